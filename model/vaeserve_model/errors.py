@@ -1,0 +1,45 @@
+"""The errors that a user can put right. Each message is one line with the cause and the remedy."""
+
+
+class VaeserveError(Exception):
+    """The root of every error that vaeserve raises on purpose."""
+
+
+class InputError(VaeserveError, ValueError):
+    """Data, a row or an option is not acceptable."""
+
+
+class RowError(InputError):
+    """One row is not acceptable. Whoever cut a larger input into pieces can renumber it."""
+
+    def __init__(self, row: int, problem: str, column: str | None = None) -> None:
+        place = f"row {row}" if column is None else f"row {row}, column {quote(column)}"
+        super().__init__(f"{place}: {problem}")
+        self.row, self.problem, self.column = row, problem, column
+
+    def shifted(self, offset: int) -> "RowError":
+        return RowError(self.row + offset, self.problem, self.column)
+
+
+class BundleError(VaeserveError):
+    """A bundle is absent, damaged or of a newer format, or cannot be written where asked."""
+
+
+class DeviceError(VaeserveError):
+    """The device asked for is not available, or does not give the right answers."""
+
+
+class TrainingError(VaeserveError):
+    """A run cannot start, continue or be exported."""
+
+
+class MissingExtraError(VaeserveError, ImportError):
+    """An optional dependency is needed and not installed."""
+
+
+def quote(value: object, limit: int = 40) -> str:
+    """A user's value as it may stand in a message: escaped, and short whatever its size."""
+    if isinstance(value, list | tuple | dict):
+        return "an object" if isinstance(value, dict) else "a list"
+    text = repr(value[: limit + 1] if isinstance(value, str) else value)
+    return text if len(text) <= limit + 2 else f"{text[:limit]}..."

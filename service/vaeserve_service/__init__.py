@@ -1,0 +1,1 @@
+"""Bundle -> HTTP: routes, wire formats, batching, health and metrics."""

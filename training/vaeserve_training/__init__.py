@@ -1,0 +1,1 @@
+"""Data in memory -> trained VAE -> checked bundle, and its report."""

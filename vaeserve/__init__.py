@@ -1,0 +1,1 @@
+"""A data file in, a variational autoencoder service out."""
