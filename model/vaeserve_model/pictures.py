@@ -36,7 +36,7 @@ def outline_picture(data: bytes, *, known_colour: bool = False) -> Outline:
         width, height = picture.size
         if picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
             width, height = height, width
-        if known_colour or Image.getmodebase(picture.mode) == "L":
+        if known_colour or picture.mode in ("1", "L", "LA", "I;16"):
             return Outline((height, width), known_colour)
         pixels = np.asarray(_opaque(picture).convert("RGB"))
         return Outline((height, width), bool((pixels != pixels[..., :1]).any()))

@@ -1,0 +1,18 @@
+"""Users' data files in, result files out. pyarrow and Pillow load only when a file needs them."""
+
+from vaeserve._files.arrays import data_from_array
+from vaeserve._files.options import ReadOptions
+from vaeserve._files.readers import read_data, stream_rows, table_from_frame
+from vaeserve._files.stream import Chunk, RowStream
+from vaeserve._files.writer import CsvWriter
+
+__all__ = [
+    "Chunk",
+    "CsvWriter",
+    "ReadOptions",
+    "RowStream",
+    "data_from_array",
+    "read_data",
+    "stream_rows",
+    "table_from_frame",
+]

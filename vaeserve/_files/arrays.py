@@ -1,0 +1,176 @@
+"""NumPy arrays, .npy files and IDX files (the format of MNIST)."""
+
+import gzip
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from vaeserve._files.options import ReadOptions
+from vaeserve._files.storage import allocate, open_bytes
+from vaeserve._files.stream import Chunk, RowStream
+from vaeserve_model.data import Images, Table
+from vaeserve_model.errors import InputError
+from vaeserve_model.schema import Array, ImageSchema
+
+# Pages of a memory map stay resident until it closes, so streams map the file anew for each chunk.
+Opener: TypeAlias = Callable[[], Array]
+
+_NPY = b"\x93NUMPY"
+_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_PIECE_VALUES = 1 << 22
+
+
+def is_array(start: bytes) -> bool:
+    """Whether a file that starts so is .npy or IDX."""
+    return start.startswith(_NPY) or _is_idx(start)
+
+
+def open_array(path: Path) -> Opener:
+    with open_bytes(path) as (stream, _):
+        start = stream.read(4)
+        zipped = isinstance(stream, gzip.GzipFile)
+        if not _is_idx(start):
+            if zipped:
+                raise InputError("a gzipped .npy cannot be memory-mapped; unpack it first")
+            return lambda: _map_npy(path)
+        if start[3] == 1:
+            raise InputError("this IDX file holds labels; pass the images file that goes with it")
+        shape = tuple(int.from_bytes(stream.read(4), "big") for _ in range(start[3]))
+        dtype, offset = np.dtype(_IDX_TYPES[start[2]]), stream.tell()
+        # Deflate shrinks by 1032 to 1 at most, so a damaged header cannot claim the whole disk.
+        room = path.stat().st_size * (1032 if zipped else 1) - offset
+        if not 0 < math.prod(shape) * dtype.itemsize <= room:
+            raise InputError(f"the IDX file is damaged or cut short: its header says {shape}")
+        if not zipped:
+            return lambda: np.memmap(path, dtype, "r", offset, shape)
+        array = allocate(shape, dtype)
+        for piece in _pieces(array):
+            if len(data := stream.read(piece.nbytes)) < piece.nbytes:
+                raise InputError(f"the IDX file is cut short: its header says {shape}")
+            piece[:] = np.frombuffer(data, dtype).reshape(piece.shape)
+        return lambda: array
+
+
+def data_from_array(array: Array, options: ReadOptions) -> Table | Images:
+    """One or two axes are a table, and three or four are images, which are not copied."""
+    array = np.asanyarray(array)
+    _check_extent(array)
+    if array.ndim > 2:
+        return _images(array, options)
+    if array.dtype.kind in "iuf" and not np.ma.isMaskedArray(array):
+        columns = np.asarray(array).reshape(len(array), -1).T
+        numbers = [without_markers(column, options) for column in columns]
+        if not any(np.isinf(column).any() for column in numbers):
+            return Table({f"x{i}": column for i, column in enumerate(numbers)})
+    from vaeserve._files import tables, typed  # anything but plain numbers takes the full rules
+
+    return tables.read_table(typed.array_source(lambda: array), options)
+
+
+def without_markers(values: Array, options: ReadOptions) -> Array:
+    """A float64 copy, with NaN for each value that --missing names."""
+    numbers = values.astype(np.float64)
+    for marker in options.missing_numbers:
+        with np.errstate(over="ignore"):
+            numbers[values == marker] = np.nan  # in the values' own type: -99.9 in float32 too
+    return numbers
+
+
+def stream_images(opener: Opener, schema: ImageSchema, chunk_rows: int) -> RowStream:
+    _check_extent(opener())
+    count = len(opener())
+    for start in range(0, count, chunk_rows):
+        pixels = _shaped(np.array(opener()[start : start + chunk_rows]), schema)
+        _brightest(pixels, start)
+        pixels = pixels.astype(np.uint8 if pixels.dtype.kind in "iu" else np.float32, copy=False)
+        yield Chunk(Images(pixels), {}, (start + len(pixels)) / count)
+
+
+def _is_idx(start: bytes) -> bool:
+    return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in _IDX_TYPES and 0 < start[3] < 5
+
+
+def _map_npy(path: Path) -> Array:
+    try:
+        return np.lib.format.open_memmap(path, "r")
+    except ValueError as error:
+        raise InputError(
+            "this .npy file is damaged, or holds Python objects, which are never unpickled; "
+            "save an array of numbers with numpy.save"
+        ) from error
+
+
+def _check_extent(array: Array) -> None:
+    if not 1 <= array.ndim <= 4 or not array.size:
+        raise InputError(
+            f"an array of shape {array.shape} is neither a table [rows, columns] "
+            "nor images [count, height, width] or [count, height, width, channels]"
+        )
+
+
+def _pieces(array: Array) -> Iterator[Array]:
+    step = max(_PIECE_VALUES // math.prod(array.shape[1:]), 1)
+    return (array[start : start + step] for start in range(0, len(array), step))
+
+
+def _images(array: Array, options: ReadOptions) -> Images:
+    pixels = _channels_last(array)
+    if options.image_size and tuple(options.image_size) != pixels.shape[1:3]:
+        raise InputError("--image-size resizes a folder of pictures, not an array; leave it out")
+    brightest = _brightest(pixels)
+    if pixels.dtype.kind in "iu" and brightest == 1:
+        raise InputError(
+            "whole-number pixels run from 0 to 255, and these are all 0 or 1; "
+            "if 1 is white, multiply by 255 or save them as floats"
+        )
+    dtype = np.dtype(np.uint8) if pixels.dtype.kind in "iub" else pixels.dtype.newbyteorder("=")
+    if pixels.dtype == dtype:
+        return Images(pixels)
+    converted = allocate(pixels.shape, dtype)
+    for target, piece in zip(_pieces(converted), _pieces(pixels), strict=True):
+        target[:] = piece * 255 if piece.dtype == bool else piece
+    return Images(converted)
+
+
+def _channels_last(array: Array) -> Array:
+    if array.ndim < 4:
+        return array
+    if array.shape[3] not in (1, 3) and array.shape[1] in (1, 3):
+        array = np.moveaxis(array, 1, 3)
+    if array.shape[3] > 4:
+        raise InputError(
+            f"an array of shape {array.shape} has no axis of colours; "
+            "expected [count, height, width, channels] with 1 to 4 channels"
+        )
+    return array[..., 0] if array.shape[3] == 1 else array
+
+
+def _shaped(array: Array, schema: ImageSchema) -> Array:
+    if array.shape[1:] not in (schema.shape, (schema.width,)):
+        array = _channels_last(array)
+        if array.shape[1:] != schema.shape:
+            raise InputError(
+                f"each image has shape {array.shape[1:]}, and the model takes {schema.shape} "
+                f"or {schema.width} pixels in a row; the first axis counts the images"
+            )
+    return array.reshape(-1, *schema.shape)
+
+
+def _brightest(pixels: Array, start: int = 0) -> float:
+    """The largest pixel, having checked that all are in the range of their type."""
+    if pixels.dtype.kind not in "iufb":
+        raise InputError(f"pixels must be numbers, not {pixels.dtype}")
+    top, brightest = (255 if pixels.dtype.kind in "iu" else 1), 0.0
+    for piece in _pieces(pixels):
+        low, high = float(piece.min()), float(piece.max())
+        if not 0 <= low <= high <= top:
+            place = tuple(np.argwhere(~((piece >= 0) & (piece <= top)))[0])
+            raise InputError(
+                f"image {start + place[0]} has a pixel of {piece[place]:g}; floats must run from "
+                "0 to 1 and whole numbers from 0 to 255, so rescale the array or change its type"
+            )
+        start, brightest = start + len(piece), max(brightest, high)
+    return brightest

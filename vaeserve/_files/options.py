@@ -1,0 +1,56 @@
+"""The flags that settle what a file leaves open."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+
+from vaeserve_model.errors import InputError, quote
+
+MAX_SIDE = 128  # of the pictures that a folder is resized to
+
+_SPELLED_SEPARATORS = {"\\t": "\t", "tab": "\t", "space": " "}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """None means: tell from the file."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    sheet: str | None = None
+    encoding: str = "utf-8-sig"
+    missing: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()  # columns that are text unless clean numbers, and never an error
+    image_size: tuple[int, int] | None = None  # height and width
+
+    def __post_init__(self) -> None:
+        if (mark := self.delimiter) is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
+            raise InputError(f"--separator takes one character, tab or space, not {quote(mark)}")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal takes '.' or ',', not {quote(self.decimal)}")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise InputError(f"--skip-rows takes 0 or more, not {self.skip_rows}")
+        if self.image_size and not all(1 <= side <= MAX_SIDE for side in self.image_size):
+            raise InputError(f"--image-size takes sides of 1 to {MAX_SIDE}, not {self.image_size}")
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            raise InputError(
+                f"--encoding {quote(self.encoding)} is unknown; usual ones are cp1252 and utf-16"
+            ) from None
+
+    @property
+    def delimiter(self) -> str | None:
+        """The separator as a character; a tab is hard to type in a shell."""
+        return self.separator and _SPELLED_SEPARATORS.get(self.separator, self.separator)
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        """The markers that are numbers, and so match however the file spells them."""
+        numbers = []
+        for marker in self.missing:
+            with suppress(ValueError):
+                numbers.append(float(marker.replace(",", ".")))
+        return numbers

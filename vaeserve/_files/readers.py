@@ -1,0 +1,142 @@
+"""Which reader a path goes to. Each is imported on use, as pyarrow is slow to load."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from gzip import BadGzipFile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from vaeserve._files import arrays
+from vaeserve._files.options import ReadOptions
+from vaeserve._files.storage import open_bytes
+from vaeserve._files.stream import RowStream
+from vaeserve_model.data import Images, Table
+from vaeserve_model.errors import InputError
+from vaeserve_model.schema import ImageSchema, TableSchema
+
+if TYPE_CHECKING:
+    from vaeserve._files.source import Source
+
+Format = Literal["folder", "array", "parquet", "workbook", "json", "delimited"]
+
+_DEFAULTS = ReadOptions()
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_REMEDIES = {
+    (".png", ".jpg", ".jpeg"): "this is one picture; pass the folder that holds it",
+    (".npz",): "an .npz holds several arrays; save the one to use with numpy.save",
+    (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"): "this is an archive; unpack it first",
+    (".pkl", ".pickle", ".pt", ".h5", ".mat", ".feather", ".arrow", ".db", ".sqlite"): (
+        "this format is not read; save the data as CSV, Parquet or .npy"
+    ),
+}
+
+
+def read_data(path: Path, options: ReadOptions) -> Table | Images:
+    """All of a file or a folder of pictures, for training."""
+    with _blaming(path):
+        kind = _format_of(path)
+        if kind == "folder":
+            from vaeserve._files.folders import read_folder
+
+            return read_folder(path, options)
+        if kind == "array":
+            return arrays.data_from_array(arrays.open_array(path)(), options)
+        from vaeserve._files.tables import read_table
+
+        return read_table(_source(path, kind, options), options)
+
+
+def stream_rows(
+    path: Path, schema: TableSchema | ImageSchema, options: ReadOptions, chunk_rows: int
+) -> RowStream:
+    """A file's rows as a model takes them, in order, in chunks of 1 to `chunk_rows`."""
+    with _blaming(path):
+        kind = _format_of(path)
+        if isinstance(schema, TableSchema):
+            from vaeserve._files.tables import stream_table
+
+            source = _source(path, kind, options, schema.names)
+            yield from stream_table(source, schema, options, chunk_rows)
+        elif kind == "folder":
+            from vaeserve._files.folders import stream_folder
+
+            yield from stream_folder(path, schema, chunk_rows)
+        elif kind == "array":
+            yield from arrays.stream_images(arrays.open_array(path), schema, chunk_rows)
+        else:
+            raise InputError("the model takes images; pass a folder of pictures, .npy or IDX")
+
+
+def table_from_frame(
+    frame: Any, options: ReadOptions = _DEFAULTS, schema: TableSchema | None = None
+) -> Table:
+    """A pandas DataFrame by the rules for files; with `schema`, just the model's columns."""
+    from vaeserve._files import tables, typed
+
+    source = typed.frame_source(frame, options)
+    if schema is None:
+        return tables.read_table(source, options)
+    (chunk,) = tables.stream_table(source, schema, options, max(len(frame), 1), carry=False)
+    assert isinstance(chunk.data, Table)
+    return chunk.data
+
+
+def _format_of(path: Path) -> Format:
+    if path.is_dir():
+        return "folder"
+    if path.exists() and not path.is_file():
+        raise InputError("a pipe or device cannot be read twice; save the data to a file first")
+    with open_bytes(path) as (stream, _):
+        start = stream.read(8)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if not start:
+        raise InputError("the file is empty")
+    if suffix == ".npy" or arrays.is_array(start):
+        return "array"
+    if suffix in (".parquet", ".pq") or start.startswith(b"PAR1\x15"):
+        return "parquet"
+    for suffixes, remedy in _REMEDIES.items():
+        if suffix in suffixes:
+            raise InputError(remedy)
+    if suffix in _WORKBOOKS or start.startswith(b"PK\x03\x04"):
+        return "workbook"
+    if suffix in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"'):
+        return "json"
+    return "delimited"
+
+
+def _source(path: Path, kind: Format, options: ReadOptions, wanted: Sequence[str] = ()) -> "Source":
+    from vaeserve._files import delimited, jsonlines, typed, workbooks
+
+    match kind:
+        case "folder":
+            raise InputError("this is a folder, and the model takes a table; pass one file")
+        case "array":
+            return typed.array_source(arrays.open_array(path))
+        case "parquet":
+            return typed.parquet_source(path)
+        case "workbook":
+            return workbooks.workbook_source(path, options, wanted)
+        case "json":
+            return jsonlines.json_source(path, options)
+        case "delimited":
+            return delimited.delimited_source(path, options, wanted)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Every failure to read becomes one line that starts with the path."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except UnicodeError as error:
+        raise InputError(
+            f"{path}: this is not {getattr(error, 'encoding', 'readable')} text; name its encoding "
+            "with --encoding (Windows programs often write cp1252 or utf-16)"
+        ) from error
+    except (BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the gzip data is damaged or cut short") from error
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror or error}") from error

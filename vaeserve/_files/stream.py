@@ -1,0 +1,18 @@
+"""A file's rows as scoring takes them: a bounded piece at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from vaeserve_model.data import Images, Table
+from vaeserve_model.schema import Array
+
+
+@dataclass(frozen=True)
+class Chunk:
+    data: Table | Images
+    carried: dict[str, Array]  # the columns that the model does not use, as `str` or None
+    progress: float  # the share of the input read so far
+
+
+RowStream: TypeAlias = Iterator[Chunk]

@@ -1,0 +1,93 @@
+"""Tables whose columns come with types: Parquet, DataFrames and arrays."""
+
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vaeserve._files.arrays import Opener
+from vaeserve._files.options import ReadOptions
+from vaeserve._files.source import Batch, Source
+from vaeserve._files.texts import spell
+from vaeserve_model.errors import InputError
+from vaeserve_model.schema import Array
+
+
+def parquet_source(path: Path) -> Source:
+    with _parquet(path) as file:
+        names, count = file.schema_arrow.names, file.metadata.num_rows
+
+    def batches(rows: int) -> Generator[Batch, None, None]:
+        with _parquet(path) as file:
+            done = 0
+            for batch in file.iter_batches(rows, use_threads=False):
+                start, done = done, done + len(batch)
+                yield Batch(batch.columns, np.arange(start, done), done / count)
+
+    return Source(names, batches)
+
+
+def frame_source(frame: Any, options: ReadOptions) -> Source:
+    # A number names its column wherever that stands: frame[[2, 0]] holds x2 and x0.
+    names = [
+        name if isinstance(name, str) else f"x{name if isinstance(name, Integral) else i}"
+        for i, name in enumerate(frame.columns)
+    ]
+    columns = []
+    for _, series in frame.items():
+        try:
+            column = pa.array(series, from_pandas=True)
+        except (pa.ArrowException, TypeError, OverflowError):  # objects of mixed types
+            cells = zip(series, series.isna(), strict=True)
+            texts = [None if gap else spell(value, options.decimal) for value, gap in cells]
+            column = pa.array(texts, pa.string())
+        columns.append(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column)
+
+    def batches(rows: int) -> Generator[Batch, None, None]:
+        yield Batch(columns, np.arange(len(frame)), 1.0)  # it is all in memory already
+
+    unnamed = list(frame.columns) == list(range(len(names)))
+    return Source(len(names) if unnamed else names, batches)
+
+
+def array_source(opener: Opener) -> Source:
+    shape, fields = opener().shape, opener().dtype.names
+    if len(shape) not in ((1,) if fields else (1, 2)):
+        raise InputError(f"an array of shape {shape} is not a table of [rows, columns]")
+
+    def batches(rows: int) -> Generator[Batch, None, None]:
+        for start in range(0, shape[0], rows):
+            piece = opener()[start : start + rows]
+            columns = [piece[name] for name in fields] if fields else np.atleast_2d(piece.T)
+            stop = start + len(piece)
+            yield Batch(list(map(_arrow, columns)), np.arange(start, stop), stop / shape[0])
+
+    return Source(fields or (shape[1] if len(shape) == 2 else 1), batches)
+
+
+def _arrow(values: Array) -> pa.Array:
+    if values.dtype.kind == "c":
+        raise InputError("the array holds complex numbers; save their two parts as columns")
+    if values.dtype.kind == "O" or values.ndim > 1:
+        return pa.array([spell(value) for value in values.tolist()], pa.string())
+    try:
+        return pa.array(values.astype(values.dtype.newbyteorder("=")))
+    except pa.ArrowException as error:
+        raise InputError(
+            f"an array of {values.dtype} cannot be read; save it as float64"
+        ) from error
+
+
+@contextmanager
+def _parquet(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        # Buffered and without reading ahead, so that memory does not grow with a row group.
+        with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+            yield file
+    except (pa.ArrowException, OSError) as error:
+        raise InputError("this is not a Parquet file, or it is damaged or cut short") from error
