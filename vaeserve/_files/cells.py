@@ -145,7 +145,7 @@ def _is_code(cells: pa.Array) -> bool:
     """Digits that a number would not keep: leading zeros, or more than float64 holds."""
     if not pc.all(pc.ascii_is_decimal(cells)).as_py():
         return False
-    return _matches(cells, "^0.").any() or pc.max(cells.cast(pa.float64())).as_py() >= EXACT
+    return bool(_share(cells, "^0.") or pc.max(cells.cast(pa.float64())).as_py() >= EXACT)
 
 
 def _meant_as_numbers(cells: pa.Array) -> bool:

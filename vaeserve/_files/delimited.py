@@ -23,6 +23,7 @@ from vaeserve._files.source import Batch, Source
 from vaeserve._files.spelling import is_number_like
 from vaeserve._files.storage import open_text
 from vaeserve_model.errors import InputError, quote
+from vaeserve_model.schema import Array
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, as it may be the decimal mark
 
@@ -105,12 +106,12 @@ def _plain_block(lines: list[str], separator: str, layout: Layout) -> list[pa.Ar
     for column in columns:
         blank &= _empty(column)
         if not blank.any():
-            return columns[layout.kept.start : layout.kept.stop]
+            return [pc.ascii_ltrim(columns[i], " ") for i in layout.kept]  # as csv would
     return None
 
 
-def _empty(column: pa.Array) -> np.ndarray:
-    return np.asarray(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
+def _empty(column: pa.Array) -> Array:
+    return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), ""))
 
 
 def _find_separator(lines: list[str]) -> str:

@@ -24,7 +24,7 @@ class Record(NamedTuple):
 
     @property
     def blank(self) -> bool:
-        return not any(map(str.strip, self.cells))
+        return not any(map(tidy, self.cells))
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[s
     top = 0
     if options.skip_rows is None and options.header is not False:
         top = _below_titles(grid, used)
-        if top and not (options.header or is_header(top)):
+        if top and is_header(top) is False:
             top = 0
     named = is_header(top) if options.header is None else options.header
     if len(rows[top]) <= used[-1] and options.skip_rows is None and len(head) > top + 1:
@@ -85,7 +85,9 @@ def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[s
     used = [i for i in used if any(row[i] for row in grid[top:])]
     used += [i for i, name in enumerate(grid[top]) if name]
     kept = range(min(used), max(used) + 1)
-    start = head[top + 1].place if top + 1 < len(head) else head[top].place + 1
+    # Dashes under the names are a rule, or a row of units that has none to give.
+    body = (r for r in head[top + 1 :] if len(kept) == 1 or "".join(r.cells).strip("-+ "))
+    start = next((record.place for record in body), head[-1].place + 1)
     return Layout(grid[top][kept.start : kept.stop], start, kept, max(span, kept.stop))
 
 

@@ -1,7 +1,7 @@
 """Tables whose columns come with types: Parquet, DataFrames and arrays."""
 
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -38,15 +38,7 @@ def frame_source(frame: Any, options: ReadOptions) -> Source:
         name if isinstance(name, str) else f"x{name if isinstance(name, Integral) else i}"
         for i, name in enumerate(frame.columns)
     ]
-    columns = []
-    for _, series in frame.items():
-        try:
-            column = pa.array(series, from_pandas=True)
-        except (pa.ArrowException, TypeError, OverflowError):  # objects of mixed types
-            cells = zip(series, series.isna(), strict=True)
-            texts = [None if gap else spell(value, options.decimal) for value, gap in cells]
-            column = pa.array(texts, pa.string())
-        columns.append(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column)
+    columns = [_series(series, options.decimal) for _, series in frame.items()]
 
     def batches(rows: int) -> Generator[Batch, None, None]:
         yield Batch(columns, np.arange(len(frame)), 1.0)  # it is all in memory already
@@ -68,6 +60,16 @@ def array_source(opener: Opener) -> Source:
             yield Batch(list(map(_arrow, columns)), np.arange(start, stop), stop / shape[0])
 
     return Source(fields or (shape[1] if len(shape) == 2 else 1), batches)
+
+
+def _series(series: Any, decimal: str | None) -> pa.Array:
+    with suppress(pa.ArrowException, TypeError, OverflowError):
+        column = pa.array(series, from_pandas=True)
+        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+            return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    # Objects of mixed types, and pandas' own periods and intervals, go by how they print.
+    cells = zip(series, series.isna(), strict=True)
+    return pa.array([None if gap else spell(value, decimal) for value, gap in cells], pa.string())
 
 
 def _arrow(values: Array) -> pa.Array:

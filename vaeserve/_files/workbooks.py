@@ -38,18 +38,24 @@ def workbook_source(path: Path, options: ReadOptions, wanted: Sequence[str]) -> 
 
 
 def _chosen_grid(book: CalamineWorkbook, sheet: str | None) -> list[list[Any]]:
-    if sheet is not None:
+    if sheet is None:
+        names = _data_sheets(book)
+        problem = "several sheets hold data" if names else "no visible sheet holds data"
+    else:
         names = [name for name in book.sheet_names if fold(name) == fold(sheet)]
         problem = f"there is no sheet {quote(sheet)}"
-    else:
-        names = [
-            found.name
-            for found in book.sheets_metadata
-            if (found.typ, found.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-            and book.get_sheet_by_name(found.name).height
-        ]
-        problem = "several sheets hold data" if names else "no visible sheet holds data"
     if len(names) != 1:
         listed = ", ".join(map(quote, names or book.sheet_names))
         raise InputError(f"{problem}; choose one of {listed} with --sheet")
     return book.get_sheet_by_name(names[0]).to_python(skip_empty_area=False)
+
+
+def _data_sheets(book: CalamineWorkbook) -> list[str]:
+    """The visible sheets, but for notes: a few lines in one column, beside a longer sheet."""
+    sheets = [
+        book.get_sheet_by_name(found.name)
+        for found in book.sheets_metadata
+        if (found.typ, found.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+    ]
+    longest = max((sheet.height for sheet in sheets), default=0)
+    return [s.name for s in sheets if s.height and (s.width > 1 or s.height >= min(longest, 20))]

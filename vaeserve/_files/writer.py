@@ -96,6 +96,6 @@ def _lines(columns: Sequence[Array]) -> bytes:
             if pc.any(special).as_py():
                 doubled = pc.replace_substring(text, '"', '""')
                 text = pc.if_else(special, pc.binary_join_element_wise('"', doubled, '"', ""), text)
-        cells.append(text.fill_null('""' if len(columns) == 1 else ""))  # never a blank line
+        cells.append(text.fill_null(""))
     rows = pc.binary_join_element_wise(*cells, ",").to_pylist()
-    return "\n".join([*rows, ""]).encode()
+    return "".join((row or '""') + "\n" for row in rows).encode()  # readers skip a blank line
