@@ -1,0 +1,87 @@
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from vaeserve_model.errors import InputError
+from vaeserve_model.pictures import UnreadablePicture, decode_picture, draw_grid, outline_picture
+from vaeserve_model.schema import ImageSchema
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
+
+
+def schema(*shape, resize="none"):
+    return ImageSchema(shape=shape, likelihood="bernoulli", resize=resize)
+
+
+def saved(picture, kind="PNG", **options):
+    file = io.BytesIO()
+    picture.save(file, kind, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        (saved(Image.new("RGBA", (2, 2), (0, 0, 0, 0))), [255, 255, 255]),
+        (saved(Image.new("LA", (2, 2), (0, 128))), [127, 127, 127]),
+        (saved(Image.new("RGB", (2, 2), "red").convert("P")), [255, 0, 0]),
+        (saved(Image.new("P", (2, 2), 0), transparency=0), [255, 255, 255]),
+        (saved(Image.new("I;16", (2, 2), 100 * 257)), [100, 100, 100]),
+        (saved(Image.new("1", (2, 2), 1)), [255, 255, 255]),
+        (saved(Image.new("CMYK", (2, 2), (255, 0, 0, 0)), "JPEG"), [0, 255, 255]),
+    ],
+    ids=["rgba", "la", "palette", "clear palette", "16 bits", "1 bit", "cmyk"],
+)
+def test_every_mode_gives_the_colour_that_a_viewer_shows(data, expected):
+    assert decode_picture(data, schema(2, 2, 3))[0, 0].tolist() == expected
+
+
+def test_exif_turns_the_picture_upright():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    data = saved(Image.fromarray(PIXELS), exif=exif)
+    assert outline_picture(data).size == (6, 4)
+    np.testing.assert_array_equal(decode_picture(data, schema(6, 4, 3)), np.rot90(PIXELS, -1))
+
+
+def test_cover_keeps_the_centre_and_none_refuses():
+    data = saved(Image.fromarray(PIXELS))
+    covered = decode_picture(data, schema(4, 4, 3, resize="cover"))
+    np.testing.assert_array_equal(covered, PIXELS[:, 1:5])
+    with pytest.raises(InputError, match=r"4 × 6.*4 × 4") as caught:
+        decode_picture(data, schema(4, 4, 3))
+    assert not isinstance(caught.value, UnreadablePicture)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"", saved(Image.fromarray(PIXELS), "GIF"), saved(Image.fromarray(PIXELS))[:60]],
+    ids=["empty", "gif", "cut short"],
+)
+def test_other_bytes_are_unreadable(data):
+    with pytest.raises(UnreadablePicture):
+        decode_picture(data, schema(4, 6, 3))
+
+
+def test_a_bomb_is_refused_from_its_header():
+    data = saved(Image.new("L", (1, 1)))
+    header = b"IHDR" + struct.pack(">2I", 50_000, 50_000) + data[24:29]
+    bomb = data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+    with pytest.raises(InputError, match="limit is 64,000,000"):
+        decode_picture(bomb, schema(4, 4, resize="cover"))
+
+
+def test_one_row_draws_exactly_the_picture():
+    png = draw_grid(PIXELS.reshape(1, -1) / 255, schema(4, 6, 3))
+    np.testing.assert_array_equal(decode_picture(png, schema(4, 6, 3)), PIXELS)
+
+
+def test_a_grid_fills_row_by_row():
+    rows = np.linspace(0, 1, 6)[:5, None].repeat(2, axis=1)
+    grid = np.asarray(Image.open(io.BytesIO(draw_grid(rows, schema(1, 2), zoom=2))))
+    assert grid.shape == (6, 16)
+    assert grid[::4, ::6].tolist() == [[0, 51, 102], [153, 204, 128]]

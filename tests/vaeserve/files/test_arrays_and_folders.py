@@ -1,0 +1,130 @@
+import gzip
+import struct
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from vaeserve._files import ReadOptions, data_from_array, read_data, storage, stream_rows
+from vaeserve_model.errors import InputError
+from vaeserve_model.schema import ImageSchema
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (5, 6, 7, 3), np.uint8)
+GREY = PIXELS[..., 0]
+IDX = struct.pack(">4i", 0x803, *GREY.shape) + GREY.tobytes()
+PLAIN = ReadOptions()
+
+
+@pytest.mark.parametrize(
+    ("saved", "expected"),
+    [
+        (PIXELS, PIXELS),
+        (PIXELS.transpose(0, 3, 1, 2), PIXELS),
+        (GREY[:, None], GREY),
+        (GREY[..., None], GREY),
+        (GREY / 255, GREY / 255),
+    ],
+)
+def test_npy_images_are_mapped_with_channels_last(tmp_path, saved, expected):
+    np.save(path := tmp_path / "a.npy", saved)
+    pixels = read_data(path, PLAIN).pixels
+    assert isinstance(pixels, np.memmap)
+    np.testing.assert_array_equal(pixels, expected, strict=True)
+
+
+def test_wide_integers_are_8_bit_pixels():
+    pixels = data_from_array(GREY.astype(np.int64), PLAIN).pixels
+    np.testing.assert_array_equal(pixels, GREY, strict=True)
+
+
+def test_an_array_of_rows_is_a_table_and_is_left_untouched(cells):
+    array = np.array([[1, -99.9], [3, 4]], np.float32)
+    table = data_from_array(array, ReadOptions(missing=("-99.9",)))
+    assert cells(table) == {"x0": [1, 3], "x1": [None, 4]}
+    assert np.isfinite(array).all()
+    assert cells(data_from_array(np.array([True, False]), PLAIN)) == {"x0": ["true", "false"]}
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (GREY.astype(float), "image 0 .*from 0 to 1"),
+        (np.full((2, 3, 3), np.nan), "nan"),
+        (GREY // 128, "all 0 or 1"),
+        (np.zeros((2, 5, 5, 5)), "channels"),
+        (np.zeros((0, 3)), "shape"),
+        (np.array([[1, 2], [3, np.inf]]), "row 1, column 'x1'"),
+        (np.array([{}], object), "never unpickled"),
+    ],
+)
+def test_a_bad_array_is_a_message(tmp_path, array, message):
+    np.save(path := tmp_path / "a.npy", array)
+    with pytest.raises(InputError, match=message):
+        read_data(path, PLAIN)
+
+
+def test_npy_does_not_load_arrow(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.ones((2, 2)))
+    code = (
+        "import pathlib, sys, vaeserve._files as f;"
+        "f.read_data(pathlib.Path(sys.argv[1]), f.ReadOptions());"
+        "assert not {'pyarrow', 'torch', 'pandas'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, path], check=True)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_idx(save, pack):
+    np.testing.assert_array_equal(read_data(save(pack(IDX), "any"), PLAIN).pixels, GREY)
+    with pytest.raises(InputError, match="cut short"):
+        read_data(save(pack(IDX[:-1]), "short"), PLAIN)
+    with pytest.raises(InputError, match="holds labels"):
+        read_data(save(pack(struct.pack(">2i", 0x801, 1) + b"\1"), "other"), PLAIN)
+
+
+@pytest.mark.parametrize("saved", [GREY, GREY.reshape(5, -1), GREY[:, None]])
+def test_arrays_stream_in_the_shape_of_the_model(tmp_path, saved):
+    np.save(path := tmp_path / "a.npy", saved)
+    chunks = list(stream_rows(path, ImageSchema(shape=(6, 7), likelihood="b"), PLAIN, 2))
+    np.testing.assert_array_equal(np.concatenate([c.data.pixels for c in chunks]), GREY)
+    with pytest.raises(InputError, match=r"takes \(8, 8\)"):
+        next(stream_rows(path, ImageSchema(shape=(8, 8), likelihood="b"), PLAIN, 2))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "b").mkdir()
+    Image.new("L", (400, 200), 10).save(tmp_path / "a.png")
+    Image.new("RGB", (400, 200), (20, 20, 20)).save(tmp_path / "b" / "c.PNG")
+    Image.new("L", (9, 9), 30).save(tmp_path / "d.jpg")
+    (tmp_path / "._a.png").write_text("left by macOS")
+    (tmp_path / "notes.txt").write_text("not a picture")
+    return tmp_path
+
+
+def test_a_folder_takes_its_commonest_size_and_streams_alike(folder, monkeypatch):
+    monkeypatch.setattr(storage, "IN_MEMORY_BYTES", 100)
+    images = read_data(folder, PLAIN)
+    assert isinstance(images.pixels, np.memmap)
+    assert (images.pixels.shape, images.resize) == ((3, 64, 128), "cover")
+    assert images.pixels[:, 0, 0].tolist() == [10, 20, 30]
+    schema = ImageSchema(shape=(64, 128), likelihood="b", resize="cover")
+    (chunk,) = stream_rows(folder, schema, PLAIN, 9)
+    assert chunk.carried["file"].tolist() == ["a.png", "b/c.PNG", "d.jpg"]
+    np.testing.assert_array_equal(chunk.data.pixels, images.pixels)
+
+
+def test_one_colour_picture_makes_the_folder_colour(folder):
+    Image.new("RGB", (4, 4), "red").convert("P").save(folder / "b.png")
+    pixels = read_data(folder, ReadOptions(image_size=(2, 3))).pixels
+    assert pixels.shape == (4, 2, 3, 3)
+    assert pixels[1, 0, 0].tolist() == [255, 0, 0]
+
+
+def test_unreadable_pictures_are_named(folder):
+    (folder / "e.png").write_text("no")
+    (folder / "f.webp").write_text("no")
+    with pytest.raises(InputError, match=r"'e\.png': not a PNG.*'f\.webp'"):
+        read_data(folder, PLAIN)

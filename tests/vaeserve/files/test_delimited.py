@@ -1,0 +1,128 @@
+import gzip
+
+import pytest
+
+from vaeserve._files import ReadOptions, read_data
+from vaeserve_model.errors import InputError
+
+CLEAN = 'kind,size,count\nant,1.5,3\n"bee, big",,4\nant,1250.25,5\n'
+TABLE = {"kind": ["ant", "bee, big", "ant"], "size": [1.5, None, 1250.25], "count": [3, 4, 5]}
+
+SAVED = {
+    "clean": CLEAN,
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "no last newline": CLEAN.rstrip(),
+    "blank rows": "\n" + CLEAN.replace("3\n", "3\n  \n,,\n") + ",,\n\n",
+    "empty last column": CLEAN.replace("\n", ",\n"),
+    "separator after rows only": CLEAN.replace("\n", ",\n").replace("count,", "count"),
+    "empty first column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "title": "Insects\n\n" + CLEAN,
+    "padded title": "Insects,,\nExported,2024-01-31,\n,,\n" + CLEAN,
+    "rule": CLEAN.replace("count\n", "count\n----,-,\n"),
+    "excel hint": "sep=,\n" + CLEAN,
+    "spaces": 'kind , size, count\n ant, 1.5, 3\n "bee, big", NA, 4\nant , 1250.25, 5 \n',
+    "tabs": "kind\tsize\tcount\nant\t1.5\t3\nbee, big\t?\t4\nant\t1250.25\t5\n",
+    "pipes": "kind|size|count\nant|15e-1|3\nbee, big|-|+4\nant|1,250.25|5.0\n",
+    "decimal commas": "kind;size;count\nant;1,5;3\nbee, big;n/a;4\nant;1.250,25;5\n",
+    "quoted commas": 'kind,size,count\nant,"1,5",3\n"bee, big",,4\nant,"1 250,25",5\n',
+    "letter case": CLEAN.replace("ant,1250", "Ant,1250"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(read, form):
+    assert read(SAVED[form]) == TABLE
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("1,2.5\n3,4\n", {}, {"x0": [1, 3], "x1": [2.5, 4]}),
+        ("1,5;2\n3;4,5\n", {}, {"x0": [1.5, 3], "x1": [2, 4.5]}),
+        ("1.0e+00  2.5\n 3 4\n", {}, {"x0": [1, 3], "x1": [2.5, 4]}),
+        ("0,1,2\n.5,3,4\n", {}, {"x0": [0.5], "x1": [3], "x2": [4]}),
+        (",,7\n1,2,5\n4,3,9\n", {}, {"x0": [None, 1, 4], "x1": [None, 2, 3], "x2": [7, 5, 9]}),
+        ("a,b\na,c\nd,b\n", {}, {"x0": ["a", "a", "d"], "x1": ["b", "c", "b"]}),
+        ("k,v\na,c\nd,b\n", {}, {"k": ["a", "d"], "v": ["c", "b"]}),
+        ("2019,2020\n5,3\n", {"header": True}, {"2019": [5], "2020": [3]}),
+        ("a,b\nc,d\n", {"header": False}, {"x0": ["a", "c"], "x1": ["b", "d"]}),
+        ("by,me\na,b\n1,2\n", {"skip_rows": 1}, {"a": [1], "b": [2]}),
+        ("a\tb\n1\t2\n", {"separator": "\\t"}, {"a": [1], "b": [2]}),
+        ("a;b\n1.234;2\n", {"decimal": ","}, {"a": [1234], "b": [2]}),
+        ("a;b\n1.234;2\n", {"decimal": "."}, {"a": [1.234], "b": [2]}),
+        ("a,b\n1.234,2\n", {}, {"a": [1.234], "b": [2]}),
+        ("a\n-200.0\nlost\n1\n", {"missing": ("-200", "lost")}, {"a": [None, None, 1]}),
+        ("a\ninf\n\u22121\n", {"missing": ("inf",)}, {"a": [None, -1]}),
+        ("zip\n02134\n90210\n", {}, {"zip": ["02134", "90210"]}),
+        ("id\n9007199254740993\n1\n", {}, {"id": ["9007199254740993", "1"]}),
+        ("a\nNone\n-\nNA\nsome\n", {}, {"a": ["None", "-", None, "some"]}),
+        ("a\nTRUE\nFalse\n?\n", {}, {"a": ["true", "false", None]}),
+        ("gene\nAa\nAA\naa\n", {}, {"gene": ["Aa", "AA", "aa"]}),
+        ("a\ncafe\u0301\ncaf\u00e9\n", {}, {"a": ["caf\u00e9"] * 2}),
+        ("a,b\n1,1\n2,2\n3+,3\n", {"text": ("A", "b")}, {"a": ["1", "2", "3+"], "b": [1, 2, 3]}),
+        ('a,b\n"x\ny",1\n5" nail,2\n', {}, {"a": ["x\ny", '5" nail'], "b": [1, 2]}),
+        ("é,b\n1,2\n".encode("utf-16"), {"encoding": "utf-16"}, {"é": [1], "b": [2]}),
+    ],
+)
+def test_values(read, text, options, expected):
+    assert read(text, **options) == expected
+
+
+MANY = "a,b\n" + "1,2\n" * 200
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        ("a,a\n1,2\n", "2 columns are named 'a'"),
+        ("a;b\n1.234;2\n", r"line 2, column 'a': '1.234' could mean 1.234 or 1234.*--decimal"),
+        ('a,b\n"1,234",2\n', "line 2.*'1,234'.*--decimal"),
+        ("a;b\n1,5;2,5\n2,5;1.5\n", "line 3.*'1.5'.*--decimal"),
+        ("a,b\n$5,1\n$6,2\n", r"line 2.*'\$5'.*currency"),
+        ("land,2019,2020\nPeru,5,3\nChad,7,2\n", "line 1.*--header"),
+        ("Crops,,\nland,2019,2020\nPeru,5,3\nChad,7,2\n", "line 2.*--header"),
+        ("weight\n1,5\n2,5\n3,5\n", "--separator"),
+        ('"a,b"\n"1,x"\n', "one column"),
+        ("a,b\né,1\n".encode("cp1252"), "--encoding"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
+        (gzip.compress(MANY.encode())[:-9], "cut short"),
+        (MANY + "\n1,oops\n", "line 203, column 'b': 'oops'.*--missing.*--column"),
+        (MANY + "1,inf\n", "line 202.*--missing=inf"),
+        (MANY + "1,2,3\n", "line 202.*3 cells"),
+        (MANY + "1\n1,2\n", "line 202.*1 cells"),
+        (MANY + '1,"2\n1,2\n', "line 202.*quote"),
+        ("k,v\na,1\nb,2\nTotal,3\n", "line 4.*totals"),
+    ],
+    ids=lambda value: ascii(value[-24:]),
+)
+def test_what_cannot_be_read_for_certain_is_a_message(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_a_wrong_separator_is_a_message(read):
+    with pytest.raises(InputError, match="--separator ';'"):
+        read("a;b\n1;2\n", separator=",")
+
+
+@pytest.mark.parametrize(
+    "date",
+    ["2024-01-31", "31.01.2024", "1/31/24", "31 Jan 2024", "Jan 31, 2024", "2024-01-31T09:00:00Z"],
+)
+def test_dates_and_an_index_are_unusable(save, date):
+    table = read_data(save(f',when,v\n0,"{date}",1.5\n1,"{date}",2\n'), ReadOptions())
+    assert list(table.unusable) == ["Unnamed: 0", "when"]
+    assert table.columns["when"].tolist() == [date, date]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"separator": "ab"}, {"decimal": ";"}, {"encoding": "elvish"}, {"image_size": (129, 8)}],
+)
+def test_a_bad_option_is_refused_by_its_flag(options):
+    with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
+        ReadOptions(**options)

@@ -1,0 +1,106 @@
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from vaeserve._files import ReadOptions, read_data, table_from_frame
+from vaeserve_model.errors import InputError
+from vaeserve_model.schema import Column, TableSchema
+
+FRAME = pd.DataFrame(
+    {
+        "kind": pd.Categorical(["ant", None, "bee"]),
+        "size": [1.234, np.nan, -200.0],
+        "count": pd.array([3, None, 5], "Int64"),
+        "alive": [True, False, True],
+        "zip": ["007", "120", None],
+        "seen": pd.to_datetime(["2024-01-31", "2024-02-01", None]),
+    }
+)
+TABLE = {
+    "kind": ["ant", None, "bee"],
+    "size": [1.234, None, None],
+    "count": [3, None, 5],
+    "alive": ["true", "false", "true"],
+    "zip": ["007", "120", None],
+}
+WRITERS = {
+    "csv": lambda path: FRAME.to_csv(path, index=False),
+    "parquet": FRAME.to_parquet,
+    "xlsx": lambda path: FRAME.to_excel(path, index=False, startrow=2, startcol=1),
+    "jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True, date_format="iso"),
+}
+
+
+@pytest.mark.parametrize("suffix", [*WRITERS, None])
+def test_every_format_gives_the_same_table(tmp_path, cells, suffix):
+    options = ReadOptions(missing=("-200",))
+    if suffix:
+        WRITERS[suffix](path := tmp_path / f"data.{suffix}")
+    table = read_data(path, options) if suffix else table_from_frame(FRAME, options)
+    found = cells(table)
+    assert found.pop("seen")[0].startswith("2024-01-31")
+    assert found == TABLE
+    assert table.unusable == {"seen": "dates or times"}
+
+
+def test_json_keys_and_types_may_vary_by_line(save, cells):
+    text = '{"a": 1, "n": [1, 2]}\n\n{"b": "x", "a": "NA"}\n{"a": NaN}\n{"a": 2.5}\n'
+    table = read_data(save(text, "data.jsonl"), ReadOptions())
+    assert cells(table)["a"] == [1, None, None, 2.5]
+    assert cells(table)["b"] == [None, "x", None, None]
+    assert table.unusable == {"n": "nested values"}
+
+
+def test_a_decimal_comma_leaves_real_numbers_alone(read):
+    text = '{"a": 1.234, "b": "1,5"}\n'
+    assert read(text, "data.jsonl", decimal=",") == {"a": [1.234], "b": [1.5]}
+
+
+def test_a_workbook_with_two_tables_needs_a_sheet(tmp_path, cells):
+    book = openpyxl.Workbook()
+    for sheet, value in (book.active, 1), (book.create_sheet("Later"), 2):
+        for row in ["Report"], ["a", "b"], [value, 0.5]:
+            sheet.append(row)
+    book.create_sheet("Notes").append(["Not a table"])
+    book.save(path := tmp_path / "data.xlsx")
+    with pytest.raises(InputError, match="'Sheet', 'Later' with --sheet"):
+        read_data(path, ReadOptions())
+    assert cells(read_data(path, ReadOptions(sheet="later"))) == {"a": [2], "b": [0.5]}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.jsonl", '{"a": 1}\n{"a":\n', "line 2"),
+        ("a.jsonl", '{"a": 1}\n' * 10_000 + '{"b": 1}\n', "line 10001 has the key 'b'"),
+        ("a.json", '[{"a": 1}]', "JSON Lines"),
+        ("a.parquet", "a,b", "not a Parquet file"),
+        ("a.xlsx", "a,b", "not a readable workbook"),
+        ("a.npy", "a,b", "damaged"),
+        ("a.npz", "PK\x03\x04", "numpy.save"),
+    ],
+    ids=lambda value: ascii(value[:16]),
+)
+def test_a_broken_file_is_a_message(read, name, content, message):
+    with pytest.raises(InputError, match=f"{name}: .*{message}"):
+        read(content, name)
+
+
+def test_an_absent_file_is_a_message(tmp_path):
+    with pytest.raises(InputError, match=r"gone\.csv: No such file"):
+        read_data(tmp_path / "gone.csv", ReadOptions())
+
+
+def test_frames_take_mixed_objects_and_numbered_columns(cells):
+    frame = pd.DataFrame({0: [1, "NA", pd.NA, 2.5], 1: ["a", 1, None, "b"]})
+    frame[2] = pd.cut([1, 1, 3, 9], [0.5, 2.5, 4.5])
+    expected = {"x0": [1, None, None, 2.5], "x1": ["a", "1", None, "b"]}
+    expected["x2"] = ["(0.5, 2.5]", "(0.5, 2.5]", "(2.5, 4.5]", None]
+    assert cells(table_from_frame(frame)) == expected
+
+
+def test_a_frame_is_matched_to_a_schema(cells):
+    columns = Column(name="Count", type="c", labels=("3", "3+")), Column(name="size", type="r")
+    table = table_from_frame(FRAME, schema=TableSchema(columns=columns, missing=("-200",)))
+    assert list(cells(table).items()) == [("Count", ["3", None, "5"]), ("size", TABLE["size"])]
