@@ -1,6 +1,7 @@
 """What a model's rows look like: the columns of a table, or the shape of an image."""
 
 import math
+import unicodedata
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -20,7 +21,7 @@ class Frozen(BaseModel):
 
 def fold(name: str) -> str:
     """The form in which column names and labels are compared when no exact match exists."""
-    return name.strip().casefold()
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 class Column(Frozen):

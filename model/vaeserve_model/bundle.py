@@ -1,0 +1,146 @@
+"""A bundle on disk: a folder that is read whole and checked, and appears whole or not at all."""
+
+import ctypes
+import hashlib
+import json
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from vaeserve_model.errors import BundleError
+from vaeserve_model.manifest import FORMAT_VERSION, Manifest
+
+MANIFEST = "manifest.json"
+REFERENCE = "reference.npz"
+_CLUTTER = {".DS_Store", "Thumbs.db"}
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    files: Mapping[str, bytes]
+
+
+def read_bundle(folder: Path) -> Bundle:
+    manifest = read_manifest(folder)
+    try:
+        return Bundle(manifest, {name: _read(folder, name, manifest) for name in manifest.files})
+    except BundleError:
+        if read_manifest(folder).id == manifest.id:
+            raise
+    return read_bundle(folder)  # it was replaced while it was being read
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not folder.is_dir():
+        raise BundleError(f"there is no bundle folder at {folder}; `vaeserve train` makes one")
+    try:
+        fields = json.loads((folder / MANIFEST).read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise BundleError(
+                f"the bundle {folder} has the newer format {fields['format_version']}, and this "
+                f"release reads up to {FORMAT_VERSION}; upgrade vaeserve"
+            )
+        if fields["id"] != _identify(fields):
+            raise _damaged(folder, f"{MANIFEST} does not match its own hash")
+        return Manifest.model_validate(fields)
+    except FileNotFoundError:
+        raise BundleError(f"{folder} is not a bundle, or is damaged: it has no {MANIFEST}") from None
+    except OSError as error:
+        raise BundleError(f"cannot read the bundle {folder}: {error.strerror}") from None
+    except (ValidationError, ValueError, KeyError, TypeError):
+        raise _damaged(folder, f"{MANIFEST} is truncated or is not a vaeserve manifest") from None
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse, before any long work, a place where a bundle must not or cannot be written."""
+    folder = folder.resolve()
+    parent = next(path for path in folder.parents if path.exists()) if folder.parents else folder
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise BundleError(f"cannot write {folder}: {parent} is not a folder that you may write to")
+    if not folder.exists():
+        return
+    if os.path.ismount(folder) or folder == Path.cwd():
+        raise BundleError(f"{folder} cannot be replaced in one step; name a folder inside it")
+    if folder.is_dir() and not any(folder.iterdir()):
+        return
+    try:
+        fields = json.loads((folder / MANIFEST).read_bytes())
+        own = {MANIFEST, *fields["files"], *_CLUTTER} if "latents" in fields else set()
+    except (OSError, ValueError, KeyError, TypeError):
+        own = set()
+    if not own:
+        raise BundleError(f"{folder} exists and is not a bundle; choose another path")
+    if others := sorted({path.name for path in folder.iterdir()} - own):
+        raise BundleError(f"{folder} holds {others[0]}, which is not part of a bundle; move it")
+
+
+def write_bundle(folder: Path, bundle: Bundle) -> Manifest:
+    check_destination(folder)
+    folder = folder.resolve()
+    fields = bundle.manifest.model_dump(mode="json")
+    fields["files"] = {name: _digest(data) for name, data in sorted(bundle.files.items())}
+    fields["id"] = _identify(fields)
+    staging = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}")
+    try:
+        staging.mkdir(parents=True)
+        for name, data in {**bundle.files, MANIFEST: json.dumps(fields, indent=1).encode()}.items():
+            with (staging / name).open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        _put_in_place(staging, folder)
+    except OSError as error:
+        raise BundleError(f"cannot write the bundle {folder}: {error.strerror}") from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    return Manifest.model_validate(fields)
+
+
+def _put_in_place(staging: Path, folder: Path) -> None:
+    if not folder.exists():
+        staging.rename(folder)
+    elif not _exchange(staging, folder):
+        # Without an atomic exchange the path is empty for an instant, but never half written.
+        old = folder.rename(staging.with_name(f"{staging.name}.old"))
+        staging.rename(folder)
+        shutil.rmtree(old)
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Linux's renameat2(RENAME_EXCHANGE), which Python does not wrap."""
+    at_cwd, exchange = -100, 2
+    rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return bool(rename and rename(at_cwd, bytes(first), at_cwd, bytes(second), exchange) == 0)
+
+
+def _read(folder: Path, name: str, manifest: Manifest) -> bytes:
+    if Path(name).name != name:
+        raise _damaged(folder, "its manifest lists a file outside it")
+    try:
+        data = (folder / name).read_bytes()
+    except OSError as error:
+        raise _damaged(folder, f"{name} cannot be read ({error.strerror})") from None
+    if _digest(data) != manifest.files[name]:
+        raise _damaged(folder, f"{name} is truncated or altered")
+    return data
+
+
+def _identify(fields: Mapping[str, Any]) -> str:
+    content = {name: value for name, value in fields.items() if name != "id"}
+    return _digest(json.dumps(content, sort_keys=True).encode())[:16]
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _damaged(folder: Path, cause: str) -> BundleError:
+    return BundleError(f"the bundle {folder} is damaged: {cause}; copy or train it again")

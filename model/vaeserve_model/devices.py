@@ -1,0 +1,99 @@
+"""Where graphs run: the settings, the CPUs that are really ours, and opening a session there."""
+
+import importlib.metadata
+import math
+import os
+import shutil
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from vaeserve_model.errors import DeviceError, MissingExtraError
+from vaeserve_model.schema import Frozen
+
+CUDA = "CUDAExecutionProvider"
+CPU = "CPUExecutionProvider"
+
+
+class DeviceSettings(Frozen):
+    device: Literal["auto", "cuda", "cpu"] = "auto"
+    threads: int | None = Field(None, ge=1, description="For inference. Default: the usable CPUs.")
+    bind: bool | None = Field(None, description="Reuse bound buffers. Default: on CUDA only.")
+    cuda_graphs: bool = Field(False, description="Replay the warmed shapes as CUDA graphs.")
+    gpu_memory_mb: int = Field(2048, ge=64, description="The most that each graph's arena may take.")
+
+
+def usable_cpus(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """onnxruntime counts the host's cores, whatever the affinity or the container's quota."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, v1
+        try:
+            quota, period = map(int, " ".join((cgroup / n).read_text() for n in names).split())
+        except (OSError, ValueError):  # no such controller, or a quota of "max"
+            continue
+        if quota > 0:
+            count = min(count, max(1, math.floor(quota / period)))
+    return count
+
+
+def onnxruntime() -> Any:
+    try:
+        import onnxruntime
+    except ImportError:
+        raise MissingExtraError("onnxruntime is not installed; install the extra [cpu] or [gpu]") from None
+    return onnxruntime
+
+
+def open_session(graph: bytes, cuda: bool, settings: DeviceSettings) -> Any:
+    ort = onnxruntime()
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1 if cuda else settings.threads or usable_cpus()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 4  # failures arrive as exceptions
+    options.enable_mem_pattern = False  # it keeps a plan for every shape that it has ever seen
+    cuda_options = {
+        "use_tf32": 0,  # TF32 would make scores drift from the CPU's
+        "cudnn_conv_algo_search": "HEURISTIC",  # the default searches again for each new shape
+        "gpu_mem_limit": settings.gpu_memory_mb * 2**20,
+        "arena_extend_strategy": "kSameAsRequested",
+        "enable_cuda_graph": int(settings.cuda_graphs),
+    }
+    providers = [(CUDA, cuda_options), CPU] if cuda else [CPU]
+    session = ort.InferenceSession(graph, options, providers=providers, enable_fallback=0)
+    # Even with the fallback off, a CUDA provider that fails to load yields a CPU session.
+    if cuda and session.get_providers()[0] != CUDA:
+        raise DeviceError("its CUDA provider did not start")
+    return session
+
+
+def choose_device(probe: bytes, settings: DeviceSettings) -> tuple[bool, str]:
+    """Whether CUDA is to be used, and why. `probe` is any graph."""
+    if settings.device == "cpu":
+        return False, "it was asked for"
+    obstacle = _cuda_obstacle(probe, settings)
+    if obstacle is None:
+        return True, "the CUDA provider started"
+    if settings.device == "cuda":
+        raise DeviceError(f"CUDA was asked for and is not in use: {obstacle}")
+    return False, f"CUDA is not in use: {obstacle}"
+
+
+def _cuda_obstacle(probe: bytes, settings: DeviceSettings) -> str | None:
+    ort = onnxruntime()
+    if CUDA not in ort.get_available_providers():
+        if any(importlib.metadata.distributions(name="onnxruntime-gpu")):
+            return "onnxruntime was installed over onnxruntime-gpu; remove both and install [gpu]"
+        return "this is the CPU build of onnxruntime; the extra [gpu] installs onnxruntime-gpu"
+    has_driver = Path("/dev/nvidiactl").exists() or shutil.which("nvidia-smi")
+    ort.set_default_logger_severity(4)
+    try:
+        if has_driver:
+            ort.preload_dlls()
+        open_session(probe, True, settings)
+    except Exception as error:  # onnxruntime's errors share no other base
+        if not has_driver:
+            return "no NVIDIA GPU or driver is visible to onnxruntime-gpu"
+        cause = str(error).strip().splitlines()[0][:300]
+        return f"onnxruntime-gpu needs CUDA 13, cuDNN 9 and driver 580 or later, and {cause}"
+    return None

@@ -1,0 +1,56 @@
+"""Standard normal draws that are spread evenly, so that an average over them varies little.
+
+The draws point at the corners of a regular simplex, turned at random: their directions sum to
+zero and have an exactly isotropic covariance, which removes most of the error in the linear and
+quadratic parts of an integrand. Their lengths are a stratified sample of a Gaussian's. Each draw
+alone is exactly N(0, I), so every average is unbiased.
+"""
+
+import numpy as np
+
+from vaeserve_model.schema import Array
+
+RADIUS_POOL = 64  # candidates sorted for each length
+
+
+def stream(*seed: int) -> np.random.RandomState:
+    """NumPy promises that RandomState, unlike Generator, gives the same values in every release."""
+    return np.random.RandomState(np.random.PCG64(seed))
+
+
+def even_draws(count: int, order: Array, random: np.random.RandomState) -> Array:
+    """[count, latent]. `order` lists the latents, the most informative first.
+
+    A simplex of `count` corners spans `count - 1` latents, so the latents that matter share one.
+    """
+    if count == 1:
+        return random.standard_normal((1, len(order))).astype(np.float32)
+    eps = np.empty((count, len(order)), dtype=np.float32)
+    for start in range(0, len(order), count - 1):
+        latents = order[start : start + count - 1]
+        eps[:, latents] = _directions(count, len(latents), random) * _lengths(count, random)
+    return eps
+
+
+def error_factor(count: int) -> float:
+    """From the draws' standard deviation to a standard error that does not understate.
+
+    It treats the draws as independent, which overstates, and widens for few of them as
+    Student's t does: the bracket bounds t's 97.5% quantile over 2 from above.
+    """
+    freedom = count - 1
+    return float((1 + 1.25 / freedom + 4.25 / freedom**2) / freedom**0.5)
+
+
+def _directions(count: int, axes: int, random: np.random.RandomState) -> Array:
+    """The first `axes` coordinates of the unit corners of a randomly turned simplex."""
+    gaussian = random.standard_normal((count, axes))
+    basis, triangle = np.linalg.qr(gaussian - gaussian.mean(0))
+    corners: Array = basis * np.sign(triangle.diagonal()) / (1 - 1 / count) ** 0.5
+    return corners
+
+
+def _lengths(count: int, random: np.random.RandomState) -> Array:
+    """Every 64th of a sorted pool, from a random start, which needs no quantile function."""
+    pool = np.sort(random.chisquare(count - 1, count * RADIUS_POOL))
+    return np.sqrt(random.permutation(pool[random.randint(RADIUS_POOL) :: RADIUS_POOL]))[:, None]

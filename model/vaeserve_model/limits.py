@@ -1,0 +1,44 @@
+"""How much one request may ask for."""
+
+from pydantic import Field
+
+from vaeserve_model.errors import InputError
+from vaeserve_model.operations import Operation
+from vaeserve_model.runtime import Runtime
+from vaeserve_model.schema import Frozen
+
+
+class Limits(Frozen):
+    max_body_bytes: int = Field(64 * 2**20, ge=1, description="The size of a request's body.")
+    max_rows: int = Field(100_000, ge=1, description="The rows of a request.")
+    max_samples: int = Field(10_000, ge=1, description="The `samples` option.")
+    max_refine: int = Field(10_000, ge=0, description="The `refine` option.")
+    max_work: int = Field(5_000_000, ge=1, description="Rows × draws, with `explain` and `refine`.")
+    max_reply_values: int = Field(20_000_000, ge=1, description="The numbers in a reply.")
+
+    def check_options(self, operation: Operation) -> None:
+        for name, most in (("samples", self.max_samples), ("refine", self.max_refine)):
+            if getattr(operation, name, 0) > most:
+                raise InputError(f"option '{name}' is past its limit of {most:,}; ask for fewer")
+
+    def check_rows(self, rows: int) -> None:
+        if rows > self.max_rows:
+            raise InputError(f"there are more than the limit of {self.max_rows:,} rows; send fewer")
+        if not rows:
+            raise InputError("there are no rows; send at least one")
+
+    def check_work(self, operation: Operation, runtime: Runtime, rows: int) -> int:
+        """The work, in draws, if it is within the limits."""
+        self.check_rows(rows)
+        work = rows * operation.draws(runtime)
+        if work > self.max_work:
+            raise InputError(
+                f"{rows:,} rows × {work // rows:,} draws each is past the work limit of "
+                f"{self.max_work:,}; send fewer rows, or ask for fewer samples"
+            )
+        if rows * operation.reply_values(runtime) > self.max_reply_values:
+            raise InputError(
+                f"the reply would hold more than the limit of {self.max_reply_values:,} values; "
+                "ask for fewer rows"
+            )
+        return work

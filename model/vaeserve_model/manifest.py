@@ -1,0 +1,52 @@
+"""manifest.json: everything about a model that is not in its graphs."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from vaeserve_model.schema import Frozen, Schema
+
+FORMAT_VERSION = 1
+
+
+class Latent(Frozen):
+    """One latent dimension, over the held-out rows."""
+
+    kl: float = Field(description="Mean KL of its posterior from N(0, 1), in nats.")
+    mean: float
+    spread: float = Field(description="The standard deviation of its posterior mean.")
+
+
+class HeldOut(Frozen):
+    """Means in nats a row, over rows that neither trained the model nor stopped its training."""
+
+    rows: int
+    elbo: float
+    elbo_std_error: float
+    reconstruction: float
+    kl: float
+    log_likelihood: float
+    active_latents: int
+    bits_per_dim: float | None = Field(None, description="Of the ELBO, for discrete pixels.")
+
+
+class Calibration(Frozen):
+    scores: tuple[float, ...] = Field(description="The held-out rows' ELBOs, ascending.")
+    usual_surprise: tuple[float, ...] = Field(description="Each feature's held-out median.")
+
+
+class Manifest(Frozen):
+    format_version: int = FORMAT_VERSION
+    id: str = Field("", description="A hash of every other field, the files' hashes among them.")
+    data: Schema
+    latents: tuple[Latent, ...]
+    posterior: Literal["diagonal", "full"]
+    prior: Literal["normal", "mixture"]
+    parameters: dict[str, tuple[str, ...]] = Field(
+        description="The likelihood's parameters and, for a table, what each entry belongs to."
+    )
+    values_per_draw: int = Field(gt=0, description="The decoder's activations; sizes the chunks.")
+    settings: dict[str, Any] = Field(description="How the model was made.")
+    held_out: HeldOut | None = None
+    calibration: Calibration | None = None
+    files: dict[str, str] = Field(default_factory=dict, description="Each file's SHA-256.")

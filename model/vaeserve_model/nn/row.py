@@ -1,0 +1,139 @@
+"""p(x | z) for a whole row: blocks of likelihoods side by side, with gaps left out."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from vaeserve_model.nn.likelihoods import LIKELIHOODS, Likelihood, Noise
+from vaeserve_model.schema import ImageSchema, Schema
+
+# The mass set aside for values outside a column's support, such as a new category or a negative
+# count. An anomaly detector has to score these, and 1 - 1e-9 is 1 in float32.
+LOG_STRAY_MASS = math.log(1e-9)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Rows made safe to compute with. Features stand in block order."""
+
+    values: Sequence[Tensor]  # [rows, n] for each block, all inside its support
+    known: Tensor | None = None  # [rows, width]: neither a gap nor a stray. Images have none
+    otherwise: Tensor | None = None  # [rows, width]: ln p of the cells that are not known
+
+
+class RowLikelihood(nn.Module):
+    def __init__(self, schema: Schema, x: Tensor) -> None:
+        """Fit each block's scaling to the rows `x`."""
+        super().__init__()
+        self.has_gaps = not isinstance(schema, ImageSchema)
+        self.blocks: list[Likelihood] = []
+        self.members: list[list[int]] = []  # the columns of each block
+        for (kind, _), members in _group(schema).items():
+            self.members.append(members)
+            self.blocks.append(kind(x[:, members], _categories(schema, members).to(x.dtype)))
+        self.registered = nn.ModuleList(self.blocks)
+        self.sizes = [len(members) for members in self.members]
+        self.raw_sizes = [b.outputs * n for b, n in zip(self.blocks, self.sizes, strict=True)]
+        self.inputs = sum(b.inputs * n for b, n in zip(self.blocks, self.sizes, strict=True))
+        self.outputs = sum(self.raw_sizes)
+
+        order = torch.tensor([index for members in self.members for index in members])
+        self.order = nn.Buffer(order)
+        self.inverse = nn.Buffer(order.argsort())
+        self.ordinary = nn.Buffer(torch.cat([block.ordinary for block in self.blocks]))
+        distance = (x[:, order] - self.ordinary).abs().nanmean(0).nan_to_num(1.0)
+        self.stray_scale = nn.Buffer(distance.clamp(min=1.0))
+
+    def observe(self, x: Tensor) -> Observation:
+        if not self.has_gaps:
+            return Observation([x])
+        x = x.index_select(1, self.order) if len(self.blocks) > 1 else x
+        gap = x.isnan()
+        x = torch.where(gap, self.ordinary, x)
+        parts = self._split(x, self.sizes)
+        supported = [block.supports(part) for block, part in zip(self.blocks, parts, strict=True)]
+        if all(inside is None for inside in supported):
+            return Observation(parts, ~gap, torch.zeros((), device=x.device))
+        flags = [p == p if s is None else s for p, s in zip(parts, supported, strict=True)]
+        known = torch.cat(flags, 1) & ~gap
+        laplace = -(x - self.ordinary).abs() / self.stray_scale - (2 * self.stray_scale).log()
+        otherwise = torch.where(gap, 0.0, LOG_STRAY_MASS + laplace.float())
+        values = self._split(torch.where(known, x, self.ordinary), self.sizes)
+        return Observation(values, known, otherwise.unsqueeze(1))
+
+    def features(self, seen: Observation) -> Tensor:
+        """[rows, inputs] for the encoder, zero where a cell is not known."""
+        parts = [b.features(x) for b, x in zip(self.blocks, seen.values, strict=True)]
+        if seen.known is not None:
+            masks = self._split(seen.known.float(), self.sizes)
+            parts = [
+                part * (mask if block.inputs == 1 else mask.repeat(1, block.inputs))
+                for block, part, mask in zip(self.blocks, parts, masks, strict=True)
+            ]
+        return _join(parts)
+
+    def log_prob(self, raw: Tensor, seen: Observation) -> Tensor:
+        """[rows, draws, outputs] -> [rows, draws, width], in block order."""
+        pairs = zip(self._each(raw), seen.values, strict=True)
+        cells = _join([block.log_prob(part, x.unsqueeze(1)) for (block, part), x in pairs])
+        if seen.known is None or seen.otherwise is None:
+            return cells
+        return torch.where(seen.known.unsqueeze(1), cells, seen.otherwise)
+
+    def mean(self, raw: Tensor, weights: Tensor | None = None) -> Tensor:
+        """The mean row, with the likeliest categories. `weights` average out an axis of draws."""
+        points = []
+        for block, part in self._each(raw):
+            expectation = block.expectation(part)
+            if weights is not None:
+                expectation = (expectation * weights.unsqueeze(-1).to(expectation.dtype)).sum(1)
+            points.append(block.point(expectation))
+        return self.in_column_order(_join(points))
+
+    def sample(self, raw: Tensor, noise: Noise) -> Tensor:
+        normal, uniform = (self._split(n, self.sizes) for n in (noise.normal, noise.uniform))
+        pairs = zip(self._each(raw), map(Noise, normal, uniform), strict=True)
+        return self.in_column_order(_join([block.sample(part, n) for (block, part), n in pairs]))
+
+    def describe(self, raw: Tensor) -> dict[str, Tensor]:
+        """Each parameter, for all the features that have it, in block order."""
+        parts = defaultdict(list)
+        for block, part in self._each(raw):
+            for name, value in block.describe(part).items():
+                parts[name].append(value.to(self.ordinary.dtype))
+        return {name: _join(values) for name, values in parts.items()}
+
+    def in_column_order(self, cells: Tensor) -> Tensor:
+        return cells.index_select(1, self.inverse) if len(self.blocks) > 1 else cells
+
+    def _each(self, raw: Tensor) -> Iterator[tuple[Likelihood, Tensor]]:
+        return zip(self.blocks, self._split(raw, self.raw_sizes), strict=True)
+
+    @staticmethod
+    def _split(joined: Tensor, sizes: list[int]) -> Sequence[Tensor]:
+        return joined.split(sizes, -1) if len(sizes) > 1 else [joined]
+
+
+def _join(parts: Sequence[Tensor]) -> Tensor:
+    return torch.cat(list(parts), -1) if len(parts) > 1 else parts[0]
+
+
+def _group(schema: Schema) -> dict[tuple[type[Likelihood], int], list[int]]:
+    """Columns of one kind and number of categories are computed together."""
+    if isinstance(schema, ImageSchema):
+        return {(LIKELIHOODS[schema.likelihood], 0): list(range(schema.width))}
+    groups = defaultdict(list)
+    for index, column in enumerate(schema.columns):
+        groups[LIKELIHOODS[column.type], len(column.categories)].append(index)
+    return groups
+
+
+def _categories(schema: Schema, members: list[int]) -> Tensor:
+    if isinstance(schema, ImageSchema):
+        return torch.empty(0, len(members))
+    listed = [schema.columns[index].categories for index in members]
+    return torch.tensor(listed, dtype=torch.float64).T.contiguous()

@@ -1,0 +1,65 @@
+"""Inputs to each graph with torch's answers, and the check that a device gives the same."""
+
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vaeserve_model.sessions import Fields, Session
+
+TOLERANCE = 2e-3  # relative to the value, or to the usual size of its column if that is more
+# A draw or a likeliest category may tip either way on a rounding error, but only a few may.
+TIPPING = {("sample", "x"), ("decode", "x"), ("impute", "filled")}
+
+
+@dataclass(frozen=True)
+class Case:
+    graph: str
+    inputs: Fields = field(default_factory=dict)
+    outputs: Fields = field(default_factory=dict)
+
+
+def pack(cases: Iterable[Case]) -> bytes:
+    arrays = {
+        f"{case.graph}/{number}/{side}/{name}": array
+        for number, case in enumerate(cases)
+        for side, fields in (("inputs", case.inputs), ("outputs", case.outputs))
+        for name, array in fields.items()
+    }
+    file = io.BytesIO()
+    np.savez_compressed(file, allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+def unpack(data: bytes) -> list[Case]:
+    cases: dict[str, Case] = {}
+    with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+        for key, array in arrays.items():
+            graph, number, side, name = key.split("/")
+            getattr(cases.setdefault(number, Case(graph)), side)[name] = array
+    return list(cases.values())
+
+
+def disagreement(sessions: Mapping[str, Session], cases: Iterable[Case]) -> str | None:
+    """The first answer that differs from torch's, in words."""
+    for case in cases:
+        outputs = sessions[case.graph].run(case.inputs)
+        for name, expected in case.outputs.items():
+            if outputs[name].shape != expected.shape:
+                return f"{name} of the {case.graph} graph has the wrong shape"
+            size = np.maximum(np.abs(expected), np.abs(expected).mean(0))
+            slack = TOLERANCE * (size + _absolute_floor(case, name))
+            wrong = ~(np.abs(outputs[name] - expected) <= slack)
+            allowed = 1 + wrong.size // 100 if (case.graph, name) in TIPPING and wrong.size > 4 else 0
+            if wrong.sum() > allowed or not np.isfinite(outputs[name]).all():
+                place = wrong.argmax()
+                got, wanted = outputs[name].flat[place], expected.flat[place]
+                return f"{name} of the {case.graph} graph is {got:.6g} where torch gave {wanted:.6g}"
+    return None
+
+
+def _absolute_floor(case: Case, name: str) -> float:
+    """Nats and latents are of order one; the data's own units may be of any size."""
+    in_data_units = case.graph == "decode" or name in ("x", "filled")
+    return float(np.abs(case.outputs[name]).max()) * 0.01 if in_data_units else 1.0

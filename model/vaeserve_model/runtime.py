@@ -1,0 +1,133 @@
+"""A bundle opened on a device, checked and warm."""
+
+import time
+from collections.abc import Callable, Generator
+from functools import lru_cache
+
+import numpy as np
+
+from vaeserve_model import reference
+from vaeserve_model.bundle import REFERENCE, Bundle
+from vaeserve_model.devices import DeviceSettings, choose_device, open_session
+from vaeserve_model.draws import even_draws, stream
+from vaeserve_model.errors import BundleError, DeviceError
+from vaeserve_model.rows import Numbers, rows_of
+from vaeserve_model.schema import Array
+from vaeserve_model.sessions import SHARED_INPUTS, BoundSession, Fields, Session
+
+# Long work pauses before each further run of a graph, so that a scheduler can let other work by.
+Steps = Generator[None, None, Fields]
+
+DEFAULT_SAMPLES = 16
+# The activations of one chunk: about a CPU's cache, or enough to fill a GPU.
+CHUNK_VALUES = {"cpu": 2**19, "cuda": 2**24}
+
+
+class Runtime:
+    def __init__(self, bundle: Bundle, settings: DeviceSettings | None = None) -> None:
+        settings = settings or DeviceSettings()
+        self.manifest = manifest = bundle.manifest
+        self.schema, self.latent_dim = manifest.data, len(manifest.latents)
+        self.rows, self.latents = rows_of(self.schema), Numbers(self.latent_dim)
+        self._order = np.argsort([-latent.kl for latent in manifest.latents], kind="stable")
+        self.draws = lru_cache(maxsize=16)(self._draws)
+        if manifest.calibration:
+            scores = np.array(manifest.calibration.scores)
+            # A row equal to a held-out one must tie with it, however each was rounded.
+            self._thresholds = (scores - 1e-4 - 1e-5 * np.abs(scores)).astype(np.float32)
+            self._p_values = np.arange(1, len(scores) + 2) / (len(scores) + 1)
+
+        started = time.perf_counter()
+        cuda, self.device_reason = choose_device(bundle.files["encode.onnx"], settings)
+        self.device = "cuda" if cuda else "cpu"
+        self.bound = cuda if settings.bind is None else settings.bind or (cuda and settings.cuda_graphs)
+        self.chunk_draws = max(DEFAULT_SAMPLES, CHUNK_VALUES[self.device] // manifest.values_per_draw)
+        self.sessions = {
+            name.removesuffix(".onnx"): self._open(name, graph, settings)
+            for name, graph in bundle.files.items()
+            if name.endswith(".onnx")
+        }
+        loaded = time.perf_counter()
+        cases = reference.unpack(bundle.files[REFERENCE])
+        if fault := reference.disagreement(self.sessions, cases):
+            raise DeviceError(f"the self-check failed on {self.device}: {fault}")
+        checked = time.perf_counter()
+        self.example: Array = next(case.inputs["x"] for case in cases if case.graph == "encode")
+        self.seconds_per_draw = self._warm_up(cases)
+        self.timings = {"load": loaded - started, "check": checked - loaded}
+        self.timings["warm"] = time.perf_counter() - checked
+
+    def p_value(self, elbo: Array) -> Array:
+        """(1 + the held-out rows that score this low or lower) / (1 + the held-out rows)"""
+        return self._p_values[self._thresholds.searchsorted(elbo, "right")]
+
+    def draws_from(self, count: int, random: np.random.RandomState) -> Array:
+        return even_draws(count, self._order, random)
+
+    def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps]) -> Steps:
+        """Do `work` on consecutive slices of `count` rows that each cost `draws`, and join them."""
+        size = max(1, self.chunk_draws // draws)
+        if count <= size:
+            return (yield from work(slice(0, count)))
+        joined: Fields = {}
+        for start in range(0, count, size):
+            rows = slice(start, min(start + size, count))
+            for name, part in (yield from work(rows)).items():
+                if name not in joined:
+                    joined[name] = np.empty((count, *part.shape[1:]), part.dtype)
+                joined[name][rows] = part
+            yield
+        return joined
+
+    def run(self, graph: str, **inputs: Array) -> Steps:
+        return self.sessions[graph].run(inputs)
+        yield  # a single run never pauses
+
+    def _draws(self, count: int, seed: int) -> Array:
+        return self.draws_from(count, stream(seed))
+
+    def _open(self, name: str, graph: bytes, settings: DeviceSettings) -> Session:
+        cuda = self.device == "cuda"
+        try:
+            session = open_session(graph, cuda, settings)
+        except DeviceError:
+            raise
+        except Exception as error:  # onnxruntime's errors share no other base
+            cause = str(error).splitlines()[0]
+            raise BundleError(f"onnxruntime cannot load {name} on {self.device}: {cause}") from None
+        if self.bound:
+            return BoundSession(session, self.device, cuda and settings.cuda_graphs)
+        return Session(session)
+
+    def _warm_up(self, cases: list[reference.Case]) -> float:
+        """Run the shapes that default requests take, and time one draw for the scheduler."""
+        eps = self.draws(DEFAULT_SAMPLES, 0)
+        cases_by_graph = {case.graph: case for case in cases}
+
+        def run(graph: str, rows: int) -> float:
+            inputs = {
+                name: array if name in SHARED_INPUTS else np.resize(array, (rows, *array.shape[1:]))
+                for name, array in cases_by_graph[graph].inputs.items()
+            }
+            started = time.perf_counter()
+            self.sessions[graph].run(inputs | {"eps": eps} if "eps" in inputs else inputs)
+            return time.perf_counter() - started
+
+        for graph, draws in (("encode", 1), ("decode", 1), ("sample", 1), ("score", len(eps))):
+            for rows in (4**power for power in range(12) if self.bound):
+                if rows < 4 * (self.chunk_draws // draws):
+                    run(graph, rows)
+        rows = self.chunk_draws // len(eps)
+        seconds = min(run("score", rows) for _ in range(3))
+        for session in self.sessions.values():
+            session.end_warm_up()
+        return seconds / (rows * len(eps))
+
+
+def finish(steps: Steps) -> Fields:
+    """Run to the end without pausing."""
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]

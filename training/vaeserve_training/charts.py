@@ -1,0 +1,99 @@
+"""The report's charts, as inline SVG."""
+
+import io
+import math
+import warnings
+from collections.abc import Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from vaeserve_model.manifest import Latent
+from vaeserve_model.schema import Array, Column
+from vaeserve_training.progress import Round
+
+REAL, MODEL = "#8b95a7", "#4f46e5"
+MOST_BARS = 12
+STYLE = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "legend.frameon": False,
+    "svg.fonttype": "none",  # the browser has the fonts for any script
+    "svg.hashsalt": "vaeserve",  # the same run gives the same file
+    "text.parse_math": False,  # a column may be called $x$
+}
+
+
+@matplotlib.rc_context(STYLE)
+def curves(history: Sequence[Round]) -> str:
+    figure, (bound, reconstruction, kl) = _panels(3, 3)
+    epochs = [past.epoch for past in history]
+    bound.plot(epochs, [past.training_elbo for past in history], ".-", color=REAL, label="training")
+    for axes, title, field in (
+        (bound, "ELBO", "elbo"),
+        (reconstruction, "Reconstruction", "reconstruction"),
+        (kl, "KL", "kl"),
+    ):
+        axes.plot(epochs, [getattr(past, field) for past in history], ".-", color=MODEL, label="validation")
+        axes.set(title=title, xlabel="epoch")
+    bound.legend()
+    return _svg(figure)
+
+
+@matplotlib.rc_context(STYLE)
+def latents_and_scores(latents: Sequence[Latent], scores: Sequence[float]) -> str:
+    figure, (bars, histogram) = _panels(2, 2)
+    bars.bar(range(len(latents)), [latent.kl for latent in latents], color=MODEL)
+    bars.set(title="KL for each latent", xlabel="latent", ylabel="nats")
+    bars.locator_params(axis="x", integer=True)
+    histogram.hist(np.maximum(scores, np.quantile(scores, 0.01)), bins=30, color=MODEL)
+    histogram.set(title="Held-out scores (the lowest 1% in the first bar)", xlabel="ELBO", ylabel="rows")
+    return _svg(figure)
+
+
+@matplotlib.rc_context(STYLE)
+def columns(described: Sequence[Column], real: Array, sampled: Array) -> str:
+    figure, panels = _panels(len(described), 4, height=2.1)
+    for axes, column, *sides in zip(panels, described, real.T, sampled.T, strict=False):
+        seen, made = (side[~np.isnan(side)] for side in sides)
+        axes.set(title=_short(column.name, 28), yticks=[])
+        if column.categories:
+            _category_bars(axes, column, seen, made)
+        elif len(seen):
+            low, high = np.quantile(np.concatenate([seen, made]), [0.005, 0.995])
+            few = column.decimals == 0 and high - low < 30
+            bins = np.arange(low - 0.5, high + 1) if few else np.linspace(low, high + (high == low), 25)
+            for values, colour, kind in ((seen, REAL, "bar"), (made, MODEL, "step")):
+                weights = np.full(len(values), 1 / len(values))
+                axes.hist(values, list(bins), weights=weights, color=colour, histtype=kind, lw=1.5)  # type: ignore[arg-type]
+    return _svg(figure)
+
+
+def _category_bars(axes: Axes, column: Column, seen: Array, made: Array) -> None:
+    real, model = ((side[:, None] == column.categories).sum(0) / max(1, len(side)) for side in (seen, made))
+    shown = np.sort(np.argsort(-real)[:MOST_BARS])
+    places, names = np.arange(len(shown)), column.labels or [f"{v:g}" for v in column.levels]
+    axes.bar(places - 0.2, real[shown], 0.4, color=REAL)
+    axes.bar(places + 0.2, model[shown], 0.4, color=MODEL)
+    axes.set_xticks(places, [_short(names[i], 10) for i in shown], rotation=60 * (len(shown) > 4))
+
+
+def _panels(count: int, across: int, height: float = 2.8) -> tuple[Figure, list[Axes]]:
+    down = math.ceil(count / across)
+    figure = Figure(figsize=(10, height * down), layout="tight")
+    return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
+
+
+def _short(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def _svg(figure: Figure) -> str:
+    file = io.StringIO()
+    with warnings.catch_warnings(action="ignore"):  # of glyphs that only the browser needs
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    return file.getvalue()[file.getvalue().index("<svg") :]

@@ -1,0 +1,81 @@
+"""A run's whole state in one safetensors file, which is replaced atomically."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from vaeserve_model.errors import TrainingError
+from vaeserve_training.progress import Progress
+from vaeserve_training.settings import Settings
+
+FORMAT_VERSION = 1
+
+Groups = Mapping[str, Mapping[str, Tensor]]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    settings: Settings
+    fingerprint: str  # of the data
+
+    def save(self, progress: Progress, groups: Groups) -> None:
+        tensors = {
+            f"{group}/{name}": tensor.detach().cpu().contiguous().clone()
+            for group, members in groups.items()
+            for name, tensor in members.items()
+        }
+        metadata = {
+            "format_version": str(FORMAT_VERSION),
+            "settings": self.settings.model_dump_json(),
+            "data": self.fingerprint,
+            "progress": progress.model_dump_json(),
+        }
+        with self._partial.open("wb") as file:
+            file.write(save(tensors, metadata))
+            file.flush()
+            os.fsync(file.fileno())
+        self._partial.replace(self.path)
+
+    def load(self) -> tuple[Progress, Groups]:
+        if not self.path.exists():
+            raise TrainingError(f"there is no checkpoint at {self.path}; start without --resume")
+        groups: dict[str, dict[str, Tensor]] = {}
+        try:
+            with safe_open(self.path, "pt") as file:
+                metadata = file.metadata()
+                self._check(metadata)
+                for key in file.keys():  # noqa: SIM118 (not a dict)
+                    group, name = key.split("/", 1)
+                    groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+            return Progress.model_validate_json(metadata["progress"]), groups
+        except (SafetensorError, KeyError, TypeError, ValueError):
+            raise TrainingError(f"the checkpoint {self.path} is damaged; start without --resume") from None
+
+    def remove(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self._partial.unlink(missing_ok=True)
+
+    @property
+    def _partial(self) -> Path:
+        return self.path.with_name(f".{self.path.name}.partial")
+
+    def _check(self, metadata: Mapping[str, str]) -> None:
+        if int(metadata["format_version"]) > FORMAT_VERSION:
+            raise TrainingError(f"the checkpoint {self.path} has a newer format; upgrade vaeserve")
+        then: dict[str, Any] = Settings.model_validate_json(metadata["settings"]).model_dump()
+        for name, now in self.settings.model_dump().items():
+            if name != "device" and then[name] != now:
+                flag = f"--{name.replace('_', '-')}"
+                raise TrainingError(
+                    f"cannot resume: {flag} was {json.dumps(then[name])} and is now {json.dumps(now)}"
+                )
+        if metadata["data"] != self.fingerprint:
+            raise TrainingError("cannot resume: the data is not what the run was started on")

@@ -1,0 +1,126 @@
+"""From torch to ONNX: each graph of a VAE, with torch's own answers to check it against."""
+
+import inspect
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import onnx
+import torch
+from torch import Tensor
+
+from vaeserve_model.nn import graphs
+from vaeserve_model.nn.vae import VAE
+from vaeserve_model.reference import Case
+from vaeserve_model.schema import ImageSchema, Schema
+from vaeserve_model.sessions import SHARED_INPUTS
+from vaeserve_training.gradient import trace_gradient
+
+OPSET = 20
+# Rows and draws of the checks. Tracing uses other sizes, so a frozen axis cannot pass.
+CHECK_SIZES = ((1, 1), (2, 16), (9, 3))
+TRACE_SIZE = (5, 7)
+
+
+class Converter:
+    def __init__(self, vae: VAE, schema: Schema) -> None:
+        self.vae, self.schema = vae, schema
+        self._generator = torch.Generator().manual_seed(0)
+        self._traced = self._inputs(*TRACE_SIZE)
+        self._checks = [self._inputs(*size) for size in CHECK_SIZES]
+
+    def main_graphs(self) -> dict[str, graphs.Graph]:
+        kinds: list[type[graphs.Graph]] = [graphs.Encode, graphs.Decode, graphs.Sample, graphs.Score]
+        if not isinstance(self.schema, ImageSchema):
+            kinds.append(graphs.Impute)
+        return {kind.__name__.lower(): kind(self.vae) for kind in kinds}
+
+    def refinement_graphs(self) -> dict[str, graphs.Graph]:
+        x, mean, scale, eps = (self._traced[name] for name in ("x", "mean", "scale", "eps"))
+        with _quiet():
+            gradient = trace_gradient(self.vae, x, self.vae.posterior(mean, scale).draw(eps))
+        return {"rescore": graphs.Rescore(self.vae), "refine": graphs.Refine(self.vae, gradient)}
+
+    @torch.no_grad()
+    def cases(self, name: str, graph: graphs.Graph) -> list[Case]:
+        if isinstance(graph, graphs.Refine):  # checked against autograd itself, not its trace
+            graph = graphs.Refine(self.vae, torch.func.grad(lambda x, z: self.vae.log_joint(x, z).sum(), 1))
+        return [
+            Case(name, *({k: v.numpy() for k, v in side.items()} for side in (inputs, graph(**inputs))))
+            for inputs in (_taken_by(graph, check) for check in self._checks)
+        ]
+
+    @torch.no_grad()
+    def export(self, graph: graphs.Graph) -> bytes:
+        inputs = _taken_by(graph, self._traced)
+        outputs = graph(**inputs)
+        axes = {name: {0: "rows"} for name in inputs if name not in SHARED_INPUTS}
+        file = io.BytesIO()
+        with _quiet():
+            # The tracing exporter takes a second where the dynamo one takes half a minute. What
+            # tracing can get wrong, a frozen size or branch, the checks at other sizes catch.
+            torch.onnx.export(
+                graph.eval(),
+                tuple(inputs.values()),
+                file,  # type: ignore[arg-type]
+                input_names=list(inputs),
+                output_names=list(outputs),
+                dynamic_axes=axes | {"eps": {0: "draws"}} if "eps" in inputs else axes,
+                opset_version=OPSET,
+                dynamo=False,
+            )
+        return _finished(onnx.load_from_string(file.getvalue()), outputs)
+
+    @torch.no_grad()
+    def _inputs(self, rows: int, draws: int) -> dict[str, Tensor]:
+        """A value for every input of every graph. Rows are the model's own, never the user's."""
+        vae, width, generator = self.vae, self.schema.width, self._generator
+        inputs = {
+            "normal": torch.randn(rows, vae.latent + width, generator=generator),
+            "uniform": torch.rand(rows, 1 + width, generator=generator),
+            "temperature": torch.tensor([0.8]),
+        }
+        inputs |= graphs.Sample(vae)(**inputs)
+        if isinstance(self.schema, ImageSchema):
+            inputs["x"] = inputs["x"].clamp(0, 1)
+        elif rows > 1:
+            inputs["x"][-1, ::2] = torch.nan
+        inputs |= graphs.Encode(vae)(inputs["x"])
+        inputs |= {
+            "eps": torch.randn(draws, vae.latent, generator=generator),
+            "heading": torch.zeros(rows, vae.latent),
+            "rate": torch.full((rows, 1), 0.25),
+            "cooling": torch.tensor([0.5]),
+        }
+        return {name: value.contiguous() for name, value in inputs.items()}
+
+
+def _taken_by(graph: graphs.Graph, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: inputs[name] for name in inspect.signature(graph.forward).parameters}
+
+
+def _finished(model: onnx.ModelProto, outputs: Mapping[str, Tensor]) -> bytes:
+    """State each output's shape, and drop the exporter's notes, which hold local paths."""
+    graph = model.graph
+    for output in graph.output:
+        example = outputs[output.name]
+        kind = output.type.tensor_type.elem_type
+        output.type.CopyFrom(onnx.helper.make_tensor_type_proto(kind, ["rows", *example.shape[1:]]))
+    del graph.value_info[:]
+    for node in graph.node:
+        node.ClearField("doc_string")
+    return bytes(model.SerializeToString())
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter warns of its own internals, about which a user can do nothing."""
+    before = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

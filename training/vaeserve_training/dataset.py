@@ -1,0 +1,109 @@
+"""A user's data as rows to train on, split three ways."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vaeserve_model.data import Images, Table
+from vaeserve_model.errors import InputError, RowError
+from vaeserve_model.rows import rows_of
+from vaeserve_model.schema import Array, ImageSchema, Schema
+from vaeserve_training.columns import check_type
+
+FEWEST_ROWS = 10
+CHUNK_VALUES = 4_000_000
+MOST_RESIDENT_BYTES = 2**30  # on a CPU; larger data is read from where it lies, a batch at a time
+
+
+def image_schema(images: Images, likelihood: str) -> ImageSchema:
+    if likelihood == "auto":
+        head = np.asarray(images.pixels[:: len(images) // 1000 + 1], dtype=np.float32)
+        levels = head if images.pixels.dtype == np.uint8 else head * 255
+        if np.isin(levels, (0, 255)).all():
+            likelihood = "bernoulli"
+        else:
+            likelihood = "pixel" if np.allclose(levels, levels.round(), atol=1e-3) else "gaussian"
+    check_type(likelihood, "--likelihood")
+    if likelihood not in ("pixel", "bernoulli", "gaussian", "unit-gaussian"):
+        raise InputError("for images, --likelihood is pixel, bernoulli, gaussian or unit-gaussian")
+    shape = images.pixels.shape[1:]
+    return ImageSchema.model_validate({"shape": shape, "likelihood": likelihood, "resize": images.resize})
+
+
+@dataclass(frozen=True)
+class Split:
+    """Indices of the rows that move the weights, that stop the run, and that calibrate it."""
+
+    training: Array
+    validation: Array
+    calibration: Array
+
+    @classmethod
+    def of(cls, count: int, seed: int) -> Self:
+        order = np.random.default_rng(seed).permutation(count)
+        tenth = max(2, count // 10)
+        calibration, validation, training = np.split(order, np.cumsum([min(tenth, 10_000), min(tenth, 2000)]))
+        return cls(training, np.sort(validation), np.sort(calibration))
+
+
+class Dataset:
+    """Reads every row once on construction, to refuse bad ones and to take a fingerprint."""
+
+    def __init__(self, data: Table | Images, schema: Schema, seed: int) -> None:
+        if len(data) < FEWEST_ROWS:
+            raise InputError(f"training needs at least {FEWEST_ROWS} rows, and got {len(data)}")
+        self.data, self.schema, self._codec = data, schema, rows_of(schema)
+        self.split = Split.of(len(data), seed)
+        self.binarised = isinstance(schema, ImageSchema) and schema.likelihood == "bernoulli"
+        self.has_gaps = False
+        digest = hashlib.sha256(schema.model_dump_json().encode())
+        for chunk in self._chunks():
+            digest.update(chunk.data)
+            self.has_gaps |= bool(np.isnan(chunk).any())
+        self.fingerprint = digest.hexdigest()
+
+    def rows(self, index: Array | slice) -> Array:
+        if isinstance(self.data, Images):
+            return self._codec.from_data(Images(self.data.pixels[index]))
+        return self._codec.from_data(Table({k: v[index] for k, v in self.data.columns.items()}))
+
+    def held_out(self, index: Array) -> Array:
+        """Rows as the model is to be judged on them: binarised once, if training binarises."""
+        rows = self.rows(index)
+        if self.binarised:
+            return (np.random.default_rng(0).random(rows.shape, np.float32) < rows).astype(rows.dtype)
+        return rows
+
+    def _chunks(self) -> Iterator[Array]:
+        size = max(1, CHUNK_VALUES // self.schema.width)
+        for start in range(0, len(self.data), size):
+            try:
+                yield self.rows(slice(start, start + size))
+            except RowError as error:
+                raise error.shifted(start) from None
+
+
+class Batches:
+    """Rows on the training device, where they all stay if they fit."""
+
+    def __init__(self, dataset: Dataset, device: torch.device) -> None:
+        self.dataset, self.device = dataset, device
+        data, schema = dataset.data, dataset.schema
+        pixels = data.pixels if isinstance(data, Images) and data.pixels.dtype == np.uint8 else None
+        size = len(data) * schema.width * (np.dtype(schema.dtype).itemsize if pixels is None else 1)
+        room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else MOST_RESIDENT_BYTES
+        self._resident = None
+        if size <= min(room, 8 * MOST_RESIDENT_BYTES):
+            rows = dataset.rows(slice(None)) if pixels is None else pixels.reshape(len(data), -1)
+            self._resident = torch.tensor(rows, device=device)
+
+    def take(self, index: Array) -> Tensor:
+        if self._resident is None:
+            return torch.from_numpy(self.dataset.rows(index)).to(self.device)
+        rows = self._resident.index_select(0, torch.from_numpy(index).to(self.device))
+        return rows / 255 if rows.dtype == torch.uint8 else rows

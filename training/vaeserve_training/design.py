@@ -1,0 +1,106 @@
+"""From settings and data to an untrained VAE."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import nn
+
+from vaeserve_model.errors import InputError
+from vaeserve_model.nn.networks import ConvDecoder, ConvEncoder, Perceptron
+from vaeserve_model.nn.posteriors import POSTERIORS
+from vaeserve_model.nn.priors import Mixture, StandardNormal
+from vaeserve_model.nn.row import RowLikelihood
+from vaeserve_model.nn.vae import VAE
+from vaeserve_model.schema import ImageSchema, Schema
+from vaeserve_training.dataset import CHUNK_VALUES, Dataset
+from vaeserve_training.settings import Architecture, Settings
+
+LARGEST_CONV_SIDE = 128
+
+
+@dataclass(frozen=True)
+class Design:
+    """The settings that follow from the data where the user gave none."""
+
+    architecture: Architecture
+    latent_dim: int
+    hidden: tuple[int, ...]
+    components: int  # of the mixture prior
+    batch_size: int
+    learning_rate: float
+    train_samples: int
+    least_gain: float  # in held-out nats a row, for a run to count as still improving
+
+    @classmethod
+    def of(cls, settings: Settings, schema: Schema, rows: int) -> Self:
+        image = isinstance(schema, ImageSchema)
+        architecture = settings.architecture or ("conv" if image and schema.width > 1024 else "mlp")
+        hidden: tuple[int, ...]
+        if architecture == "conv":
+            hidden = _channels(schema)
+        elif schema.width > 256:
+            hidden = (512, 256)
+        else:
+            hidden = (128, 128) if image or rows > 2000 else (64, 64)
+        if image:
+            latent = 8 if schema.width <= 256 else 32 if schema.width <= 1024 else 64
+        else:
+            latent = min(schema.width, 16 if schema.width <= 256 else 32)
+        return cls(
+            architecture=architecture,
+            latent_dim=settings.latent_dim or latent,
+            hidden=() if architecture == "linear" else settings.hidden or hidden,
+            components=min(128, max(2, rows // 8)),
+            batch_size=min(rows, settings.batch_size or (128 if image or rows < 2000 else 256)),
+            learning_rate=settings.learning_rate or (1e-3 if schema.width > 256 else 3e-3),
+            train_samples=settings.train_samples or (5 if settings.objective == "iwae" else 1),
+            least_gain=0.005 if architecture == "linear" else min(0.1 if image else 0.5, 0.01 * schema.width),
+        )
+
+
+def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
+    schema, latent = dataset.schema, design.latent_dim
+    enough = max(200, 4 * CHUNK_VALUES // schema.width)
+    x = torch.from_numpy(dataset.rows(dataset.split.training[:enough]))
+    if isinstance(schema, ImageSchema) and "gaussian" in schema.likelihood:
+        # Pixels share one scaling: a corner that is nearly always black must not be magnified.
+        x = x.flatten()[:: x.numel() // 4096 | 1].unsqueeze(1).expand(-1, schema.width)
+    likelihood = RowLikelihood(schema, x)
+    posterior = POSTERIORS[settings.posterior]
+    inputs, code, outputs = likelihood.inputs, posterior.size(latent), likelihood.outputs
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(settings.seed)
+        encoder: nn.Module
+        decoder: nn.Module
+        if design.architecture == "linear":
+            encoder, decoder = nn.Linear(inputs, code), nn.Linear(latent, outputs)
+        elif design.architecture == "conv":
+            shape = _picture(schema)
+            encoder = ConvEncoder(shape, design.hidden, code)
+            decoder = ConvDecoder(latent, design.hidden, shape, outputs // schema.width)
+        else:
+            skip = likelihood.has_gaps
+            encoder = Perceptron(inputs, design.hidden, code, skip)
+            decoder = Perceptron(latent, design.hidden[::-1], outputs, skip)
+        gap_encoder = None
+        if likelihood.has_gaps:
+            gap_encoder = Perceptron(inputs + schema.width, (128, 128), code, skip=True)
+        prior = Mixture(design.components, latent) if settings.prior == "mixture" else StandardNormal()
+    return VAE(latent, posterior, prior, likelihood, encoder, decoder, gap_encoder)
+
+
+def _picture(schema: Schema) -> tuple[int, int, int]:
+    if not isinstance(schema, ImageSchema):
+        raise InputError("--architecture conv is for images, and this data is a table")
+    if max(schema.shape[:2]) > LARGEST_CONV_SIDE:
+        raise InputError(f"--architecture conv takes pictures of up to {LARGEST_CONV_SIDE} pixels a side")
+    return schema.shape[0], schema.shape[1], schema.channels
+
+
+def _channels(schema: Schema) -> tuple[int, ...]:
+    """One level for each halving that brings the picture to 8 pixels a side or fewer."""
+    levels = max(1, math.ceil(math.log2(max(_picture(schema)[:2]) / 8)))
+    return (16, 32, 64, 64)[:levels] if levels > 2 else (32, 64)[:levels]

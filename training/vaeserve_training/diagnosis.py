@@ -1,0 +1,39 @@
+"""What went wrong in a run, in plain words."""
+
+from vaeserve_model.manifest import Manifest
+from vaeserve_training.progress import Progress
+
+
+def warnings_about(manifest: Manifest, progress: Progress) -> list[str]:
+    held_out = manifest.held_out
+    assert held_out is not None
+    found = []
+    if held_out.active_latents == 0 or held_out.kl < 0.1:
+        found.append(
+            "Posterior collapse: the latents carry almost nothing, so the model treats features as "
+            "independent and every row encodes alike. If the features are related, train for "
+            "longer, lower --beta, or use a likelihood that learns its scale."
+        )
+    rounds = [past for past in progress.history if past.stage != "gaps"]
+    if rounds:
+        kept = max((past for past in rounds if past.stage == rounds[-1].stage), key=lambda r: r.elbo)
+        gap, last = kept.training_elbo - kept.elbo, rounds[-1]
+        notable = max(1.0, 0.15 * manifest.data.width if manifest.data.kind == "table" else 0.03 * abs(kept.elbo))
+        if gap > notable:
+            found.append(
+                f"Overfitting: training rows score {gap:.1f} nats better than held-out rows. "
+                "p_value allows for this; more rows or a smaller --hidden would generalise better."
+            )
+        elif kept.elbo - last.elbo > notable and last.training_elbo > kept.training_elbo:
+            found.append(
+                f"Overfitting: the held-out ELBO fell after epoch {kept.epoch:.0f}, whose weights "
+                "were kept. Fewer --epochs would do as well."
+            )
+    if held_out.rows < 99:
+        found.append(
+            f"Only {held_out.rows} rows calibrate p_value, so it is never below "
+            f"{1 / (held_out.rows + 1):.3f}. About 1,000 rows in all allow a threshold of 0.01."
+        )
+    if progress.skipped:
+        found.append(f"{progress.skipped} updates were not finite and were skipped.")
+    return found

@@ -1,0 +1,95 @@
+"""What a run shows on standard error."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+
+from vaeserve_model.manifest import Manifest
+from vaeserve_training.columns import Decision
+from vaeserve_training.dataset import Dataset
+from vaeserve_training.design import Design
+from vaeserve_training.progress import Progress
+from vaeserve_training.ranks import Ranks
+
+MOST_LISTED = 100  # of a wider table, only the columns left out are listed
+LOG_SECONDS = 5.0  # between lines, where there is no terminal to redraw
+
+
+class Display:
+    def __init__(self, show: bool) -> None:
+        self._console = Console(stderr=True, quiet=not show, markup=False, highlight=False, emoji=False)
+
+    def plan(self, decisions: Sequence[Decision], dataset: Dataset, design: Design, ranks: Ranks) -> None:
+        listed = [d for d in decisions if len(decisions) <= MOST_LISTED or d.column is None]
+        if listed:
+            table = Table("column", "type", "why", box=None, pad_edge=False)
+            for decision in listed:
+                name = decision.name if decision.name.isprintable() else repr(decision.name)
+                table.add_row(name, decision.column.type if decision.column else "left out", decision.reason)
+            self._console.print(table)
+        if len(listed) < len(decisions):
+            kinds = Counter(d.column.type for d in decisions if d.column)
+            self._say(f"Columns: {', '.join(f'{n} {kind}' for kind, n in kinds.items())}; report.html lists them")
+        split = dataset.split
+        self._say(
+            f"{len(split.training):,} rows to train, {len(split.validation):,} to validate and "
+            f"{len(split.calibration):,} to calibrate. Model: {design.architecture}, "
+            f"{design.latent_dim} latents, {dataset.schema.likelihood} likelihood, on "
+            + (f"{ranks.count} × " * (ranks.count > 1) + ranks.device.type)
+        )
+
+    @contextmanager
+    def training(self) -> Iterator[Callable[[Progress, float], None]]:
+        live = self._console.is_terminal
+        bar = bars.Progress(
+            bars.BarColumn(12),
+            bars.TimeElapsedColumn(),
+            bars.TextColumn("{task.description}", markup=False),
+            console=self._console,
+            disable=not live,
+            refresh_per_second=4,
+        )
+        task, shown = bar.add_task("starting", total=None), 0.0
+
+        def on_step(progress: Progress, fraction: float) -> None:
+            nonlocal shown
+            if not progress.history or time.monotonic() < shown + (0.2 if live else LOG_SECONDS):
+                return
+            shown, last = time.monotonic(), progress.history[-1]
+            text = (
+                f"{last.stage} epoch {last.epoch:.0f}: elbo {last.elbo:.2f} = reconstruction "
+                f"{last.reconstruction:.2f} - kl {last.kl:.2f}, {last.active} active latents"
+            )
+            bar.update(task, description=text, completed=fraction, total=1.001 if fraction else None)
+            if not live:
+                self._say(text)
+
+        with bar:
+            yield on_step
+
+    @contextmanager
+    def waiting(self, activity: str) -> Iterator[None]:
+        if not self._console.is_terminal:
+            self._say(activity)
+        with self._console.status(activity):
+            yield
+
+    def result(self, manifest: Manifest, destination: Path, warnings: Sequence[str]) -> None:
+        for warning in warnings:
+            self._say(f"Warning: {warning}")
+        if figures := manifest.held_out:
+            bits = f", {figures.bits_per_dim:.3f} bits a dimension" if figures.bits_per_dim else ""
+            self._say(
+                f"Held-out ELBO {figures.elbo:.2f} ± {figures.elbo_std_error:.2f} nats a row{bits}; "
+                f"{figures.active_latents} of {len(manifest.latents)} latents active"
+            )
+        self._say(f"Wrote {destination} (model {manifest.id}); see {destination / 'report.html'}")
+
+    def _say(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)

@@ -1,0 +1,68 @@
+"""The gradient of ln p(x, z) in z, as a forward computation that can be exported."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+from torch._decomp import get_decompositions
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from vaeserve_model.nn.vae import VAE
+
+aten = torch.ops.aten
+
+
+def trace_gradient(vae: VAE, x: Tensor, z: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    """The exporter cannot follow autograd, but it can follow a symbolic trace of autograd's work."""
+
+    def gradient(x: Tensor, z: Tensor) -> Tensor:
+        with torch.enable_grad():
+            z = z.detach().requires_grad_()
+            return torch.autograd.grad(vae.log_joint(x, z).sum(), z)[0]
+
+    names = [name for name in dir(aten) if name.endswith(("_backward", "_backward_data"))]
+    table: dict[Any, Any] = get_decompositions([getattr(aten, name) for name in names])
+    table[aten.softplus_backward.default] = lambda grad, x, beta, _: grad * (x * beta).sigmoid()
+    table[aten.convolution_backward.default] = _convolution_backward
+    table[aten.detach.default] = lambda x: x
+    traced = make_fx(gradient, table, tracing_mode="symbolic", _allow_non_fake_inputs=True)(x, z)
+    traced.graph.eliminate_dead_code()
+    _keep_sizes_dynamic(traced.graph)
+    traced.recompile()
+    return traced
+
+
+def _keep_sizes_dynamic(graph: fx.Graph) -> None:
+    """The exporter follows sizes through Tensor's methods, and freezes those given to `aten`."""
+    methods = {"sym_size": "size", "view": "reshape", "_unsafe_view": "reshape"}
+    for node in graph.nodes:
+        name = getattr(node.target, "_opname", None)
+        sized = any(isinstance(n.meta.get("val"), torch.SymInt) for n in node.all_input_nodes)
+        if name == "_to_copy":
+            node.op, node.target = "call_method", "to"
+            node.kwargs = {"dtype": node.meta["val"].dtype}
+        elif name in methods or (name and sized and hasattr(Tensor, name)):
+            node.op, node.target = "call_method", methods.get(name, name)
+        elif name and sized:
+            node.target = getattr(torch, name)
+
+
+def _convolution_backward(
+    grad: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    _bias: object,
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    transposed: bool,
+    _output_padding: object,
+    groups: int,
+    _wanted: object,
+) -> tuple[Tensor, None, None]:
+    """The gradient in a convolution's input is the transposed convolution, and vice versa."""
+    axes = zip(x.shape[2:], weight.shape[2:], stride, padding, dilation, strict=True)
+    unread = [0 if transposed else (n + 2 * p - d * (k - 1) - 1) % s for n, k, s, p, d in axes]
+    arguments = stride, padding, dilation, not transposed, unread, groups
+    return aten.convolution(grad, weight, None, *arguments), None, None

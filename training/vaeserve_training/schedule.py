@@ -1,0 +1,59 @@
+"""How long a stage lasts, and its learning rate and KL weight on the way."""
+
+import math
+from dataclasses import dataclass
+
+from vaeserve_training.progress import StageProgress
+
+FEWEST_ROUND_STEPS = 50
+WARM_UP_STEPS = 500
+PATIENCE = 4  # rounds with no gain before the learning rate is cut, or the stage ends
+CUTS = 1
+CUT = 0.3
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epoch_steps: int
+    epochs: int | None  # when given, all are run
+    seconds: float | None
+    warm_up: bool
+    least_gain: float  # in nats a row
+
+    @property
+    def round_steps(self) -> int:
+        """Rounds are whole epochs, unless one epoch is too long to wait for."""
+        if self.epoch_steps > 2000:
+            return 1000
+        steps = math.ceil(FEWEST_ROUND_STEPS / self.epoch_steps) * self.epoch_steps
+        if self.epochs:  # a short run still draws a curve
+            steps = min(steps, math.ceil(self.epochs / 20) * self.epoch_steps)
+        return steps
+
+    def fraction(self, at: StageProgress, seconds: float) -> float:
+        """How much of a given length is used up; 0 for an open-ended stage."""
+        by_steps = at.step / (self.epochs * self.epoch_steps) if self.epochs else 0.0
+        by_time = (seconds - at.started) / self.seconds if self.seconds else 0.0
+        return min(1.0, max(by_steps, by_time))
+
+    def kl_weight(self, at: StageProgress, fraction: float) -> float:
+        if not self.warm_up:
+            return 1.0
+        return min(1.0, max((at.step + 1) / WARM_UP_STEPS, fraction / 0.3))
+
+    def rate(self, at: StageProgress, fraction: float) -> float:
+        """A factor on the learning rate: a short ramp up, and over a given length, a ramp down."""
+        ramp_up = min(1.0, max((at.step + 1) / 20, fraction / 0.05))
+        return ramp_up * min(CUT**at.cuts, 0.02 + (1 - fraction) / 0.6)
+
+    def judge(self, at: StageProgress, score: float) -> None:
+        """Note a round's held-out score."""
+        if at.record is None or score > at.record + self.least_gain:
+            at.record, at.stale = score, 0
+        elif not self.epochs:
+            at.stale += 1
+            if at.stale >= PATIENCE:
+                at.cuts, at.stale = at.cuts + 1, 0
+
+    def has_settled(self, at: StageProgress) -> bool:
+        return at.cuts > CUTS

@@ -1,0 +1,33 @@
+"""What a user may choose about a run."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from vaeserve_model.schema import Frozen
+
+Architecture = Literal["linear", "mlp", "conv"]
+
+
+class Settings(Frozen):
+    """None means that the value follows from the data."""
+
+    latent_dim: int | None = Field(None, ge=1, le=1024)
+    hidden: tuple[PositiveInt, ...] | None = Field(None, min_length=1)
+    architecture: Architecture | None = None
+    likelihood: str = "auto"
+    posterior: Literal["diagonal", "full"] = "diagonal"
+    prior: Literal["normal", "mixture"] = "normal"
+    objective: Literal["elbo", "iwae"] = "elbo"
+    train_samples: int | None = Field(None, ge=1, le=1000)
+    beta: float = Field(1.0, ge=0, allow_inf_nan=False)
+    epochs: PositiveInt | None = None
+    time_limit: float | None = Field(None, gt=0, allow_inf_nan=False)
+    batch_size: PositiveInt | None = None
+    learning_rate: float | None = Field(None, gt=0, allow_inf_nan=False)
+    precision: Literal["auto", "float32", "mixed"] = "auto"
+    seed: int = Field(0, ge=0, lt=2**63)
+    device: Literal["auto", "cuda", "cpu"] = "auto"
+    ignore: tuple[str, ...] = ()
+    column: dict[str, str] = Field(default_factory=dict)
+    missing: tuple[str, ...] = ()

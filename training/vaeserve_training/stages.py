@@ -1,0 +1,79 @@
+"""The parts of a run: fit the networks, then the mixture prior, then the encoder for gaps."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from vaeserve_model.nn.priors import Mixture, Prior, StandardNormal
+from vaeserve_model.nn.vae import VAE
+from vaeserve_training.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    vae: VAE  # shares its parts with the whole model
+    learner: nn.Module  # the part whose weights move
+    share: float  # of the epochs, or of the time
+    warm_up: bool = False
+    hides_cells: bool = False
+    prepare: Callable[[], None] = lambda: None
+
+
+def stages_of(vae: VAE, dataset: Dataset, seed: int) -> list[Stage]:
+    def with_prior(prior: Prior) -> VAE:
+        gaps = vae.gap_encoder if dataset.has_gaps else None
+        view = VAE(vae.latent, vae.posterior, prior, vae.likelihood, vae.encoder, vae.decoder, gaps)
+        view.mixed_precision = vae.mixed_precision
+        return view
+
+    plain, prior = with_prior(StandardNormal()), vae.prior
+    if isinstance(prior, Mixture):
+        # A mixture learned from the start settles on clusters of an untrained encoder.
+        mixed = with_prior(prior)
+        stages = [
+            Stage("fit", plain, plain, 0.3, warm_up=True),
+            Stage("mixture", mixed, mixed, 0.7, prepare=lambda: _place(prior, mixed, dataset, seed)),
+        ]
+    else:
+        stages = [Stage("fit", plain, plain, 1.0, warm_up=True)]
+    if vae.gap_encoder is not None:
+        stages.append(Stage("gaps", vae, vae.gap_encoder, 0.3, hides_cells=True))
+    return stages
+
+
+def hide_cells(x: Tensor, generator: torch.Generator) -> Tensor:
+    """Each row loses one cell, as `explain` asks, and some lose many more."""
+    chance = torch.rand(x.shape, generator=generator, device=x.device)
+    rate = 0.7 * torch.rand(len(x), 1, generator=generator, device=x.device) ** 2
+    return x.masked_fill(chance <= chance.amin(1, keepdim=True).maximum(rate), torch.nan)
+
+
+@torch.no_grad()
+def _place(prior: Mixture, vae: VAE, dataset: Dataset, seed: int) -> None:
+    """Start each component on one k-means cluster of the rows' posteriors."""
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+    from threadpoolctl import threadpool_limits
+
+    index = dataset.split.training[:10_000]
+    posteriors = [
+        vae.encode(vae.likelihood.observe(torch.from_numpy(rows).to(prior.mean.device)))
+        for rows in (dataset.held_out(index[i : i + 256]) for i in range(0, len(index), 256))
+    ]
+    mean = torch.cat([q.mean for q in posteriors]).cpu()
+    variance = torch.cat([q.variance() for q in posteriors]).cpu()
+    count = len(prior.mean)
+    # Threads would add in a changing order, and repeated rows may leave a cluster empty.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        labels = KMeans(count, n_init=1, random_state=seed % 2**32).fit_predict(mean.numpy())
+    member = nn.functional.one_hot(torch.from_numpy(labels).long(), count).float().T
+    size = member.sum(1, keepdim=True)
+    centre = member @ mean / size.clamp(min=1)
+    scatter = (mean - member.T @ centre).square() + variance
+    pooled = 4.0  # a small cluster borrows this many rows' worth of the average spread
+    spread = ((member @ scatter + pooled * scatter.mean(0)) / (size + pooled)).sqrt()
+    prior.start_from((size[:, 0] + 0.1) / len(mean), centre, spread)

@@ -1,0 +1,109 @@
+"""A whole run, from data in memory to a bundle on disk."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import torch
+
+from vaeserve_model.bundle import check_destination, write_bundle
+from vaeserve_model.data import Images, Table
+from vaeserve_model.errors import InputError
+from vaeserve_model.manifest import Manifest
+from vaeserve_model.schema import Schema
+from vaeserve_training import columns, report
+from vaeserve_training.checkpoint import Checkpoint
+from vaeserve_training.dataset import Dataset, image_schema
+from vaeserve_training.design import Design, build
+from vaeserve_training.diagnosis import warnings_about
+from vaeserve_training.display import Display
+from vaeserve_training.loop import Run
+from vaeserve_training.packaging import package
+from vaeserve_training.ranks import join_ranks
+from vaeserve_training.settings import Settings
+
+SMALL_STEP = 50_000_000  # weights × draws in a batch, below which threads only slow a step down
+
+
+def train(
+    data: Table | Images,
+    destination: Path,
+    settings: Settings,
+    resume: bool = False,
+    show: bool = False,
+    stop: threading.Event | None = None,
+) -> Manifest | None:
+    """The manifest written, or None on a rank that does not lead. `stop` raises `Interrupted`."""
+    check_destination(destination)
+    with join_ranks(settings.device) as ranks:
+        display = Display(show and ranks.leads)
+        schema, decisions = _describe(data, settings)
+        dataset = Dataset(data, schema, settings.seed)
+        design = Design.of(settings, schema, len(dataset.split.training))
+        vae = build(dataset, design, settings)
+        vae.mixed_precision = _mixes_precision(settings, schema, ranks.device)
+        display.plan(decisions, dataset, design, ranks)
+
+        path = checkpoint_path(destination)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        checkpoint = Checkpoint(path, settings, dataset.fingerprint)
+        weights = sum(weight.numel() for weight in vae.decoder.parameters())
+        small = design.architecture != "conv" and weights * design.batch_size * design.train_samples < SMALL_STEP
+        with _repeatable(single_thread=small), display.training() as on_step:
+            progress = Run(vae, dataset, design, settings, ranks, checkpoint, stop, on_step).fit(resume)
+    if not ranks.leads:
+        return None
+
+    with display.waiting("Exporting to ONNX, checking and calibrating"):
+        held_out = dataset.held_out(dataset.split.calibration)
+        made = settings.model_dump(mode="json", exclude={"device"}) | asdict(design)
+        if settings.prior == "normal":
+            del made["components"]
+        bundle, runtime = package(vae, schema, held_out, made)
+        warnings = warnings_about(bundle.manifest, progress)
+        page = report.render(bundle.manifest, runtime, held_out, progress.history, decisions, warnings)
+        manifest = write_bundle(destination, replace(bundle, files={**bundle.files, "report.html": page}))
+    checkpoint.remove()
+    display.result(manifest, destination, warnings)
+    return manifest
+
+
+def checkpoint_path(destination: Path) -> Path:
+    destination = destination.resolve()
+    return destination.with_name(f"{destination.name}.checkpoint")
+
+
+def _describe(data: Table | Images, settings: Settings) -> tuple[Schema, Sequence[columns.Decision]]:
+    if isinstance(data, Table):
+        decisions = columns.decide(data, settings)
+        return columns.schema_of(decisions, settings), decisions
+    if settings.ignore or settings.column or settings.missing:
+        raise InputError("--ignore, --column and --missing are for tables, and this data is images")
+    return image_schema(data, settings.likelihood), ()
+
+
+def _mixes_precision(settings: Settings, schema: Schema, device: torch.device) -> bool:
+    """bfloat16 pays on large networks, and is too coarse for a table's narrow columns."""
+    if settings.precision != "auto":
+        return settings.precision == "mixed"
+    if schema.kind == "table" or schema.width <= 256 or settings.architecture == "linear":
+        return False
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@contextmanager
+def _repeatable(single_thread: bool) -> Iterator[None]:
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    threads, deterministic = torch.get_num_threads(), torch.backends.cudnn.deterministic
+    torch.set_num_threads(1 if single_thread else threads)
+    torch.backends.cudnn.deterministic = True
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.backends.cudnn.deterministic = deterministic
