@@ -1,1 +1,60 @@
-"""A data file in, a variational autoencoder service out."""
+"""A data file in, a variational autoencoder service out.
+
+model = vaeserve.train("customers.csv", "model")    # or vaeserve.load("model")
+model = vaeserve.Client("http://127.0.0.1:8000")    # the same methods, over HTTP
+model.elbo(rows).p_value
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from vaeserve_model.errors import (
+    BundleError,
+    DeviceError,
+    InputError,
+    MissingExtraError,
+    TrainingError,
+    VaeserveError,
+)
+
+if TYPE_CHECKING:
+    from vaeserve._client import AsyncClient, Client
+    from vaeserve._conversation import RejectedError, ServiceError
+    from vaeserve._making import export, train
+    from vaeserve._model import Model, load
+    from vaeserve._results import Decoding, Encoding, Imputation, Samples, Scores
+
+__all__ = [
+    "AsyncClient",
+    "BundleError",
+    "Client",
+    "Decoding",
+    "DeviceError",
+    "Encoding",
+    "Imputation",
+    "InputError",
+    "MissingExtraError",
+    "Model",
+    "RejectedError",
+    "Samples",
+    "Scores",
+    "ServiceError",
+    "TrainingError",
+    "VaeserveError",
+    "export",
+    "load",
+    "train",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Names load on first use, so that `vaeserve --help` waits for none of them."""
+        if name in __all__:
+            for module in ("_results", "_model", "_making", "_conversation", "_client"):
+                if name in (found := vars(import_module(f"vaeserve.{module}"))):
+                    return found[name]
+        raise AttributeError(f"module 'vaeserve' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -52,7 +52,9 @@ def read_manifest(folder: Path) -> Manifest:
             raise _damaged(folder, f"{MANIFEST} does not match its own hash")
         return Manifest.model_validate(fields)
     except FileNotFoundError:
-        raise BundleError(f"{folder} is not a bundle, or is damaged: it has no {MANIFEST}") from None
+        raise BundleError(
+            f"{folder} is not a bundle, or is damaged: it has no {MANIFEST}"
+        ) from None
     except OSError as error:
         raise BundleError(f"cannot read the bundle {folder}: {error.strerror}") from None
     except (ValidationError, ValueError, KeyError, TypeError):

@@ -21,12 +21,16 @@ class DeviceSettings(Frozen):
     threads: int | None = Field(None, ge=1, description="For inference. Default: the usable CPUs.")
     bind: bool | None = Field(None, description="Reuse bound buffers. Default: on CUDA only.")
     cuda_graphs: bool = Field(False, description="Replay the warmed shapes as CUDA graphs.")
-    gpu_memory_mb: int = Field(2048, ge=64, description="The most that each graph's arena may take.")
+    gpu_memory_mb: int = Field(
+        2048, ge=64, description="The most that each graph's arena may take."
+    )
 
 
 def usable_cpus(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """onnxruntime counts the host's cores, whatever the affinity or the container's quota."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, v1
         try:
             quota, period = map(int, " ".join((cgroup / n).read_text() for n in names).split())
@@ -41,7 +45,9 @@ def onnxruntime() -> Any:
     try:
         import onnxruntime
     except ImportError:
-        raise MissingExtraError("onnxruntime is not installed; install the extra [cpu] or [gpu]") from None
+        raise MissingExtraError(
+            "onnxruntime is not installed; install the extra [cpu] or [gpu]"
+        ) from None
     return onnxruntime
 
 

@@ -13,9 +13,9 @@ from vaeserve_model.schema import Array
 RADIUS_POOL = 64  # candidates sorted for each length
 
 
-def stream(*seed: int) -> np.random.RandomState:
+def stream(seed: int, *branch: int) -> np.random.RandomState:
     """NumPy promises that RandomState, unlike Generator, gives the same values in every release."""
-    return np.random.RandomState(np.random.PCG64(seed))
+    return np.random.RandomState(np.random.PCG64(np.random.SeedSequence(seed, spawn_key=branch)))
 
 
 def even_draws(count: int, order: Array, random: np.random.RandomState) -> Array:
@@ -30,6 +30,33 @@ def even_draws(count: int, order: Array, random: np.random.RandomState) -> Array
         latents = order[start : start + count - 1]
         eps[:, latents] = _directions(count, len(latents), random) * _lengths(count, random)
     return eps
+
+
+class SampleNoise:
+    """Independent noise for a seed's samples, the same however they are cut into requests."""
+
+    BLOCK_VALUES = 2**18  # each block of rows has streams of its own, so that skipping is cheap
+
+    def __init__(self, seed: int, offset: int, latent: int, width: int) -> None:
+        self._seed, self._widths = seed, (latent + width, 1 + width)
+        self._block_rows = max(1, self.BLOCK_VALUES // width)
+        self._row = offset - offset % self._block_rows
+        self._skip = offset - self._row
+
+    def take(self, count: int) -> tuple[Array, Array]:
+        """Normal and uniform noise for the next rows."""
+        skip, self._skip = self._skip, 0
+        normal, uniform = (np.empty((skip + count, width), np.float32) for width in self._widths)
+        done = 0
+        while done < len(normal):
+            block, place = divmod(self._row, self._block_rows)
+            if place == 0:
+                self._streams = stream(self._seed, 2, block), stream(self._seed, 3, block)
+            rows = slice(done, min(len(normal), done + self._block_rows - place))
+            normal[rows] = self._streams[0].standard_normal(normal[rows].shape)
+            uniform[rows] = self._streams[1].random_sample(uniform[rows].shape)
+            self._row, done = self._row + rows.stop - done, rows.stop
+        return normal[skip:], uniform[skip:]
 
 
 def error_factor(count: int) -> float:

@@ -41,5 +41,7 @@ def quote(value: object, limit: int = 40) -> str:
     """A user's value as it may stand in a message: escaped, and short whatever its size."""
     if isinstance(value, list | tuple | dict):
         return "an object" if isinstance(value, dict) else "a list"
+    if isinstance(value, int) and value.bit_length() > 128:
+        return "a huge integer"
     text = repr(value[: limit + 1] if isinstance(value, str) else value)
     return text if len(text) <= limit + 2 else f"{text[:limit]}..."

@@ -16,7 +16,7 @@ class Limits(Frozen):
     max_work: int = Field(5_000_000, ge=1, description="Rows × draws, with `explain` and `refine`.")
     max_reply_values: int = Field(20_000_000, ge=1, description="The numbers in a reply.")
 
-    def check_options(self, operation: Operation) -> None:
+    def _check_options(self, operation: Operation) -> None:
         for name, most in (("samples", self.max_samples), ("refine", self.max_refine)):
             if getattr(operation, name, 0) > most:
                 raise InputError(f"option '{name}' is past its limit of {most:,}; ask for fewer")
@@ -29,7 +29,9 @@ class Limits(Frozen):
 
     def check_work(self, operation: Operation, runtime: Runtime, rows: int) -> int:
         """The work, in draws, if it is within the limits."""
+        self._check_options(operation)
         self.check_rows(rows)
+        operation.check(runtime)
         work = rows * operation.draws(runtime)
         if work > self.max_work:
             raise InputError(

@@ -12,8 +12,9 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from vaeserve_model import scoring
-from vaeserve_model.draws import stream
+from vaeserve_model.draws import SampleNoise
 from vaeserve_model.errors import InputError, RowError, quote
+from vaeserve_model.outline import Outline
 from vaeserve_model.rows import TableRows
 from vaeserve_model.runtime import DEFAULT_SAMPLES, Runtime, Steps, finish
 from vaeserve_model.schema import Array, Frozen
@@ -36,7 +37,9 @@ class Operation(Frozen):
             error = errors.errors()[0]
         name = quote(error["loc"][0] if error["loc"] else "")
         if error["type"] == "extra_forbidden":
-            raise InputError(f"unknown option {name}; /{cls.route} takes {', '.join(cls.model_fields)}")
+            raise InputError(
+                f"unknown option {name}; /{cls.route} takes {', '.join(cls.model_fields)}"
+            )
         problem = error["msg"].removeprefix("Input ")
         raise InputError(f"option {name} {problem}, not {quote(error['input'])}")
 
@@ -45,12 +48,12 @@ class Operation(Frozen):
         if getattr(self, "refine", 0) and "refine" not in runtime.sessions:
             raise InputError("this model cannot refine: its decoder's gradient did not export")
 
-    def draws(self, runtime: Runtime) -> int:
+    def draws(self, model: Outline) -> int:
         """The passes through a network that one row costs."""
         return 1
 
     @abstractmethod
-    def reply_values(self, runtime: Runtime) -> int:
+    def reply_values(self, model: Outline) -> int:
         """The numbers that one row's result holds."""
 
     @abstractmethod
@@ -69,12 +72,12 @@ class Encode(Operation):
     refine: Refine = 0
     seed: Seed = 0
 
-    def draws(self, runtime: Runtime) -> int:
+    def draws(self, model: Outline) -> int:
         return 1 + self.refine * scoring.REFINE_DRAWS
 
-    def reply_values(self, runtime: Runtime) -> int:
-        latent = runtime.latent_dim
-        return latent * (2 + latent * (runtime.manifest.posterior == "full"))
+    def reply_values(self, model: Outline) -> int:
+        latent = model.latent_dim
+        return latent * (2 + latent * (model.posterior == "full"))
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
         def encode(chunk: slice) -> Steps:
@@ -91,8 +94,8 @@ class Decode(Operation):
     route, takes = "decode", "z"
     parameters: bool = Field(False, description="Also give the likelihood's parameters.")
 
-    def reply_values(self, runtime: Runtime) -> int:
-        width, parameters = runtime.schema.width, runtime.manifest.parameters.values()
+    def reply_values(self, model: Outline) -> int:
+        width, parameters = model.schema.width, model.parameters.values()
         return width + self.parameters * sum(len(entries) or width for entries in parameters)
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
@@ -110,24 +113,22 @@ class Sample(Operation):
     seed: Seed = Field(default_factory=lambda: secrets.randbits(53), description="Default: fresh.")
     temperature: float = Field(1.0, ge=0, le=100, description="Scales the prior's spread.")
     mean: bool = Field(False, description="Give the decoder's mean, not a draw from p(x | z).")
+    offset: int = Field(0, ge=0, le=2**53, description="Skip this many of the seed's rows.")
 
     def blank_rows(self) -> Array:
         return np.empty((self.n, 0))
 
-    def reply_values(self, runtime: Runtime) -> int:
-        return runtime.schema.width + runtime.latent_dim
+    def reply_values(self, model: Outline) -> int:
+        return model.schema.width + model.latent_dim
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
-        normal, uniform = stream(self.seed, 2), stream(self.seed, 3)
-        width, temperature = runtime.schema.width, np.array([self.temperature], np.float32)
+        noise = SampleNoise(self.seed, self.offset, runtime.latent_dim, runtime.schema.width)
+        temperature = np.array([self.temperature], np.float32)
 
         def sample(chunk: slice) -> Steps:
-            count = chunk.stop - chunk.start
+            normal, uniform = noise.take(chunk.stop - chunk.start)
             fields = yield from runtime.run(
-                "sample",
-                normal=normal.standard_normal((count, runtime.latent_dim + width)).astype("f4"),
-                uniform=uniform.random_sample((count, 1 + width)).astype("f4"),
-                temperature=temperature,
+                "sample", normal=normal, uniform=uniform, temperature=temperature
             )
             if self.mean:
                 fields["x"] = (yield from runtime.run("decode", z=fields["z"]))["x"]
@@ -142,16 +143,18 @@ class Elbo(Operation):
     route = "elbo"
     samples: Samples = DEFAULT_SAMPLES
     seed: Seed = 0
-    per_feature: bool = Field(False, description="Also give each feature's part of `reconstruction`.")
+    per_feature: bool = Field(
+        False, description="Also give each feature's part of `reconstruction`."
+    )
     explain: bool = Field(False, description="Also give each feature's `surprise`.")
     refine: Refine = 0
 
-    def draws(self, runtime: Runtime) -> int:
-        passes = 1 + (runtime.schema.width + 1) * (self.explain and runtime.schema.kind == "table")
+    def draws(self, model: Outline) -> int:
+        passes = 1 + (model.schema.width + 1) * (self.explain and model.schema.kind == "table")
         return self.samples * passes + self.refine * scoring.REFINE_DRAWS
 
-    def reply_values(self, runtime: Runtime) -> int:
-        return 6 + runtime.schema.width * (self.per_feature + self.explain)
+    def reply_values(self, model: Outline) -> int:
+        return 6 + model.schema.width * (self.per_feature + self.explain)
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
         draws = max(self.samples, scoring.REFINE_DRAWS * bool(self.refine))
@@ -159,7 +162,11 @@ class Elbo(Operation):
 
     def _score(self, runtime: Runtime, x: Array) -> Steps:
         eps, calibration = runtime.draws(self.samples, self.seed), runtime.manifest.calibration
-        q = (yield from scoring.refined(runtime, x, self.refine, self.seed)) if self.refine else None
+        q = (
+            (yield from scoring.refined(runtime, x, self.refine, self.seed))
+            if self.refine
+            else None
+        )
         fields = yield from scoring.bounds(runtime, x, eps, q)
         self._keep_diagnostics(fields)
         per_feature = fields.pop("per_feature")
@@ -185,7 +192,9 @@ class Diagnose(Elbo):
     """`Elbo`, and how many independent draws its importance weights are worth."""
 
     def _keep_diagnostics(self, fields: Fields) -> None:
-        fields["effective_samples"] = np.exp(fields.pop("log_effective_samples")).clip(1, self.samples)
+        fields["effective_samples"] = np.exp(fields.pop("log_effective_samples")).clip(
+            1, self.samples
+        )
 
 
 class Impute(Operation):
@@ -197,11 +206,11 @@ class Impute(Operation):
         if "impute" not in runtime.sessions:
             raise InputError("only a model of a table can impute: an image has no missing cells")
 
-    def draws(self, runtime: Runtime) -> int:
+    def draws(self, model: Outline) -> int:
         return self.samples
 
-    def reply_values(self, runtime: Runtime) -> int:
-        return runtime.schema.width
+    def reply_values(self, model: Outline) -> int:
+        return model.schema.width
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
         def impute(chunk: slice) -> Steps:
@@ -219,5 +228,7 @@ def require_finite(fields: Fields) -> Fields:
         finite = np.isfinite(values)
         if not finite.all():
             row = int(np.unravel_index(finite.argmin(), finite.shape)[0])
-            raise RowError(row, f"the input is so extreme that `{name}` is not finite; check its units")
+            raise RowError(
+                row, f"the input is so extreme that `{name}` is not finite; check its units"
+            )
     return fields

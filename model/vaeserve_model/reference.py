@@ -51,11 +51,15 @@ def disagreement(sessions: Mapping[str, Session], cases: Iterable[Case]) -> str 
             size = np.maximum(np.abs(expected), np.abs(expected).mean(0))
             slack = TOLERANCE * (size + _absolute_floor(case, name))
             wrong = ~(np.abs(outputs[name] - expected) <= slack)
-            allowed = 1 + wrong.size // 100 if (case.graph, name) in TIPPING and wrong.size > 4 else 0
+            allowed = (
+                1 + wrong.size // 100 if (case.graph, name) in TIPPING and wrong.size > 4 else 0
+            )
             if wrong.sum() > allowed or not np.isfinite(outputs[name]).all():
                 place = wrong.argmax()
                 got, wanted = outputs[name].flat[place], expected.flat[place]
-                return f"{name} of the {case.graph} graph is {got:.6g} where torch gave {wanted:.6g}"
+                return (
+                    f"{name} of the {case.graph} graph is {got:.6g} where torch gave {wanted:.6g}"
+                )
     return None
 
 

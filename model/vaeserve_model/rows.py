@@ -15,6 +15,9 @@ FLOAT32_MAX = float(np.finfo(np.float32).max)
 UNIT_INTERVAL = frozenset({"bernoulli", "pixel"})  # likelihoods that take only [0, 1]
 UNSEEN = -1.0
 
+# Labels, by row and column, that a matrix cannot give back as they were written.
+Verbatim = dict[tuple[int, int], Any]
+
 
 class Numbers:
     """Rows of plain finite numbers, such as latent vectors."""
@@ -22,11 +25,12 @@ class Numbers:
     dtype: type[np.floating[Any]] = np.float32
     low, high = -FLOAT32_MAX, FLOAT32_MAX
     expected = "a finite number within float32's range"
+    labelled: Sequence[int] = ()  # the places of the columns that hold labels
 
     def __init__(self, *shape: int) -> None:
         self.shape, self.width = shape, math.prod(shape)
 
-    def from_array(self, array: Array) -> Array:
+    def from_array(self, array: Array, gaps: bool = False) -> Array:
         if array.dtype.kind not in "biuf":
             raise InputError(f"expected an array of numbers, not of type {array.dtype.name}")
         if array.shape[1:] not in self._row_shapes:
@@ -34,14 +38,14 @@ class Numbers:
                 f"expected a list of rows with {self.width} values each, an array of shape "
                 f"{('n', *self.shape)}, but got shape {array.shape}".replace("'", "")
             )
-        return self._checked(array.reshape(len(array), self.width))
+        return self.checked(array.reshape(len(array), self.width))
 
-    def from_records(self, records: Sequence[Any]) -> Array:
+    def from_records(self, records: Sequence[Any], verbatim: Verbatim | None = None) -> Array:
         """Rows as JSON gives them."""
         matrix = np.empty((len(records), self.width))
         for index, record in enumerate(records):
             matrix[index] = self._values(index, record)
-        return self._checked(matrix)
+        return self.checked(matrix)
 
     @cached_property
     def _row_shapes(self) -> set[tuple[int, ...]]:
@@ -54,7 +58,7 @@ class Numbers:
                 values = [value for inner in values for value in inner]
         self._check_length(row, values)
         for place, value in enumerate(values):
-            if type(value) not in (int, float):
+            if type(value) not in (int, float) or abs(value) > FLOAT32_MAX:
                 raise RowError(row, f"value {place} is {quote(value)}; expected {self.expected}")
         return values  # type: ignore[no-any-return]
 
@@ -67,12 +71,14 @@ class Numbers:
         if len(values) != self.width:
             raise RowError(row, f"expected {self.width} values, got {len(values)}")
 
-    def _checked(self, matrix: Array) -> Array:
+    def checked(self, matrix: Array) -> Array:
         # A NaN fails both comparisons.
         if matrix.size and not self.low <= float(matrix.min()) <= float(matrix.max()) <= self.high:
             wide = matrix.astype(np.float64)
             row, place = np.argwhere(~((wide >= self.low) & (wide <= self.high)))[0]
-            raise RowError(int(row), f"value {place} is {wide[row, place]:g}; expected {self.expected}")
+            raise RowError(
+                int(row), f"value {place} is {wide[row, place]:g}; expected {self.expected}"
+            )
         return np.ascontiguousarray(matrix, dtype=self.dtype)
 
 
@@ -87,7 +93,7 @@ class ImageRows(Numbers):
     def _row_shapes(self) -> set[tuple[int, ...]]:
         return {(self.width,), self.shape, (*self.shape, 1)}
 
-    def from_array(self, array: Array) -> Array:
+    def from_array(self, array: Array, gaps: bool = False) -> Array:
         if array.dtype == np.uint8 and array.shape[1:] in self._row_shapes:
             return np.divide(array.reshape(len(array), self.width), 255, dtype=np.float32)
         return super().from_array(array)
@@ -106,44 +112,62 @@ class TableRows(Numbers):
         self.schema = schema
         self._codes = [_Codes(column) if column.labels else None for column in schema.columns]
         self.labelled = [i for i, column in enumerate(schema.columns) if column.labels]
+        self._labels = [frozenset(column.labels) for column in schema.columns]
+        self.has_whole = any(column.decimals == 0 for column in schema.columns)
         self._unit = [i for i, column in enumerate(schema.columns) if column.type in UNIT_INTERVAL]
         self._markers = frozenset(map(fold, schema.missing))
         self._marker_numbers = [n for n in map(_number, schema.missing) if n is not None]
         # Exact names come last and so win. Columns that training left out have no place.
-        places = [*((name, None) for name in schema.ignored), *zip(schema.names, range(self.width), strict=True)]
+        places = [
+            *((name, None) for name in schema.ignored),
+            *zip(schema.names, range(self.width), strict=True),
+        ]
         self._places = {fold(name): place for name, place in places} | dict(places)
 
     def from_array(self, array: Array, gaps: bool = False) -> Array:
         """A column of labels holds their indices. NaN is a missing cell only with `gaps`."""
-        if gaps and array.dtype.kind == "f":
+        if gaps and array.dtype.kind == "f" and np.isnan(array).any():
             absent = np.isnan(array)
             matrix = super().from_array(np.where(absent, 0, array))
             return np.where(absent.reshape(matrix.shape), np.nan, matrix)
         return super().from_array(array)
 
-    def from_records(self, records: Sequence[Any]) -> Array:
+    def from_records(self, records: Sequence[Any], verbatim: Verbatim | None = None) -> Array:
         matrix = np.empty((len(records), self.width))
         for row, record in enumerate(records):
-            matrix[row] = [self._cell(row, *cell) for cell in enumerate(self.cells(row, record))]
+            cells = self._cells(row, record)
+            matrix[row] = [self._cell(row, place, value) for place, value in enumerate(cells)]
+            if verbatim is not None:
+                for place in self.labelled:
+                    known = cells[place] in self._labels[place]
+                    if not known and not math.isnan(matrix[row, place]):
+                        verbatim[row, place] = cells[place]
         return self.from_array(matrix, gaps=True)
 
-    def from_data(self, data: Table | Images) -> Array:
+    def from_data(self, data: Table | Images, verbatim: Verbatim | None = None) -> Array:
         if isinstance(data, Images):
             raise InputError("this model takes a table, not images")
         matrix = np.empty((len(data), self.width))
         for place, (name, codes) in enumerate(zip(self.schema.names, self._codes, strict=True)):
             values = data.columns[name]
             matrix[:, place] = values if codes is None else list(map(codes.__getitem__, values))
+            if verbatim is not None and codes is not None:
+                other = self._labels[place] | {None}
+                verbatim |= {(row, place): v for row, v in enumerate(values) if v not in other}
         return self.from_array(matrix, gaps=True)
 
-    def cells(self, row: int, record: Any) -> Sequence[Any]:
+    def _cells(self, row: int, record: Any) -> Sequence[Any]:
         """A list or an object, as the list of its values in the model's order."""
         if type(record) is not dict:
             self._check_length(row, record)
             return record  # type: ignore[no-any-return]
         found = {}
         for key, value in record.items():
-            place = self._places.get(key, -1) if key in self._places else self._places.get(fold(key), -1)
+            place = (
+                self._places.get(key, -1)
+                if key in self._places
+                else self._places.get(fold(key), -1)
+            )
             if place == -1:
                 raise RowError(row, "the model has no such column; GET /model lists them", key)
             if place in found:
@@ -158,16 +182,16 @@ class TableRows(Numbers):
     def to_columns(self, matrix: Array) -> dict[str, Array]:
         """Each column by name, with labels for their indices."""
         return {
-            column.name: np.array([*column.labels, None], dtype=object)[values.astype(np.intp)]
-            if column.labels
-            else values
+            column.name: _labels_of(column, values) if column.labels else values
             for column, values in zip(self.schema.columns, matrix.T, strict=True)
         }
 
     def to_objects(self, matrix: Array) -> Array:
         """The same matrix as an array of Python values, with labels for their indices."""
         cells = np.empty(matrix.shape, dtype=object)
-        for place, (column, values) in enumerate(zip(self.schema.columns, self.to_columns(matrix).values(), strict=True)):
+        for place, (column, values) in enumerate(
+            zip(self.schema.columns, self.to_columns(matrix).values(), strict=True)
+        ):
             whole = not column.labels and column.decimals == 0 and _all_whole(values)
             cells[:, place] = values.astype(np.int64) if whole else values
         return cells
@@ -185,15 +209,16 @@ class TableRows(Numbers):
         codes = self._codes[place]
         if value is None or (type(value) is str and fold(value) in self._markers):
             return math.nan
-        if codes is not None and type(value) in (str, bool, int, float):
+        number = type(value) in (int, float) and abs(value) <= FLOAT32_MAX
+        if codes is not None and (number or type(value) in (str, bool)):
             return codes[value]
-        if codes is None and type(value) in (int, float) and abs(value) <= FLOAT32_MAX:
+        if number:
             return float(value)
         expected = self.expected if codes is None else "a category's label"
         problem = f"expected {expected}, or null for a missing cell, not {quote(value)}"
         raise RowError(row, problem, self.schema.names[place])
 
-    def _checked(self, matrix: Array) -> Array:
+    def checked(self, matrix: Array) -> Array:
         matrix = np.ascontiguousarray(matrix, dtype=np.float64)
         if matrix.size and not np.abs(matrix).max() <= FLOAT32_MAX:
             problem = f"{self.expected} (a missing cell is null in JSON)"
@@ -233,6 +258,12 @@ class _Codes:
 
 def rows_of(schema: Schema) -> TableRows | ImageRows:
     return TableRows(schema) if isinstance(schema, TableSchema) else ImageRows(schema)
+
+
+def _labels_of(column: Column, codes: Array) -> Array:
+    """None where a code is no label's index."""
+    index = np.where(np.isin(codes, column.categories), codes, -1).astype(np.intp)
+    return np.array([*column.labels, None], dtype=object)[index]
 
 
 def _number(text: str) -> float | None:

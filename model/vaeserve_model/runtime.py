@@ -11,7 +11,7 @@ from vaeserve_model.bundle import REFERENCE, Bundle
 from vaeserve_model.devices import DeviceSettings, choose_device, open_session
 from vaeserve_model.draws import even_draws, stream
 from vaeserve_model.errors import BundleError, DeviceError
-from vaeserve_model.rows import Numbers, rows_of
+from vaeserve_model.outline import Outline
 from vaeserve_model.schema import Array
 from vaeserve_model.sessions import SHARED_INPUTS, BoundSession, Fields, Session
 
@@ -23,14 +23,17 @@ DEFAULT_SAMPLES = 16
 CHUNK_VALUES = {"cpu": 2**19, "cuda": 2**24}
 
 
-class Runtime:
+class Runtime(Outline):
     def __init__(self, bundle: Bundle, settings: DeviceSettings | None = None) -> None:
         settings = settings or DeviceSettings()
         self.manifest = manifest = bundle.manifest
-        self.schema, self.latent_dim = manifest.data, len(manifest.latents)
-        self.rows, self.latents = rows_of(self.schema), Numbers(self.latent_dim)
+        super().__init__(
+            manifest.data, len(manifest.latents), manifest.posterior, manifest.parameters
+        )
         self._order = np.argsort([-latent.kl for latent in manifest.latents], kind="stable")
-        self.draws = lru_cache(maxsize=16)(self._draws)
+        # The cache must not refer to `self`: a cycle would keep a replaced model in memory.
+        order = self._order
+        self.draws = lru_cache(16)(lambda count, seed: even_draws(count, order, stream(seed)))
         if manifest.calibration:
             scores = np.array(manifest.calibration.scores)
             # A row equal to a held-out one must tie with it, however each was rounded.
@@ -40,8 +43,12 @@ class Runtime:
         started = time.perf_counter()
         cuda, self.device_reason = choose_device(bundle.files["encode.onnx"], settings)
         self.device = "cuda" if cuda else "cpu"
-        self.bound = cuda if settings.bind is None else settings.bind or (cuda and settings.cuda_graphs)
-        self.chunk_draws = max(DEFAULT_SAMPLES, CHUNK_VALUES[self.device] // manifest.values_per_draw)
+        self.bound = (
+            cuda if settings.bind is None else settings.bind or (cuda and settings.cuda_graphs)
+        )
+        self.chunk_draws = max(
+            DEFAULT_SAMPLES, CHUNK_VALUES[self.device] // manifest.values_per_draw
+        )
         self.sessions = {
             name.removesuffix(".onnx"): self._open(name, graph, settings)
             for name, graph in bundle.files.items()
@@ -82,9 +89,6 @@ class Runtime:
     def run(self, graph: str, **inputs: Array) -> Steps:
         return self.sessions[graph].run(inputs)
         yield  # a single run never pauses
-
-    def _draws(self, count: int, seed: int) -> Array:
-        return self.draws_from(count, stream(seed))
 
     def _open(self, name: str, graph: bytes, settings: DeviceSettings) -> Session:
         cuda = self.device == "cuda"

@@ -65,7 +65,9 @@ class BoundSession(Session):
         if binding is None:
             # Only warmed shapes are captured: a captured graph's memory is never given back.
             graph_id = len(self._warmed) + 1 if self._warming else -1
-            binding = _Binding(self._session, inputs, self._device, graph_id if self._cuda_graphs else None)
+            binding = _Binding(
+                self._session, inputs, self._device, graph_id if self._cuda_graphs else None
+            )
         if self._warming:
             self._warmed[key] = binding
         elif key not in self._warmed:
@@ -85,7 +87,9 @@ class _Binding:
         ort = onnxruntime()
         self._session, self._io, self._options = session, session.io_binding(), ort.RunOptions()
         self._inputs = {
-            name: ort.OrtValue.ortvalue_from_shape_and_type(array.shape, array.dtype.type, device, 0)
+            name: ort.OrtValue.ortvalue_from_shape_and_type(
+                array.shape, array.dtype.type, device, 0
+            )
             for name, array in inputs.items()
         }
         for name, value in self._inputs.items():
@@ -94,7 +98,9 @@ class _Binding:
         self._outputs = {}
         for output in session.get_outputs():
             dtype = np.float64 if output.type == "tensor(double)" else np.float32
-            value = ort.OrtValue.ortvalue_from_shape_and_type([rows, *output.shape[1:]], dtype, device, 0)
+            value = ort.OrtValue.ortvalue_from_shape_and_type(
+                [rows, *output.shape[1:]], dtype, device, 0
+            )
             self._io.bind_ortvalue_output(output.name, value)
             self._outputs[output.name] = value
         if graph_id is not None:

@@ -38,7 +38,13 @@ def curves(history: Sequence[Round]) -> str:
         (reconstruction, "Reconstruction", "reconstruction"),
         (kl, "KL", "kl"),
     ):
-        axes.plot(epochs, [getattr(past, field) for past in history], ".-", color=MODEL, label="validation")
+        axes.plot(
+            epochs,
+            [getattr(past, field) for past in history],
+            ".-",
+            color=MODEL,
+            label="validation",
+        )
         axes.set(title=title, xlabel="epoch")
     bound.legend()
     return _svg(figure)
@@ -51,7 +57,9 @@ def latents_and_scores(latents: Sequence[Latent], scores: Sequence[float]) -> st
     bars.set(title="KL for each latent", xlabel="latent", ylabel="nats")
     bars.locator_params(axis="x", integer=True)
     histogram.hist(np.maximum(scores, np.quantile(scores, 0.01)), bins=30, color=MODEL)
-    histogram.set(title="Held-out scores (the lowest 1% in the first bar)", xlabel="ELBO", ylabel="rows")
+    histogram.set(
+        title="Held-out scores (the lowest 1% in the first bar)", xlabel="ELBO", ylabel="rows"
+    )
     return _svg(figure)
 
 
@@ -66,7 +74,11 @@ def columns(described: Sequence[Column], real: Array, sampled: Array) -> str:
         elif len(seen):
             low, high = np.quantile(np.concatenate([seen, made]), [0.005, 0.995])
             few = column.decimals == 0 and high - low < 30
-            bins = np.arange(low - 0.5, high + 1) if few else np.linspace(low, high + (high == low), 25)
+            bins = (
+                np.arange(low - 0.5, high + 1)
+                if few
+                else np.linspace(low, high + (high == low), 25)
+            )
             for values, colour, kind in ((seen, REAL, "bar"), (made, MODEL, "step")):
                 weights = np.full(len(values), 1 / len(values))
                 axes.hist(values, list(bins), weights=weights, color=colour, histtype=kind, lw=1.5)  # type: ignore[arg-type]
@@ -74,7 +86,9 @@ def columns(described: Sequence[Column], real: Array, sampled: Array) -> str:
 
 
 def _category_bars(axes: Axes, column: Column, seen: Array, made: Array) -> None:
-    real, model = ((side[:, None] == column.categories).sum(0) / max(1, len(side)) for side in (seen, made))
+    real, model = (
+        (side[:, None] == column.categories).sum(0) / max(1, len(side)) for side in (seen, made)
+    )
     shown = np.sort(np.argsort(-real)[:MOST_BARS])
     places, names = np.arange(len(shown)), column.labels or [f"{v:g}" for v in column.levels]
     axes.bar(places - 0.2, real[shown], 0.4, color=REAL)
@@ -95,5 +109,7 @@ def _short(text: str, most: int) -> str:
 def _svg(figure: Figure) -> str:
     file = io.StringIO()
     with warnings.catch_warnings(action="ignore"):  # of glyphs that only the browser needs
-        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        figure.savefig(
+            file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
     return file.getvalue()[file.getvalue().index("<svg") :]

@@ -57,7 +57,9 @@ class Checkpoint:
                     groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
             return Progress.model_validate_json(metadata["progress"]), groups
         except (SafetensorError, KeyError, TypeError, ValueError):
-            raise TrainingError(f"the checkpoint {self.path} is damaged; start without --resume") from None
+            raise TrainingError(
+                f"the checkpoint {self.path} is damaged; start without --resume"
+            ) from None
 
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)

@@ -83,7 +83,9 @@ def _for_text(name: str, values: Array, asked: str | None) -> Decision:
         check_type(asked, "--column")
         if asked not in CATEGORICAL:
             example = quote(next(iter(counts)))
-            raise InputError(f"column {quote(name)} holds text such as {example}: it cannot be {asked}")
+            raise InputError(
+                f"column {quote(name)} holds text such as {example}: it cannot be {asked}"
+            )
         if len(counts) > MOST_CATEGORIES:
             raise InputError(f"column {quote(name)} has over {MOST_CATEGORIES} categories")
     # By Good and Turing's rule, this share of new rows would bring a label never seen before.
@@ -92,7 +94,9 @@ def _for_text(name: str, values: Array, asked: str | None) -> Decision:
         reason = f"an identifier or free text: {len(counts)} values in {counts.total()} cells"
         return Decision(name, None, reason)
     column = Column(name=name, type=_categorical(len(counts)), labels=tuple(sorted(counts)))
-    return Decision(name, column, "asked for with --column" if asked else _plural(len(counts), "label"))
+    return Decision(
+        name, column, "asked for with --column" if asked else _plural(len(counts), "label")
+    )
 
 
 def _for_numbers(name: str, values: Array, asked: str | None, likelihood: str) -> Decision:
@@ -113,7 +117,9 @@ def _for_numbers(name: str, values: Array, asked: str | None, likelihood: str) -
 
     if kind in CATEGORICAL:
         decimals = 0 if _decimals(levels) == 0 else None
-        column = Column(name=name, type=_categorical(len(levels)), levels=tuple(levels), decimals=decimals)
+        column = Column(
+            name=name, type=_categorical(len(levels)), levels=tuple(levels), decimals=decimals
+        )
     elif kind in ("gaussian", "unit-gaussian", "pixel"):
         column = Column(name=name, type=kind)  # samples are exactly the model's
     else:
@@ -130,6 +136,8 @@ def _infer(values: Array, levels: Array, counts: Array) -> tuple[str, str]:
     if _decimals(levels) == 0 and np.abs(levels).max() < 2**50:
         if levels[0] >= 0 and _is_skewed(values, np.log1p(values)):
             return "count", "whole numbers from zero up, skewed"
+        if levels[0] == 0 and zeros >= 0.5:
+            return "count", f"whole numbers, {zeros:.0%} of them zero"
         return "integer", "whole numbers"
     if levels[0] == 0 and zeros >= 0.2:
         return "zero-inflated", f"amounts, {zeros:.0%} of them exactly zero"
@@ -157,11 +165,13 @@ def _check_fit(name: str, kind: str, levels: Array) -> None:
         need, holds = NEEDS[kind]
         wrong = levels[~holds(levels)]  # type: ignore[no-untyped-call]
         if len(wrong):
-            raise InputError(f"column {quote(name)} holds {wrong[0]:g}, but {kind} values are {need}")
+            raise InputError(
+                f"column {quote(name)} holds {wrong[0]:g}, but {kind} values are {need}"
+            )
 
 
 def _is_skewed(values: Array, logs: Array) -> bool:
-    return _skewness(values) > 1 and abs(_skewness(logs)) < _skewness(values)
+    return _skewness(values) > 2 and abs(_skewness(logs)) < _skewness(values)
 
 
 def _skewness(values: Array) -> float:

@@ -14,7 +14,7 @@ from torch import Tensor
 from vaeserve_model.nn import graphs
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.reference import Case
-from vaeserve_model.schema import ImageSchema, Schema
+from vaeserve_model.schema import Array, ImageSchema, Schema
 from vaeserve_model.sessions import SHARED_INPUTS
 from vaeserve_training.gradient import trace_gradient
 
@@ -32,7 +32,12 @@ class Converter:
         self._checks = [self._inputs(*size) for size in CHECK_SIZES]
 
     def main_graphs(self) -> dict[str, graphs.Graph]:
-        kinds: list[type[graphs.Graph]] = [graphs.Encode, graphs.Decode, graphs.Sample, graphs.Score]
+        kinds: list[type[graphs.Graph]] = [
+            graphs.Encode,
+            graphs.Decode,
+            graphs.Sample,
+            graphs.Score,
+        ]
         if not isinstance(self.schema, ImageSchema):
             kinds.append(graphs.Impute)
         return {kind.__name__.lower(): kind(self.vae) for kind in kinds}
@@ -46,11 +51,26 @@ class Converter:
     @torch.no_grad()
     def cases(self, name: str, graph: graphs.Graph) -> list[Case]:
         if isinstance(graph, graphs.Refine):  # checked against autograd itself, not its trace
-            graph = graphs.Refine(self.vae, torch.func.grad(lambda x, z: self.vae.log_joint(x, z).sum(), 1))
+            graph = graphs.Refine(
+                self.vae, torch.func.grad(lambda x, z: self.vae.log_joint(x, z).sum(), 1)
+            )
         return [
-            Case(name, *({k: v.numpy() for k, v in side.items()} for side in (inputs, graph(**inputs))))
+            Case(
+                name,
+                *({k: v.numpy() for k, v in side.items()} for side in (inputs, graph(**inputs))),
+            )
             for inputs in (_taken_by(graph, check) for check in self._checks)
         ]
+
+    @torch.no_grad()
+    def case_of_rows(self, rows: Array) -> Case:
+        x, eps = torch.tensor(rows), self._traced["eps"]
+        answers = graphs.Score(self.vae)(x, eps)
+        return Case(
+            "score",
+            {"x": rows, "eps": eps.numpy()},
+            {k: answers[k].numpy() for k in ("reconstruction", "kl")},
+        )
 
     @torch.no_grad()
     def export(self, graph: graphs.Graph) -> bytes:
@@ -71,7 +91,7 @@ class Converter:
                 opset_version=OPSET,
                 dynamo=False,
             )
-        return _finished(onnx.load_from_string(file.getvalue()), outputs)
+        return _finished(onnx.load_from_string(file.getvalue()), inputs, outputs)
 
     @torch.no_grad()
     def _inputs(self, rows: int, draws: int) -> dict[str, Tensor]:
@@ -101,9 +121,16 @@ def _taken_by(graph: graphs.Graph, inputs: Mapping[str, Tensor]) -> dict[str, Te
     return {name: inputs[name] for name in inspect.signature(graph.forward).parameters}
 
 
-def _finished(model: onnx.ModelProto, outputs: Mapping[str, Tensor]) -> bytes:
+def _finished(
+    model: onnx.ModelProto, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]
+) -> bytes:
     """State each output's shape, and drop the exporter's notes, which hold local paths."""
     graph = model.graph
+    # An input that this model has no use for stays, so that all bundles are called alike.
+    for name in sorted(inputs.keys() - {used.name for used in graph.input}):
+        kind = onnx.helper.np_dtype_to_tensor_dtype(inputs[name].numpy().dtype)
+        shape = ["rows", *inputs[name].shape[1:]]
+        graph.input.append(onnx.helper.make_tensor_value_info(name, kind, shape))
     for output in graph.output:
         example = outputs[output.name]
         kind = output.type.tensor_type.elem_type

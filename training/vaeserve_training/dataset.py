@@ -32,7 +32,9 @@ def image_schema(images: Images, likelihood: str) -> ImageSchema:
     if likelihood not in ("pixel", "bernoulli", "gaussian", "unit-gaussian"):
         raise InputError("for images, --likelihood is pixel, bernoulli, gaussian or unit-gaussian")
     shape = images.pixels.shape[1:]
-    return ImageSchema.model_validate({"shape": shape, "likelihood": likelihood, "resize": images.resize})
+    return ImageSchema.model_validate(
+        {"shape": shape, "likelihood": likelihood, "resize": images.resize}
+    )
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class Split:
     def of(cls, count: int, seed: int) -> Self:
         order = np.random.default_rng(seed).permutation(count)
         tenth = max(2, count // 10)
-        calibration, validation, training = np.split(order, np.cumsum([min(tenth, 10_000), min(tenth, 2000)]))
+        calibration, validation, training = np.split(
+            order, np.cumsum([min(tenth, 10_000), min(tenth, 2000)])
+        )
         return cls(training, np.sort(validation), np.sort(calibration))
 
 
@@ -76,7 +80,9 @@ class Dataset:
         """Rows as the model is to be judged on them: binarised once, if training binarises."""
         rows = self.rows(index)
         if self.binarised:
-            return (np.random.default_rng(0).random(rows.shape, np.float32) < rows).astype(rows.dtype)
+            return (np.random.default_rng(0).random(rows.shape, np.float32) < rows).astype(
+                rows.dtype
+            )
         return rows
 
     def _chunks(self) -> Iterator[Array]:
@@ -96,7 +102,11 @@ class Batches:
         data, schema = dataset.data, dataset.schema
         pixels = data.pixels if isinstance(data, Images) and data.pixels.dtype == np.uint8 else None
         size = len(data) * schema.width * (np.dtype(schema.dtype).itemsize if pixels is None else 1)
-        room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else MOST_RESIDENT_BYTES
+        room = (
+            torch.cuda.mem_get_info(device)[0] // 2
+            if device.type == "cuda"
+            else MOST_RESIDENT_BYTES
+        )
         self._resident = None
         if size <= min(room, 8 * MOST_RESIDENT_BYTES):
             rows = dataset.rows(slice(None)) if pixels is None else pixels.reshape(len(data), -1)

@@ -56,7 +56,9 @@ class Design:
             batch_size=min(rows, settings.batch_size or (128 if image or rows < 2000 else 256)),
             learning_rate=settings.learning_rate or (1e-3 if schema.width > 256 else 3e-3),
             train_samples=settings.train_samples or (5 if settings.objective == "iwae" else 1),
-            least_gain=0.005 if architecture == "linear" else min(0.1 if image else 0.5, 0.01 * schema.width),
+            least_gain=0.005
+            if architecture == "linear"
+            else min(0.1 if image else 0.5, 0.01 * schema.width),
         )
 
 
@@ -88,7 +90,9 @@ def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
         gap_encoder = None
         if likelihood.has_gaps:
             gap_encoder = Perceptron(inputs + schema.width, (128, 128), code, skip=True)
-        prior = Mixture(design.components, latent) if settings.prior == "mixture" else StandardNormal()
+        prior = (
+            Mixture(design.components, latent) if settings.prior == "mixture" else StandardNormal()
+        )
     return VAE(latent, posterior, prior, likelihood, encoder, decoder, gap_encoder)
 
 
@@ -96,7 +100,9 @@ def _picture(schema: Schema) -> tuple[int, int, int]:
     if not isinstance(schema, ImageSchema):
         raise InputError("--architecture conv is for images, and this data is a table")
     if max(schema.shape[:2]) > LARGEST_CONV_SIDE:
-        raise InputError(f"--architecture conv takes pictures of up to {LARGEST_CONV_SIDE} pixels a side")
+        raise InputError(
+            f"--architecture conv takes pictures of up to {LARGEST_CONV_SIDE} pixels a side"
+        )
     return schema.shape[0], schema.shape[1], schema.channels
 
 

@@ -16,9 +16,14 @@ def warnings_about(manifest: Manifest, progress: Progress) -> list[str]:
         )
     rounds = [past for past in progress.history if past.stage != "gaps"]
     if rounds:
-        kept = max((past for past in rounds if past.stage == rounds[-1].stage), key=lambda r: r.elbo)
+        kept = max(
+            (past for past in rounds if past.stage == rounds[-1].stage), key=lambda r: r.elbo
+        )
         gap, last = kept.training_elbo - kept.elbo, rounds[-1]
-        notable = max(1.0, 0.15 * manifest.data.width if manifest.data.kind == "table" else 0.03 * abs(kept.elbo))
+        notable = max(
+            1.0,
+            0.15 * manifest.data.width if manifest.data.kind == "table" else 0.03 * abs(kept.elbo),
+        )
         if gap > notable:
             found.append(
                 f"Overfitting: training rows score {gap:.1f} nats better than held-out rows. "

@@ -23,19 +23,27 @@ LOG_SECONDS = 5.0  # between lines, where there is no terminal to redraw
 
 class Display:
     def __init__(self, show: bool) -> None:
-        self._console = Console(stderr=True, quiet=not show, markup=False, highlight=False, emoji=False)
+        self._console = Console(
+            stderr=True, quiet=not show, markup=False, highlight=False, emoji=False
+        )
 
-    def plan(self, decisions: Sequence[Decision], dataset: Dataset, design: Design, ranks: Ranks) -> None:
+    def plan(
+        self, decisions: Sequence[Decision], dataset: Dataset, design: Design, ranks: Ranks
+    ) -> None:
         listed = [d for d in decisions if len(decisions) <= MOST_LISTED or d.column is None]
         if listed:
             table = Table("column", "type", "why", box=None, pad_edge=False)
             for decision in listed:
                 name = decision.name if decision.name.isprintable() else repr(decision.name)
-                table.add_row(name, decision.column.type if decision.column else "left out", decision.reason)
+                table.add_row(
+                    name, decision.column.type if decision.column else "left out", decision.reason
+                )
             self._console.print(table)
         if len(listed) < len(decisions):
             kinds = Counter(d.column.type for d in decisions if d.column)
-            self._say(f"Columns: {', '.join(f'{n} {kind}' for kind, n in kinds.items())}; report.html lists them")
+            self._say(
+                f"Columns: {', '.join(f'{n} {kind}' for kind, n in kinds.items())}; report.html lists them"
+            )
         split = dataset.split
         self._say(
             f"{len(split.training):,} rows to train, {len(split.validation):,} to validate and "
@@ -66,7 +74,9 @@ class Display:
                 f"{last.stage} epoch {last.epoch:.0f}: elbo {last.elbo:.2f} = reconstruction "
                 f"{last.reconstruction:.2f} - kl {last.kl:.2f}, {last.active} active latents"
             )
-            bar.update(task, description=text, completed=fraction, total=1.001 if fraction else None)
+            bar.update(
+                task, description=text, completed=fraction, total=1.001 if fraction else None
+            )
             if not live:
                 self._say(text)
 

@@ -25,6 +25,7 @@ def trace_gradient(vae: VAE, x: Tensor, z: Tensor) -> Callable[[Tensor, Tensor],
     table: dict[Any, Any] = get_decompositions([getattr(aten, name) for name in names])
     table[aten.softplus_backward.default] = lambda grad, x, beta, _: grad * (x * beta).sigmoid()
     table[aten.convolution_backward.default] = _convolution_backward
+    table[aten.sgn.default] = torch.sign
     table[aten.detach.default] = lambda x: x
     traced = make_fx(gradient, table, tracing_mode="symbolic", _allow_non_fake_inputs=True)(x, z)
     traced.graph.eliminate_dead_code()
@@ -35,7 +36,12 @@ def trace_gradient(vae: VAE, x: Tensor, z: Tensor) -> Callable[[Tensor, Tensor],
 
 def _keep_sizes_dynamic(graph: fx.Graph) -> None:
     """The exporter follows sizes through Tensor's methods, and freezes those given to `aten`."""
-    methods = {"sym_size": "size", "view": "reshape", "_unsafe_view": "reshape"}
+    methods = {
+        "sym_size": "size",
+        "sym_numel": "numel",
+        "view": "reshape",
+        "_unsafe_view": "reshape",
+    }
     for node in graph.nodes:
         name = getattr(node.target, "_opname", None)
         sized = any(isinstance(n.meta.get("val"), torch.SymInt) for n in node.all_input_nodes)

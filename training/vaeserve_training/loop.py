@@ -63,7 +63,9 @@ class Run:
 
     def fit(self, resume: bool = False) -> Progress:
         """Train `vae` in place, and leave it with the weights that did best on held-out rows."""
-        progress, saved = self.checkpoint.load() if resume and self.checkpoint else (Progress(), None)
+        progress, saved = (
+            self.checkpoint.load() if resume and self.checkpoint else (Progress(), None)
+        )
         self.vae.to(self.ranks.device)
         if saved:
             self.vae.load_state_dict(saved["model"])
@@ -137,13 +139,17 @@ class _StageRun:
                 self._end_round(warm=schedule.kl_weight(at, fraction) == 1)
             job.on_step(progress, fraction)
             over = fraction == 1 or schedule.has_settled(at)
-            if not over and (stop or at.step == 1 or progress.seconds > saved_at + CHECKPOINT_SECONDS):
+            if not over and (
+                stop or at.step == 1 or progress.seconds > saved_at + CHECKPOINT_SECONDS
+            ):
                 self._save()
                 saved_at = progress.seconds
                 if stop:
                     raise Interrupted
         if at.best is None:
-            raise TrainingError("training diverged: no held-out score was finite; lower --learning-rate")
+            raise TrainingError(
+                "training diverged: no held-out score was finite; lower --learning-rate"
+            )
         with torch.no_grad():
             torch._foreach_copy_(self.weights, self.best)
 
@@ -155,7 +161,9 @@ class _StageRun:
         places = np.arange(math.ceil(size / ranks.count)) * ranks.count + ranks.rank + batch * size
         x = self.batches.take(order[places % len(order)])
 
-        self.generator.manual_seed(hash((job.settings.seed, self.progress.stage, at.step, ranks.rank)))
+        self.generator.manual_seed(
+            hash((job.settings.seed, self.progress.stage, at.step, ranks.rank))
+        )
         if job.dataset.binarised:
             x = (torch.rand(x.shape, generator=self.generator, device=x.device) < x).float()
         if self.stage.hides_cells:
@@ -175,7 +183,9 @@ class _StageRun:
         if norm > 3 * usual:
             torch._foreach_mul_(gradients, 3 * usual / norm)
         at.usual_norm = 0.95 * usual + 0.05 * min(norm, 3 * usual)
-        self.optimiser.param_groups[0]["lr"] = job.design.learning_rate * self.schedule.rate(at, fraction)
+        self.optimiser.param_groups[0]["lr"] = job.design.learning_rate * self.schedule.rate(
+            at, fraction
+        )
         self.optimiser.step()
         return True
 

@@ -46,9 +46,13 @@ def package(
         if not foreign:
             raise
         cause = type(error).__name__
-        logger.warning("`refine` is not available: the decoder's gradient does not export (%s)", cause)
+        logger.warning(
+            "`refine` is not available: the decoder's gradient does not export (%s)", cause
+        )
     files[REFERENCE] = reference.pack(c for item in graphs.items() for c in converter.cases(*item))
-    files["weights.safetensors"] = save({k: v.contiguous().clone() for k, v in vae.state_dict().items()})
+    files["weights.safetensors"] = save(
+        {k: v.contiguous().clone() for k, v in vae.state_dict().items()}
+    )
 
     manifest = Manifest(
         data=schema,
@@ -62,17 +66,30 @@ def package(
     bundle = Bundle(manifest, files)
     try:
         runtime = Runtime(bundle, DeviceSettings(device="cpu"))
-        figures = {"held_out": _held_out(runtime, held_out), "calibration": _calibrate(runtime, held_out)}
+        # The model's own samples are the reference; real rows may take other branches.
+        real = converter.case_of_rows(held_out[:64])
+        if fault := reference.disagreement(runtime.sessions, [real]):
+            raise DeviceError(f"on held-out rows, {fault}")
+        figures = {
+            "held_out": _held_out(runtime, held_out),
+            "calibration": _calibrate(runtime, held_out),
+        }
     except DeviceError as error:
-        raise TrainingError(f"nothing was written: onnxruntime disagrees with torch; {error}") from None
+        raise TrainingError(
+            f"nothing was written: onnxruntime disagrees with torch; {error}"
+        ) from None
     except RowError:
-        raise TrainingError("a held-out row is too extreme to score; is a marker such as 1e30 meant for --missing?") from None
+        raise TrainingError(
+            "a held-out row is too extreme to score; is a marker such as 1e30 meant for --missing?"
+        ) from None
     return replace(bundle, manifest=manifest.model_copy(update=figures)), runtime
 
 
 @torch.no_grad()
 def _latents(vae: VAE, rows: Array) -> tuple[Latent, ...]:
-    posteriors = [vae.encode(vae.likelihood.observe(x)) for x in torch.tensor(rows[:2000]).split(100)]
+    posteriors = [
+        vae.encode(vae.likelihood.observe(x)) for x in torch.tensor(rows[:2000]).split(100)
+    ]
     mean = torch.cat([q.mean for q in posteriors]).double()
     variance = torch.cat([q.variance() for q in posteriors]).double()
     kl = 0.5 * (variance + mean.square() - 1 - variance.log())
@@ -83,9 +100,13 @@ def _latents(vae: VAE, rows: Array) -> tuple[Latent, ...]:
 def _parameters(vae: VAE, schema: Schema) -> dict[str, tuple[str, ...]]:
     likelihood = vae.likelihood
     entries: dict[str, tuple[str, ...]] = {}
-    for block, members, size in zip(likelihood.blocks, likelihood.members, likelihood.raw_sizes, strict=True):
+    for block, members, size in zip(
+        likelihood.blocks, likelihood.members, likelihood.raw_sizes, strict=True
+    ):
         names = []
-        for column in () if isinstance(schema, ImageSchema) else (schema.columns[i] for i in members):
+        for column in (
+            () if isinstance(schema, ImageSchema) else (schema.columns[i] for i in members)
+        ):
             categories = column.labels or [f"{level:g}" for level in column.levels]
             names += [f"{column.name}={category}" for category in categories] or [column.name]
         for parameter in block.describe(torch.zeros(1, size)):
@@ -130,6 +151,8 @@ def _calibrate(runtime: Runtime, rows: Array) -> Calibration:
     scores = np.sort(Elbo().run(runtime, rows)["elbo"])
     explain = Elbo(explain=True)
     some = rows[:: len(rows) // min(256, 10 + SURPRISE_DRAWS // explain.draws(runtime)) + 1]
-    surprise = np.ma.array(explain.run(runtime, some)["surprise"], mask=~scoring.has_usual_surprise(runtime, some))
+    surprise = np.ma.array(
+        explain.run(runtime, some)["surprise"], mask=~scoring.has_usual_surprise(runtime, some)
+    )
     usual = np.ma.median(surprise, axis=0).filled(0)
     return Calibration(scores=tuple(scores.tolist()), usual_surprise=tuple(usual.tolist()))

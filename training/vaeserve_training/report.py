@@ -64,7 +64,11 @@ def render(
             f'<meta name="viewport" content="width=device-width"><style>{STYLE}</style>',
             "<h1>Training report</h1>",
             *(f'<p class="warning">{escape(warning)}</p>' for warning in warnings),
-            *(f"<h2>{title}</h2><section>{body}</section>" for title, body in sections.items() if body),
+            *(
+                f"<h2>{title}</h2><section>{body}</section>"
+                for title, body in sections.items()
+                if body
+            ),
         ]
     ).encode()
 
@@ -94,7 +98,8 @@ def _columns(schema: TableSchema, runtime: Runtime, held_out: Array) -> dict[str
     shown = schema.columns[:MOST_COLUMNS]
     note = f"<p>The first {len(shown)} of {schema.width} columns.</p>" * (len(shown) < schema.width)
     return {
-        "Held-out rows (grey) against samples (blue)": note + charts.columns(shown, held_out, drawn),
+        "Held-out rows (grey) against samples (blue)": note
+        + charts.columns(shown, held_out, drawn),
         "Reconstructions": _table(
             ["", *schema.names[:MOST_COLUMNS]],
             [("rebuilt" if i % 2 else "real", *row) for i, row in enumerate(cells)],

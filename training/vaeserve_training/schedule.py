@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from vaeserve_training.progress import StageProgress
 
 FEWEST_ROUND_STEPS = 50
-WARM_UP_STEPS = 500
+WARM_UP_STEPS = 100
 PATIENCE = 4  # rounds with no gain before the learning rate is cut, or the stage ends
 CUTS = 1
 CUT = 0.3

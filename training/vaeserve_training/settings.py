@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import ConfigDict, Field, PositiveInt
 
 from vaeserve_model.schema import Frozen
 
@@ -11,6 +11,8 @@ Architecture = Literal["linear", "mlp", "conv"]
 
 class Settings(Frozen):
     """None means that the value follows from the data."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # as in missing=[-200]
 
     latent_dim: int | None = Field(None, ge=1, le=1024)
     hidden: tuple[PositiveInt, ...] | None = Field(None, min_length=1)

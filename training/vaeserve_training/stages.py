@@ -36,7 +36,9 @@ def stages_of(vae: VAE, dataset: Dataset, seed: int) -> list[Stage]:
         mixed = with_prior(prior)
         stages = [
             Stage("fit", plain, plain, 0.3, warm_up=True),
-            Stage("mixture", mixed, mixed, 0.7, prepare=lambda: _place(prior, mixed, dataset, seed)),
+            Stage(
+                "mixture", mixed, mixed, 0.7, prepare=lambda: _place(prior, mixed, dataset, seed)
+            ),
         ]
     else:
         stages = [Stage("fit", plain, plain, 1.0, warm_up=True)]
@@ -68,7 +70,10 @@ def _place(prior: Mixture, vae: VAE, dataset: Dataset, seed: int) -> None:
     variance = torch.cat([q.variance() for q in posteriors]).cpu()
     count = len(prior.mean)
     # Threads would add in a changing order, and repeated rows may leave a cluster empty.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
         labels = KMeans(count, n_init=1, random_state=seed % 2**32).fit_predict(mean.numpy())
     member = nn.functional.one_hot(torch.from_numpy(labels).long(), count).float().T
     size = member.sum(1, keepdim=True)

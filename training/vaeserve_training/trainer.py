@@ -51,9 +51,14 @@ def train(
         path.parent.mkdir(parents=True, exist_ok=True)
         checkpoint = Checkpoint(path, settings, dataset.fingerprint)
         weights = sum(weight.numel() for weight in vae.decoder.parameters())
-        small = design.architecture != "conv" and weights * design.batch_size * design.train_samples < SMALL_STEP
+        small = (
+            design.architecture != "conv"
+            and weights * design.batch_size * design.train_samples < SMALL_STEP
+        )
         with _repeatable(single_thread=small), display.training() as on_step:
-            progress = Run(vae, dataset, design, settings, ranks, checkpoint, stop, on_step).fit(resume)
+            progress = Run(vae, dataset, design, settings, ranks, checkpoint, stop, on_step).fit(
+                resume
+            )
     if not ranks.leads:
         return None
 
@@ -64,8 +69,12 @@ def train(
             del made["components"]
         bundle, runtime = package(vae, schema, held_out, made)
         warnings = warnings_about(bundle.manifest, progress)
-        page = report.render(bundle.manifest, runtime, held_out, progress.history, decisions, warnings)
-        manifest = write_bundle(destination, replace(bundle, files={**bundle.files, "report.html": page}))
+        page = report.render(
+            bundle.manifest, runtime, held_out, progress.history, decisions, warnings
+        )
+        manifest = write_bundle(
+            destination, replace(bundle, files={**bundle.files, "report.html": page})
+        )
     checkpoint.remove()
     display.result(manifest, destination, warnings)
     return manifest
@@ -76,7 +85,9 @@ def checkpoint_path(destination: Path) -> Path:
     return destination.with_name(f"{destination.name}.checkpoint")
 
 
-def _describe(data: Table | Images, settings: Settings) -> tuple[Schema, Sequence[columns.Decision]]:
+def _describe(
+    data: Table | Images, settings: Settings
+) -> tuple[Schema, Sequence[columns.Decision]]:
     if isinstance(data, Table):
         decisions = columns.decide(data, settings)
         return columns.schema_of(decisions, settings), decisions

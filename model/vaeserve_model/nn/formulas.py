@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+BELL = 8 / math.pi
 
 
 def normal_log_density(residual: Tensor, scale: Tensor, log_unit: Tensor) -> Tensor:
@@ -29,19 +30,18 @@ def log_one_minus_exp(width: Tensor) -> Tensor:
 
 
 def logistic_log_mass(
-    lower: Tensor, width: Tensor, open_below: Tensor, open_above: Tensor | None = None
+    lower: Tensor, width: Tensor, open_below: Tensor | None, open_above: Tensor | None = None
 ) -> Tensor:
     """ln P(lower < t < lower + width) for a standard logistic t. An open end has no limit.
 
     s(b) - s(a) = s(b) s(-a) (1 - exp(a - b)) for the sigmoid s, so no tail underflows.
     """
-    closed_below = 1 - open_below.float()
-    above = softplus(-width - lower)
-    closed = closed_below
-    if open_above is not None:
-        above = above * (1 - open_above.float())
-        closed = closed - open_above.float()
-    return closed * log_one_minus_exp(width) - closed_below * softplus(lower) - above
+    terms = [log_one_minus_exp(width), -softplus(lower), -softplus(-width - lower)]
+    for end, opened in ((1, open_below), (2, open_above)):
+        if opened is not None:
+            closed = 1 - opened.float()
+            terms[0], terms[end] = closed * terms[0], closed * terms[end]
+    return terms[0] + terms[1] + terms[2]
 
 
 def logistic_quantile(uniform: Tensor) -> Tensor:
@@ -49,6 +49,18 @@ def logistic_quantile(uniform: Tensor) -> Tensor:
     return uniform.log() - (1 - uniform).log()
 
 
-def logistic_nodes(count: int = 32) -> Tensor:
-    """Equally likely values, [count, 1], for means that have no closed form."""
-    return logistic_quantile((torch.arange(count) + 0.5) / count).unsqueeze(-1)
+def bell_log_mass(lower: Tensor, width: Tensor, open_below: Tensor | None) -> Tensor:
+    """The same for a bell-shaped t, whose CDF is sigmoid(t sqrt(8 / pi + t² / 4)).
+
+    That is within 0.001 of the normal CDF and has its tails, while differences of the normal CDF
+    itself underflow a few standard deviations out.
+    """
+    upper = lower + width
+    root_lower, root_upper = ((BELL + t.square() / 4).sqrt() for t in (lower, upper))
+    slope = root_upper + lower * (lower + upper) / (4 * (root_lower + root_upper))
+    return logistic_log_mass(lower * root_lower, width * slope, open_below)
+
+
+def bell_quantile(uniform: Tensor) -> Tensor:
+    logit = logistic_quantile(uniform)
+    return logit * (2 / (BELL + (BELL**2 + logit.square()).sqrt())).sqrt()

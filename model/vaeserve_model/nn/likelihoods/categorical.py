@@ -51,4 +51,6 @@ class Categorical(Likelihood, names=("categorical", "binary", "constant")):
         return self.categories.gather(0, likeliest)
 
     def describe(self, raw: Tensor) -> dict[str, Tensor]:
-        return {"probability": self.logits(raw).softmax(-2).transpose(-1, -2).flatten(-2)}  # column by column
+        return {
+            "probability": self.logits(raw).softmax(-2).transpose(-1, -2).flatten(-2)
+        }  # column by column

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
+from vaeserve_model.nn.likelihoods.base import Likelihood, Noise, Scaling
 from vaeserve_model.nn.likelihoods.gaussian import Real
 
 
 class Positive(Likelihood, names=("positive",)):
-    """ln(1 + x / knee) = |t| with t ~ N(f(z), scale²), where the knee is the column's median.
+    """ln(1 + x / knee) = |t| with t ~ N(f(z), scale²), and a knee at the column's spread.
 
     Above the knee this is a log-normal. Below it, it is linear: a plain logarithm would treat the
     step from 0.01 to 0.02 as it does that from 100 to 200, and find anomalies among the crumbs.
@@ -19,7 +19,7 @@ class Positive(Likelihood, names=("positive",)):
 
     def __init__(self, x: Tensor, categories: Tensor) -> None:
         super().__init__(x, categories)
-        self.knee = nn.Buffer(self.ordinary.clone())
+        self.knee = nn.Buffer(self.ordinary.maximum(Scaling(x).spread))
         self.normal = Real(self.warp(x), categories)
 
     def warp(self, x: Tensor) -> Tensor:
@@ -34,7 +34,9 @@ class Positive(Likelihood, names=("positive",)):
     def log_prob(self, raw: Tensor, x: Tensor) -> Tensor:
         t = self.warp(x)
         upper, lower = self.normal.log_prob(raw, t), self.normal.log_prob(raw, -t)
-        return upper.maximum(lower) + softplus(-(upper - lower).abs()) - (x + self.knee).log().float()
+        return (
+            upper.maximum(lower) + softplus(-(upper - lower).abs()) - (x + self.knee).log().float()
+        )
 
     def sample(self, raw: Tensor, noise: Noise) -> Tensor:
         return self.knee * (self.normal.sample(raw, noise).abs().exp() - 1)

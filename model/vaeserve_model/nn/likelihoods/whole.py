@@ -1,24 +1,22 @@
-"""Whole numbers: a logistic variable, rounded. Counts are logistic in ln(x + their median)."""
+"""Whole numbers: a bell-shaped variable, rounded."""
 
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.nn.formulas import logistic_log_mass, logistic_quantile, logistic_nodes
+from vaeserve_model.nn.formulas import bell_log_mass, bell_quantile
 from vaeserve_model.nn.likelihoods.base import LearnedScale, Likelihood, Noise, Scaling
+from vaeserve_model.nn.likelihoods.gaussian import Real
 
 
 class Integer(Likelihood, names=("integer",)):
-    """In a column that is never negative, zero takes all the mass below it."""
-
-    prefix = ""
+    prefix = "unrounded"
 
     def __init__(self, x: Tensor, categories: Tensor) -> None:
         super().__init__(x, categories)
-        self.knee = nn.Buffer(self.ordinary.clamp(min=1.0))
-        self.scaling = Scaling(self.warp(x))
-        self.scale = LearnedScale(x.shape[1], floor=0.02, start=0.3)
-        self.lowest = nn.Buffer(torch.where((x < 0).any(0), -torch.inf, 0.0).to(x.dtype))
-        self.nodes = nn.Buffer(logistic_nodes())
+        self.scaling = Scaling(x)
+        self.scale = LearnedScale(x.shape[1], Real.floor)
+        # The mean has no closed form, so it is taken over 32 equally likely values.
+        self.nodes = nn.Buffer(bell_quantile((torch.arange(32) + 0.5) / 32).unsqueeze(-1))
 
     def warp(self, x: Tensor) -> Tensor:
         return x
@@ -26,43 +24,58 @@ class Integer(Likelihood, names=("integer",)):
     def unwarp(self, warped: Tensor) -> Tensor:
         return warped
 
+    def open_below(self, x: Tensor) -> Tensor | None:
+        return None
+
     def supports(self, x: Tensor) -> Tensor:
-        return (x == x.round()) & (x >= self.lowest)
+        return x == x.round()
 
     def features(self, x: Tensor) -> Tensor:
         return self.scaling.forward(self.warp(x))
 
     def log_prob(self, raw: Tensor, x: Tensor) -> Tensor:
-        lower, upper = self.warp(x - 0.5), self.warp(x + 0.5)
+        lower, upper, scale = self.warp(x - 0.5), self.warp(x + 0.5), self.scale()
         # Past 2^53 the two edges are one number, and the row is so far out that any width will do.
         width = ((upper - lower) / self.scaling.spread).float().clamp(min=1e-30)
-        scale = self.scale()
-        return logistic_log_mass(
-            (self.scaling(lower) - raw) / scale, width / scale, open_below=x == self.lowest
-        )
+        return bell_log_mass((self.scaling(lower) - raw) / scale, width / scale, self.open_below(x))
 
-    def value(self, raw: Tensor, logistic: Tensor) -> Tensor:
-        warped = self.scaling.restore(raw + self.scale() * logistic)
-        return self.unwarp(warped).round().maximum(self.lowest)
+    def value(self, raw: Tensor, deviation: Tensor) -> Tensor:
+        return self.unwarp(self.scaling.restore(raw + self.scale() * deviation)).round()
 
     def sample(self, raw: Tensor, noise: Noise) -> Tensor:
-        return self.value(raw, logistic_quantile(noise.uniform))
+        return self.value(raw, bell_quantile(noise.uniform))
 
     def expectation(self, raw: Tensor) -> Tensor:
         return self.value(raw.unsqueeze(-2), self.nodes).mean(-2)
 
     def describe(self, raw: Tensor) -> dict[str, Tensor]:
         return {
-            f"{self.prefix}location": self.scaling.restore(raw),
-            f"{self.prefix}logistic_scale": self.scaling.stretch(self.scale()).expand_as(raw),
+            f"{self.prefix}_mean": self.scaling.restore(raw),
+            f"{self.prefix}_scale": self.scaling.stretch(self.scale()).expand_as(raw),
         }
 
 
 class Count(Integer, names=("count",)):
-    prefix = "log_"
+    """Bell-shaped in ln(x + knee), and zero takes all the mass below it. See `Positive`."""
+
+    prefix = "count_log"
+
+    def __init__(self, x: Tensor, categories: Tensor) -> None:
+        super().__init__(x, categories)
+        self.knee = nn.Buffer(self.ordinary.maximum(self.scaling.spread).clamp(min=1.0))
+        self.scaling = Scaling(self.warp(x))
 
     def warp(self, x: Tensor) -> Tensor:
         return (x + self.knee).log()
 
     def unwarp(self, warped: Tensor) -> Tensor:
-        return warped.exp() - self.knee
+        return (warped.exp() - self.knee).clamp(min=0.0)
+
+    def open_below(self, x: Tensor) -> Tensor:
+        return x == 0
+
+    def supports(self, x: Tensor) -> Tensor:
+        return super().supports(x) & (x >= 0)
+
+    def describe(self, raw: Tensor) -> dict[str, Tensor]:
+        return {**super().describe(raw), "knee": self.knee.expand_as(raw)}

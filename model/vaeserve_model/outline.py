@@ -1,0 +1,19 @@
+"""As much of a model as is needed to read its rows and to size a request."""
+
+from collections.abc import Mapping, Sequence
+
+from vaeserve_model.rows import Numbers, rows_of
+from vaeserve_model.schema import Schema
+
+
+class Outline:
+    def __init__(
+        self,
+        schema: Schema,
+        latent_dim: int,
+        posterior: str,
+        parameters: Mapping[str, Sequence[str]],
+    ) -> None:
+        self.schema, self.latent_dim = schema, latent_dim
+        self.posterior, self.parameters = posterior, parameters
+        self.rows, self.latents = rows_of(schema), Numbers(latent_dim)

@@ -1,0 +1,69 @@
+"""What GET /model says."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from vaeserve_model.limits import Limits
+from vaeserve_model.manifest import HeldOut, Latent
+from vaeserve_model.runtime import Runtime
+from vaeserve_model.schema import Column, Frozen, ImageSchema
+
+QUANTILES = 101
+
+
+class ModelDescription(Frozen):
+    id: str = Field(description="A hash of the bundle.")
+    kind: Literal["table", "image"]
+    latent_dim: int
+    columns: tuple[str, ...] | None = Field(None, description="A table's columns, in order.")
+    types: tuple[str, ...] | None = Field(None, description="Each column's type.")
+    features: tuple[Column, ...] | None = Field(None, description="Each column in full.")
+    ignored: tuple[str, ...] | None = Field(None, description="Accepted in a row, and not used.")
+    missing: tuple[str, ...] | None = Field(None, description="Values that count as missing.")
+    shape: tuple[int, ...] | None = Field(
+        None, description="An image's height, width and channels."
+    )
+    resize: str | None = None
+    likelihood: str
+    posterior: str
+    prior: str
+    parameters: dict[str, tuple[str, ...]] = Field(
+        description="The entries of /decode's `parameters`."
+    )
+    latents: tuple[Latent, ...]
+    held_out: HeldOut | None
+    held_out_quantiles: tuple[float, ...] = Field(description="Of the ELBO, at 0%, 1%, ... 100%.")
+    can_refine: bool
+    device: Literal["cpu", "cuda"] = Field(description="The device really in use.")
+    device_reason: str
+    limits: Limits | None
+
+
+def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription:
+    manifest, schema = runtime.manifest, runtime.schema
+    data: dict[str, Any]
+    if isinstance(schema, ImageSchema):
+        data = {"shape": schema.shape, "resize": schema.resize}
+    else:
+        data = {"columns": schema.names, "types": [column.type for column in schema.columns]}
+        data |= {"features": schema.columns, "ignored": schema.ignored, "missing": schema.missing}
+    scores = manifest.calibration.scores if manifest.calibration else ()
+    places = (round(n * (len(scores) - 1) / (QUANTILES - 1)) for n in range(QUANTILES) if scores)
+    return ModelDescription(
+        id=manifest.id,
+        kind=schema.kind,
+        latent_dim=runtime.latent_dim,
+        likelihood=schema.likelihood,
+        posterior=manifest.posterior,
+        prior=manifest.prior,
+        parameters=manifest.parameters,
+        latents=manifest.latents,
+        held_out=manifest.held_out,
+        held_out_quantiles=tuple(scores[place] for place in places),
+        can_refine="refine" in runtime.sessions,
+        device="cuda" if runtime.device == "cuda" else "cpu",
+        device_reason=runtime.device_reason,
+        limits=limits and Limits(**{name: getattr(limits, name) for name in Limits.model_fields}),
+        **data,
+    )

@@ -1,0 +1,102 @@
+"""What every API route shares: the key, errors, the request id, metrics and the log line.
+
+FastAPI's own machinery for a request costs more than scoring a row does, so these are plain ASGI.
+"""
+
+import asyncio
+import itertools
+import re
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+
+from starlette.types import Receive, Scope, Send
+
+from vaeserve_service.exchange import Exchange, Reply
+from vaeserve_service.logs import log, logger
+from vaeserve_service.problems import PROBLEM_JSON, CallerLeft, problem, status_of
+from vaeserve_service.service import Service
+
+_is_request_id = re.compile(rb"[\w.:/+=-]{1,128}").fullmatch
+_request_ids = (b"%016x" % number for number in itertools.count(secrets.randbits(63)))
+
+
+def problem_reply(status: int, detail: str) -> Reply:
+    return Reply(problem(status, detail), PROBLEM_JSON.encode(), status)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    service: Service
+    method: str
+    path: str
+    handle: Callable[[Exchange], Awaitable[Reply]]
+    needs_key: bool = True
+    explain: Callable[[int, str], Reply] = problem_reply
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, service = time.perf_counter(), self.service
+        exchange = Exchange(service, scope, receive)
+        given = exchange.headers.get(b"x-request-id")
+        request_id = given if given and _is_request_id(given) else next(_request_ids)
+        try:
+            status = await self._answer(exchange, request_id, send)
+        except CallerLeft:
+            status = CallerLeft.status
+        finally:
+            exchange.close()
+        seconds = time.perf_counter() - started
+        service.metrics.count_request(self.path, status, seconds)
+        # An overloaded service must not spend itself on a line for each refusal.
+        if service.settings.access_log or status not in (200, 503):
+            milliseconds = round(seconds * 1000, 2)
+            log(
+                "request",
+                request_id=request_id.decode(),
+                route=self.path,
+                status=status,
+                ms=milliseconds,
+            )
+
+    async def _answer(self, exchange: Exchange, request_id: bytes, send: Send) -> int:
+        try:
+            if self.needs_key:
+                exchange.authorise()
+            reply = await self.handle(exchange)
+        except CallerLeft:
+            raise
+        except Exception as error:
+            status, detail = status_of(error), str(error)
+            if status == 500:
+                detail = "an internal error occurred; the log has it under this request's id"
+                logger.exception(
+                    "internal error", extra={"fields": {"request_id": request_id.decode()}}
+                )
+            reply = self.explain(status, detail)
+            reply.headers = getattr(error, "headers", ())
+
+        headers = [
+            (b"content-type", reply.content_type),
+            (b"x-model-id", exchange.runtime.manifest.id.encode()),
+            (b"x-request-id", request_id),
+            *reply.headers,
+        ]
+        if isinstance(reply.body, bytes):
+            headers.append((b"content-length", b"%d" % len(reply.body)))
+        await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+        if isinstance(reply.body, bytes):
+            await send({"type": "http.response.body", "body": reply.body})
+        else:
+            await self._stream(reply.body, send)
+        return reply.status
+
+    async def _stream(self, pieces: Iterator[bytes], send: Send) -> None:
+        try:
+            for piece in pieces:
+                async with asyncio.timeout(self.service.settings.stall_seconds):
+                    await send({"type": "http.response.body", "body": piece, "more_body": True})
+                await asyncio.sleep(0)  # `send` only yields when the socket is full
+            await send({"type": "http.response.body"})
+        except TimeoutError:
+            raise CallerLeft from None

@@ -1,0 +1,120 @@
+"""One request, at the level of ASGI: its body, its share of memory, and its place in the queue."""
+
+import asyncio
+import hmac
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from starlette.types import Receive, Scope
+
+from vaeserve_model.operations import Operation
+from vaeserve_model.schema import Array
+from vaeserve_model.sessions import Fields
+from vaeserve_service.problems import CallerLeft, Stalled, TooLarge, Unauthorised, Unavailable
+from vaeserve_service.scheduler import Job
+from vaeserve_service.service import Service
+
+T = TypeVar("T")
+
+ALWAYS_ROOM = 64 * 1024  # bytes that a request may hold however full the service is
+SLOWEST_UPLOAD = 10_000  # bytes a second
+
+
+@dataclass(slots=True)
+class Reply:
+    body: bytes | Iterator[bytes]  # a large body is made and sent a piece at a time
+    content_type: bytes = b"application/json"
+    status: int = 200
+    headers: Sequence[tuple[bytes, bytes]] = ()
+
+
+class Exchange:
+    __slots__ = ("_held", "_receive", "_watcher", "headers", "runtime", "scope", "service")
+
+    def __init__(self, service: Service, scope: Scope, receive: Receive) -> None:
+        self.service, self.runtime = service, service.runtime
+        self.scope, self._receive = scope, receive
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self._held = 0
+        self._watcher: asyncio.Task[None] | None = None
+
+    def authorise(self) -> None:
+        key = self.service.settings.api_key
+        if key is not None:
+            scheme, _, given = self.headers.get(b"authorization", b"").partition(b" ")
+            matches = hmac.compare_digest(given.strip(), key.get_secret_value().strip().encode())
+            if not matches or scheme.lower() != b"bearer":
+                raise Unauthorised("send the API key as `Authorization: Bearer <key>`")
+
+    async def body(self) -> bytes:
+        stall = self.service.settings.stall_seconds
+        self._check_size(int(self.headers.get(b"content-length", 0)))
+        loop, pieces, size = asyncio.get_running_loop(), [], 0
+        started = loop.time()
+        try:
+            async with asyncio.timeout(stall) as deadline:
+                while True:
+                    message = await self._receive()
+                    if message["type"] == "http.disconnect":
+                        raise CallerLeft
+                    pieces.append(piece := message.get("body", b""))
+                    size += len(piece)
+                    self._check_size(size)
+                    self._hold(size)
+                    if not message.get("more_body"):
+                        break
+                    deadline.reschedule(min(loop.time(), started + size / SLOWEST_UPLOAD) + stall)
+        except TimeoutError:
+            raise Stalled(f"the upload stalled for {stall:g} s") from None
+        return b"".join(pieces) if size < 2**21 else await self.in_thread(lambda: b"".join(pieces))
+
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self.service.codec_thread, work)
+
+    async def run(self, operation: Operation, rows: Array) -> Fields:
+        runtime, limits = self.runtime, self.service.settings
+        work = limits.check_work(operation, runtime, len(rows))
+        size = rows.nbytes + len(rows) * operation.reply_values(runtime) * rows.itemsize
+        if self._held + size > ALWAYS_ROOM:
+            self._check_room(self._held + size)
+        self._hold(self._held + size)
+        job = Job(rows, asyncio.get_running_loop().create_future(), self._watch)
+        self.service.scheduler.submit(runtime, operation, work, job)
+        return await job.result
+
+    def close(self) -> None:
+        self._hold(0)
+        if self._watcher:
+            self._watcher.cancel()
+
+    def _check_size(self, size: int) -> None:
+        most = self.service.settings.max_body_bytes
+        if size > most:
+            raise TooLarge(f"the body is over the limit of {most:,} bytes; send fewer rows")
+        if size > ALWAYS_ROOM:
+            self._check_room(size)
+
+    def _check_room(self, size: int) -> None:
+        # Whatever the limits permit must be possible on a service that is otherwise idle.
+        others, most = (
+            self.service.bytes_in_flight - self._held,
+            self.service.settings.max_bytes_in_flight,
+        )
+        if others + size > most and others > most // 16:
+            raise Unavailable("too many bytes are in flight; try again shortly")
+
+    def _hold(self, size: int) -> None:
+        self.service.bytes_in_flight += size - self._held
+        self._held = size
+
+    def _watch(self, job: Job) -> None:
+        """Withdraw the job if its caller hangs up. Only jobs that wait are worth a task."""
+
+        async def watch() -> None:
+            while (await self._receive())["type"] != "http.disconnect":
+                pass
+            if not job.result.done():
+                job.result.set_exception(CallerLeft())
+
+        self._watcher = asyncio.create_task(watch())

@@ -1,0 +1,142 @@
+"""The one handler behind /encode, /decode, /sample, /elbo and /impute."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+from urllib.parse import parse_qsl
+
+from vaeserve_model.errors import InputError, quote
+from vaeserve_model.npy import read_npy
+from vaeserve_model.operations import Decode, Elbo, Encode, Impute, Operation, Sample
+from vaeserve_model.pictures import decode_picture, draw_grid
+from vaeserve_model.rows import Numbers, TableRows, Verbatim
+from vaeserve_model.runtime import Runtime
+from vaeserve_model.schema import Array, ImageSchema
+from vaeserve_service import replies
+from vaeserve_service.exchange import Exchange, Reply
+from vaeserve_service.json_bodies import LARGEST_WHOLE, read_json
+from vaeserve_service.problems import NotAcceptable, Unparseable, UnsupportedType
+from vaeserve_service.replies import JSON, NPY, NPZ, PNG
+
+OPERATIONS: tuple[type[Operation], ...] = (Encode, Decode, Sample, Elbo, Impute)
+# `curl -d` labels whatever it sends as a form, and `fetch` labels it as plain text.
+JSON_TYPES = frozenset({JSON, b"application/x-www-form-urlencoded", b"text/plain", b""})
+PICTURE_TYPES = frozenset({PNG, b"image/jpeg"})
+LARGEST_INLINE = 2**15  # bytes of JSON that may be read cell by cell on the event loop
+
+Body = tuple[Array, Mapping[str, Any]]  # rows, and the options beside them
+
+
+async def infer(kind: type[Operation], exchange: Exchange) -> Reply:
+    runtime, limits, schema = exchange.runtime, exchange.service.settings, exchange.runtime.schema
+    offered = reply_types(kind, runtime)
+    wanted = replies.preferred(exchange.headers.get(b"accept", b""), offered)
+    if wanted is None:
+        raise NotAcceptable(f"this route gives {b' or '.join(offered).decode()}; change `Accept`")
+
+    query = exchange.scope["query_string"]
+    verbatim: Verbatim = {}
+    if kind.takes:
+        operation = _from_query(kind, query)
+        rows, options = await _read_body(kind, exchange, verbatim)
+        if options:
+            operation = _with_options(operation, options)
+    else:
+        operation = sample = Sample.parse(_pairs(query))
+        limits.check_rows(sample.n)
+        rows = sample.blank_rows()
+    fields = await exchange.run(operation, rows)
+
+    extras: dict[str, Any] = {"seed": operation.seed} if isinstance(operation, Sample) else {}
+    values = len(rows) * operation.reply_values(runtime)
+    if wanted == NPZ:
+        return replies.as_npz(fields, extras, values)
+    if wanted == PNG and isinstance(schema, ImageSchema):
+        grid = await exchange.in_thread(lambda: draw_grid(fields["x"].clip(0, 1), schema))
+        return Reply(grid, PNG, headers=[(b"x-seed", b"%d" % seed) for seed in extras.values()])
+    table = runtime.rows if isinstance(runtime.rows, TableRows) else None
+    if table and not fields.keys().isdisjoint(("x", "per_feature", "surprise")):
+        extras["columns"] = table.schema.names
+    return replies.as_json(fields, extras, values, table, verbatim)
+
+
+def reply_types(kind: type[Operation], runtime: Runtime) -> tuple[bytes, ...]:
+    draws = kind in (Decode, Sample) and runtime.schema.kind == "image"
+    return (JSON, NPZ, PNG) if draws else (JSON, NPZ)
+
+
+def codec_of(kind: type[Operation], runtime: Runtime) -> Numbers:
+    return runtime.latents if kind.takes == "z" else runtime.rows
+
+
+async def _read_body(kind: type[Operation], exchange: Exchange, verbatim: Verbatim) -> Body:
+    runtime, limits, schema = exchange.runtime, exchange.service.settings, exchange.runtime.schema
+    codec, name = codec_of(kind, runtime), kind.takes or ""
+    content_type, _, parameters = exchange.headers.get(b"content-type", b"").lower().partition(b";")
+    content_type = content_type.strip()
+    if exchange.headers.get(b"content-encoding", b"identity") != b"identity":
+        raise UnsupportedType("a compressed body is not read; send it without Content-Encoding")
+
+    if content_type in JSON_TYPES:
+        body = await exchange.body()
+
+        def read() -> Body:
+            return read_json(body, name, codec, limits, verbatim if kind is Impute else None)
+
+        quick = len(body) <= LARGEST_INLINE or (
+            len(body) <= LARGEST_WHOLE and _looks_plain(body, codec)
+        )
+    elif content_type == NPY:
+        body = await exchange.body()
+
+        def read() -> Body:
+            try:
+                array = read_npy(body)
+            except ValueError as error:
+                raise Unparseable(f"the body is not a NumPy array: {error}") from None
+            limits.check_rows(len(array) if array.ndim > 1 else 1)
+            return codec.from_array(array, gaps=b"missing=nan" in parameters), {}
+
+        quick = len(body) <= LARGEST_WHOLE
+    elif content_type in PICTURE_TYPES and isinstance(schema, ImageSchema) and name == "x":
+        body = await exchange.body()
+
+        def read() -> Body:
+            return codec.from_array(decode_picture(body, schema)[None]), {}
+
+        quick = False  # a small file may hold many pixels
+    else:
+        pictures = ", image/png, image/jpeg" * (schema.kind == "image" and name == "x")
+        given = quote(content_type.decode("latin-1"))
+        raise UnsupportedType(
+            f"Content-Type is {given}; send application/json, application/x-npy{pictures}"
+        )
+    return read() if quick else await exchange.in_thread(read)
+
+
+def _looks_plain(body: bytes, codec: Numbers) -> bool:
+    """No labels, keys or nulls between the ends, where options stand."""
+    return not codec.labelled and body.find(b'"', 256, -256) < 0 and body.find(b"n", 256, -256) < 0
+
+
+@lru_cache(maxsize=256)
+def _from_query(kind: type[Operation], query: bytes) -> Operation:
+    return kind.parse(_pairs(query))
+
+
+def _pairs(query: bytes) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for name, value in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
+        if options.setdefault(name, value) != value:
+            raise InputError(f"option {quote(name)} is given twice")
+    return options
+
+
+def _with_options(from_query: Operation, options: Mapping[str, Any]) -> Operation:
+    given = {name: getattr(from_query, name) for name in from_query.model_fields_set}
+    for name in given.keys() & options.keys():
+        if given[name] != options[name]:
+            raise InputError(f"option {quote(name)} differs between the query and the body")
+    # JSON has one kind of number, so 16.0 is a whole one.
+    whole = {k: int(v) for k, v in options.items() if type(v) is float and v.is_integer()}
+    return from_query.parse({**given, **options, **whole}, strict=True)

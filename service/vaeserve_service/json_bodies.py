@@ -1,0 +1,117 @@
+"""JSON bodies, straight into arrays where their rows are plain numbers."""
+
+import json
+import math
+import threading
+from typing import Any
+
+import numpy as np
+import simdjson
+
+from vaeserve_model.errors import InputError, RowError
+from vaeserve_model.limits import Limits
+from vaeserve_model.rows import Numbers, Verbatim
+from vaeserve_model.schema import Array
+from vaeserve_service import json_pieces
+from vaeserve_service.problems import Unparseable
+
+LARGEST_WHOLE = 2**21  # bytes; a larger body is read in pieces
+
+_local = threading.local()  # a parser's buffers are costly to allocate, and cannot be shared
+
+
+def read_json(
+    body: bytes, name: str, codec: Numbers, limits: Limits, verbatim: Verbatim | None = None
+) -> tuple[Array, dict[str, Any]]:
+    """The rows under `name`, and the options beside them."""
+    if len(body) > LARGEST_WHOLE:
+        return _read_in_pieces(body, name, codec, limits, verbatim)
+    if plain := _plain_numbers(body, name, codec):
+        return codec.checked(plain[0]), plain[1]
+    records, options = _envelope(body, name)
+    limits.check_rows(len(records))
+    return codec.from_records(records, verbatim), options
+
+
+def load_json(body: bytes) -> Any:
+    """The standard parser reads NaN and huge integers, which are then refused by row and column."""
+    try:
+        return json.loads(body)
+    except RecursionError:
+        raise Unparseable("the JSON is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        raise Unparseable(f"the body is not valid JSON: {error}") from None
+    except ValueError:
+        raise Unparseable("the body is not valid JSON in UTF-8") from None
+
+
+def _envelope(body: bytes, name: str) -> tuple[list[Any], dict[str, Any]]:
+    options = load_json(body)
+    if type(options) is not dict or type(options.get(name)) is not list:
+        raise InputError(f'expected a JSON object whose "{name}" is a list of rows')
+    return options.pop(name), options
+
+
+def _read_in_pieces(
+    body: bytes, name: str, codec: Numbers, limits: Limits, verbatim: Verbatim | None
+) -> tuple[Array, dict[str, Any]]:
+    envelope, pieces = json_pieces.cut(body, limits)
+    _, options = _envelope(envelope, name)
+    parts, done = [], 0
+    for piece in pieces:
+        found: Verbatim = {}
+        try:
+            plain = _plain_numbers(b'{"x":%b}' % piece, "x", codec)
+            parts.append(
+                codec.checked(plain[0]) if plain else codec.from_records(load_json(piece), found)
+            )
+        except RowError as error:
+            raise error.shifted(done) from None
+        if verbatim is not None:
+            verbatim |= {(row + done, place): value for (row, place), value in found.items()}
+        done += len(parts[-1])
+    return np.concatenate(parts), options
+
+
+def _plain_numbers(body: bytes, name: str, codec: Numbers) -> tuple[Array, dict[str, Any]] | None:
+    """The quick way, for a regular array of numbers. It leaves all else, errors too, to the slow."""
+    if codec.labelled:
+        return None
+    try:
+        parser = _local.parser
+    except AttributeError:
+        parser = _local.parser = simdjson.Parser()
+    try:
+        document = parser.parse(body)
+        rows = document[name]
+        values = np.frombuffer(rows.as_buffer(of_type="d"))
+        count = len(rows)
+        shape = (codec.width,) if len(rows[0]) == codec.width else codec.shape
+        # `as_buffer` flattens whatever it finds, so the lists are measured and counted.
+        lists = 1 + sum(count * math.prod(shape[:axis]) for axis in range(len(shape)))
+        if (
+            len(values) != count * codec.width
+            or _count_lists(body) != lists
+            or not _regular(rows, shape)
+        ):
+            return None
+        options = (
+            {key: document[key] for key in document if key != name} if len(document) > 1 else {}
+        )
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError):
+        return None
+    if options and not all(isinstance(value, int | float) for value in options.values()):
+        return None
+    return values.reshape(count, -1), options
+
+
+def _regular(lists: Any, shape: tuple[int, ...]) -> bool:
+    return all(
+        len(inner) == shape[0] and (not shape[1:] or _regular(inner, shape[1:])) for inner in lists
+    )
+
+
+def _count_lists(body: bytes) -> int:
+    if len(body) < 4096:
+        return body.count(b"[")
+    return int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord("[")))

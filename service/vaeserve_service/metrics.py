@@ -1,0 +1,75 @@
+"""Prometheus metrics. Every label comes from a fixed list, never from a request."""
+
+import os
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from vaeserve_model.sessions import Fields
+
+MULTIPROCESS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+P_VALUES = (0.001, 0.005, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(name, meaning, labels, "vaeserve", registry=registry)
+
+        def gauge(name: str, meaning: str) -> Gauge:
+            return Gauge(
+                name, meaning, (), "vaeserve", registry=registry, multiprocess_mode="livesum"
+            )
+
+        def histogram(
+            name: str, meaning: str, buckets: tuple[float, ...], *labels: str
+        ) -> Histogram:
+            return Histogram(name, meaning, labels, "vaeserve", registry=registry, buckets=buckets)
+
+        self._requests = counter("requests", "Requests answered.", "route", "status")
+        self._latency = histogram(
+            "request_duration_seconds", "From headers to reply.", SECONDS, "route"
+        )
+        self._p_values = counter("scored_rows", "Rows whose p_value is at most `le`.", "le")
+        self._elbo = gauge("elbo_sum", "The sum of the ELBOs of all scored rows.")
+        self.reloads = counter("reloads", "Attempts to load a new bundle.", "outcome")
+        self.batch_rows = histogram(
+            "batch_rows", "Rows run together.", tuple(4**n for n in range(8))
+        )
+        self.queue_depth = gauge("queue_depth", "Requests accepted and not yet computed.")
+        self.bytes_in_flight = gauge("bytes_in_flight", "Of bodies and replies being worked on.")
+        self._children: dict[tuple[str, int], tuple[Counter, Histogram]] = {}
+        self._scores: list[Fields] = []
+
+    def count_request(self, route: str, status: int, seconds: float) -> None:
+        children = self._children.get((route, status))
+        if children is None:  # `labels` takes a lock and builds a tuple of strings on every call
+            children = self._requests.labels(route, status), self._latency.labels(route)
+            self._children[route, status] = children
+        children[0].inc()
+        children[1].observe(seconds)
+
+    def note_scores(self, fields: Fields) -> None:
+        if "p_value" in fields:
+            self._scores.append({name: fields[name] for name in ("elbo", "p_value")})
+
+    def flush(self) -> None:
+        """Scores are binned in bulk, where a Histogram would take them one at a time."""
+        scores, self._scores = self._scores, []
+        if scores:
+            p_values = np.concatenate([fields["p_value"] for fields in scores])
+            for bound in P_VALUES:
+                self._p_values.labels(bound).inc(int(np.count_nonzero(p_values <= bound)))
+            self._elbo.inc(float(np.concatenate([f["elbo"] for f in scores]).sum(dtype=np.float64)))
+
+    def text(self) -> bytes:
+        self.flush()
+        if MULTIPROCESS_FOLDER not in os.environ:
+            return generate_latest(self._registry)
+        registry = CollectorRegistry()
+        MultiProcessCollector(registry)
+        return generate_latest(registry)

@@ -1,0 +1,187 @@
+"""The queue between requests and the model. It knows nothing of HTTP.
+
+A batch is whatever has queued: nothing ever waits for a timer. Small jobs with equal options run
+together, and large ones run a slice at a time in a lane of their own, so small ones pass them.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vaeserve_model.errors import RowError
+from vaeserve_model.operations import Operation, require_finite
+from vaeserve_model.runtime import Runtime, Steps
+from vaeserve_model.schema import Array
+from vaeserve_model.sessions import Fields
+from vaeserve_service.logs import logger
+from vaeserve_service.metrics import Metrics
+from vaeserve_service.problems import Unavailable
+from vaeserve_service.settings import ServiceSettings
+
+# Work this short runs on the event loop: a thread would cost more than the wait it saves.
+SLICE_SECONDS = 0.005
+
+
+@dataclass(slots=True)
+class Job:
+    rows: Array
+    result: asyncio.Future[Fields]  # whoever settles it early withdraws the job
+    on_wait: Callable[["Job"], None]  # called if the job does not run at once
+
+
+@dataclass(slots=True)
+class _Batch:
+    runtime: Runtime
+    operation: Operation
+    jobs: list[Job] = field(default_factory=list)
+    admitted: int = 0
+    work: int = 0
+    steps: Steps | None = None
+
+
+@dataclass(slots=True)
+class _Lane:
+    batches: deque[_Batch] = field(default_factory=deque)
+    seconds: float = 0.0  # an estimate of the work in it
+
+
+class Scheduler:
+    def __init__(self, settings: ServiceSettings, metrics: Metrics, thread: Executor) -> None:
+        self._settings, self._metrics, self._thread = settings, metrics, thread
+        self._small, self._large = _Lane(), _Lane()
+        self._open: dict[tuple[Runtime, Operation], _Batch] = {}  # batches that can still grow
+        self._fresh: list[Job] = []
+        self._wake = asyncio.Event()
+        self._busy_since: float | None = None
+        self._failing = False
+        self.depth = 0
+
+    def fault(self) -> str | None:
+        if self._busy_since and time.monotonic() - self._busy_since > self._settings.stuck_seconds:
+            return "inference is stuck"
+        return "inference is failing" if self._failing else None
+
+    def submit(self, runtime: Runtime, operation: Operation, work: int, job: Job) -> None:
+        small = work <= runtime.chunk_draws
+        lane = self._small if small else self._large
+        if (
+            self.depth >= self._settings.max_queue
+            or lane.seconds > self._settings.max_queue_seconds
+        ):
+            raise Unavailable("the service is overloaded; try again shortly")
+        key = runtime, operation
+        batch = self._open.get(key) if small else None
+        if batch is None or batch.work + work > runtime.chunk_draws:
+            batch = _Batch(runtime, operation)
+            lane.batches.append(batch)
+            if small and operation.takes:  # a sample's rows come from one stream of noise
+                self._open[key] = batch
+        batch.jobs.append(job)
+        batch.admitted += 1
+        batch.work += work
+        lane.seconds += work * runtime.seconds_per_draw
+        self.depth += 1
+        if self._busy_since:
+            job.on_wait(job)
+        else:
+            self._fresh.append(job)
+        self._wake.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._wake.wait()
+            self._wake.clear()
+            while self._small.batches or self._large.batches:
+                for lane in (self._small, self._large):
+                    until = time.monotonic() + SLICE_SECONDS
+                    while lane.batches and time.monotonic() < until:
+                        await self._advance(lane)
+                if self._small.batches or self._large.batches:
+                    self._tell_waiting()
+                    await asyncio.sleep(0)
+            self._fresh.clear()
+
+    async def _advance(self, lane: _Lane) -> None:
+        """Give the first batch of a lane one slice of time."""
+        batch = lane.batches[0]
+        runtime, key = batch.runtime, (batch.runtime, batch.operation)
+        if self._open.get(key) is batch:
+            del self._open[key]
+        waiting = [job for job in batch.jobs if not job.result.done()]
+        try:
+            if waiting:
+                if batch.steps is None:
+                    batch.jobs = waiting
+                    rows = (
+                        np.concatenate([job.rows for job in waiting])
+                        if waiting[1:]
+                        else waiting[0].rows
+                    )
+                    batch.steps = batch.operation.steps(runtime, rows)
+                    self._metrics.batch_rows.observe(len(rows))
+                brief = (
+                    batch.work * runtime.seconds_per_draw < SLICE_SECONDS
+                    and runtime.device == "cpu"
+                )
+                outcome = _slice(batch.steps) if brief else await self._in_thread(batch.steps)
+                if outcome is None:
+                    return
+                self._failing = False
+                self._deliver(batch.jobs, *outcome)
+        except Exception:
+            logger.exception("inference failed")
+            self._failing = True
+            for job in waiting:
+                if not job.result.done():
+                    job.result.set_exception(Unavailable("inference failed; the log has the cause"))
+        lane.batches.popleft()
+        lane.seconds -= batch.work * runtime.seconds_per_draw
+        self.depth -= batch.admitted
+
+    async def _in_thread(self, steps: Steps) -> tuple[Fields, bool] | None:
+        self._tell_waiting()
+        self._busy_since = time.monotonic()
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, _slice, steps)
+        finally:
+            self._busy_since = None
+
+    def _tell_waiting(self) -> None:
+        for job in self._fresh:
+            if not job.result.done():
+                job.on_wait(job)
+        self._fresh.clear()
+
+    def _deliver(self, jobs: list[Job], fields: Fields, finite: bool) -> None:
+        if finite:
+            self._metrics.note_scores(fields)
+        end = 0
+        for job in jobs:
+            start, end = end, end + len(job.rows)
+            if job.result.done():
+                continue
+            own = {name: values[start:end] for name, values in fields.items()}
+            try:
+                if not finite:  # only the request that caused it fails
+                    self._metrics.note_scores(require_finite(own))
+                job.result.set_result(own)
+            except RowError as error:
+                job.result.set_exception(error)
+
+
+def _slice(steps: Steps) -> tuple[Fields, bool] | None:
+    """Run for a moment. At the end of the steps: the result, and whether it is all finite."""
+    until = time.monotonic() + SLICE_SECONDS
+    with np.errstate(all="ignore"):
+        try:
+            next(steps)
+            while time.monotonic() < until:
+                next(steps)
+        except StopIteration as end:
+            return end.value, all(np.isfinite(values).all() for values in end.value.values())
+    return None

@@ -1,0 +1,164 @@
+"""Running the application under uvicorn: the socket, signals and worker processes."""
+
+import contextlib
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import uvicorn
+from prometheus_client.multiprocess import mark_process_dead
+from uvicorn.supervisors import Multiprocess
+
+from vaeserve_model.bundle import read_bundle
+from vaeserve_model.devices import usable_cpus
+from vaeserve_model.errors import InputError, VaeserveError
+from vaeserve_model.runtime import Runtime
+from vaeserve_service import logs
+from vaeserve_service.app import App
+from vaeserve_service.metrics import MULTIPROCESS_FOLDER
+from vaeserve_service.service import Service
+from vaeserve_service.settings import ServiceSettings
+
+SIGHUP = getattr(signal, "SIGHUP", None)  # Windows has none
+
+
+def serve(
+    folder: Path, settings: ServiceSettings, on_start: Callable[[str, Runtime], None] | None = None
+) -> None:
+    """Serve until a signal says to stop. `on_start` is told the URL and the model."""
+    if settings.threads is None:
+        settings = settings.model_copy(
+            update={"threads": max(1, usable_cpus() // settings.workers)}
+        )
+    with _bind(settings.host, settings.port) as listener, contextlib.suppress(KeyboardInterrupt):
+        host, port = listener.getsockname()[:2]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        if settings.workers > 1:
+            # A fault is then one line, not one for each worker.
+            (on_start or (lambda *_: None))(url, Runtime(read_bundle(folder), settings))
+            with _shared_metrics():
+                config = _config(partial(_worker, folder, settings, url), settings)
+                _Supervisor(config, [listener]).run()
+            return
+        service = Service(folder, settings)
+        if on_start:
+            on_start(url, service.runtime)
+        # uvicorn raises the signal again once it has drained, which is no failure.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        _Server(_config(partial(_application, service, url), settings)).run([listener])
+
+
+def _application(service: Service, url: str) -> App:
+    @contextlib.asynccontextmanager
+    async def lifespan() -> AsyncIterator[None]:
+        stop = signal.getsignal(signal.SIGTERM)  # uvicorn's, which leaves readiness as it is
+
+        def drain(number: int, frame: FrameType | None) -> None:
+            service.draining = True
+            if callable(stop):
+                stop(number, frame)
+
+        signal.signal(signal.SIGTERM, drain)
+        if SIGHUP:
+            signal.signal(SIGHUP, lambda *_: service.ask_for_reload())
+        _tune_interpreter()
+        runtime = service.runtime
+        async with service.running():
+            logs.log(
+                "ready",
+                url=url,
+                model=runtime.manifest.id,
+                device=runtime.device,
+                why=runtime.device_reason,
+            )
+            del runtime  # a reload must be able to free it
+            yield
+        logs.log("stopped")
+
+    return App(service, lifespan)
+
+
+def _worker(folder: Path, settings: ServiceSettings, url: str) -> App:
+    if SIGHUP:
+        signal.signal(SIGHUP, signal.SIG_IGN)  # until the application takes it over
+    try:
+        return _application(Service(folder, settings), url)
+    except VaeserveError as error:
+        logs.log("start failed", logging.ERROR, cause=str(error))
+        sys.exit(1)  # the supervisor tries again, and the other workers serve on
+
+
+def _tune_interpreter() -> None:
+    # Scanning long-lived objects again and again is what makes the slowest requests slow.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    sys.setswitchinterval(0.001)  # how long a parsing thread may keep the event loop waiting
+
+
+def _config(factory: Callable[[], App], settings: ServiceSettings) -> uvicorn.Config:
+    return uvicorn.Config(
+        factory,
+        factory=True,
+        workers=settings.workers,
+        lifespan="on",
+        ws="none",
+        log_config=logs.CONFIG,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than a proxy's, so that the proxy is the one to close
+        timeout_lame_duck=settings.drain_seconds,
+        timeout_worker_healthcheck=30,
+    )
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
+        raise InputError(
+            f"cannot listen on {host}:{port} ({cause}); change --host or --port"
+        ) from None
+    listener.set_inheritable(True)
+    return listener
+
+
+@contextlib.contextmanager
+def _shared_metrics() -> Iterator[None]:
+    with tempfile.TemporaryDirectory(prefix="vaeserve-metrics-") as folder:
+        os.environ[MULTIPROCESS_FOLDER] = folder
+        yield
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if sig == signal.SIGINT:  # a person at a terminal has no load balancer to wait for
+            self.config.timeout_lame_duck = 0
+        super().handle_exit(sig, frame)
+
+
+class _Supervisor(Multiprocess):
+    def handle_hup(self) -> None:
+        """Each worker swaps its own model, where uvicorn would replace the workers."""
+        for process in self.processes:
+            if process.pid and SIGHUP:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(process.pid, SIGHUP)
+
+    def keep_subprocess_alive(self) -> None:
+        before: set[Any] = {process.pid for process in self.processes}
+        super().keep_subprocess_alive()
+        for pid in before - {process.pid for process in self.processes}:
+            mark_process_dead(pid)

@@ -1,0 +1,103 @@
+"""The state of one serving process: its model, its queue and its health."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from vaeserve_model.bundle import read_bundle
+from vaeserve_model.errors import VaeserveError
+from vaeserve_model.operations import Elbo
+from vaeserve_model.runtime import Runtime
+from vaeserve_service.logs import log
+from vaeserve_service.metrics import Metrics
+from vaeserve_service.scheduler import Job, Scheduler
+from vaeserve_service.settings import ServiceSettings
+
+TICK_SECONDS = 0.5
+
+
+class Service:
+    def __init__(self, folder: Path, settings: ServiceSettings) -> None:
+        self.folder, self.settings = folder, settings
+        self.metrics = Metrics()
+        self.draining = False
+        self.bytes_in_flight = 0
+        # One thread each: CUDA graphs need it, and it bounds the memory that parsing takes.
+        self._inference = ThreadPoolExecutor(1, "inference")
+        self.codec_thread = ThreadPoolExecutor(1, "codec")
+        self.scheduler = Scheduler(settings, self.metrics, self._inference)
+        self._reload_asked = False
+        self._seen = self._stamp()
+        # A request reads this once, so that it is answered wholly by one model.
+        self.runtime = self._inference.submit(self._load).result()
+        self._tasks: list[asyncio.Task[None]] = []
+
+    def fault(self) -> str | None:
+        """Why this process cannot do its work, if it cannot."""
+        if not self._tasks or any(task.done() for task in self._tasks):
+            return "inference is not running"
+        return self.scheduler.fault()
+
+    def ask_for_reload(self) -> None:
+        self._reload_asked = True
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self._tasks = [
+            asyncio.create_task(work) for work in (self.scheduler.run(), self._keep_house())
+        ]
+        try:
+            yield
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            for thread in (self._inference, self.codec_thread):
+                thread.shutdown(wait=False)
+
+    def _load(self) -> Runtime:
+        return Runtime(read_bundle(self.folder), self.settings)
+
+    async def _keep_house(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            self.metrics.flush()
+            self.metrics.queue_depth.set(self.scheduler.depth)
+            self.metrics.bytes_in_flight.set(self.bytes_in_flight)
+            if self.scheduler.fault() and not self.scheduler.depth:
+                await self._probe()
+            if self._reload_asked or (self.settings.watch and self._stamp() != self._seen):
+                await self._reload()
+
+    async def _probe(self) -> None:
+        """An unready replica gets no traffic, so only its own request can show that it is well."""
+        result = asyncio.get_running_loop().create_future()
+        self.scheduler.submit(
+            self.runtime, Elbo(), 1, Job(self.runtime.example, result, lambda _: None)
+        )
+        await asyncio.gather(result, return_exceptions=True)
+
+    async def _reload(self) -> None:
+        self._reload_asked, self._seen = False, self._stamp()
+        thread = self._inference if self.runtime.device == "cuda" else None
+        try:
+            runtime = await asyncio.get_running_loop().run_in_executor(thread, self._load)
+        except Exception as error:  # whatever is wrong with the new model, the old one serves on
+            cause = str(error) if isinstance(error, VaeserveError) else repr(error)
+            log("reload refused", logging.ERROR, cause=cause, model=self.runtime.manifest.id)
+            self.metrics.reloads.labels("refused").inc()
+        else:
+            self.runtime = runtime
+            log("reloaded", model=runtime.manifest.id, device=runtime.device)
+            self.metrics.reloads.labels("loaded").inc()
+
+    def _stamp(self) -> object:
+        """Changes with any file, so that a bundle copied in bit by bit is tried again."""
+        try:
+            stats = (path.stat() for path in self.folder.iterdir())
+            return sorted((stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats)
+        except OSError:
+            return None

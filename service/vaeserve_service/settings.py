@@ -1,0 +1,25 @@
+"""Every setting of the service. Each is a `serve` option and a VAESERVE_<NAME> variable."""
+
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from vaeserve_model.devices import DeviceSettings
+from vaeserve_model.limits import Limits
+
+
+class ServiceSettings(BaseSettings, DeviceSettings, Limits):
+    model_config = SettingsConfigDict(env_prefix="VAESERVE_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    workers: int = Field(1, ge=1)
+    root_path: str = ""
+    api_key: SecretStr | None = Field(None, min_length=1)
+    watch: bool = False
+    access_log: bool = False
+    max_queue: int = Field(512, ge=1)
+    max_queue_seconds: float = Field(2.0, gt=0)
+    max_bytes_in_flight: int = Field(256 * 2**20, ge=1)
+    stall_seconds: float = Field(10.0, gt=0)
+    stuck_seconds: float = Field(30.0, gt=0)
+    drain_seconds: int = Field(3, ge=0)

@@ -1,0 +1,30 @@
+"""The routes that tell about the service: its model, its health and its metrics."""
+
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from vaeserve_service.description import describe
+from vaeserve_service.exchange import Exchange, Reply
+from vaeserve_service.problems import Unavailable
+
+
+async def model(exchange: Exchange) -> Reply:
+    description = describe(exchange.runtime, exchange.service.settings)
+    return Reply(description.model_dump_json(exclude_none=True).encode())
+
+
+async def live(exchange: Exchange) -> Reply:
+    if fault := exchange.service.fault():
+        raise Unavailable(fault)
+    return Reply(b'{"status":"ok"}')
+
+
+async def ready(exchange: Exchange) -> Reply:
+    if exchange.service.draining:
+        raise Unavailable("the service is shutting down")
+    return await live(exchange)
+
+
+async def metrics(exchange: Exchange) -> Reply:
+    service = exchange.service
+    service.metrics.queue_depth.set(service.scheduler.depth)
+    return Reply(service.metrics.text(), CONTENT_TYPE_LATEST.encode())

@@ -1,0 +1,49 @@
+"""Bundles that many tests share. Each is trained once a run, whichever worker needs it first."""
+
+import os
+
+import pytest
+from filelock import FileLock
+from hypothesis import settings
+
+import vaeserve
+from tests.support import data
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers already take every core
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, worker_id):
+    """`trained(name, rows, **options)` is the folder of a bundle. Tests must not change it."""
+    root = tmp_path_factory.getbasetemp()
+    root = root if worker_id == "master" else root.parent
+
+    def train(name, rows, **options):
+        with FileLock(root / f"{name}.lock"):
+            if not (root / name).exists():
+                vaeserve.train(rows, root / name, progress=False, device="cpu", **options)
+        return root / name
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def table_bundle(trained):
+    """Mixed columns with labels and gaps, under a mixture prior."""
+    return trained("table", data.customers(), prior="mixture", epochs=80)
+
+
+@pytest.fixture(scope="session")
+def numeric_bundle(trained):
+    """Six real columns, x0 to x5, with two latents and a full posterior."""
+    options = {"likelihood": "gaussian", "latent_dim": 2, "posterior": "full"}
+    return trained("numeric", data.measurements(), epochs=100, **options)
+
+
+@pytest.fixture(scope="session")
+def image_bundle(trained):
+    """Grey 8-bit pictures, 10 high and 12 wide."""
+    return trained("image", data.blobs(), latent_dim=4, epochs=100)

@@ -1,0 +1,45 @@
+"""Made-up data whose structure is known."""
+
+import numpy as np
+import pandas as pd
+
+
+def customers(rows=1200, seed=0):
+    """Every type of column, tied together by a hidden size, with gaps and columns to leave out."""
+    random = np.random.default_rng(seed)
+    size = random.normal(size=rows)
+    noise = random.normal(size=(6, rows))
+    frame = pd.DataFrame(
+        {
+            "customer_id": [f"C{number:06}" for number in range(rows)],
+            "plan": np.array(["basic", "plus", "pro"])[np.digitize(size + 0.3 * noise[0], [0, 1])],
+            "region": random.choice(["north", "south", "isles"], rows, p=[0.55, 0.42, 0.03]),
+            "active": (size + noise[1] > -0.5).astype(int),
+            "balance": (-300 + 900 * size + 250 * noise[2]).round(2),
+            "spend": np.exp(3 + 0.9 * size + 0.3 * noise[3]).round(2),
+            "age": (45 + 9 * size + 4 * noise[4]).round(),
+            "visits": random.poisson(np.exp(0.5 + size)),
+            "refund": (np.exp(2 + 0.5 * noise[5]) * (random.random(rows) < 0.25)).round(2),
+            "version": 3.5,
+        }
+    )
+    frame.loc[random.random(rows) < 0.05, "age"] = np.nan
+    return frame
+
+
+def measurements(rows=600, width=6, seed=0):
+    """Correlated real columns."""
+    mixing = np.random.default_rng(99).normal(size=(2, width))
+    random = np.random.default_rng(seed)
+    return random.normal(size=(rows, 2)) @ mixing + 0.3 * random.normal(size=(rows, width))
+
+
+def blobs(count=400, height=10, width=12, colour=False, seed=0):
+    """8-bit pictures of one bright spot each."""
+    random = np.random.default_rng(seed)
+    y, x = np.mgrid[:height, :width]
+    centres = random.random((count, 2, 1, 1)) * np.array([height, width])[:, None, None]
+    spots = np.exp(-((y - centres[:, 0]) ** 2 + (x - centres[:, 1]) ** 2) / 8)
+    if colour:
+        spots = spots[..., None] * random.uniform(0.3, 1, (count, 1, 1, 3))
+    return (255 * spots).round().astype(np.uint8)

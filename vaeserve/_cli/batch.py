@@ -1,0 +1,192 @@
+"""`vaeserve score`, `evaluate` and `sample`: the service's operations on files, in flat memory."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.progress import Progress
+
+from vaeserve._files import CsvWriter, ReadOptions, stream_rows
+from vaeserve_model.bundle import read_bundle
+from vaeserve_model.devices import DeviceSettings
+from vaeserve_model.errors import InputError, RowError
+from vaeserve_model.evaluation import Evaluation, inference_gaps
+from vaeserve_model.limits import Limits
+from vaeserve_model.operations import Elbo, Sample
+from vaeserve_model.pictures import draw_grid
+from vaeserve_model.rows import TableRows
+from vaeserve_model.runtime import Runtime
+from vaeserve_model.schema import Array, ImageSchema
+
+CHUNK_ROWS = 16_384
+CHUNK_VALUES = 2**20
+GAP_SAMPLES = 500  # the draws that stand in for ln p(x)
+GAP_VALUES = 2**31  # activations spent on the gaps by default: some seconds' worth
+
+
+def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
+    if output.exists() and data.exists() and output.samefile(data):
+        raise InputError(f"{output} is the data itself; write the scores to another file")
+    runtime, reading = _open(model, options), _read_options(options)
+    operation, schema = Elbo.parse(options), runtime.schema
+    names = range(schema.width) if isinstance(schema, ImageSchema) else schema.names
+    with (
+        CsvWriter(output) as writer,
+        _rows(runtime, data, reading, operation.draws(runtime)) as chunks,
+    ):
+        for x, carried in chunks:
+            scores = {}
+            for field, values in operation.run(runtime, x).items():
+                if values.ndim == 1:
+                    scores[field] = values
+                else:
+                    scores |= {
+                        f"{field}.{n}": cells for n, cells in zip(names, values.T, strict=True)
+                    }
+            kept = {_unused(name, scores, carried): values for name, values in carried.items()}
+            writer.write(kept | scores)
+
+
+def evaluate(
+    model: Path,
+    data: Path,
+    refine: int,
+    binarize: bool,
+    as_json: bool,
+    gap_rows: int | None = None,
+    **options: Any,
+) -> None:
+    runtime, reading = _open(model, options), _read_options(options)
+    operation, bernoulli = Elbo.parse(options), runtime.schema.likelihood == "bernoulli"
+    if binarize and not bernoulli:
+        raise InputError("--binarize is for a model with the bernoulli likelihood")
+    cost = runtime.manifest.values_per_draw * (2 * GAP_SAMPLES + 48 * refine)
+    gap_rows = gap_rows or min(256, max(8, GAP_VALUES // cost))
+    evaluation = Evaluation(runtime, operation.samples, operation.seed)
+    random, grey = np.random.default_rng(operation.seed), False
+    kept, keys = runtime.example[:0], np.empty(0)  # the rows with the lowest keys are a fair sample
+    with _rows(runtime, data, reading, operation.samples) as chunks:
+        for x, _ in chunks:
+            if binarize:
+                x = np.where(np.isnan(x), x, random.random(x.shape) < x)
+            grey = grey or (bernoulli and bool((x * (1 - x) > 0).any()))
+            evaluation.add(x)
+            keys = np.concatenate([keys, random.random(len(x))])
+            lowest = keys.argsort()[:gap_rows]
+            kept, keys = np.concatenate([kept, x])[lowest], keys[lowest]
+    if grey:
+        print(
+            "Grey values have no Bernoulli probability; --binarize gives true bounds.",
+            file=sys.stderr,
+        )
+
+    estimates, counts = (
+        dict(evaluation.estimates),
+        {"rows": evaluation.rows, "samples": operation.samples},
+    )
+    if refine and "refine" in runtime.sessions:
+        estimates |= inference_gaps(runtime, kept, refine, GAP_SAMPLES, operation.seed)
+        counts["gap_rows"] = len(kept)
+    figures: dict[str, Any] = {**counts, "active_latents": evaluation.active_latents}
+    if bits := evaluation.bits_per_dim("log_likelihood"):
+        figures["bits_per_dim"] = bits
+    if as_json:
+        print(
+            json.dumps(
+                figures | {name: asdict(value) for name, value in estimates.items()}, indent=2
+            )
+        )
+    else:
+        print(*(f"{name:<19}{round(value, 4):>12}" for name, value in figures.items()), sep="\n")
+        print(
+            *(f"{k:<19}{v.mean:>12.3f} ± {v.std_error:.3f}" for k, v in estimates.items()), sep="\n"
+        )
+
+
+def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
+    runtime = _open(model, options)
+    operation, schema = Sample.parse(options), runtime.schema
+    if (output.suffix.lower() == ".png") != isinstance(schema, ImageSchema):
+        raise InputError(
+            f"this model's samples are written as {'.png' if schema.kind == 'image' else '.csv'}"
+        )
+    if isinstance(schema, ImageSchema):
+        if operation.n > (most := Limits().max_reply_values // schema.width):
+            raise InputError(f"one picture holds at most {most:,} of these images; lower -n")
+        output.write_bytes(
+            draw_grid(operation.run(runtime, operation.blank_rows())["x"].clip(0, 1), schema)
+        )
+    else:
+        size = _chunk_rows(runtime, 1)
+        with CsvWriter(output) as writer, _bar() as bar:
+            for start in bar.track(range(0, operation.n, size), description="Sampling"):
+                part = operation.model_copy(
+                    update={"offset": start, "n": min(size, operation.n - start)}
+                )
+                writer.write(
+                    TableRows(schema).to_columns(part.run(runtime, part.blank_rows())["x"])
+                )
+    if "seed" not in options:
+        print(f"Seed {operation.seed}", file=sys.stderr)
+
+
+@contextmanager
+def _rows(
+    runtime: Runtime, data: Path, reading: ReadOptions, draws: int
+) -> Iterator[Iterator[tuple[Array, dict[str, Array]]]]:
+    """A file's rows, and its other columns, in chunks. An error names its row in the whole file."""
+    done = 0
+
+    def chunks() -> Iterator[tuple[Array, dict[str, Array]]]:
+        nonlocal done
+        task = bar.add_task("Scoring", total=1)
+        for chunk in stream_rows(data, runtime.schema, reading, _chunk_rows(runtime, draws)):
+            yield runtime.rows.from_data(chunk.data), chunk.carried
+            done += len(chunk.data)
+            bar.update(task, completed=chunk.progress, description=f"{done:,} rows")
+        if not done:
+            raise InputError(f"{data} has no rows")
+
+    try:
+        with _bar() as bar:
+            yield chunks()
+    except RowError as error:
+        raise InputError(f"{data}: data {error.shifted(done + 1)}") from None
+
+
+def _open(model: Path, options: dict[str, Any]) -> Runtime:
+    return Runtime(read_bundle(model), DeviceSettings(device=options.pop("device", "auto")))
+
+
+def _read_options(options: dict[str, Any]) -> ReadOptions:
+    """Takes its own out of `options`."""
+    return ReadOptions(
+        **{f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
+    )
+
+
+def _chunk_rows(runtime: Runtime, draws: int) -> int:
+    """Few enough for flat memory and a bar that moves."""
+    return min(
+        CHUNK_ROWS,
+        max(32, min(CHUNK_VALUES // runtime.schema.width, 1000 * runtime.chunk_draws // draws)),
+    )
+
+
+def _unused(name: str, scores: dict[str, Array], carried: dict[str, Array]) -> str:
+    """A carried column's name, changed if a score has it, as in a file that was scored before."""
+    if name in scores:
+        while name in scores or name in carried:
+            name = f"input_{name}"
+    return name
+
+
+def _bar() -> Progress:
+    console = Console(stderr=True)
+    return Progress(console=console, disable=not console.is_terminal, redirect_stdout=False)

@@ -1,0 +1,272 @@
+"""Each command's options. The work is imported on use, so that --help answers at once."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Context, Option, Typer
+
+app = Typer(
+    help="Train a variational autoencoder on a table or images, and serve it.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def option(meaning: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=meaning, show_default=False, **more)
+
+
+# None stands for "not given", which leaves the default to the settings that the option feeds.
+Count = int | None
+Number = float | None
+Text = str | None
+Texts = list[str] | None
+Flag = bool | None
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A bundle folder.")]
+Data = Annotated[
+    Path,
+    Argument(
+        metavar="DATA",
+        help="CSV, TSV, Parquet, JSON Lines, xlsx, .npy, IDX or a folder of pictures.",
+    ),
+]
+Device = Annotated[Literal["auto", "cuda", "cpu"] | None, option("Default: CUDA if it works.")]
+Host = Annotated[Text, option("The address to listen on. Default: 127.0.0.1.")]
+Port = Annotated[Count, option("Default: 8000. 0 takes a free one.")]
+Bind = Annotated[Flag, option("Run on bound buffers of a few sizes. Default: on CUDA only.")]
+CudaGraphs = Annotated[Flag, option("Replay the warmed shapes as CUDA graphs.")]
+Samples = Annotated[Count, option("Draws of z for each row. Default: 16.")]
+Seed = Annotated[Count, option("Default: 0.")]
+Json = Annotated[bool, option("Print JSON.", "--json")]
+Missing = Annotated[Texts, option("A value that marks a gap, such as -200. Repeatable.")]
+Separator = Annotated[Text, option("One character, tab or space. Default: told from the file.")]
+Decimal = Annotated[Text, option("The decimal mark, . or , where a file leaves it open.")]
+Header = Annotated[Flag, option("Whether the first row names the columns.")]
+SkipRows = Annotated[Count, option("Lines above the header.")]
+Sheet = Annotated[Text, option("The sheet of a workbook.")]
+Encoding = Annotated[Text, option("Of a text file. Default: UTF-8.")]
+
+
+def given(context: Context) -> dict[str, Any]:
+    """The options that the user gave, less the paths, which each command passes by name."""
+    options = context.params.items()
+    return {
+        k: v for k, v in options if v not in (None, (), []) and k not in ("model", "data", "output")
+    }
+
+
+@app.command()
+def demo(
+    context: Context,
+    port: Port = None,
+    host: Host = None,
+    device: Device = None,
+    output: Annotated[Path, option("Trained once. Default: demo-model.", "--output", "-o")] = Path(
+        "demo-model"
+    ),
+    serve: Annotated[bool, option("With --no-serve, only train.")] = True,
+) -> None:
+    """Train on handwritten digits, and serve the model."""
+    from vaeserve._cli import demo
+
+    demo.run(output, **given(context))
+
+
+@app.command()
+def train(
+    context: Context,
+    data: Data,
+    output: Annotated[Path, option("The bundle folder to write.", "--output", "-o")],
+    latent_dim: Annotated[Count, option("Default: follows from the data.")] = None,
+    hidden: Annotated[Text, option("Layer widths or conv channels, such as 128,128.")] = None,
+    architecture: Annotated[
+        Literal["linear", "mlp", "conv"] | None, option("Default: mlp, or conv for large images.")
+    ] = None,
+    likelihood: Annotated[
+        Text, option("auto (default), unit-gaussian, gaussian, bernoulli, pixel or a column type.")
+    ] = None,
+    posterior: Annotated[Literal["diagonal", "full"] | None, option("Default: diagonal.")] = None,
+    prior: Annotated[
+        Literal["normal", "mixture"] | None,
+        option("Default: normal. Use mixture to find anomalies."),
+    ] = None,
+    objective: Annotated[Literal["elbo", "iwae"] | None, option("Default: elbo.")] = None,
+    train_samples: Annotated[Count, option("Draws a row. Default: 1, or 5 for iwae.")] = None,
+    beta: Annotated[Number, option("The KL's weight in training. Default: 1.")] = None,
+    epochs: Annotated[Count, option("Default: until the held-out ELBO stops rising.")] = None,
+    time_limit: Annotated[Number, option("Seconds of training, at most.")] = None,
+    batch_size: Annotated[Count, option("Rows a step, over all processes.")] = None,
+    learning_rate: Annotated[Number, option("Adam's, at its peak.")] = None,
+    precision: Annotated[
+        Literal["auto", "float32", "mixed"] | None,
+        option("Default: mixed for images, where the hardware has bfloat16."),
+    ] = None,
+    seed: Seed = None,
+    device: Device = None,
+    ignore: Annotated[Texts, option("A column to leave out. Repeatable.", metavar="COLUMN")] = None,
+    column: Annotated[
+        Texts,
+        option(
+            "real, positive, zero-inflated, integer, count, binary or categorical. Repeatable.",
+            metavar="NAME=TYPE",
+        ),
+    ] = None,
+    missing: Missing = None,
+    image_size: Annotated[Text, option("For a folder of pictures: 64, or height x width.")] = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    skip_rows: SkipRows = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    resume: Annotated[bool, option("Continue an interrupted run.", "--resume")] = False,
+) -> None:
+    """Fit a VAE to DATA, and write a checked bundle."""
+    from vaeserve._cli import training
+
+    training.run(data, output, **given(context))
+
+
+@app.command()
+def serve(
+    context: Context,
+    model: Annotated[
+        Path, Argument(metavar="MODEL", envvar="VAESERVE_MODEL", help="A bundle folder.")
+    ],
+    host: Host = None,
+    port: Port = None,
+    device: Device = None,
+    workers: Annotated[Count, option("Processes. Default: 1.")] = None,
+    threads: Annotated[
+        Count, option("For inference in each. Default: its share of the CPUs.")
+    ] = None,
+    watch: Annotated[Flag, option("Load a new bundle when it appears, as SIGHUP does.")] = None,
+    access_log: Annotated[Flag, option("Log every request, not only the faulty ones.")] = None,
+    root_path: Annotated[Text, option("The prefix that a proxy strips, for /docs.")] = None,
+    bind: Bind = None,
+    cuda_graphs: CudaGraphs = None,
+    gpu_memory_mb: Annotated[Count, option("For each graph. Default: 2048.")] = None,
+    max_body_bytes: Annotated[Count, option("Default: 64 MiB.")] = None,
+    max_rows: Annotated[Count, option("Default: 100,000.")] = None,
+    max_samples: Annotated[Count, option("Default: 10,000.")] = None,
+    max_refine: Annotated[Count, option("Default: 10,000.")] = None,
+    max_work: Annotated[Count, option("Rows times draws. Default: 5,000,000.")] = None,
+    max_reply_values: Annotated[Count, option("Default: 20,000,000.")] = None,
+    max_queue: Annotated[Count, option("Requests waiting. Default: 512.")] = None,
+    max_queue_seconds: Annotated[Number, option("Estimated work waiting. Default: 2.")] = None,
+    max_bytes_in_flight: Annotated[Count, option("Default: 256 MiB.")] = None,
+    stall_seconds: Annotated[Number, option("Before an idle upload fails. Default: 10.")] = None,
+    stuck_seconds: Annotated[Number, option("Before /healthz fails. Default: 30.")] = None,
+    drain_seconds: Annotated[Count, option("Of serving after SIGTERM. Default: 3.")] = None,
+) -> None:
+    """Serve MODEL over HTTP.
+
+    Each option is also a variable, such as VAESERVE_MAX_ROWS. VAESERVE_API_KEY sets a key.
+    """
+    from vaeserve_service import server, settings
+
+    server.serve(model, settings.ServiceSettings.checked(**given(context)))
+
+
+@app.command()
+def inspect(model: Model, as_json: Json = False) -> None:
+    """Say what MODEL is."""
+    from vaeserve._cli import inspection
+
+    inspection.inspect(model, as_json)
+
+
+@app.command()
+def check(
+    context: Context,
+    model: Model,
+    device: Device = None,
+    bind: Bind = None,
+    cuda_graphs: CudaGraphs = None,
+) -> None:
+    """Run the start-up self-check, with timings."""
+    from vaeserve._cli import inspection
+
+    inspection.check(model, **given(context))
+
+
+@app.command()
+def score(
+    context: Context,
+    model: Model,
+    data: Data,
+    output: Annotated[
+        Path, option("The CSV to write, or - for standard output.", "--output", "-o")
+    ],
+    samples: Samples = None,
+    seed: Seed = None,
+    per_feature: Annotated[
+        Flag, option("Add each feature's part of the reconstruction.", "--per-feature")
+    ] = None,
+    explain: Annotated[Flag, option("Add each feature's surprise.", "--explain")] = None,
+    refine: Annotated[Count, option("Steps that improve each row's posterior.")] = None,
+    device: Device = None,
+    missing: Missing = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    skip_rows: SkipRows = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+) -> None:
+    """Write one line of scores for each row of DATA."""
+    from vaeserve._cli import batch
+
+    batch.score(model, data, output, given(context))
+
+
+@app.command()
+def evaluate(
+    context: Context,
+    model: Model,
+    data: Data,
+    samples: Samples = None,
+    seed: Seed = None,
+    refine: Annotated[
+        int, option("Steps for the inference gaps; 0 skips them. Default: 100.", min=0)
+    ] = 100,
+    gap_rows: Annotated[Count, option("Rows for the gaps. Default: up to 256.", min=2)] = None,
+    binarize: Annotated[
+        bool, option("Draw each grey pixel as 0 or 1 first.", "--binarize")
+    ] = False,
+    as_json: Json = False,
+    device: Device = None,
+    missing: Missing = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    skip_rows: SkipRows = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+) -> None:
+    """Average the scores over DATA, and split the gap to ln p(x)."""
+    from vaeserve._cli import batch
+
+    batch.evaluate(model, data, **given(context))
+
+
+@app.command()
+def sample(
+    context: Context,
+    model: Model,
+    output: Annotated[
+        Path, option("CSV for a table (- for standard output), PNG for images.", "--output", "-o")
+    ],
+    n: Annotated[int, option("How many. Default: 1.", "-n")] = 1,
+    seed: Annotated[Count, option("Default: a fresh one, which is printed.")] = None,
+    temperature: Annotated[Number, option("Scales the prior's spread. Default: 1.")] = None,
+    mean: Annotated[Flag, option("The decoder's mean, not a draw around it.", "--mean")] = None,
+    device: Device = None,
+) -> None:
+    """Draw new rows from MODEL."""
+    from vaeserve._cli import batch
+
+    batch.sample(model, output, given(context))

@@ -1,0 +1,54 @@
+"""`vaeserve train`."""
+
+import re
+import signal
+import sys
+import threading
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from vaeserve._making import read_for_training, require_trainer
+from vaeserve_model.bundle import check_destination
+from vaeserve_model.errors import InputError, quote
+
+
+def run(data: Path, output: Path, resume: bool, **options: Any) -> None:
+    require_trainer()
+    check_destination(output)
+    settings, rows = read_for_training(data, options | _parsed(options))
+    from vaeserve_training.loop import Interrupted
+    from vaeserve_training.trainer import train
+
+    stop, signalled = threading.Event(), []
+
+    def on_signal(number: int, frame: FrameType | None) -> None:
+        if signalled and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        signalled.append(number)
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, on_signal)
+    try:
+        train(rows, output, settings, resume, show=True, stop=stop)
+    except Interrupted:
+        print("vaeserve: stopped; the same command with --resume continues", file=sys.stderr)
+        sys.exit(128 + max(signalled, default=signal.SIGTERM))
+
+
+def _parsed(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that are typed as text and mean more."""
+    parsed: dict[str, Any] = {}
+    if "hidden" in options:
+        parsed["hidden"] = options["hidden"].split(",")
+    if "column" in options:
+        if wrong := [pair for pair in options["column"] if "=" not in pair]:
+            raise InputError(f"--column takes NAME=TYPE, not {quote(wrong[0])}")
+        parsed["column"] = dict(pair.rsplit("=", 1) for pair in options["column"])
+    if "image_size" in options:
+        sides = re.fullmatch(r"(\d+)(?:\s*[x×,]\s*(\d+))?", options["image_size"].strip().lower())
+        if not sides:
+            raise InputError(f"--image-size takes 64 or 48x64, not {quote(options['image_size'])}")
+        parsed["image_size"] = int(sides[1]), int(sides[2] or sides[1])
+    return parsed

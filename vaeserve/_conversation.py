@@ -1,0 +1,156 @@
+"""What a client says to the service, apart from how it is sent.
+
+A conversation yields requests, and numbers of seconds to wait, so that one piece of logic serves
+both the blocking and the asynchronous client.
+"""
+
+import io
+import random
+import re
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import httpx
+import numpy as np
+
+from vaeserve._calls import Call
+from vaeserve_model.errors import InputError, VaeserveError
+from vaeserve_model.limits import Limits
+from vaeserve_model.npy import write_npy
+from vaeserve_model.operations import Operation, Sample
+from vaeserve_model.outline import Outline
+from vaeserve_model.schema import Array, ImageSchema, TableSchema
+from vaeserve_model.sessions import Fields
+
+R = TypeVar("R")
+Talk = Generator[httpx.Request | float, Any, R]
+
+PIECE_BYTES = 2**23  # larger pieces are no faster, and take more of a shared service's memory
+PIECE_WORK = 2**20
+NPY_HEADER_BYTES = 256
+MOST_RESTARTS = 3
+
+
+class ServiceError(VaeserveError):
+    """The service refused a request, or could not be reached, in which case `status` is None."""
+
+    def __init__(self, detail: str, status: int | None = None) -> None:
+        super().__init__(detail if status is None else f"{detail} (HTTP {status})")
+        self.detail, self.status = detail, status
+
+
+class RejectedError(ServiceError, InputError):
+    """The service found fault with the input, as a model in process would have."""
+
+
+class _ModelChanged(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Served:
+    id: str
+    outline: Outline
+    limits: Limits
+
+
+class Conversation:
+    def __init__(self, http: httpx.Client | httpx.AsyncClient, retries: int) -> None:
+        self._http, self._retries = http, retries
+        self._served: _Served | None = None
+
+    def describe(self) -> Talk[dict[str, Any]]:
+        response = yield from self._send(self._http.build_request("GET", "model"))
+        if "x-model-id" not in response.headers:
+            raise ServiceError(f"{self._http.base_url} is not a vaeserve service")
+        return response.json()  # type: ignore[no-any-return]
+
+    def perform(self, call: Call[R]) -> Talk[R]:
+        """If the model is replaced part way, start again: one result comes from one model."""
+        for _ in range(MOST_RESTARTS):
+            served, fresh = self._served, self._served is None
+            if served is None:
+                served = self._served = _read_description((yield from self.describe()))
+            try:
+                return call.result(served.outline, (yield from self._in_pieces(call, served)))
+            except _ModelChanged:
+                self._served = None
+            except InputError as error:
+                if fresh or isinstance(error, RejectedError):
+                    raise
+                self._served = None  # the rows may suit a model that has since been loaded
+        raise ServiceError("the service keeps answering with different models")
+
+    def _in_pieces(self, call: Call[R], served: _Served) -> Talk[Fields]:
+        operation, rows, parts = call.operation, call.rows(served.outline), []
+        size = _piece_rows(operation, served, rows[0].nbytes)
+        for start in range(0, len(rows), size):
+            request = self._request(operation, rows[start : start + size], start)
+            response = yield from self._send(request, served.id, start)
+            with np.load(io.BytesIO(response.content), allow_pickle=False) as arrays:
+                parts.append({name: array for name, array in arrays.items() if name != "seed"})
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _request(self, operation: Operation, rows: Array, start: int) -> httpx.Request:
+        options, headers = operation.model_dump(), {"Accept": "application/x-npz"}
+        if isinstance(operation, Sample):
+            options |= {"n": len(rows), "offset": start}
+            return self._http.build_request("GET", operation.route, params=options, headers=headers)
+        headers["Content-Type"] = "application/x-npy; missing=nan"
+        return self._http.build_request(
+            "POST", operation.route, params=options, headers=headers, content=write_npy(rows)
+        )
+
+    def _send(
+        self, request: httpx.Request, model: str | None = None, first_row: int = 0
+    ) -> Talk[httpx.Response]:
+        response: httpx.Response = yield request
+        for _ in range(self._retries):
+            if response.status_code != 503:
+                break
+            seconds = response.headers.get("retry-after", "")
+            # The jitter keeps callers that were refused together from returning together.
+            yield (int(seconds) if seconds.isdecimal() else 1) * random.uniform(1, 1.25)
+            response = yield request
+        if model and response.headers.get("x-model-id", model) != model:
+            raise _ModelChanged
+        if not response.is_success:
+            raise _error(response, first_row)
+        return response
+
+
+def _piece_rows(operation: Operation, served: _Served, row_bytes: int) -> int:
+    limits, outline = served.limits, served.outline
+    sizes = (
+        limits.max_rows,
+        min(limits.max_work, PIECE_WORK) // operation.draws(outline),
+        min(limits.max_reply_values, PIECE_BYTES) // operation.reply_values(outline),
+        min(limits.max_body_bytes - NPY_HEADER_BYTES, PIECE_BYTES) // max(1, row_bytes),
+    )
+    return max(1, min(sizes))
+
+
+def _read_description(model: dict[str, Any]) -> _Served:
+    schema: TableSchema | ImageSchema
+    if model["kind"] == "table":
+        schema = TableSchema(
+            columns=model["features"], ignored=model["ignored"], missing=model["missing"]
+        )
+    else:
+        schema = ImageSchema(shape=model["shape"], likelihood=model["likelihood"])
+    outline = Outline(schema, model["latent_dim"], model["posterior"], model["parameters"])
+    return _Served(
+        model["id"],
+        outline,
+        Limits(**{name: model["limits"][name] for name in Limits.model_fields}),
+    )
+
+
+def _error(response: httpx.Response, first_row: int) -> ServiceError:
+    is_problem = response.headers.get("content-type") == "application/problem+json"
+    detail = response.json()["detail"] if is_problem else response.reason_phrase
+    detail = re.sub(r"^row (\d+)", lambda row: f"row {int(row[1]) + first_row}", detail)
+    return (RejectedError if response.status_code == 422 else ServiceError)(
+        detail, response.status_code
+    )

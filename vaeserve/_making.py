@@ -1,0 +1,140 @@
+"""Making bundles. Nothing else in this package needs torch, which loads only on a call."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack
+
+import numpy as np
+
+from vaeserve._calls import Rows, in_memory, is_frame
+from vaeserve._files import ReadOptions, read_data
+from vaeserve._model import Device, Model, load
+from vaeserve_model.data import Images, Table
+from vaeserve_model.devices import onnxruntime
+from vaeserve_model.errors import MissingExtraError
+from vaeserve_training.settings import Settings
+
+Location = str | PathLike[str]
+
+
+class TrainOptions(TypedDict, total=False):
+    """The options of `vaeserve train`, under the same names."""
+
+    latent_dim: int
+    hidden: Sequence[int]
+    architecture: Literal["linear", "mlp", "conv"]
+    likelihood: str
+    posterior: Literal["diagonal", "full"]
+    prior: Literal["normal", "mixture"]
+    objective: Literal["elbo", "iwae"]
+    train_samples: int
+    beta: float
+    epochs: int
+    time_limit: float
+    batch_size: int
+    learning_rate: float
+    precision: Literal["auto", "float32", "mixed"]
+    seed: int
+    device: Device
+    ignore: Sequence[str]
+    column: Mapping[str, str]
+    missing: Sequence[str | float]
+    separator: str
+    decimal: str
+    header: bool
+    skip_rows: int
+    sheet: str
+    encoding: str
+    image_size: tuple[int, int]
+
+
+def train(
+    data: Location | Rows,
+    output: Location | None = None,
+    *,
+    resume: bool = False,
+    progress: bool = True,
+    **options: Unpack[TrainOptions],
+) -> Model:
+    """Fit a VAE to a path, a NumPy array or a DataFrame, and write its bundle to `output`.
+
+    With no `output` the model lives in memory until `Model.save`.
+    """
+    require_trainer()
+    settings, rows = read_for_training(data, options)
+    from vaeserve_training import trainer
+
+    with _folder(output) as folder:
+        trainer.train(rows, folder, settings, resume, progress)
+        return load(folder, device="cpu" if settings.device == "cpu" else "auto")
+
+
+def export(
+    encoder: Callable[..., Any],
+    decoder: Callable[..., Any],
+    held_out: Rows,
+    output: Location | None = None,
+    *,
+    likelihood: Literal["bernoulli", "bernoulli-logits", "unit-gaussian", "gaussian"],
+    scale: float | Sequence[float] | None = None,
+    encoder_gives: Literal["log_var", "std"] = "log_var",
+    image_shape: Sequence[int] | None = None,
+) -> Model:
+    """Make a bundle from a VAE of your own, whose prior is N(0, I).
+
+    Args:
+        encoder: A module, or a method of one, from a batch of rows to `(mean, log_var)`.
+        decoder: The same, from a batch of z to the mean of p(x | z), or to its logits.
+        held_out: Rows that it was not trained on, shaped as the encoder takes them.
+        scale: For "gaussian", the standard deviation of every feature or of each.
+        encoder_gives: What the second of the encoder's outputs is.
+        image_shape: For flat rows that are pictures: height, width and perhaps channels.
+    """
+    require_trainer()
+    from vaeserve_training import foreign
+
+    if not is_frame(held_out):
+        held_out = np.asarray(held_out.detach().cpu() if hasattr(held_out, "detach") else held_out)
+    data = in_memory(held_out.reshape(-1, *image_shape) if image_shape else held_out, ReadOptions())
+    modules = foreign.Modules(
+        encoder, decoder, held_out.shape[1:], likelihood, scale, encoder_gives
+    )
+    with _folder(output) as folder:
+        foreign.export(modules, data, folder)
+        return load(folder)
+
+
+def require_trainer() -> None:
+    if not all(map(find_spec, ("torch", "onnx", "safetensors", "matplotlib", "sklearn"))):
+        raise MissingExtraError("training needs torch and more; install the extra [train]")
+    onnxruntime()
+
+
+def read_for_training(
+    data: Location | Rows, options: Mapping[str, Any]
+) -> tuple[Settings, Table | Images]:
+    reading = {f.name for f in fields(ReadOptions)} - {"missing", "text"}
+    settings = Settings.checked(**{k: v for k, v in options.items() if k not in reading})
+    categories = [
+        name for name, kind in settings.column.items() if kind in ("categorical", "binary")
+    ]
+    read_options = ReadOptions(
+        **{k: v for k, v in options.items() if k in reading},
+        missing=settings.missing,
+        text=(*settings.ignore, *categories),
+    )
+    is_path = isinstance(data, str | PathLike)
+    return settings, read_data(Path(data), read_options) if is_path else in_memory(
+        data, read_options
+    )
+
+
+@contextmanager
+def _folder(output: Location | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Path(scratch, "model") if output is None else Path(output)

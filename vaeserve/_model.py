@@ -1,0 +1,45 @@
+"""A bundle, in this process."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from vaeserve._calls import Call
+from vaeserve._methods import Blocking
+from vaeserve_model.bundle import Bundle, read_bundle, write_bundle
+from vaeserve_model.devices import DeviceSettings
+from vaeserve_model.runtime import Runtime
+from vaeserve_service.description import describe
+
+R = TypeVar("R")
+Device = Literal["auto", "cuda", "cpu"]
+
+
+class Model(Blocking):
+    """Made by `load`, `train` or `export`. It runs on onnxruntime, and has no size limits."""
+
+    def __init__(self, bundle: Bundle, device: Device = "auto", threads: int | None = None) -> None:
+        self._bundle = bundle
+        self._runtime = Runtime(bundle, DeviceSettings.checked(device=device, threads=threads))
+
+    def describe(self) -> dict[str, Any]:
+        """What GET /model would say, but for the limits."""
+        return describe(self._runtime).model_dump(mode="json", exclude_none=True)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        write_bundle(Path(path), self._bundle)
+
+    def __repr__(self) -> str:
+        runtime = self._runtime
+        return f"<vaeserve.Model {runtime.manifest.id}: {runtime.schema.kind}, on {runtime.device}>"
+
+    def _perform(self, call: Call[R]) -> R:
+        runtime = self._runtime
+        return call.result(runtime, call.operation.run(runtime, call.rows(runtime)))
+
+
+def load(
+    path: str | PathLike[str], *, device: Device = "auto", threads: int | None = None
+) -> Model:
+    """Open a bundle, and check it on the device against its own reference answers."""
+    return Model(read_bundle(Path(path)), device, threads)
