@@ -1,0 +1,48 @@
+# `make demo` and `make test` each make the environment that they need.
+
+PYTHON  ?= python3
+PORT    ?= 8000
+# The two onnxruntime wheels overwrite each other, so an environment holds only one.
+RUNTIME ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
+
+BIN     := .venv/bin
+SERVING := .venv-serving
+INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo install test lint format clean
+
+demo: install
+	$(BIN)/vaeserve demo --port $(PORT)
+
+install: .venv/installed-train
+
+test: lint $(SERVING)/installed
+	$(SERVING)/bin/python $(INSTALL) --no-deps --force-reinstall .
+	VAESERVE_TEST_GPU_PYTHON=$(abspath $(SERVING))/bin/python $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+clean:
+	rm -rf .venv $(SERVING) demo-model
+
+.venv/installed-train .venv/installed-dev: .venv/installed-%: pyproject.toml constraints.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/python $(INSTALL) --editable '.[$(RUNTIME),train,$*]'
+	touch $@
+
+# A serving install, from the wheel and with no torch. It has the real onnxruntime-gpu but not its
+# CUDA libraries, so that the tests see what happens when CUDA is asked for and is not there.
+$(SERVING)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear $(SERVING)
+	$(SERVING)/bin/python $(INSTALL) . $(if $(filter Linux,$(shell uname -s)),onnxruntime-gpu,onnxruntime)
+	touch $@
