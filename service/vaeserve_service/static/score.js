@@ -1,0 +1,59 @@
+// The panel that scores one row or picture, and says what the score means.
+
+import { inOrder } from "./api.js";
+import { distribution } from "./distribution.js";
+import { counted, element, fixed, hint } from "./dom.js";
+
+/**
+ * Returns the view's entry: `enter(row)` scores a row, and `isEmpty()` holds until it is used.
+ * The entry hands in a subject, or its promise: the `body` to post, and the `row` to show.
+ */
+export function scorePanel(panel, { model, view, call, open }) {
+  const run = inOrder(panel);
+  const result = panel.querySelector(".result");
+
+  async function ask(promised) {
+    const subject = await promised;
+    const [scores, { mean }] = await Promise.all([
+      call("elbo?explain=true", subject.body),
+      call("encode", subject.body),
+    ]);
+    const rebuilt = (await call("decode", { z: mean })).x[0];
+    const fields = Object.entries(scores).map(([name, values]) => [name, values[0]]);
+    return { ...Object.fromEntries(fields), ...subject, z: mean[0], rebuilt };
+  }
+
+  function show(scored) {
+    const quantiles = model.held_out_quantiles;
+    const [tone, headline, meaning] = judge(scored, model, view.noun);
+    const [elbo, fit, kl] = [scored.elbo, scored.reconstruction, scored.kl].map((v) => fixed(v, 1));
+    result.hidden = false;
+    result.dataset.tone = tone;
+    result.querySelector(".verdict").replaceChildren(
+      element("strong", {}, headline),
+      element("p", {}, meaning),
+      hint(`ELBO ${elbo} nats = reconstruction ${fit} − KL ${kl}`),
+    );
+    result
+      .querySelector(".distribution")
+      .replaceChildren(quantiles.length ? distribution(quantiles, scored.elbo, view.noun) : "");
+    result.querySelector(".drivers").replaceChildren(...view.drivers(scored));
+    result.querySelector("[name=open]").onclick = () => open(scored.z);
+  }
+
+  const score = (subject) => run(() => ask(subject), show);
+  return view.entry(panel.querySelector(".entry"), { score, run, call });
+}
+
+function judge({ elbo, p_value: p }, { held_out: heldOut, held_out_quantiles: [lowest] }, noun) {
+  if (p === undefined) return ["calm", "Scored", `This model has no held-out ${noun}s to compare with.`];
+  const pValue = `(p_value ${Number(p.toPrecision(2))})`;
+  if (elbo < lowest) {
+    const all = counted(heldOut.rows, `held-out ${noun}`);
+    return ["alarm", "Very unusual", `It scores lower than all ${all} ${pValue}.`];
+  }
+  const percent = Number((100 * p).toPrecision(2));
+  const meaning = `About ${percent}% of held-out ${noun}s score this low or lower ${pValue}.`;
+  if (p <= 0.01) return ["alarm", "Very unusual", meaning];
+  return p <= 0.05 ? ["caution", "Unusual", meaning] : ["calm", "Typical", meaning];
+}
