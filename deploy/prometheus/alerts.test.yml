@@ -1,0 +1,27 @@
+# promtool test rules deploy/prometheus/alerts.test.yml
+rule_files: [alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'vaeserve_scored_rows_total{job="calm", le="0.01"}', values: 0+1x60}
+      - {series: 'vaeserve_scored_rows_total{job="calm", le="1.0"}', values: 0+100x60}
+      - {series: 'vaeserve_scored_rows_total{job="quiet", le="0.01"}', values: 0+1x60}
+      - {series: 'vaeserve_scored_rows_total{job="quiet", le="1.0"}', values: 0+2x60}
+      - {series: 'vaeserve_scored_rows_total{job="ill", le="0.01"}', values: 0+20x60}
+      - {series: 'vaeserve_scored_rows_total{job="ill", le="1.0"}', values: 0+100x60}
+      - {series: 'vaeserve_requests_total{job="calm", route="/elbo", status="200"}', values: 0+90x60}
+      - {series: 'vaeserve_requests_total{job="calm", route="/readyz", status="503"}', values: 0+10x60}
+      - {series: 'vaeserve_requests_total{job="ill", route="/elbo", status="200"}', values: 0+90x60}
+      - {series: 'vaeserve_requests_total{job="ill", route="/elbo", status="503"}', values: 0+10x60}
+      - {series: 'vaeserve_queue_depth{job="calm"}', values: 3x60}
+      - {series: 'vaeserve_queue_depth{job="ill"}', values: 500x60}
+      - {series: 'vaeserve_reloads_total{job="calm", outcome="refused"}', values: 1x60}
+      - {series: 'vaeserve_reloads_total{job="ill", outcome="refused"}', values: _x55 1x5}
+    promql_expr_test:
+      - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="VaeserveDrift", job="ill"}', value: 1}
+          - {labels: '{alertname="VaeserveOverloaded", job="ill"}', value: 1}
+          - {labels: '{alertname="VaeserveQueueing", job="ill"}', value: 1}
+          - {labels: '{alertname="VaeserveReloadRefused", job="ill"}', value: 1}
