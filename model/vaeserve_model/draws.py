@@ -18,17 +18,23 @@ def stream(seed: int, *branch: int) -> np.random.RandomState:
     return np.random.RandomState(np.random.PCG64(np.random.SeedSequence(seed, spawn_key=branch)))
 
 
-def even_draws(count: int, order: Array, random: np.random.RandomState) -> Array:
+def even_draws(
+    count: int, order: Array, random: np.random.RandomState, one_length: bool = False
+) -> Array:
     """[count, latent]. `order` lists the latents, the most informative first.
 
     A simplex of `count` corners spans `count - 1` latents, so the latents that matter share one.
+    With `one_length` the draws are no longer Gaussian, but average any quadratic in a simplex's
+    latents exactly. That suits a gradient, and never a score.
     """
     if count == 1:
         return random.standard_normal((1, len(order))).astype(np.float32)
     eps = np.empty((count, len(order)), dtype=np.float32)
     for start in range(0, len(order), count - 1):
         latents = order[start : start + count - 1]
-        eps[:, latents] = _directions(count, len(latents), random) * _lengths(count, random)
+        directions = _directions(count, len(latents), random)
+        lengths = (count - 1) ** 0.5 if one_length else _lengths(count, random)
+        eps[:, latents] = directions * lengths
     return eps
 
 

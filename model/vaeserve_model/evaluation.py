@@ -56,16 +56,13 @@ class Evaluation:
         self._means = Moments()
 
     def add(self, x: Array) -> None:
-        parts = []
-        for start, seed in _groups(len(x), self.seed + self.rows):
-            group = x[start : start + ROWS_PER_SEED]
-            try:
-                parts.append(Diagnose(samples=self.samples, seed=seed).run(self.runtime, group))
-            except RowError as error:
-                raise error.shifted(start) from None
+        self._means.add(Encode().run(self.runtime, x)["mean"])
+        parts = [
+            _run(Diagnose(samples=self.samples, seed=seed), self.runtime, x, rows)
+            for rows, seed in _groups(len(x), self.seed, self.rows)
+        ]
         for name in parts[0]:
             self._fields[name].add(np.concatenate([part[name] for part in parts]))
-        self._means.add(Encode().run(self.runtime, x)["mean"])
         self.rows += len(x)
 
     @property
@@ -93,14 +90,23 @@ def inference_gaps(
     gap is, if anything, understated.
     """
     gaps: dict[str, Moments] = defaultdict(Moments)
-    for start, group_seed in _groups(len(x), seed):
-        rows = x[start : start + ROWS_PER_SEED]
-        guessed = Elbo(samples=samples, seed=group_seed).run(runtime, rows)
-        refined: Fields = Elbo(samples=samples, seed=group_seed, refine=steps).run(runtime, rows)
+    for rows, group_seed in _groups(len(x), seed):
+        guessed = _run(Elbo(samples=samples, seed=group_seed), runtime, x, rows)
+        refined = _run(Elbo(samples=samples, seed=group_seed, refine=steps), runtime, x, rows)
         gaps["amortisation_gap"].add(refined["elbo"] - guessed["elbo"])
         gaps["approximation_gap"].add(refined["log_likelihood"] - refined["elbo"])
     return {name: moments.estimate() for name, moments in gaps.items()}
 
 
-def _groups(rows: int, seed: int) -> Iterator[tuple[int, int]]:
-    return ((start, (seed + start) % 2**63) for start in range(0, rows, ROWS_PER_SEED))
+def _groups(count: int, seed: int, before: int = 0) -> Iterator[tuple[slice, int]]:
+    """A row's seed follows from its place in the whole data set, however that is cut up."""
+    for start in range(-(before % ROWS_PER_SEED), count, ROWS_PER_SEED):
+        group = (before + start) // ROWS_PER_SEED
+        yield slice(max(0, start), start + ROWS_PER_SEED), (seed + group) % 2**63
+
+
+def _run(operation: Elbo, runtime: Runtime, x: Array, rows: slice) -> Fields:
+    try:
+        return operation.run(runtime, x[rows])
+    except RowError as error:
+        raise error.shifted(rows.start) from None

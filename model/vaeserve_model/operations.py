@@ -215,7 +215,7 @@ class Impute(Operation):
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
         def impute(chunk: slice) -> Steps:
             x, eps = rows[chunk], runtime.draws(self.samples, self.seed)
-            filled = (yield from runtime.run("impute", x=x, eps=eps))["filled"]
+            filled = (yield from scoring.imputation(runtime, x, eps))["filled"]
             if isinstance(runtime.rows, TableRows):
                 runtime.rows.tidy(filled, whole_only=True)
             return {"x": np.where(np.isnan(x), filled, x)}

@@ -163,11 +163,7 @@ class TableRows(Numbers):
             return record  # type: ignore[no-any-return]
         found = {}
         for key, value in record.items():
-            place = (
-                self._places.get(key, -1)
-                if key in self._places
-                else self._places.get(fold(key), -1)
-            )
+            place = self._places.get(key if key in self._places else fold(key), -1)
             if place == -1:
                 raise RowError(row, "the model has no such column; GET /model lists them", key)
             if place in found:

@@ -30,9 +30,9 @@ class Runtime(Outline):
         super().__init__(
             manifest.data, len(manifest.latents), manifest.posterior, manifest.parameters
         )
-        self._order = np.argsort([-latent.kl for latent in manifest.latents], kind="stable")
+        order = np.argsort([-latent.kl for latent in manifest.latents], kind="stable")
+        self.latent_order = order
         # The cache must not refer to `self`: a cycle would keep a replaced model in memory.
-        order = self._order
         self.draws = lru_cache(16)(lambda count, seed: even_draws(count, order, stream(seed)))
         if manifest.calibration:
             scores = np.array(manifest.calibration.scores)
@@ -67,9 +67,6 @@ class Runtime(Outline):
     def p_value(self, elbo: Array) -> Array:
         """(1 + the held-out rows that score this low or lower) / (1 + the held-out rows)"""
         return self._p_values[self._thresholds.searchsorted(elbo, "right")]
-
-    def draws_from(self, count: int, random: np.random.RandomState) -> Array:
-        return even_draws(count, self._order, random)
 
     def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps]) -> Steps:
         """Do `work` on consecutive slices of `count` rows that each cost `draws`, and join them."""

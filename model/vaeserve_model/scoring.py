@@ -1,16 +1,15 @@
-"""The estimators behind /elbo: bounds from chunks of draws, refinement, and surprise."""
+"""The estimators behind the operations: bounds, refinement, imputation, surprise."""
 
 import math
 
 import numpy as np
 
-from vaeserve_model.draws import error_factor, stream
+from vaeserve_model.draws import error_factor, even_draws, stream
 from vaeserve_model.runtime import Runtime, Steps
 from vaeserve_model.schema import Array, TableSchema
 from vaeserve_model.sessions import Fields
 
 REFINE_DRAWS = 16  # for each step
-FIRST_RATE = 0.25
 
 
 def bounds(runtime: Runtime, x: Array, eps: Array, q: Fields | None = None) -> Steps:
@@ -41,15 +40,32 @@ def refined(runtime: Runtime, x: Array, steps: int, seed: int) -> Steps:
     if not steps:
         return q
     random = stream(seed, 1)
-    rate = np.full((len(x), 1), FIRST_RATE, np.float32)
+    rate = np.ones((len(x), 1), np.float32)
     state = {**q, "heading": np.zeros_like(q["mean"]), "rate": rate}
     for step in range(steps):
         yield
         cooling = np.array([min(1, 2 * (1 - step / steps))], np.float32)
-        eps = runtime.draws_from(REFINE_DRAWS, random)
+        eps = even_draws(REFINE_DRAWS, runtime.latent_order, random, one_length=True)
         moved = runtime.sessions["refine"].run({"x": x, **state, "eps": eps, "cooling": cooling})
         state = {name: moved[f"next_{name}"] for name in state}
     return {name: state[name] for name in q}
+
+
+def imputation(runtime: Runtime, x: Array, eps: Array) -> Steps:
+    """Every cell of one chunk of rows as the observed ones predict it."""
+    session, size = runtime.sessions["impute"], runtime.chunk_draws
+    state = {
+        "average": np.zeros((len(x), *session.row_shapes["average"])),
+        "log_weight_sum": np.full(len(x), -np.inf, np.float32),
+    }
+    for done in range(0, len(eps), size):
+        if done:
+            yield
+        moved = session.run({"x": x, **state, "eps": eps[done : done + size]})
+        state = {name: moved[f"next_{name}"] for name in state}
+    # Weights that are not numbers would still elect a likeliest category.
+    weighed = np.isfinite(state["log_weight_sum"])[:, None]
+    return {"filled": np.where(weighed, moved["filled"], np.nan)}
 
 
 def improbability(runtime: Runtime, x: Array, eps: Array) -> Steps:
@@ -70,7 +86,7 @@ def improbability(runtime: Runtime, x: Array, eps: Array) -> Steps:
 
 
 def has_usual_surprise(runtime: Runtime, x: Array) -> Array:
-    """Cells whose improbability depends on units. A gap has none, and an exact zero's is a chance."""
+    """Cells whose improbability depends on units: a gap has none, and a zero's is a chance."""
     applies: Array = ~np.isnan(x)
     if isinstance(runtime.schema, TableSchema):
         hurdle = np.array([column.type == "zero-inflated" for column in runtime.schema.columns])

@@ -20,6 +20,7 @@ class Session:
     def __init__(self, session: Any) -> None:
         self._session = session
         self._outputs = [output.name for output in session.get_outputs()]
+        self.row_shapes = {given.name: given.shape[1:] for given in session.get_inputs()}
 
     def run(self, inputs: Mapping[str, Array]) -> Fields:
         return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))

@@ -6,16 +6,19 @@ import logging
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import onnx
 import torch
 from torch import Tensor
 
+from vaeserve_model.devices import DeviceSettings, open_session
+from vaeserve_model.errors import TrainingError
 from vaeserve_model.nn import graphs
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.reference import Case
+from vaeserve_model.reference import Case, disagreement
 from vaeserve_model.schema import Array, ImageSchema, Schema
-from vaeserve_model.sessions import SHARED_INPUTS
+from vaeserve_model.sessions import SHARED_INPUTS, Session
 from vaeserve_training.gradient import trace_gradient
 
 OPSET = 20
@@ -47,6 +50,16 @@ class Converter:
         with _quiet():
             gradient = trace_gradient(self.vae, x, self.vae.posterior(mean, scale).draw(eps))
         return {"rescore": graphs.Rescore(self.vae), "refine": graphs.Refine(self.vae, gradient)}
+
+    def convert(self, named: Mapping[str, graphs.Graph]) -> tuple[dict[str, bytes], list[Case]]:
+        """The graphs as files, and the cases on which onnxruntime has agreed with torch."""
+        files, cases = {}, []
+        for name, graph in named.items():
+            files[f"{name}.onnx"] = file = self.export(graph)
+            session = Session(open_session(file, False, DeviceSettings()))
+            require_agreement({name: session}, own := self.cases(name, graph))
+            cases += own
+        return files, cases
 
     @torch.no_grad()
     def cases(self, name: str, graph: graphs.Graph) -> list[Case]:
@@ -110,11 +123,18 @@ class Converter:
         inputs |= graphs.Encode(vae)(inputs["x"])
         inputs |= {
             "eps": torch.randn(draws, vae.latent, generator=generator),
-            "heading": torch.zeros(rows, vae.latent),
+            "heading": 0.1 * torch.randn(rows, vae.latent, generator=generator),
             "rate": torch.full((rows, 1), 0.25),
             "cooling": torch.tensor([0.5]),
+            "average": vae.likelihood.expectation(vae.decode(inputs["z"])),
+            "log_weight_sum": vae.log_joint(inputs["x"], inputs["mean"][:, None])[:, 0],
         }
         return {name: value.contiguous() for name, value in inputs.items()}
+
+
+def require_agreement(sessions: Mapping[str, Session], cases: list[Case]) -> None:
+    if fault := disagreement(sessions, cases):
+        raise TrainingError(f"nothing was written: onnxruntime disagrees with torch; {fault}")
 
 
 def _taken_by(graph: graphs.Graph, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -136,8 +156,7 @@ def _finished(
         kind = output.type.tensor_type.elem_type
         output.type.CopyFrom(onnx.helper.make_tensor_type_proto(kind, ["rows", *example.shape[1:]]))
     del graph.value_info[:]
-    for node in graph.node:
-        node.ClearField("doc_string")
+    onnx.helper.strip_doc_string(model)
     return bytes(model.SerializeToString())
 
 
@@ -147,7 +166,11 @@ def _quiet() -> Iterator[None]:
     before = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with (
+            warnings.catch_warnings(action="ignore"),
+            # On a failure it prints its whole graph from C++, whatever `verbose` says.
+            patch.object(torch._C, "_jit_onnx_log"),
+        ):
             yield
     finally:
         logging.disable(before)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 from torch._decomp import get_decompositions
+from torch.fx.experimental import _config
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from vaeserve_model.nn.vae import VAE
@@ -14,7 +15,7 @@ aten = torch.ops.aten
 
 
 def trace_gradient(vae: VAE, x: Tensor, z: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
-    """The exporter cannot follow autograd, but it can follow a symbolic trace of autograd's work."""
+    """The exporter cannot follow autograd, but it can follow a symbolic trace of its work."""
 
     def gradient(x: Tensor, z: Tensor) -> Tensor:
         with torch.enable_grad():
@@ -27,7 +28,10 @@ def trace_gradient(vae: VAE, x: Tensor, z: Tensor) -> Callable[[Tensor, Tensor],
     table[aten.convolution_backward.default] = _convolution_backward
     table[aten.sgn.default] = torch.sign
     table[aten.detach.default] = lambda x: x
-    traced = make_fx(gradient, table, tracing_mode="symbolic", _allow_non_fake_inputs=True)(x, z)
+    trace = make_fx(gradient, table, tracing_mode="symbolic", _allow_non_fake_inputs=True)
+    # Sizes that happen to be equal, such as 5 rows and 5 columns, would be taken as one and frozen.
+    with _config.patch(use_duck_shape=False):
+        traced = trace(x, z)
     traced.graph.eliminate_dead_code()
     _keep_sizes_dynamic(traced.graph)
     traced.recompile()

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from vaeserve_model import reference, scoring
 from vaeserve_model.bundle import REFERENCE, Bundle
 from vaeserve_model.devices import DeviceSettings
-from vaeserve_model.errors import DeviceError, RowError, TrainingError
+from vaeserve_model.errors import RowError, TrainingError
 from vaeserve_model.evaluation import Evaluation
 from vaeserve_model.manifest import Calibration, HeldOut, Latent, Manifest
 from vaeserve_model.nn.posteriors import Full
@@ -22,7 +22,7 @@ from vaeserve_model.nn.vae import VAE
 from vaeserve_model.operations import Elbo
 from vaeserve_model.runtime import DEFAULT_SAMPLES, Runtime
 from vaeserve_model.schema import Array, ImageSchema, Schema
-from vaeserve_training.conversion import Converter
+from vaeserve_training.conversion import Converter, require_agreement
 
 logger = logging.getLogger("vaeserve")
 
@@ -36,12 +36,10 @@ def package(
     vae.cpu().eval().requires_grad_(False)
     vae.mixed_precision = False
     converter = Converter(vae, schema)
-    graphs = converter.main_graphs()
-    files = {f"{name}.onnx": converter.export(graph) for name, graph in graphs.items()}
+    files, cases = converter.convert(converter.main_graphs())
     try:
-        refinement = converter.refinement_graphs()
-        files |= {f"{name}.onnx": converter.export(graph) for name, graph in refinement.items()}
-        graphs |= refinement
+        refinement, more = converter.convert(converter.refinement_graphs())
+        files, cases = files | refinement, cases + more
     except Exception as error:  # the tracer and the exporter raise errors of every kind
         if not foreign:
             raise
@@ -49,7 +47,7 @@ def package(
         logger.warning(
             "`refine` is not available: the decoder's gradient does not export (%s)", cause
         )
-    files[REFERENCE] = reference.pack(c for item in graphs.items() for c in converter.cases(*item))
+    files[REFERENCE] = reference.pack(cases)
     files["weights.safetensors"] = save(
         {k: v.contiguous().clone() for k, v in vae.state_dict().items()}
     )
@@ -64,20 +62,14 @@ def package(
         settings=dict(settings),
     )
     bundle = Bundle(manifest, files)
+    runtime = Runtime(bundle, DeviceSettings(device="cpu"))
+    # The model's own samples are the reference; real rows may take other branches.
+    require_agreement(runtime.sessions, [converter.case_of_rows(held_out[:64])])
     try:
-        runtime = Runtime(bundle, DeviceSettings(device="cpu"))
-        # The model's own samples are the reference; real rows may take other branches.
-        real = converter.case_of_rows(held_out[:64])
-        if fault := reference.disagreement(runtime.sessions, [real]):
-            raise DeviceError(f"on held-out rows, {fault}")
         figures = {
             "held_out": _held_out(runtime, held_out),
             "calibration": _calibrate(runtime, held_out),
         }
-    except DeviceError as error:
-        raise TrainingError(
-            f"nothing was written: onnxruntime disagrees with torch; {error}"
-        ) from None
     except RowError:
         raise TrainingError(
             "a held-out row is too extreme to score; is a marker such as 1e30 meant for --missing?"

@@ -27,7 +27,7 @@ class Decode(Graph):
     def forward(self, z: Tensor) -> Outputs:
         raw, likelihood = self.vae.decode(z), self.vae.likelihood
         parameters = {f"parameters.{name}": p for name, p in likelihood.describe(raw).items()}
-        return {"x": likelihood.mean(raw), **parameters}
+        return {"x": likelihood.point(likelihood.expectation(raw)), **parameters}
 
 
 class Sample(Graph):
@@ -54,22 +54,35 @@ class Rescore(Graph):
 
 
 class Impute(Graph):
-    """E[x | observed cells], by self-normalised importance sampling (Mattei and Frellsen, 2019)."""
+    """E[x | observed cells], by self-normalised importance sampling (Mattei and Frellsen, 2019).
 
-    def forward(self, x: Tensor, eps: Tensor) -> Outputs:
-        terms: Terms = self.vae(x, eps)
-        weights = (terms.reconstruction - terms.log_ratio).softmax(1)
-        return {"filled": self.vae.likelihood.mean(terms.raw, weights)}
+    Earlier chunks of draws enter as one more draw, with their `average` and their summed weight.
+    """
+
+    def forward(self, x: Tensor, eps: Tensor, average: Tensor, log_weight_sum: Tensor) -> Outputs:
+        terms, likelihood = self.vae(x, eps), self.vae.likelihood
+        log_weight = torch.cat([log_weight_sum[:, None], terms.reconstruction - terms.log_ratio], 1)
+        values = torch.cat([average[:, None], likelihood.expectation(terms.raw)], 1)
+        average = (log_weight.softmax(1)[..., None].to(values.dtype) * values).sum(1)
+        return {
+            "filled": likelihood.point(average),
+            "next_average": average,
+            "next_log_weight_sum": log_weight.logsumexp(1),
+        }
 
 
 class Refine(Graph):
     """One natural-gradient step of each row's own q up its ELBO.
 
-    Steps are measured in q's own standard deviations, so one rate suits every latent. A row's
-    rate falls when its steps reverse and rises while they agree; `cooling` lets the noise die.
+    Steps are measured in q's own standard deviations, so one size suits every latent. A diagonal
+    q leaves correlations in, so the mean also gathers Nesterov momentum, `heading`, which fades at
+    a falling `rate` and restarts when it points downhill (O'Donoghue and Candès, 2015).
+    `cooling` lets the noise die.
     """
 
-    RADIUS = 3.0
+    MEAN_STEP, SCALE_STEP = 0.5, 0.25  # a Newton step is 1 and 0.5
+    RADIUS = 3.0  # the longest first step; it grows with the momentum
+    FLATTEST = 0.25  # the least curvature that is believed
 
     def __init__(self, vae: VAE, gradient: Callable[[Tensor, Tensor], Tensor]) -> None:
         super().__init__(vae)
@@ -88,13 +101,19 @@ class Refine(Graph):
         q = self.vae.posterior(mean, scale)
         whitened = q.whiten(self.gradient(x, q.draw(eps)))
         uphill = whitened.mean(1)
-        agreement = (uphill * heading).sum(1, keepdim=True) / (_norm(uphill) * _norm(heading))
-        rate = (rate * (0.3 * agreement).exp()).clamp(max=1.0)
-        heading = uphill + 0.9 * agreement.clamp(min=0).sqrt() * heading
-        step = _at_most(cooling * rate * heading, self.RADIUS)
-        growth = _at_most(cooling * 0.2 * q.scale_gradient(whitened, eps), 1.0)
+        varying = whitened - uphill.unsqueeze(1)
+        # The slope along `uphill` varies over the draws as much as the ELBO curves that way.
+        slopes = (varying * (uphill / _norm(uphill)).unsqueeze(1)).sum(2)
+        curvature = slopes.square().mean(1, keepdim=True).sqrt().clamp(min=self.FLATTEST)
+        push = cooling * self.MEAN_STEP * uphill / curvature
+        agrees = (uphill * heading).sum(1, keepdim=True) > 0
+        rate = torch.where(agrees, 3 * rate / (3 + rate), 1.0)
+        kept = (1 - rate) * heading
+        heading = kept + _at_most(push, self.RADIUS + _norm(kept))
+        step = (2 - rate) * heading - kept
+        growth = _at_most(cooling.square() * self.SCALE_STEP * q.scale_gradient(varying, eps), 1.0)
         return {
-            "next_mean": mean + q.stretch(step.unsqueeze(1)).squeeze(1),
+            "next_mean": mean + q.stretch(step.unsqueeze(1))[:, 0],
             "next_scale": q.rescaled(growth),
             "next_heading": heading,
             "next_rate": rate,
@@ -119,5 +138,5 @@ def _norm(rows: Tensor) -> Tensor:
     return (torch.sum(rows.square(), axes, keepdim=True) + 1e-12).sqrt()
 
 
-def _at_most(rows: Tensor, length: float) -> Tensor:
+def _at_most(rows: Tensor, length: Tensor | float) -> Tensor:
     return rows * (length / _norm(rows)).clamp(max=1.0)

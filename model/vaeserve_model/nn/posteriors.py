@@ -46,7 +46,11 @@ class Posterior(ABC):
 
     @abstractmethod
     def scale_gradient(self, whitened: Tensor, eps: Tensor) -> Tensor:
-        """The ELBO's gradient in G, at G = 0, where L becomes L (I + G). Shaped like `scale`."""
+        """The ELBO's gradient in G, at G = 0, where L becomes L (I + G). Shaped like `scale`.
+
+        The entropy's part, I, is taken as the mean of eps epsᵀ, whose noise cancels the rest's as
+        q nears the posterior (Roeder et al., 2017).
+        """
 
     @abstractmethod
     def rescaled(self, step: Tensor) -> Tensor:
@@ -86,7 +90,7 @@ class Diagonal(Posterior):
         return self.scale.log().sum(-1)
 
     def scale_gradient(self, whitened: Tensor, eps: Tensor) -> Tensor:
-        return (whitened * eps).mean(1) + 1
+        return ((whitened + eps) * eps).mean(1)
 
     def rescaled(self, step: Tensor) -> Tensor:
         return self.scale * step.exp()
@@ -120,8 +124,7 @@ class Full(Posterior):
 
     def scale_gradient(self, whitened: Tensor, eps: Tensor) -> Tensor:
         identity, below = _masks(self.mean.shape[1], self.mean.device)
-        outer = (whitened.unsqueeze(-1) * eps.unsqueeze(-2)).mean(1)
-        return outer * (identity + below) + identity
+        return (whitened + eps).transpose(1, 2) @ eps * (identity + below) / eps.shape[-2]
 
     def rescaled(self, step: Tensor) -> Tensor:
         identity, below = _masks(self.mean.shape[1], self.mean.device)

@@ -40,6 +40,8 @@ class RowLikelihood(nn.Module):
         self.raw_sizes = [b.outputs * n for b, n in zip(self.blocks, self.sizes, strict=True)]
         self.inputs = sum(b.inputs * n for b, n in zip(self.blocks, self.sizes, strict=True))
         self.outputs = sum(self.raw_sizes)
+        blank = self._each(torch.zeros(1, self.outputs))
+        self.expectation_sizes = [block.expectation(part).shape[1] for block, part in blank]
 
         order = torch.tensor([index for members in self.members for index in members])
         self.order = nn.Buffer(order)
@@ -84,15 +86,15 @@ class RowLikelihood(nn.Module):
             return cells
         return torch.where(seen.known.unsqueeze(1), cells, seen.otherwise)
 
-    def mean(self, raw: Tensor, weights: Tensor | None = None) -> Tensor:
-        """The mean row, with the likeliest categories. `weights` average out an axis of draws."""
-        points = []
-        for block, part in self._each(raw):
-            expectation = block.expectation(part)
-            if weights is not None:
-                expectation = (expectation * weights.unsqueeze(-1).to(expectation.dtype)).sum(1)
-            points.append(block.point(expectation))
-        return self.in_column_order(_join(points))
+    def expectation(self, raw: Tensor) -> Tensor:
+        """What may be averaged over z: each mean, or each category's chance, in block order."""
+        dtype = self.ordinary.dtype
+        return _join([block.expectation(part).to(dtype) for block, part in self._each(raw)])
+
+    def point(self, expectation: Tensor) -> Tensor:
+        """The row that stands for an `expectation`, with the likeliest categories."""
+        pairs = zip(self.blocks, self._split(expectation, self.expectation_sizes), strict=True)
+        return self.in_column_order(_join([block.point(part) for block, part in pairs]))
 
     def sample(self, raw: Tensor, noise: Noise) -> Tensor:
         normal, uniform = (self._split(n, self.sizes) for n in (noise.normal, noise.uniform))
