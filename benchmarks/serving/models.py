@@ -1,0 +1,55 @@
+"""The benchmarks' models, briefly trained on made-up data. Only their sizes matter."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+import vaeserve
+
+
+def measurements(count: int, seed: int = 1) -> np.ndarray:
+    """32 real columns that depend on 8 hidden ones."""
+    mixing, random = np.random.default_rng(0).normal(size=(8, 32)), np.random.default_rng(seed)
+    rows = random.normal(size=(count, 8)) @ mixing + 0.3 * random.normal(size=(count, 32))
+    return rows.round(6)  # a table's graphs take float64
+
+
+def pictures(count: int, seed: int = 1) -> np.ndarray:
+    """28 × 28 pixels, each with a soft blob somewhere."""
+    down, across, size = np.random.default_rng(seed).uniform(6, 22, (3, count, 1, 1))
+    y, x = np.ogrid[:28, :28]
+    blobs = np.exp(-((y - down) ** 2 + (x - across) ** 2) / (2 * size))
+    return (np.round(blobs * 255) / 255).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    data: Callable[..., np.ndarray]
+    likelihood: str
+    hidden: tuple[int, ...]
+    latent_dim: int
+    seed: int = 0
+
+    def rows(self, count: int, seed: int = 1) -> np.ndarray:
+        return self.data(count, seed).reshape(count, -1)
+
+    def training_data(self) -> np.ndarray:
+        return self.data(4000, seed=2)
+
+    def options(self) -> dict:
+        names = ("likelihood", "hidden", "latent_dim", "seed")
+        return {name: getattr(self, name) for name in names} | {"architecture": "mlp", "epochs": 10}
+
+    def bundle(self, work: Path) -> Path:
+        folder = work / "bundles" / self.name
+        if not folder.exists():
+            vaeserve.train(self.training_data(), folder, progress=False, **self.options())
+        return folder
+
+
+TABLE = Recipe("table", measurements, "gaussian", (128, 128), 8)
+RETRAINED_TABLE = replace(TABLE, name="retrained-table", seed=1)
+IMAGE = Recipe("image", pictures, "bernoulli", (512, 256), 32)

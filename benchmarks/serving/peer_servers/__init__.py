@@ -1,0 +1,1 @@
+"""The same graphs behind other servers. Each runs in an environment that has no vaeserve."""
