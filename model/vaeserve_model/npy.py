@@ -19,6 +19,13 @@ from vaeserve_model.schema import Array
 LONGEST_HEADER = 4096
 PIECE = 2**20
 
+# Version 3 differs from 2 only in the names of records, which are refused anyway.
+_READERS = {
+    (1, 0): npy.read_array_header_1_0,
+    (2, 0): npy.read_array_header_2_0,
+    (3, 0): npy.read_array_header_2_0,
+}
+
 
 def read_npy(data: bytes) -> Array:
     """A read-only view of `data`. Raises ValueError for anything but one whole numeric array."""
@@ -29,9 +36,15 @@ def read_npy(data: bytes) -> Array:
     shape, fortran, dtype = _read_header(data[:start])
     if dtype.kind not in "biuf":
         raise ValueError("it must hold plain numbers, not objects, text or records")
-    if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize != len(data) - start:
+    if math.prod(shape) * dtype.itemsize != len(data) - start:
         raise ValueError("its header's shape does not match its length")
-    return np.frombuffer(data, dtype, offset=start).reshape(shape, order="F" if fortran else "C")
+    return view_of(data, dtype, start).reshape(shape, order="F" if fortran else "C")
+
+
+def view_of(data: bytes, dtype: np.dtype[Any], start: int) -> Array:
+    """The values from byte `start` on. Misaligned ones are copied: kernels assume alignment."""
+    values = np.frombuffer(data, dtype, offset=start)
+    return values if values.flags.aligned else values.copy()
 
 
 def write_npy(array: Array) -> bytes:
@@ -44,11 +57,15 @@ def write_npz(arrays: Mapping[str, Array]) -> Iterator[bytes]:
     for key, array in arrays.items():
         name, header = f"{key}.npy".encode(), _header(array.shape, array.dtype)
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-        size, crc = len(header) + len(data), zlib.crc32(data, zlib.crc32(header))
+        size, crc, starts = len(header) + len(data), zlib.crc32(header), range(0, len(data), PIECE)
+        for start in starts:
+            crc = zlib.crc32(data[start : start + PIECE], crc)
+            if start:
+                yield b""  # lets a server attend to others during a long checksum
         # version, flags, method, time, date (1980-01-01), CRC, both sizes, name and extra lengths
         entry = struct.pack("<5H3I2H", 20, 0, 0, 0, 33, crc, size, size, len(name), 0)
         yield b"PK\3\4" + entry + name + header
-        yield from (bytes(data[start : start + PIECE]) for start in range(0, len(data), PIECE))
+        yield from (bytes(data[start : start + PIECE]) for start in starts)
         directory.append(b"PK\1\2\24\0" + entry + struct.pack("<3H2I", 0, 0, 0, 0, offset) + name)
         offset += 4 + len(entry) + len(name) + size
     listing, count = b"".join(directory), len(directory)
@@ -59,10 +76,12 @@ def write_npz(arrays: Mapping[str, Array]) -> Iterator[bytes]:
 def _read_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     file = io.BytesIO(header)
     try:
-        first = npy.read_magic(file)[0] == 1
-        return (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+        shape, fortran, dtype = _READERS[npy.read_magic(file)](file)
     except Exception:  # NumPy hands the header to Python's tokeniser and parser
         raise ValueError("its .npy header is damaged") from None
+    if not all(type(size) is int and 0 <= size < 2**63 for size in shape):
+        raise ValueError("its header's shape is not a list of sizes")
+    return shape, fortran, dtype
 
 
 @lru_cache(maxsize=256)

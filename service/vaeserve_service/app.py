@@ -14,7 +14,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from vaeserve_service import oip, status
+from vaeserve_service import explorer, oip, status
 from vaeserve_service.endpoint import Endpoint, problem_reply
 from vaeserve_service.inference import OPERATIONS, infer
 from vaeserve_service.openapi import document
@@ -32,7 +32,7 @@ class App(FastAPI):
             version=version("vaeserve"),
             docs_url=None,
             redoc_url=None,
-            root_path=service.settings.root_path,
+            redirect_slashes=False,  # behind a prefix, the redirect would lead astray
             lifespan=lambda _: (lifespan or service.running)(),
             exception_handlers={HTTPException: self._no_such_route},
             telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
@@ -55,6 +55,7 @@ class App(FastAPI):
         for endpoint in endpoints:
             self.router.add_route(endpoint.path, endpoint, [endpoint.method])  # type: ignore[arg-type]
         self._direct = {(endpoint.method, endpoint.path): endpoint for endpoint in endpoints}
+        explorer.add_to(self)
         self.add_api_route("/docs", _docs, include_in_schema=False)
         self.mount(
             "/swagger", StaticFiles(directory=Path(str(files("fastapi_offline"))) / "static")

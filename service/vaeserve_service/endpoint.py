@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from vaeserve_service.exchange import Exchange, Reply
 from vaeserve_service.logs import log, logger
-from vaeserve_service.problems import PROBLEM_JSON, CallerLeft, problem, status_of
+from vaeserve_service.problems import PROBLEM_JSON, CallerLeft, Refusal, problem, status_of
 from vaeserve_service.service import Service
 
 _is_request_id = re.compile(rb"[\w.:/+=-]{1,128}").fullmatch
@@ -42,8 +42,8 @@ class Endpoint:
         request_id = given if given and _is_request_id(given) else next(_request_ids)
         try:
             status = await self._answer(exchange, request_id, send)
-        except CallerLeft:
-            status = CallerLeft.status
+        except CallerLeft as error:
+            status, error.__traceback__ = error.status, None
         finally:
             exchange.close()
         seconds = time.perf_counter() - started
@@ -74,7 +74,8 @@ class Endpoint:
                     "internal error", extra={"fields": {"request_id": request_id.decode()}}
                 )
             reply = self.explain(status, detail)
-            reply.headers = getattr(error, "headers", ())
+            reply.headers = error.headers if isinstance(error, Refusal) else ()
+            error.__traceback__ = None  # its frames hold the body, in a cycle through a future
 
         headers = [
             (b"content-type", reply.content_type),
@@ -88,12 +89,15 @@ class Endpoint:
         if isinstance(reply.body, bytes):
             await send({"type": "http.response.body", "body": reply.body})
         else:
-            await self._stream(reply.body, send)
+            await self._stream(exchange, reply.body, send)
         return reply.status
 
-    async def _stream(self, pieces: Iterator[bytes], send: Send) -> None:
+    async def _stream(self, exchange: Exchange, pieces: Iterator[bytes], send: Send) -> None:
+        exchange.watch()
         try:
             for piece in pieces:
+                if exchange.caller_left:
+                    raise CallerLeft
                 async with asyncio.timeout(self.service.settings.stall_seconds):
                     await send({"type": "http.response.body", "body": piece, "more_body": True})
                 await asyncio.sleep(0)  # `send` only yields when the socket is full

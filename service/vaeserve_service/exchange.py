@@ -11,7 +11,14 @@ from starlette.types import Receive, Scope
 from vaeserve_model.operations import Operation
 from vaeserve_model.schema import Array
 from vaeserve_model.sessions import Fields
-from vaeserve_service.problems import CallerLeft, Stalled, TooLarge, Unauthorised, Unavailable
+from vaeserve_service.problems import (
+    CallerLeft,
+    Stalled,
+    TooLarge,
+    Unauthorised,
+    Unavailable,
+    UnsupportedType,
+)
 from vaeserve_service.scheduler import Job
 from vaeserve_service.service import Service
 
@@ -30,24 +37,26 @@ class Reply:
 
 
 class Exchange:
-    __slots__ = ("_held", "_receive", "_watcher", "headers", "runtime", "scope", "service")
-
     def __init__(self, service: Service, scope: Scope, receive: Receive) -> None:
         self.service, self.runtime = service, service.runtime
         self.scope, self._receive = scope, receive
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.caller_left = False
         self._held = 0
+        self._result: asyncio.Future[Fields] | None = None
         self._watcher: asyncio.Task[None] | None = None
 
     def authorise(self) -> None:
         key = self.service.settings.api_key
         if key is not None:
             scheme, _, given = self.headers.get(b"authorization", b"").partition(b" ")
-            matches = hmac.compare_digest(given.strip(), key.get_secret_value().strip().encode())
+            matches = hmac.compare_digest(given.strip(), key.get_secret_value().encode())
             if not matches or scheme.lower() != b"bearer":
                 raise Unauthorised("send the API key as `Authorization: Bearer <key>`")
 
     async def body(self) -> bytes:
+        if self.headers.get(b"content-encoding", b"identity") != b"identity":
+            raise UnsupportedType("a compressed body is not read; send it without Content-Encoding")
         stall = self.service.settings.stall_seconds
         self._check_size(int(self.headers.get(b"content-length", 0)))
         loop, pieces, size = asyncio.get_running_loop(), [], 0
@@ -66,11 +75,22 @@ class Exchange:
                         break
                     deadline.reschedule(min(loop.time(), started + size / SLOWEST_UPLOAD) + stall)
         except TimeoutError:
-            raise Stalled(f"the upload stalled for {stall:g} s") from None
+            raise Stalled(
+                f"the upload stalled for {stall:g} s, or is too slow; send it again"
+            ) from None
         return b"".join(pieces) if size < 2**21 else await self.in_thread(lambda: b"".join(pieces))
 
     async def in_thread(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self.service.codec_thread, work)
+        def unless_abandoned() -> T:
+            if self.caller_left:
+                raise CallerLeft
+            return work()
+
+        self.watch()
+        result = await self.service.codec_thread.run(unless_abandoned)
+        if self.caller_left:
+            raise CallerLeft
+        return result
 
     async def run(self, operation: Operation, rows: Array) -> Fields:
         runtime, limits = self.runtime, self.service.settings
@@ -79,14 +99,19 @@ class Exchange:
         if self._held + size > ALWAYS_ROOM:
             self._check_room(self._held + size)
         self._hold(self._held + size)
-        job = Job(rows, asyncio.get_running_loop().create_future(), self._watch)
-        self.service.scheduler.submit(runtime, operation, work, job)
-        return await job.result
+        self._result = asyncio.get_running_loop().create_future()
+        self.service.scheduler.submit(runtime, operation, work, Job(rows, self._result, self.watch))
+        return await self._result
+
+    def watch(self) -> None:
+        """Notice from now on if the caller hangs up. Only a request that waits is worth a task."""
+        self._watcher = self._watcher or asyncio.create_task(self._await_hang_up())
 
     def close(self) -> None:
         self._hold(0)
         if self._watcher:
             self._watcher.cancel()
+        self._watcher = self._result = None  # a cycle would keep the rows and the model in memory
 
     def _check_size(self, size: int) -> None:
         most = self.service.settings.max_body_bytes
@@ -108,13 +133,9 @@ class Exchange:
         self.service.bytes_in_flight += size - self._held
         self._held = size
 
-    def _watch(self, job: Job) -> None:
-        """Withdraw the job if its caller hangs up. Only jobs that wait are worth a task."""
-
-        async def watch() -> None:
-            while (await self._receive())["type"] != "http.disconnect":
-                pass
-            if not job.result.done():
-                job.result.set_exception(CallerLeft())
-
-        self._watcher = asyncio.create_task(watch())
+    async def _await_hang_up(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self.caller_left = True
+        if self._result and not self._result.done():
+            self._result.set_exception(CallerLeft())

@@ -11,10 +11,10 @@ from vaeserve_model.operations import Decode, Elbo, Encode, Impute, Operation, S
 from vaeserve_model.pictures import decode_picture, draw_grid
 from vaeserve_model.rows import Numbers, TableRows, Verbatim
 from vaeserve_model.runtime import Runtime
-from vaeserve_model.schema import Array, ImageSchema
+from vaeserve_model.schema import ImageSchema
 from vaeserve_service import replies
 from vaeserve_service.exchange import Exchange, Reply
-from vaeserve_service.json_bodies import LARGEST_WHOLE, read_json
+from vaeserve_service.json_bodies import LARGEST_WHOLE, Body, read_json, read_plain
 from vaeserve_service.problems import NotAcceptable, Unparseable, UnsupportedType
 from vaeserve_service.replies import JSON, NPY, NPZ, PNG
 
@@ -23,8 +23,6 @@ OPERATIONS: tuple[type[Operation], ...] = (Encode, Decode, Sample, Elbo, Impute)
 JSON_TYPES = frozenset({JSON, b"application/x-www-form-urlencoded", b"text/plain", b""})
 PICTURE_TYPES = frozenset({PNG, b"image/jpeg"})
 LARGEST_INLINE = 2**15  # bytes of JSON that may be read cell by cell on the event loop
-
-Body = tuple[Array, Mapping[str, Any]]  # rows, and the options beside them
 
 
 async def infer(kind: type[Operation], exchange: Exchange) -> Reply:
@@ -52,7 +50,7 @@ async def infer(kind: type[Operation], exchange: Exchange) -> Reply:
     if wanted == NPZ:
         return replies.as_npz(fields, extras, values)
     if wanted == PNG and isinstance(schema, ImageSchema):
-        grid = await exchange.in_thread(lambda: draw_grid(fields["x"].clip(0, 1), schema))
+        grid = await exchange.in_thread(lambda: draw_grid(fields["x"], schema))
         return Reply(grid, PNG, headers=[(b"x-seed", b"%d" % seed) for seed in extras.values()])
     table = runtime.rows if isinstance(runtime.rows, TableRows) else None
     if table and not fields.keys().isdisjoint(("x", "per_feature", "surprise")):
@@ -74,18 +72,16 @@ async def _read_body(kind: type[Operation], exchange: Exchange, verbatim: Verbat
     codec, name = codec_of(kind, runtime), kind.takes or ""
     content_type, _, parameters = exchange.headers.get(b"content-type", b"").lower().partition(b";")
     content_type = content_type.strip()
-    if exchange.headers.get(b"content-encoding", b"identity") != b"identity":
-        raise UnsupportedType("a compressed body is not read; send it without Content-Encoding")
 
     if content_type in JSON_TYPES:
         body = await exchange.body()
+        if len(body) <= LARGEST_WHOLE and (plain := read_plain(body, name, codec)):
+            return plain
 
         def read() -> Body:
             return read_json(body, name, codec, limits, verbatim if kind is Impute else None)
 
-        quick = len(body) <= LARGEST_INLINE or (
-            len(body) <= LARGEST_WHOLE and _looks_plain(body, codec)
-        )
+        quick = len(body) <= LARGEST_INLINE
     elif content_type == NPY:
         body = await exchange.body()
 
@@ -95,7 +91,7 @@ async def _read_body(kind: type[Operation], exchange: Exchange, verbatim: Verbat
             except ValueError as error:
                 raise Unparseable(f"the body is not a NumPy array: {error}") from None
             limits.check_rows(len(array) if array.ndim > 1 else 1)
-            return codec.from_array(array, gaps=b"missing=nan" in parameters), {}
+            return codec.from_array(array, gaps=b"missing=nan" in parameters.replace(b'"', b"")), {}
 
         quick = len(body) <= LARGEST_WHOLE
     elif content_type in PICTURE_TYPES and isinstance(schema, ImageSchema) and name == "x":
@@ -112,11 +108,6 @@ async def _read_body(kind: type[Operation], exchange: Exchange, verbatim: Verbat
             f"Content-Type is {given}; send application/json, application/x-npy{pictures}"
         )
     return read() if quick else await exchange.in_thread(read)
-
-
-def _looks_plain(body: bytes, codec: Numbers) -> bool:
-    """No labels, keys or nulls between the ends, where options stand."""
-    return not codec.labelled and body.find(b'"', 256, -256) < 0 and body.find(b"n", 256, -256) < 0
 
 
 @lru_cache(maxsize=256)

@@ -20,33 +20,55 @@ LARGEST_WHOLE = 2**21  # bytes; a larger body is read in pieces
 _local = threading.local()  # a parser's buffers are costly to allocate, and cannot be shared
 
 
+Body = tuple[Array, dict[str, Any]]  # rows, and the options beside them
+
+
+def read_plain(body: bytes, name: str, codec: Numbers) -> Body | None:
+    """The quick way, for a regular array of numbers. It leaves all else to `read_json`."""
+    plain = None if codec.labelled else _plain_numbers(body, name, codec)
+    return plain and (codec.checked(plain[0]), plain[1])
+
+
 def read_json(
     body: bytes, name: str, codec: Numbers, limits: Limits, verbatim: Verbatim | None = None
-) -> tuple[Array, dict[str, Any]]:
+) -> Body:
     """The rows under `name`, and the options beside them."""
     if len(body) > LARGEST_WHOLE:
         return _read_in_pieces(body, name, codec, limits, verbatim)
-    if plain := _plain_numbers(body, name, codec):
-        return codec.checked(plain[0]), plain[1]
     records, options = _envelope(body, name)
     limits.check_rows(len(records))
     return codec.from_records(records, verbatim), options
 
 
-def load_json(body: bytes) -> Any:
-    """The standard parser reads NaN and huge integers, which are then refused by row and column."""
+def load_json(body: bytes, place: str = "") -> Any:
+    """The standard parser reads NaN and huge integers, which are then refused by row and column.
+
+    `place` says where a piece of a larger body came from.
+    """
     try:
-        return json.loads(body)
+        return _parse(body.decode("utf-8-sig"))
     except RecursionError:
         raise Unparseable("the JSON is nested too deeply") from None
     except json.JSONDecodeError as error:
-        raise Unparseable(f"the body is not valid JSON: {error}") from None
-    except ValueError:
-        raise Unparseable("the body is not valid JSON in UTF-8") from None
+        fault = f"{error.msg} {place}" if place else error
+        raise Unparseable(f"the body is not valid JSON: {fault}") from None
+    except UnicodeDecodeError:
+        raise Unparseable(
+            "the body is not JSON in UTF-8; for an array or a picture, set Content-Type"
+        ) from None
 
 
-def _envelope(body: bytes, name: str) -> tuple[list[Any], dict[str, Any]]:
-    options = load_json(body)
+def _parse(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        raise
+    except ValueError:  # an integer of more digits than Python will convert
+        return json.loads(text, parse_int=float)
+
+
+def _envelope(body: bytes, name: str, place: str = "") -> tuple[list[Any], dict[str, Any]]:
+    options = load_json(body, place)
     if type(options) is not dict or type(options.get(name)) is not list:
         raise InputError(f'expected a JSON object whose "{name}" is a list of rows')
     return options.pop(name), options
@@ -54,17 +76,19 @@ def _envelope(body: bytes, name: str) -> tuple[list[Any], dict[str, Any]]:
 
 def _read_in_pieces(
     body: bytes, name: str, codec: Numbers, limits: Limits, verbatim: Verbatim | None
-) -> tuple[Array, dict[str, Any]]:
+) -> Body:
     envelope, pieces = json_pieces.cut(body, limits)
-    _, options = _envelope(envelope, name)
+    _, options = _envelope(envelope, name, "outside the rows")
     parts, done = [], 0
     for piece in pieces:
         found: Verbatim = {}
         try:
-            plain = _plain_numbers(b'{"x":%b}' % piece, "x", codec)
-            parts.append(
-                codec.checked(plain[0]) if plain else codec.from_records(load_json(piece), found)
-            )
+            if plain := read_plain(b'{"x":%b}' % piece, "x", codec):
+                parts.append(plain[0])
+            else:
+                records = load_json(piece, f"in row {done} or soon after")
+                limits.check_rows(done + len(records))
+                parts.append(codec.from_records(records, None if verbatim is None else found))
         except RowError as error:
             raise error.shifted(done) from None
         if verbatim is not None:
@@ -73,10 +97,7 @@ def _read_in_pieces(
     return np.concatenate(parts), options
 
 
-def _plain_numbers(body: bytes, name: str, codec: Numbers) -> tuple[Array, dict[str, Any]] | None:
-    """The quick way, for a regular array of numbers. It leaves all else, errors too, to the slow."""
-    if codec.labelled:
-        return None
+def _plain_numbers(body: bytes, name: str, codec: Numbers) -> Body | None:
     try:
         parser = _local.parser
     except AttributeError:
@@ -95,10 +116,11 @@ def _plain_numbers(body: bytes, name: str, codec: Numbers) -> tuple[Array, dict[
             or not _regular(rows, shape)
         ):
             return None
-        options = (
-            {key: document[key] for key in document if key != name} if len(document) > 1 else {}
-        )
+        keys = len(document)
+        options = {key: document[key] for key in document if key != name} if keys > 1 else {}
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError):
+        return None
+    if len(options) + 1 != keys:  # of a repeated key, only this parser reads the first
         return None
     if options and not all(isinstance(value, int | float) for value in options.values()):
         return None
@@ -106,9 +128,9 @@ def _plain_numbers(body: bytes, name: str, codec: Numbers) -> tuple[Array, dict[
 
 
 def _regular(lists: Any, shape: tuple[int, ...]) -> bool:
-    return all(
-        len(inner) == shape[0] and (not shape[1:] or _regular(inner, shape[1:])) for inner in lists
-    )
+    if set(map(len, lists)) != {shape[0]}:
+        return False
+    return len(shape) == 1 or all(_regular(inner, shape[1:]) for inner in lists)
 
 
 def _count_lists(body: bytes) -> int:

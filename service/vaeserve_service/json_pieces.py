@@ -15,7 +15,7 @@ from vaeserve_service.problems import Unparseable
 
 BLOCK = 2**18
 LARGEST_PIECE = 2**22
-DEEPEST = 8
+DEEPEST = 64
 
 _STEP = np.zeros(256, np.int8)
 _STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
@@ -55,7 +55,7 @@ def _pieces(body: bytes, edges: list[int]) -> Iterator[bytes]:
 
 
 def _brackets(body: bytes) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """A block at a time, each bracket outside a string: its place, +1 or -1, and the depth after."""
+    """A block at a time, each bracket outside a string: its place, +1 or -1, the depth after."""
     depth, quotes, start = 0, 0, 0
     while start < len(body):
         block = body[start : start + BLOCK].replace(b"\\\\", b"__").replace(b'\\"', b"__")

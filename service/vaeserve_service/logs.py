@@ -1,6 +1,7 @@
 """One JSON object a line on standard error. No line holds a user's rows or the key."""
 
 import logging
+import traceback
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,9 +19,17 @@ class JsonFormatter(logging.Formatter):
             "pid": record.process,
             **getattr(record, "fields", {}),
         }
-        if record.exc_info:
-            line["error"] = self.formatException(record.exc_info)
+        if record.exc_info and (error := record.exc_info[1]):
+            line["error"] = _without_input(error)
+            line["traceback"] = "".join(traceback.format_tb(error.__traceback__))
         return orjson.dumps(line, default=str).decode()
+
+
+def _without_input(error: BaseException) -> str:
+    """A message may quote a user's cell, so only those about the device or the machine are kept."""
+    kind = type(error)
+    of_machine = isinstance(error, OSError | MemoryError) or "onnxruntime" in kind.__module__
+    return f"{kind.__name__}: {error}" if of_machine else kind.__name__
 
 
 def log(event: str, level: int = logging.INFO, **fields: object) -> None:

@@ -44,6 +44,11 @@ class Metrics:
         self.bytes_in_flight = gauge("bytes_in_flight", "Of bodies and replies being worked on.")
         self._children: dict[tuple[str, int], tuple[Counter, Histogram]] = {}
         self._scores: list[Fields] = []
+        # Prometheus misses the first rise of a series that does not start at zero.
+        for outcome in ("loaded", "refused"):
+            self.reloads.labels(outcome)
+        for bound in P_VALUES:
+            self._p_values.labels(bound)
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         children = self._children.get((route, status))
@@ -67,7 +72,6 @@ class Metrics:
             self._elbo.inc(float(np.concatenate([f["elbo"] for f in scores]).sum(dtype=np.float64)))
 
     def text(self) -> bytes:
-        self.flush()
         if MULTIPROCESS_FOLDER not in os.environ:
             return generate_latest(self._registry)
         registry = CollectorRegistry()

@@ -56,6 +56,11 @@ class Unavailable(Refusal):
     headers = ((b"retry-after", b"1"),)
 
 
+class Overloaded(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("the service is overloaded; try again shortly")
+
+
 def status_of(error: Exception) -> int:
     if isinstance(error, Refusal):
         return error.status

@@ -1,6 +1,7 @@
 """Results as JSON, .npz or a PNG grid."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -15,22 +16,24 @@ from vaeserve_model.sessions import Fields
 from vaeserve_service.exchange import Reply
 
 JSON, NPY, NPZ, PNG = b"application/json", b"application/x-npy", b"application/x-npz", b"image/png"
-_WILDCARDS = (b"", b"*/*", b"application/*")
+_quality = re.compile(rb";q=([01]?\.\d+|[01])").search
 PIECE_VALUES = 2**15  # written in about a millisecond, between which other requests are served
 
 
 @lru_cache(maxsize=64)
 def preferred(accept: bytes, offered: tuple[bytes, ...]) -> bytes | None:
     """The offered type that an Accept header ranks highest. Wildcards get the first, JSON."""
-    ranked = []
-    for place, item in enumerate(accept.lower().replace(b" ", b"").split(b",")):
-        kind, quality = item.partition(b";")[0], item.partition(b";q=")[2] or b"1"
-        if (kind in offered or kind in _WILDCARDS) and quality.strip(b"0."):
-            # A quality is "1" or "0.ddd", so it sorts as text.
-            ranked.append(
-                (quality, kind in offered, -place, kind if kind in offered else offered[0])
-            )
-    return max(ranked)[-1] if ranked else None
+    ranks = {}
+    for place, item in enumerate((accept or b"*/*").lower().replace(b" ", b"").split(b",")):
+        pattern, quality = item.partition(b";")[0], _quality(item)
+        ranks[pattern] = (float(quality[1]) if quality else 1, b"*" not in pattern, -place)
+
+    def rank(kind: bytes) -> tuple[float, ...]:
+        family = kind.partition(b"/")[0] + b"/*"
+        return ranks.get(kind) or ranks.get(family) or ranks.get(b"*/*") or (0,)
+
+    best = max(offered, key=rank)
+    return best if rank(best)[0] else None
 
 
 def as_npz(fields: Fields, extras: Mapping[str, Any], values: int) -> Reply:
@@ -46,20 +49,25 @@ def as_json(
     table: TableRows | None,
     verbatim: Verbatim,
 ) -> Reply:
-    """`table` is given if the field `x` holds its rows. `verbatim` cells are echoed as they came."""
+    """`table` is given if the field `x` holds its rows. `verbatim` cells go back as they came."""
     document: dict[str, Any] = {**fields, **extras}
     if "x" in fields:
         for key in [key for key in fields if key.startswith("parameters.")]:
-            document.setdefault("parameters", {})[key.removeprefix("parameters.")] = document.pop(
-                key
-            )
+            parameters = document.setdefault("parameters", {})
+            parameters[key.removeprefix("parameters.")] = document.pop(key)
         if table:
             document["x"] = _Cells(fields["x"], table, verbatim)
     if values > PIECE_VALUES:
         return Reply(_pieces(document))
-    return Reply(
-        orjson.dumps(document, lambda cells: cells[0 : len(cells)], orjson.OPT_SERIALIZE_NUMPY)
-    )
+    return Reply(_dumps(document))
+
+
+def _dumps(value: Any) -> bytes:
+    return orjson.dumps(value, _writable, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _writable(rows: "Array | _Cells") -> Any:
+    return rows[0 : len(rows)] if isinstance(rows, _Cells) else rows.tolist()
 
 
 class _Cells:
@@ -93,8 +101,7 @@ def _pieces(value: Any) -> Iterator[bytes]:
     elif isinstance(value, np.ndarray | _Cells):
         step = max(1, PIECE_VALUES * len(value) // value.size)
         for start in range(0, len(value), step):
-            rows = orjson.dumps(value[start : start + step], option=orjson.OPT_SERIALIZE_NUMPY)
-            yield (b"," if start else b"[") + rows[1:-1]
+            yield (b"," if start else b"[") + _dumps(value[start : start + step])[1:-1]
         yield b"]"
     else:
         yield orjson.dumps(value)

@@ -13,14 +13,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vaeserve_model.errors import RowError
+from vaeserve_model.errors import InputError, RowError
 from vaeserve_model.operations import Operation, require_finite
 from vaeserve_model.runtime import Runtime, Steps
 from vaeserve_model.schema import Array
 from vaeserve_model.sessions import Fields
 from vaeserve_service.logs import logger
 from vaeserve_service.metrics import Metrics
-from vaeserve_service.problems import Unavailable
+from vaeserve_service.problems import Overloaded, Unavailable
 from vaeserve_service.settings import ServiceSettings
 
 # Work this short runs on the event loop: a thread would cost more than the wait it saves.
@@ -31,7 +31,7 @@ SLICE_SECONDS = 0.005
 class Job:
     rows: Array
     result: asyncio.Future[Fields]  # whoever settles it early withdraws the job
-    on_wait: Callable[["Job"], None]  # called if the job does not run at once
+    on_wait: Callable[[], None]  # called if the job does not run at once
 
 
 @dataclass(slots=True)
@@ -62,7 +62,7 @@ class Scheduler:
         self.depth = 0
 
     def fault(self) -> str | None:
-        if self._busy_since and time.monotonic() - self._busy_since > self._settings.stuck_seconds:
+        if self._stuck():
             return "inference is stuck"
         return "inference is failing" if self._failing else None
 
@@ -73,7 +73,9 @@ class Scheduler:
             self.depth >= self._settings.max_queue
             or lane.seconds > self._settings.max_queue_seconds
         ):
-            raise Unavailable("the service is overloaded; try again shortly")
+            raise Overloaded
+        if self._stuck():
+            raise Unavailable("inference is stuck; try another replica")
         key = runtime, operation
         batch = self._open.get(key) if small else None
         if batch is None or batch.work + work > runtime.chunk_draws:
@@ -87,7 +89,7 @@ class Scheduler:
         lane.seconds += work * runtime.seconds_per_draw
         self.depth += 1
         if self._busy_since:
-            job.on_wait(job)
+            job.on_wait()
         else:
             self._fresh.append(job)
         self._wake.set()
@@ -106,6 +108,10 @@ class Scheduler:
                     await asyncio.sleep(0)
             self._fresh.clear()
 
+    def _stuck(self) -> bool:
+        since = self._busy_since
+        return since is not None and time.monotonic() - since > self._settings.stuck_seconds
+
     async def _advance(self, lane: _Lane) -> None:
         """Give the first batch of a lane one slice of time."""
         batch = lane.batches[0]
@@ -117,31 +123,41 @@ class Scheduler:
             if waiting:
                 if batch.steps is None:
                     batch.jobs = waiting
-                    rows = (
-                        np.concatenate([job.rows for job in waiting])
-                        if waiting[1:]
-                        else waiting[0].rows
-                    )
+                    parts = [job.rows for job in waiting]
+                    rows = np.concatenate(parts) if parts[1:] else parts[0]
                     batch.steps = batch.operation.steps(runtime, rows)
                     self._metrics.batch_rows.observe(len(rows))
-                brief = (
-                    batch.work * runtime.seconds_per_draw < SLICE_SECONDS
-                    and runtime.device == "cpu"
-                )
+                seconds = batch.work * runtime.seconds_per_draw
+                brief = seconds < SLICE_SECONDS and runtime.device == "cpu"
                 outcome = _slice(batch.steps) if brief else await self._in_thread(batch.steps)
                 if outcome is None:
                     return
                 self._failing = False
                 self._deliver(batch.jobs, *outcome)
-        except Exception:
-            logger.exception("inference failed")
-            self._failing = True
-            for job in waiting:
-                if not job.result.done():
-                    job.result.set_exception(Unavailable("inference failed; the log has the cause"))
+        except Exception as error:
+            if waiting[1:]:
+                self._separate(lane)
+                return
+            self._fail(waiting[0], error)
         lane.batches.popleft()
         lane.seconds -= batch.work * runtime.seconds_per_draw
         self.depth -= batch.admitted
+
+    def _separate(self, lane: _Lane) -> None:
+        """Run a failed batch's jobs one by one, so that only the one at fault fails."""
+        batch = lane.batches.popleft()
+        *others, last = batch.jobs
+        batch.jobs, batch.steps = [last], None  # it is settled last, and so keeps the accounts
+        alone = [_Batch(batch.runtime, batch.operation, [job]) for job in others]
+        lane.batches.extendleft(reversed([*alone, batch]))
+
+    def _fail(self, job: Job, error: Exception) -> None:
+        if not isinstance(error, InputError):
+            logger.error("inference failed", exc_info=error)
+            self._failing = True
+            error = Unavailable("inference failed; the log has the cause")
+        if not job.result.done():
+            job.result.set_exception(error)
 
     async def _in_thread(self, steps: Steps) -> tuple[Fields, bool] | None:
         self._tell_waiting()
@@ -154,7 +170,7 @@ class Scheduler:
     def _tell_waiting(self) -> None:
         for job in self._fresh:
             if not job.result.done():
-                job.on_wait(job)
+                job.on_wait()
         self._fresh.clear()
 
     def _deliver(self, jobs: list[Job], fields: Fields, finite: bool) -> None:

@@ -24,6 +24,7 @@ from vaeserve_model.errors import InputError, VaeserveError
 from vaeserve_model.runtime import Runtime
 from vaeserve_service import logs
 from vaeserve_service.app import App
+from vaeserve_service.connection import Connection
 from vaeserve_service.metrics import MULTIPROCESS_FOLDER
 from vaeserve_service.service import Service
 from vaeserve_service.settings import ServiceSettings
@@ -35,6 +36,7 @@ def serve(
     folder: Path, settings: ServiceSettings, on_start: Callable[[str, Runtime], None] | None = None
 ) -> None:
     """Serve until a signal says to stop. `on_start` is told the URL and the model."""
+    _ignore_hangup()
     if settings.threads is None:
         settings = settings.model_copy(
             update={"threads": max(1, usable_cpus() // settings.workers)}
@@ -70,6 +72,7 @@ def _application(service: Service, url: str) -> App:
         signal.signal(signal.SIGTERM, drain)
         if SIGHUP:
             signal.signal(SIGHUP, lambda *_: service.ask_for_reload())
+        logging.captureWarnings(True)  # so that every line is JSON
         _tune_interpreter()
         runtime = service.runtime
         async with service.running():
@@ -88,13 +91,18 @@ def _application(service: Service, url: str) -> App:
 
 
 def _worker(folder: Path, settings: ServiceSettings, url: str) -> App:
-    if SIGHUP:
-        signal.signal(SIGHUP, signal.SIG_IGN)  # until the application takes it over
+    _ignore_hangup()
     try:
         return _application(Service(folder, settings), url)
     except VaeserveError as error:
         logs.log("start failed", logging.ERROR, cause=str(error))
         sys.exit(1)  # the supervisor tries again, and the other workers serve on
+
+
+def _ignore_hangup() -> None:
+    """SIGHUP must not end a process that is still loading. The application takes it over."""
+    if SIGHUP:
+        signal.signal(SIGHUP, signal.SIG_IGN)
 
 
 def _tune_interpreter() -> None:
@@ -111,6 +119,7 @@ def _config(factory: Callable[[], App], settings: ServiceSettings) -> uvicorn.Co
         factory=True,
         workers=settings.workers,
         lifespan="on",
+        http=partial(Connection, stall_seconds=settings.stall_seconds),  # type: ignore[arg-type]
         ws="none",
         log_config=logs.CONFIG,
         access_log=False,
@@ -156,6 +165,11 @@ class _Supervisor(Multiprocess):
             if process.pid and SIGHUP:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(process.pid, SIGHUP)
+
+    def join_all(self) -> None:
+        for listener in self.sockets:
+            listener.close()  # or callers would queue here after the last worker stopped accepting
+        super().join_all()
 
     def keep_subprocess_alive(self) -> None:
         before: set[Any] = {process.pid for process in self.processes}

@@ -11,6 +11,7 @@ from vaeserve_model.bundle import read_bundle
 from vaeserve_model.errors import VaeserveError
 from vaeserve_model.operations import Elbo
 from vaeserve_model.runtime import Runtime
+from vaeserve_service.codec_thread import CodecThread
 from vaeserve_service.logs import log
 from vaeserve_service.metrics import Metrics
 from vaeserve_service.scheduler import Job, Scheduler
@@ -25,9 +26,8 @@ class Service:
         self.metrics = Metrics()
         self.draining = False
         self.bytes_in_flight = 0
-        # One thread each: CUDA graphs need it, and it bounds the memory that parsing takes.
-        self._inference = ThreadPoolExecutor(1, "inference")
-        self.codec_thread = ThreadPoolExecutor(1, "codec")
+        self._inference = ThreadPoolExecutor(1, "inference")  # CUDA graphs need a single thread
+        self.codec_thread = CodecThread(settings)
         self.scheduler = Scheduler(settings, self.metrics, self._inference)
         self._reload_asked = False
         self._seen = self._stamp()
@@ -40,6 +40,11 @@ class Service:
         if not self._tasks or any(task.done() for task in self._tasks):
             return "inference is not running"
         return self.scheduler.fault()
+
+    def update_metrics(self) -> None:
+        self.metrics.flush()
+        self.metrics.queue_depth.set(self.scheduler.depth + self.codec_thread.depth)
+        self.metrics.bytes_in_flight.set(self.bytes_in_flight)
 
     def ask_for_reload(self) -> None:
         self._reload_asked = True
@@ -55,8 +60,8 @@ class Service:
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
-            for thread in (self._inference, self.codec_thread):
-                thread.shutdown(wait=False)
+            self._inference.shutdown(wait=False)
+            self.codec_thread.close()
 
     def _load(self) -> Runtime:
         return Runtime(read_bundle(self.folder), self.settings)
@@ -64,9 +69,7 @@ class Service:
     async def _keep_house(self) -> None:
         while True:
             await asyncio.sleep(TICK_SECONDS)
-            self.metrics.flush()
-            self.metrics.queue_depth.set(self.scheduler.depth)
-            self.metrics.bytes_in_flight.set(self.bytes_in_flight)
+            self.update_metrics()
             if self.scheduler.fault() and not self.scheduler.depth:
                 await self._probe()
             if self._reload_asked or (self.settings.watch and self._stamp() != self._seen):
@@ -76,7 +79,7 @@ class Service:
         """An unready replica gets no traffic, so only its own request can show that it is well."""
         result = asyncio.get_running_loop().create_future()
         self.scheduler.submit(
-            self.runtime, Elbo(), 1, Job(self.runtime.example, result, lambda _: None)
+            self.runtime, Elbo(), 1, Job(self.runtime.example, result, lambda: None)
         )
         await asyncio.gather(result, return_exceptions=True)
 

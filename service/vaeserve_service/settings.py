@@ -1,6 +1,7 @@
 """Every setting of the service. Each is a `serve` option and a VAESERVE_<NAME> variable."""
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, field_validator
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from vaeserve_model.devices import DeviceSettings
@@ -14,7 +15,7 @@ class ServiceSettings(BaseSettings, DeviceSettings, Limits):
     port: int = Field(8000, ge=0, le=65535)
     workers: int = Field(1, ge=1)
     root_path: str = ""
-    api_key: SecretStr | None = Field(None, min_length=1)
+    api_key: SecretStr | None = None
     watch: bool = False
     access_log: bool = False
     max_queue: int = Field(512, ge=1)
@@ -23,3 +24,11 @@ class ServiceSettings(BaseSettings, DeviceSettings, Limits):
     stall_seconds: float = Field(10.0, gt=0)
     stuck_seconds: float = Field(30.0, gt=0)
     drain_seconds: int = Field(3, ge=0)
+
+    @field_validator("api_key", mode="before")
+    @classmethod
+    def _trimmed(cls, key: object) -> object:
+        """A key read from a file ends in a newline. A blank one would let anybody in."""
+        if isinstance(key, str) and not (key := key.strip()):
+            raise PydanticCustomError("blank", "should hold more than spaces")
+        return key

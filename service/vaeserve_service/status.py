@@ -26,5 +26,5 @@ async def ready(exchange: Exchange) -> Reply:
 
 async def metrics(exchange: Exchange) -> Reply:
     service = exchange.service
-    service.metrics.queue_depth.set(service.scheduler.depth)
+    service.update_metrics()
     return Reply(service.metrics.text(), CONTENT_TYPE_LATEST.encode())

@@ -1,0 +1,39 @@
+"""The small pieces that an OpenAPI description is built from."""
+
+from http import HTTPStatus
+from typing import Any
+
+from vaeserve_service.problems import PROBLEM_JSON
+
+Json = dict[str, Any]
+
+NUMBER: Json = {"type": "number"}
+TEXT: Json = {"type": "string"}
+CELL: Json = {"type": ["number", "string", "boolean", "null"]}
+BINARY: Json = {"schema": {"type": "string", "format": "binary"}}
+
+
+def array(items: Json, size: int | None = None, description: str = "") -> Json:
+    sized = {"minItems": size, "maxItems": size} if size else {}
+    return {"type": "array", "items": items, **sized} | (
+        {"description": description} if description else {}
+    )
+
+
+def record(required: Json, optional: Json | None = None) -> Json:
+    return {"type": "object", "required": list(required), "properties": required | (optional or {})}
+
+
+def json_reply(description: str, schema: Json) -> Json:
+    return {"description": description, "content": {"application/json": {"schema": schema}}}
+
+
+def get_route(summary: str, reply: Json, *errors: int) -> Json:
+    return {"get": {"summary": summary, "responses": {"200": reply, **errors(*errors)}}}
+
+
+def errors(*statuses: int) -> Json:
+    content = {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {
+        str(code): {"description": HTTPStatus(code).phrase, "content": content} for code in statuses
+    }
