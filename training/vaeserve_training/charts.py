@@ -1,6 +1,7 @@
 """The report's charts, as inline SVG."""
 
 import io
+import itertools
 import math
 import warnings
 from collections.abc import Sequence
@@ -14,9 +15,11 @@ from vaeserve_model.manifest import Latent
 from vaeserve_model.schema import Array, Column
 from vaeserve_training.progress import Round
 
-REAL, MODEL = "#8b95a7", "#4f46e5"
+REAL, MODEL, SOFT, LINE = "#b4bccc", "#4f46e5", "#616a7e", "#cdd2de"
 MOST_BARS = 12
 STYLE = {
+    "axes.edgecolor": LINE,
+    "axes.labelcolor": SOFT,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
@@ -25,6 +28,10 @@ STYLE = {
     "svg.fonttype": "none",  # the browser has the fonts for any script
     "svg.hashsalt": "vaeserve",  # the same run gives the same file
     "text.parse_math": False,  # a column may be called $x$
+    "xtick.color": LINE,
+    "xtick.labelcolor": SOFT,
+    "ytick.color": LINE,
+    "ytick.labelcolor": SOFT,
 }
 
 
@@ -46,6 +53,9 @@ def curves(history: Sequence[Round]) -> str:
             label="validation",
         )
         axes.set(title=title, xlabel="epoch")
+        for before, after in itertools.pairwise(history):
+            if before.stage != after.stage:  # the curves may jump here
+                axes.axvline(before.epoch, color=SOFT, ls=":", lw=1, label=f"{after.stage} stage")
     bound.legend()
     return _svg(figure)
 
@@ -56,7 +66,9 @@ def latents_and_scores(latents: Sequence[Latent], scores: Sequence[float]) -> st
     bars.bar(range(len(latents)), [latent.kl for latent in latents], color=MODEL)
     bars.set(title="KL for each latent", xlabel="latent", ylabel="nats")
     bars.locator_params(axis="x", integer=True)
-    histogram.hist(np.maximum(scores, np.quantile(scores, 0.01)), bins=30, color=MODEL)
+    clipped = np.maximum(scores, np.quantile(scores, 0.01))
+    histogram.hist(clipped, bins=_bin_count(len(scores)), color=MODEL, rwidth=0.9)
+    histogram.locator_params(axis="y", integer=True)
     histogram.set(
         title="Held-out scores (the lowest 1% in the first bar)", xlabel="ELBO", ylabel="rows"
     )
@@ -69,6 +81,8 @@ def columns(described: Sequence[Column], real: Array, sampled: Array) -> str:
     for axes, column, *sides in zip(panels, described, real.T, sampled.T, strict=False):
         seen, made = (side[~np.isnan(side)] for side in sides)
         axes.set(title=_short(column.name, 28), yticks=[])
+        axes.spines["left"].set_visible(False)
+        axes.locator_params(axis="x", nbins=4)
         if column.categories:
             _category_bars(axes, column, seen, made)
         elif len(seen):
@@ -77,7 +91,7 @@ def columns(described: Sequence[Column], real: Array, sampled: Array) -> str:
             bins = (
                 np.arange(low - 0.5, high + 1)
                 if few
-                else np.linspace(low, high + (high == low), 25)
+                else np.linspace(low, high + (high == low), _bin_count(len(seen)) + 1)
             )
             for values, colour, kind in ((seen, REAL, "bar"), (made, MODEL, "step")):
                 weights = np.full(len(values), 1 / len(values))
@@ -94,6 +108,10 @@ def _category_bars(axes: Axes, column: Column, seen: Array, made: Array) -> None
     axes.bar(places - 0.2, real[shown], 0.4, color=REAL)
     axes.bar(places + 0.2, model[shown], 0.4, color=MODEL)
     axes.set_xticks(places, [_short(names[i], 10) for i in shown], rotation=60 * (len(shown) > 4))
+
+
+def _bin_count(values: int) -> int:
+    return min(30, round(2 * math.sqrt(values)))
 
 
 def _panels(count: int, across: int, height: float = 2.8) -> tuple[Figure, list[Axes]]:
