@@ -28,8 +28,8 @@ def json_reply(description: str, schema: Json) -> Json:
     return {"description": description, "content": {"application/json": {"schema": schema}}}
 
 
-def get_route(summary: str, reply: Json, *errors: int) -> Json:
-    return {"get": {"summary": summary, "responses": {"200": reply, **errors(*errors)}}}
+def get_route(summary: str, reply: Json, *statuses: int) -> Json:
+    return {"get": {"summary": summary, "responses": {"200": reply, **errors(*statuses)}}}
 
 
 def errors(*statuses: int) -> Json:
