@@ -23,7 +23,6 @@ HEADERS = {
 
 
 def add_to(app: FastAPI) -> None:
-    # Routes, not a mount: under a root path, a mount misses what a proxy has stripped of it.
     for file in (files(__package__) / "static").iterdir():
         if media_type := MEDIA_TYPES.get(PurePath(file.name).suffix):
             path = "/" if file.name == "index.html" else f"/static/{file.name}"

@@ -26,13 +26,17 @@ export async function request(path, body, modelId) {
 function send(path, body) {
   const headers = { Accept: "application/json" };
   // A header is a string of bytes, and the service compares them with the key's UTF-8.
-  if (key) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`;
+  if (key)
+    headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`;
   if (body && !(body instanceof Blob)) {
-    body = new Blob([JSON.stringify(body)], { type: "application/json" });
+    headers["Content-Type"] = "application/json";
+    body = JSON.stringify(body);
   }
-  return fetch(path, { method: body ? "POST" : "GET", headers, body, cache: "no-store" }).catch(() => {
-    throw new Error("The service cannot be reached.");
-  });
+  return fetch(path, { method: body ? "POST" : "GET", headers, body, cache: "no-store" }).catch(
+    () => {
+      throw new Error("The service cannot be reached.");
+    },
+  );
 }
 
 /** Whether a key was given. Requests that are refused together share one question. */

@@ -2,8 +2,6 @@
 
 import { clamp, element, fixed } from "./dom.js";
 
-const BARS = 28;
-
 /** The share of rows below `score`, by straight lines between evenly spaced quantiles. */
 function shareBelow(quantiles, score) {
   const above = quantiles.findIndex((quantile) => quantile > score);
@@ -12,15 +10,16 @@ function shareBelow(quantiles, score) {
   return (above - 1 + (score - low) / (high - low)) / (quantiles.length - 1);
 }
 
-export function distribution(quantiles, score, noun) {
+export function distribution({ held_out_quantiles: quantiles, held_out: { rows } }, score, noun) {
+  const count = clamp(Math.round(3 * Math.sqrt(rows)), 12, 28);
   // Neither the score nor a held-out outlier may squeeze the bulk into one bar.
   const [bulk, best] = [quantiles[5], quantiles.at(-1)];
   const span = best - bulk || 1;
-  const low = Math.max(Math.min(score, quantiles[0]), bulk - span) - span / 12;
+  const low = Math.max(Math.min(score, quantiles[1]), bulk - span) - span / 12;
   const high = clamp(score, best, best + span) + span / 12;
-  const edge = (bar) => low + ((high - low) * bar) / BARS;
+  const edge = (bar) => low + ((high - low) * bar) / count;
   const shares = Array.from(
-    { length: BARS },
+    { length: count },
     (_, bar) => shareBelow(quantiles, edge(bar + 1)) - shareBelow(quantiles, edge(bar)),
   );
   const bars = shares.map((share, bar) =>
@@ -37,6 +36,10 @@ export function distribution(quantiles, score, noun) {
     "figure",
     {},
     element("div.histogram", { role: "img", ariaLabel }, bars, marker),
-    element("figcaption", {}, axis.map((text) => element("span", {}, text))),
+    element(
+      "figcaption",
+      {},
+      axis.map((text) => element("span", {}, text)),
+    ),
   );
 }

@@ -19,7 +19,10 @@ export function imageView({ shape: [height, width, channels = 1], resize }) {
     const image = new ImageData(width, height);
     image.data.fill(255);
     for (let place = 0; place < width * height; place++) {
-      image.data.set(colourAt(place).map((value) => 255 * value), 4 * place);
+      image.data.set(
+        colourAt(place).map((value) => 255 * value),
+        4 * place,
+      );
     }
     canvas.getContext("2d").putImageData(image, 0, 0);
     return canvas;
@@ -42,20 +45,21 @@ export function imageView({ shape: [height, width, channels = 1], resize }) {
     const row = Array.from({ length: width * height }, (_, place) => {
       const [red, green, blue] = data.subarray(4 * place);
       return channels === 1 ? 0.299 * red + 0.587 * green + 0.114 * blue : [red, green, blue];
-    }).flat().map((value) => value / 255);
+    })
+      .flat()
+      .map((value) => value / 255);
 
     // Where it can, the file goes as it is, so that the score is the one that any caller gets.
     const given = `${bitmap.width} × ${bitmap.height}`;
-    const taken = ["image/png", "image/jpeg"].includes(file.type) && (given === size || resize !== "none");
+    const taken =
+      ["image/png", "image/jpeg"].includes(file.type) && (given === size || resize !== "none");
     const scaling = `, scaled ${taken ? "by the service" : "in this page"} from ${given} to ${size}`;
     const note = `Scored ${file.name}${given === size ? "" : scaling}.`;
     return { row, note, body: taken ? file : await canvas.convertToBlob() };
   }
 
   function entry(root, { score }) {
-    let used = false;
     const take = (file) => {
-      used = true;
       if (file) score(subjectOf(file));
     };
     const input = element("input", { type: "file", accept: "image/*", hidden: true });
@@ -63,7 +67,11 @@ export function imageView({ shape: [height, width, channels = 1], resize }) {
       take(input.files[0]);
       input.value = ""; // the same file may be edited and picked again
     };
-    const choose = element("button.primary", { type: "button", onclick: () => input.click() }, "Choose a picture");
+    const choose = element(
+      "button.primary",
+      { type: "button", onclick: () => input.click() },
+      "Choose a picture",
+    );
     const zone = element("div.drop", {}, choose, hint("or drop or paste one here"), input);
     // The whole page takes a drop, since a near miss would have the browser open the file.
     Object.assign(document.body, {
@@ -79,14 +87,13 @@ export function imageView({ shape: [height, width, channels = 1], resize }) {
       },
       onpaste: (event) => take(event.clipboardData.files[0]),
     });
-    root.append(hint("How likely a picture is, and where it surprises."), zone);
-    return {
-      isEmpty: () => !used,
-      enter(values) {
-        used = true;
-        const row = values.map((value) => clamp(value, 0, 1));
-        score({ row, note: "Scored a picture that the model made.", body: { x: [row] } });
-      },
+    root.append(hint("See how likely a picture is."), zone);
+    return (values, isMean) => {
+      const row = values.map((value) => clamp(value, 0, 1));
+      const note = isMean
+        ? "Scored a decoder's mean. It is smoother than real pictures, so it may not score like them."
+        : "Scored a picture that the model drew.";
+      score({ row, note, body: { x: [row] } });
     };
   }
 
@@ -100,8 +107,12 @@ export function imageView({ shape: [height, width, channels = 1], resize }) {
       const shade = 0.06 + 0.06 * colour(row, place).reduce((sum, value) => sum + value);
       return HEAT.map((value) => shade + share * (value - shade));
     };
-    const figures = [picture(row, "Input"), picture(rebuilt, "Rebuilt"), paint(heat, "Surprise")].map(
-      (canvas) => element("figure", {}, canvas, element("figcaption", { ariaHidden: true }, canvas.ariaLabel)),
+    const figures = [
+      picture(row, "Input"),
+      picture(rebuilt, "Rebuilt"),
+      paint(heat, "Surprise"),
+    ].map((canvas) =>
+      element("figure", {}, canvas, element("figcaption", { ariaHidden: true }, canvas.ariaLabel)),
     );
     return [
       hint(`Orange marks surprise, up to ${fixed(full, 1)} nats above a pixel's usual.`),
@@ -116,7 +127,11 @@ export function imageView({ shape: [height, width, channels = 1], resize }) {
     sampleCount: clamp(Math.floor(SAMPLE_VALUES / (width * height * channels)), 8, 24),
     prefersMean: true,
     gallery: (rows, radio) => [
-      element("div.tiles.scroll", {}, rows.map((row, index) => element("label", {}, radio(index), picture(row, null)))),
+      element(
+        "div.tiles.scroll",
+        {},
+        rows.map((row, index) => element("label", {}, radio(index), picture(row, null))),
+      ),
     ],
     portrait: (row) => picture(row, "The decoded picture"),
     entry,

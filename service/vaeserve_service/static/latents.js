@@ -16,10 +16,13 @@ export function latentsPanel(panel, { model, view, call, score }) {
 
   function decode() {
     pause = null;
-    run(() => call("decode", { z: [z] }), ({ x: [row] }) => {
-      panel.querySelector(".decoded").replaceChildren(view.portrait(row));
-      panel.querySelector("[name=score]").onclick = () => score(row);
-    });
+    run(
+      () => call("decode", { z: [z] }),
+      ({ x: [row] }) => {
+        panel.querySelector(".decoded").replaceChildren(view.portrait(row));
+        panel.querySelector("[name=score]").onclick = () => score(row, true);
+      },
+    );
   }
 
   function slider([index, { kl, mean, spread }]) {
@@ -57,7 +60,9 @@ export function latentsPanel(panel, { model, view, call, score }) {
   const rest = nodes.splice(clamp(active, 1, MOST_SHOWN));
   if (rest.length) {
     const summary = counted(rest.length, active > MOST_SHOWN ? "weaker latent" : "inactive latent");
-    nodes.push(element("details", {}, element("summary", {}, summary), element("div.scroll", {}, rest)));
+    nodes.push(
+      element("details", {}, element("summary", {}, summary), element("div.scroll", {}, rest)),
+    );
   }
   panel.querySelector(".sliders").append(...nodes);
   panel.querySelector("[name=reset]").onclick = () => moveTo(centre);

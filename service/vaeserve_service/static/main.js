@@ -23,7 +23,10 @@ function introduce(model, view) {
     `Model ${model.id} on ${model.device.toUpperCase()} · ${model.likelihood} likelihood · ` +
     `${model.prior} prior · ${model.posterior} posterior`;
   const facts = [
-    ["Latents", heldOut ? `${heldOut.active_latents} of ${model.latent_dim} active` : model.latent_dim],
+    [
+      "Latents",
+      heldOut ? `${heldOut.active_latents} of ${model.latent_dim} active` : model.latent_dim,
+    ],
     ["Held-out ELBO", heldOut && `${fixed(heldOut.elbo, 1)} ± ${fixed(heldOut.elbo_std_error, 1)}`],
     ["Bits per dim", heldOut?.bits_per_dim && fixed(heldOut.bits_per_dim, 2)],
     ["Calibrated on", heldOut && counted(heldOut.rows, view.noun)],
@@ -53,14 +56,14 @@ function explore(model) {
     moveTo(z);
     reveal("#latents", "input");
   };
-  const score = (row) => {
-    entry.enter(row);
+  const score = (row, isMean) => {
+    enter(row, isMean);
     reveal("#score", ".primary");
   };
   const page = { model, view, call, open, score };
   const moveTo = latentsPanel(main.querySelector("#latents"), page);
-  const entry = scorePanel(main.querySelector("#score"), page);
-  samplesPanel(main.querySelector("#samples"), page, (row) => entry.isEmpty() && entry.enter(row));
+  const enter = scorePanel(main.querySelector("#score"), page);
+  samplesPanel(main.querySelector("#samples"), page);
 }
 
 const load = () => request("model").then(explore).catch(announce);

@@ -4,14 +4,12 @@ import { inOrder } from "./api.js";
 import { distribution } from "./distribution.js";
 import { counted, element, fixed, hint } from "./dom.js";
 
-/**
- * Returns the view's entry: `enter(row)` scores a row, and `isEmpty()` holds until it is used.
- * The entry hands in a subject, or its promise: the `body` to post, and the `row` to show.
- */
+/** Returns a function that enters a row and scores it. */
 export function scorePanel(panel, { model, view, call, open }) {
   const run = inOrder(panel);
   const result = panel.querySelector(".result");
 
+  /** The view hands in a subject, or its promise: the `body` to post, and the `row` to show. */
   async function ask(promised) {
     const subject = await promised;
     const [scores, { mean }] = await Promise.all([
@@ -24,30 +22,44 @@ export function scorePanel(panel, { model, view, call, open }) {
   }
 
   function show(scored) {
-    const quantiles = model.held_out_quantiles;
     const [tone, headline, meaning] = judge(scored, model, view.noun);
     const [elbo, fit, kl] = [scored.elbo, scored.reconstruction, scored.kl].map((v) => fixed(v, 1));
     result.hidden = false;
     result.dataset.tone = tone;
-    result.querySelector(".verdict").replaceChildren(
-      element("strong", {}, headline),
-      element("p", {}, meaning),
-      hint(`ELBO ${elbo} nats = reconstruction ${fit} − KL ${kl}`),
-    );
+    result
+      .querySelector(".verdict")
+      .replaceChildren(
+        element("strong", {}, headline),
+        element("p", {}, meaning),
+        hint(`ELBO ${elbo} nats = reconstruction ${fit} −\u00a0KL\u00a0${kl}`),
+      );
     result
       .querySelector(".distribution")
-      .replaceChildren(quantiles.length ? distribution(quantiles, scored.elbo, view.noun) : "");
+      .replaceChildren(
+        model.held_out_quantiles.length ? distribution(model, scored.elbo, view.noun) : "",
+      );
     result.querySelector(".drivers").replaceChildren(...view.drivers(scored));
     result.querySelector("[name=open]").onclick = () => open(scored.z);
   }
 
-  const score = (subject) => run(() => ask(subject), show);
-  return view.entry(panel.querySelector(".entry"), { score, run, call });
+  let used = false; // the opening example never displaces the user's own input
+  const score = (subject) => {
+    used = true;
+    run(() => ask(subject), show);
+  };
+  const enter = view.entry(panel.querySelector(".entry"), { score, run, call });
+  panel.oninput = () => (used = true);
+  run(
+    () => call("sample?seed=0"),
+    ({ x: [example] }) => used || enter(example),
+  );
+  return enter;
 }
 
 function judge({ elbo, p_value: p }, { held_out: heldOut, held_out_quantiles: [lowest] }, noun) {
-  if (p === undefined) return ["calm", "Scored", `This model has no held-out ${noun}s to compare with.`];
-  const pValue = `(p_value ${Number(p.toPrecision(2))})`;
+  if (p === undefined)
+    return ["calm", "Scored", `This model has no held-out ${noun}s to compare with.`];
+  const pValue = `(p_value\u00a0${Number(p.toPrecision(2))})`;
   if (elbo < lowest) {
     const all = counted(heldOut.rows, `held-out ${noun}`);
     return ["alarm", "Very unusual", `It scores lower than all ${all} ${pValue}.`];

@@ -9,7 +9,7 @@ const FULL_BAR = 5; // nats, at the least: an ordinary row's bars stay short
 function written(value, { decimals }) {
   if (typeof value !== "number") return value ?? "";
   const digits =
-    decimals === null
+    decimals == null
       ? { maximumSignificantDigits: 4, maximumFractionDigits: 1, roundingPriority: "morePrecision" }
       : { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
   return value.toLocaleString("en", { ...digits, useGrouping: false, signDisplay: "negative" });
@@ -37,7 +37,12 @@ function gallery(columns, rows, radio) {
   const shown = columns.slice(0, MOST_COLUMNS);
   const cell = (tag, column, text) =>
     element(column.labels.length ? tag : `${tag}.number`, { title: text }, text);
-  const head = element("tr", {}, element("td"), shown.map((column) => cell("th", column, column.name)));
+  const head = element(
+    "tr",
+    {},
+    element("td"),
+    shown.map((column) => cell("th", column, column.name)),
+  );
   const lines = rows.map((row, index) => {
     const choice = radio(index);
     const cells = shown.map((column, place) => cell("td", column, written(row[place], column)));
@@ -57,7 +62,7 @@ function control(column) {
     return {
       input,
       read: () => (input.value === "" ? null : input.valueAsNumber),
-      write: (value) => (input.value = column.decimals === null ? value : written(value, column)),
+      write: (value) => (input.value = column.decimals == null ? value : written(value, column)),
     };
   }
   const options = choices.map((choice, index) => new Option(choice, index));
@@ -69,7 +74,8 @@ function control(column) {
   return {
     input,
     read: () => choices[input.value] ?? null,
-    write: (value) => (input.value = column.labels.length ? choices.indexOf(value) : nearest(value)),
+    write: (value) =>
+      (input.value = column.labels.length ? choices.indexOf(value) : nearest(value)),
   };
 }
 
@@ -86,15 +92,18 @@ function entry(columns, root, { score, run, call }) {
 
   function fillGaps() {
     const row = read();
-    run(() => call("impute", { x: [row] }), ({ x: [filled] }) => {
-      if (read().some((value, place) => value !== row[place])) return; // edited meanwhile
-      controls.forEach(({ input, write }, place) => {
-        if (row[place] !== null) return;
-        write(filled[place]);
-        input.classList.add("filled");
-      });
-      submit();
-    });
+    run(
+      () => call("impute", { x: [row] }),
+      ({ x: [filled] }) => {
+        if (read().some((value, place) => value !== row[place])) return; // edited meanwhile
+        controls.forEach(({ input, write }, place) => {
+          if (row[place] !== null) return;
+          write(filled[place]);
+          input.classList.add("filled");
+        });
+        submit();
+      },
+    );
   }
 
   const search = element("input", {
@@ -104,7 +113,9 @@ function entry(columns, root, { score, run, call }) {
     hidden: columns.length <= MOST_COLUMNS,
     oninput() {
       const wanted = search.value.toLowerCase();
-      columns.forEach(({ name }, place) => (fields[place].hidden = !name.toLowerCase().includes(wanted)));
+      columns.forEach(
+        ({ name }, place) => (fields[place].hidden = !name.toLowerCase().includes(wanted)),
+      );
     },
   });
   const form = element(
@@ -115,7 +126,11 @@ function entry(columns, root, { score, run, call }) {
       "footer",
       {},
       element("button", { type: "reset" }, "Clear"),
-      element("button", { type: "button", onclick: () => form.reportValidity() && fillGaps() }, "Fill gaps"),
+      element(
+        "button",
+        { type: "button", onclick: () => form.reportValidity() && fillGaps() },
+        "Fill gaps",
+      ),
       element("button.primary", {}, "Score"),
     ),
   );
@@ -123,17 +138,11 @@ function entry(columns, root, { score, run, call }) {
     event.preventDefault();
     submit();
   };
-  let used = false;
-  form.oninput = () => (used = true);
-  root.append(hint("Edit the row to see how likely it is. A blank cell is a gap."), search, form);
-  return {
-    isEmpty: () => !used,
-    enter(row) {
-      used = true;
-      unmark();
-      controls.forEach(({ write }, place) => write(row[place]));
-      submit();
-    },
+  root.append(hint("Enter a row. A blank cell is a gap."), search, form);
+  return (row) => {
+    unmark();
+    controls.forEach(({ write }, place) => write(row[place]));
+    submit();
   };
 }
 
