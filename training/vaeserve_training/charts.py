@@ -5,6 +5,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -17,7 +18,7 @@ from vaeserve_training.progress import Round
 
 REAL, MODEL, SOFT, LINE = "#b4bccc", "#4f46e5", "#616a7e", "#cdd2de"
 MOST_BARS = 12
-STYLE = {
+STYLE: dict[Any, Any] = {
     "axes.edgecolor": LINE,
     "axes.labelcolor": SOFT,
     "axes.spines.top": False,
