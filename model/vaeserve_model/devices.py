@@ -1,15 +1,17 @@
 """Where graphs run: the settings, the CPUs that are really ours, and opening a session there."""
 
 import importlib.metadata
+import io
 import math
 import os
 import shutil
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
-from vaeserve_model.errors import DeviceError, MissingExtraError
+from vaeserve_model.errors import DeviceError, MissingExtraError, first_line
 from vaeserve_model.schema import Frozen
 
 CUDA = "CUDAExecutionProvider"
@@ -93,13 +95,15 @@ def _cuda_obstacle(probe: bytes, settings: DeviceSettings) -> str | None:
         return "this is the CPU build of onnxruntime; the extra [gpu] installs onnxruntime-gpu"
     has_driver = Path("/dev/nvidiactl").exists() or shutil.which("nvidia-smi")
     ort.set_default_logger_severity(4)
+    complaints = io.StringIO()
     try:
         if has_driver:
-            ort.preload_dlls()
+            with redirect_stdout(complaints):  # it prints each library that it cannot load
+                ort.preload_dlls()
         open_session(probe, True, settings)
     except Exception as error:  # onnxruntime's errors share no other base
         if not has_driver:
             return "no NVIDIA GPU or driver is visible to onnxruntime-gpu"
-        cause = str(error).strip().splitlines()[0][:300]
-        return f"onnxruntime-gpu needs CUDA 13, cuDNN 9 and driver 580 or later, and {cause}"
+        cause = first_line(complaints.getvalue() or error)
+        return f"onnxruntime-gpu needs CUDA 13, cuDNN 9 and driver 580 or later: {cause}"
     return None

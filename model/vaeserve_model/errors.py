@@ -45,3 +45,8 @@ def quote(value: object, limit: int = 40) -> str:
         return "a huge integer"
     text = repr(value[: limit + 1] if isinstance(value, str) else value)
     return text if len(text) <= limit + 2 else f"{text[:limit]}..."
+
+
+def first_line(cause: object) -> str:
+    """Another library's complaint, as it may stand in a message."""
+    return str(cause).strip().partition("\n")[0][:300]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from vaeserve_model.errors import first_line
 from vaeserve_model.sessions import Fields, Session
 
 TOLERANCE = 2e-3  # relative to the value, or to the usual size of its column if that is more
@@ -44,7 +45,10 @@ def unpack(data: bytes) -> list[Case]:
 def disagreement(sessions: Mapping[str, Session], cases: Iterable[Case]) -> str | None:
     """The first answer that differs from torch's, in words."""
     for case in cases:
-        outputs = sessions[case.graph].run(case.inputs)
+        try:
+            outputs = sessions[case.graph].run(case.inputs)
+        except Exception as error:  # onnxruntime's errors share no other base
+            return f"the {case.graph} graph does not run: {first_line(error)}"
         for name, expected in case.outputs.items():
             if outputs[name].shape != expected.shape:
                 return f"{name} of the {case.graph} graph has the wrong shape"
@@ -64,6 +68,9 @@ def disagreement(sessions: Mapping[str, Session], cases: Iterable[Case]) -> str 
 
 
 def _absolute_floor(case: Case, name: str) -> float:
-    """Nats and latents are of order one; the data's own units may be of any size."""
-    in_data_units = case.graph == "decode" or name in ("x", "filled")
-    return float(np.abs(case.outputs[name]).max()) * 0.01 if in_data_units else 1.0
+    """Nats and latents are of order one; the data's own units may be of any size.
+
+    onnxruntime's sigmoid is good to 1e-7 and no better, however small the probability.
+    """
+    in_data_units = case.graph == "decode" or name in ("x", "filled", "next_average")
+    return max(1e-3, float(np.abs(case.outputs[name]).max()) * 0.01) if in_data_units else 1.0

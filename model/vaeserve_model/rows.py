@@ -42,10 +42,9 @@ class Numbers:
 
     def from_records(self, records: Sequence[Any], verbatim: Verbatim | None = None) -> Array:
         """Rows as JSON gives them."""
-        matrix = np.empty((len(records), self.width))
-        for index, record in enumerate(records):
-            matrix[index] = self._values(index, record)
-        return self.checked(matrix)
+        # Nothing is allocated for a row before it has shown its width.
+        rows = [self._values(index, record) for index, record in enumerate(records)]
+        return self.checked(np.array(rows, np.float64).reshape(-1, self.width))
 
     @cached_property
     def _row_shapes(self) -> set[tuple[int, ...]]:
@@ -116,7 +115,8 @@ class TableRows(Numbers):
         self.has_whole = any(column.decimals == 0 for column in schema.columns)
         self._unit = [i for i, column in enumerate(schema.columns) if column.type in UNIT_INTERVAL]
         self._markers = frozenset(map(fold, schema.missing))
-        self._marker_numbers = [n for n in map(_number, schema.missing) if n is not None]
+        numbers = [n for n in map(_number, schema.missing) if abs(n) <= FLOAT32_MAX]
+        self._marker_numbers = [*numbers, *np.array(numbers, np.float32).tolist()]
         # Exact names come last and so win. Columns that training left out have no place.
         places = [
             *((name, None) for name in schema.ignored),
@@ -133,16 +133,16 @@ class TableRows(Numbers):
         return super().from_array(array)
 
     def from_records(self, records: Sequence[Any], verbatim: Verbatim | None = None) -> Array:
-        matrix = np.empty((len(records), self.width))
+        rows = []
         for row, record in enumerate(records):
             cells = self._cells(row, record)
-            matrix[row] = [self._cell(row, place, value) for place, value in enumerate(cells)]
+            rows.append([self._cell(row, place, value) for place, value in enumerate(cells)])
             if verbatim is not None:
                 for place in self.labelled:
                     known = cells[place] in self._labels[place]
-                    if not known and not math.isnan(matrix[row, place]):
+                    if not known and not math.isnan(rows[row][place]):
                         verbatim[row, place] = cells[place]
-        return self.from_array(matrix, gaps=True)
+        return self.from_array(np.array(rows, np.float64).reshape(-1, self.width), gaps=True)
 
     def from_data(self, data: Table | Images, verbatim: Verbatim | None = None) -> Array:
         if isinstance(data, Images):
@@ -206,6 +206,8 @@ class TableRows(Numbers):
         if value is None or (type(value) is str and fold(value) in self._markers):
             return math.nan
         number = type(value) in (int, float) and abs(value) <= FLOAT32_MAX
+        if number and value in self._marker_numbers:
+            return math.nan
         if codes is not None and (number or type(value) in (str, bool)):
             return codes[value]
         if number:
@@ -262,11 +264,11 @@ def _labels_of(column: Column, codes: Array) -> Array:
     return np.array([*column.labels, None], dtype=object)[index]
 
 
-def _number(text: str) -> float | None:
+def _number(text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        return None
+        return math.nan
 
 
 def _all_whole(values: Array) -> bool:

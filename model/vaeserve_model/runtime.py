@@ -10,7 +10,7 @@ from vaeserve_model import reference
 from vaeserve_model.bundle import REFERENCE, Bundle
 from vaeserve_model.devices import DeviceSettings, choose_device, open_session
 from vaeserve_model.draws import even_draws, stream
-from vaeserve_model.errors import BundleError, DeviceError
+from vaeserve_model.errors import BundleError, DeviceError, first_line
 from vaeserve_model.outline import Outline
 from vaeserve_model.schema import Array
 from vaeserve_model.sessions import SHARED_INPUTS, BoundSession, Fields, Session
@@ -94,7 +94,7 @@ class Runtime(Outline):
         except DeviceError:
             raise
         except Exception as error:  # onnxruntime's errors share no other base
-            cause = str(error).splitlines()[0]
+            cause = first_line(error)
             raise BundleError(f"onnxruntime cannot load {name} on {self.device}: {cause}") from None
         if self.bound:
             return BoundSession(session, self.device, cuda and settings.cuda_graphs)

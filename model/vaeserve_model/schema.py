@@ -89,8 +89,8 @@ class ImageSchema(Frozen):
     """In a matrix of rows, an image is its pixels in [0, 1], flattened from `shape`."""
 
     kind: Literal["image"] = "image"
-    shape: tuple[int, int] | tuple[int, int, int] = Field(
-        description="Height, width and, for colour, channels."
+    shape: tuple[int, ...] = Field(
+        min_length=2, max_length=3, description="Height, width and, for colour, channels."
     )
     likelihood: str
     resize: Literal["none", "cover"] = Field(

@@ -10,6 +10,7 @@ from vaeserve_model.schema import Array, TableSchema
 from vaeserve_model.sessions import Fields
 
 REFINE_DRAWS = 16  # for each step
+NO_WEIGHT = np.finfo(np.float32).min  # with a -inf in it, onnxruntime's log-sum-exp underflows
 
 
 def bounds(runtime: Runtime, x: Array, eps: Array, q: Fields | None = None) -> Steps:
@@ -56,7 +57,7 @@ def imputation(runtime: Runtime, x: Array, eps: Array) -> Steps:
     session, size = runtime.sessions["impute"], runtime.chunk_draws
     state = {
         "average": np.zeros((len(x), *session.row_shapes["average"])),
-        "log_weight_sum": np.full(len(x), -np.inf, np.float32),
+        "log_weight_sum": np.full(len(x), NO_WEIGHT, np.float32),
     }
     for done in range(0, len(eps), size):
         if done:
@@ -64,7 +65,7 @@ def imputation(runtime: Runtime, x: Array, eps: Array) -> Steps:
         moved = session.run({"x": x, **state, "eps": eps[done : done + size]})
         state = {name: moved[f"next_{name}"] for name in state}
     # Weights that are not numbers would still elect a likeliest category.
-    weighed = np.isfinite(state["log_weight_sum"])[:, None]
+    weighed = state["log_weight_sum"][:, None] > NO_WEIGHT
     return {"filled": np.where(weighed, moved["filled"], np.nan)}
 
 

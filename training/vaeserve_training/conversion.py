@@ -55,7 +55,7 @@ class Converter:
         """The graphs as files, and the cases on which onnxruntime has agreed with torch."""
         files, cases = {}, []
         for name, graph in named.items():
-            files[f"{name}.onnx"] = file = self.export(graph)
+            files[f"{name}.onnx"] = file = export_graph(graph, _taken_by(graph, self._traced))
             session = Session(open_session(file, False, DeviceSettings()))
             require_agreement({name: session}, own := self.cases(name, graph))
             cases += own
@@ -86,27 +86,6 @@ class Converter:
         )
 
     @torch.no_grad()
-    def export(self, graph: graphs.Graph) -> bytes:
-        inputs = _taken_by(graph, self._traced)
-        outputs = graph(**inputs)
-        axes = {name: {0: "rows"} for name in inputs if name not in SHARED_INPUTS}
-        file = io.BytesIO()
-        with _quiet():
-            # The tracing exporter takes a second where the dynamo one takes half a minute. What
-            # tracing can get wrong, a frozen size or branch, the checks at other sizes catch.
-            torch.onnx.export(
-                graph.eval(),
-                tuple(inputs.values()),
-                file,  # type: ignore[arg-type]
-                input_names=list(inputs),
-                output_names=list(outputs),
-                dynamic_axes=axes | {"eps": {0: "draws"}} if "eps" in inputs else axes,
-                opset_version=OPSET,
-                dynamo=False,
-            )
-        return _finished(onnx.load_from_string(file.getvalue()), inputs, outputs)
-
-    @torch.no_grad()
     def _inputs(self, rows: int, draws: int) -> dict[str, Tensor]:
         """A value for every input of every graph. Rows are the model's own, never the user's."""
         vae, width, generator = self.vae, self.schema.width, self._generator
@@ -130,6 +109,27 @@ class Converter:
             "log_weight_sum": vae.log_joint(inputs["x"], inputs["mean"][:, None])[:, 0],
         }
         return {name: value.contiguous() for name, value in inputs.items()}
+
+
+@torch.no_grad()
+def export_graph(graph: graphs.Graph, inputs: Mapping[str, Tensor]) -> bytes:
+    outputs = graph(**inputs)
+    axes = {name: {0: "rows"} for name in inputs if name not in SHARED_INPUTS}
+    file = io.BytesIO()
+    with _quiet():
+        # The tracing exporter takes a second where the dynamo one takes half a minute. What
+        # tracing can get wrong, a frozen size or branch, the checks at other sizes catch.
+        torch.onnx.export(
+            graph.eval(),
+            tuple(inputs.values()),
+            file,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes=axes | {"eps": {0: "draws"}} if "eps" in inputs else axes,
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    return _finished(onnx.load_from_string(file.getvalue()), inputs, outputs)
 
 
 def require_agreement(sessions: Mapping[str, Session], cases: list[Case]) -> None:

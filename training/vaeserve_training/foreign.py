@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from vaeserve_model.bundle import check_destination, write_bundle
 from vaeserve_model.data import Images, Table
-from vaeserve_model.errors import InputError, TrainingError, VaeserveError, quote
+from vaeserve_model.errors import InputError, TrainingError, VaeserveError, first_line, quote
 from vaeserve_model.nn.likelihoods.bernoulli import Bernoulli
 from vaeserve_model.nn.likelihoods.gaussian import FixedScale, Gaussian
 from vaeserve_model.nn.posteriors import Diagonal, Posterior
@@ -28,6 +28,7 @@ from vaeserve_training.dataset import FEWEST_ROWS, image_schema
 from vaeserve_training.packaging import package
 
 LIKELIHOODS = ("bernoulli", "bernoulli-logits", "unit-gaussian", "gaussian")
+GAP_ROUNDS = 4
 ADVICE = (
     "use only torch operations on tensors (no NumPy, .item() or branch on a value), "
     "and take the batch's size from x.size(0) or -1, not from len(x) or a constant"
@@ -50,6 +51,8 @@ def export(modules: Modules, data: Table | Images, destination: Path) -> None:
         raise InputError(f"likelihood is one of {', '.join(LIKELIHOODS)}")
     if (modules.likelihood == "gaussian") != (modules.scale is not None):
         raise InputError('give `scale` with the likelihood "gaussian", and with no other')
+    if modules.encoder_gives not in ("log_var", "std"):
+        raise InputError("`encoder_gives` is log_var or std")
     if len(data) < FEWEST_ROWS:
         raise InputError(f"calibration needs at least {FEWEST_ROWS} held-out rows")
     schema = _schema(data, modules.likelihood.removesuffix("-logits"))
@@ -60,7 +63,7 @@ def export(modules: Modules, data: Table | Images, destination: Path) -> None:
         settings = {"architecture": "exported", "likelihood": modules.likelihood}
         bundle, runtime = package(vae, schema, rows, settings, foreign=True)
     except Exception as error:  # the user's code and the exporter raise errors of every kind
-        cause = str(error) if isinstance(error, VaeserveError) else _first_line(error)
+        cause = str(error) if isinstance(error, VaeserveError) else _named(error)
         raise TrainingError(f"the modules cannot be exported ({cause}); {ADVICE}") from error
     page = report.render(bundle.manifest, runtime, rows)
     write_bundle(destination, replace(bundle, files={**bundle.files, "report.html": page}))
@@ -86,7 +89,7 @@ class _Own(nn.Module):
                 f"the {role} must be a torch.nn.Module or a method of one; wrap it in one"
             )
         self.role = role
-        # Tensors that an earlier forward pass left on the module cannot be copied with their history.
+        # Tensors that a forward pass left on the module cannot be copied with their history.
         owner: Any = getattr(function, "__self__", function)
         kept = (v for part in owner.modules() for v in vars(part).values() if isinstance(v, Tensor))
         function = copy.deepcopy(function, {id(tensor): tensor.detach() for tensor in kept})
@@ -106,7 +109,7 @@ class _Own(nn.Module):
             except Exception as error:
                 shape = tuple(batch.shape)
                 raise InputError(
-                    f"the {self.role} fails on a batch of shape {shape}: {_first_line(error)}"
+                    f"the {self.role} fails on a batch of shape {shape}: {_named(error)}"
                 ) from error
             parts = list(result) if isinstance(result, tuple | list) else [result]
             if not all(isinstance(p, Tensor) and p.shape[:1] == batch.shape[:1] for p in parts):
@@ -118,8 +121,8 @@ class _Own(nn.Module):
             raise InputError(f"the {self.role} returns NaN or infinity on the held-out rows")
         if not all(map(torch.equal, first, outputs(inputs))):
             raise InputError(
-                f"the {self.role} is random; move the sampling out of it (vaeserve draws z itself), "
-                "and give any F.dropout `training=self.training`"
+                f"the {self.role} is random; move the sampling out of it (vaeserve draws z "
+                "itself), and give any F.dropout `training=self.training`"
             )
         pairs = zip(first, outputs(inputs[:2]), strict=True)
         if not all(torch.allclose(a[:2], b, 1e-2, 1e-3 * float(a.abs().max())) for a, b in pairs):
@@ -130,7 +133,7 @@ class _Own(nn.Module):
 
 
 class _LastSigmoid(TorchFunctionMode):
-    """Notes what went into a sigmoid. A probability near 0 or 1 has lost what its logit still has."""
+    """Notes what went into a sigmoid. A probability near 0 or 1 has lost what its logit has."""
 
     logits: Tensor | None = None
 
@@ -187,7 +190,13 @@ class _ForeignVAE(VAE):
             )
 
     def encode(self, seen: Observation) -> Posterior:
-        mean, spread = self.encoder(self._as_given(seen.values[0]))
+        x = seen.values[0]
+        mean, spread = self.encoder(self._as_given(x))
+        if seen.known is not None:
+            # This encoder never saw a gap, so it is shown the model's own guess at each.
+            for _ in range(GAP_ROUNDS):
+                x = torch.where(seen.known, x, self.likelihood.expectation(self.decode(mean)))
+                mean, spread = self.encoder(self._as_given(x))
         return Diagonal(mean, spread if self.given.encoder_gives == "std" else (spread / 2).exp())
 
     def decode(self, z: Tensor) -> Tensor:
@@ -211,7 +220,7 @@ class _ForeignVAE(VAE):
     def _as_given(self, x: Tensor) -> Tensor:
         if self.planes > 1:
             x = x.reshape(-1, x.shape[1] // self.planes, self.planes).transpose(1, 2)
-        return x.float().reshape(-1, *self.given.row_shape)
+        return x.float().reshape(-1, *self.given.row_shape).contiguous()  # for its `.view`
 
     def _as_ours(self, output: Tensor) -> Tensor:
         width = math.prod(self.given.row_shape)
@@ -220,5 +229,5 @@ class _ForeignVAE(VAE):
         return output.reshape(-1, width)
 
 
-def _first_line(error: Exception) -> str:
-    return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')[:200]}"
+def _named(error: Exception) -> str:
+    return f"{type(error).__name__}: {first_line(error)}"
