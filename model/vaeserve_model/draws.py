@@ -86,4 +86,5 @@ def _directions(count: int, axes: int, random: np.random.RandomState) -> Array:
 def _lengths(count: int, random: np.random.RandomState) -> Array:
     """Every 64th of a sorted pool, from a random start, which needs no quantile function."""
     pool = np.sort(random.chisquare(count - 1, count * RADIUS_POOL))
-    return np.sqrt(random.permutation(pool[random.randint(RADIUS_POOL) :: RADIUS_POOL]))[:, None]
+    squares: Array = random.permutation(pool[random.randint(RADIUS_POOL) :: RADIUS_POOL])
+    return squares[:, None] ** 0.5

@@ -38,7 +38,7 @@ class Runtime(Outline):
             scores = np.array(manifest.calibration.scores)
             # A row equal to a held-out one must tie with it, however each was rounded.
             self._thresholds = (scores - 1e-4 - 1e-5 * np.abs(scores)).astype(np.float32)
-            self._p_values = np.arange(1, len(scores) + 2) / (len(scores) + 1)
+            self._p_values: Array = np.arange(1, len(scores) + 2) / (len(scores) + 1)
 
         started = time.perf_counter()
         cuda, self.device_reason = choose_device(bundle.files["encode.onnx"], settings)
@@ -66,7 +66,8 @@ class Runtime(Outline):
 
     def p_value(self, elbo: Array) -> Array:
         """(1 + the held-out rows that score this low or lower) / (1 + the held-out rows)"""
-        return self._p_values[self._thresholds.searchsorted(elbo, "right")]
+        lower: Array = self._thresholds.searchsorted(elbo, "right")
+        return self._p_values[lower]
 
     def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps]) -> Steps:
         """Do `work` on consecutive slices of `count` rows that each cost `draws`, and join them."""

@@ -150,7 +150,7 @@ class _ForeignVAE(VAE):
         super().__init__(0, Diagonal, StandardNormal(), likelihood, encoder, decoder)
         self.given = replace(modules, encoder=encoder, decoder=decoder)
         # Our rows keep a pixel's channels together; torch's convolutions keep them apart.
-        shape = getattr(schema, "shape", ())
+        shape: tuple[int, ...] = getattr(schema, "shape", ())
         self.planes = (
             shape[2]
             if len(shape) == len(modules.row_shape) == 3 and shape != modules.row_shape
@@ -201,6 +201,7 @@ class _ForeignVAE(VAE):
 
     def decode(self, z: Tensor) -> Tensor:
         block, flat = self.likelihood.blocks[0], z.reshape(-1, self.latent)
+        raw: Tensor
         if isinstance(block, Bernoulli):
             raw = self._as_ours(self._logits(flat)) - block.base_logit
         else:

@@ -31,7 +31,7 @@ def trace_gradient(vae: VAE, x: Tensor, z: Tensor) -> Callable[[Tensor, Tensor],
     table[aten.detach.default] = lambda x: x
     trace = make_fx(gradient, table, tracing_mode="symbolic", _allow_non_fake_inputs=True)
     # Sizes that happen to be equal, such as 5 rows and 5 columns, would be taken as one and frozen.
-    with _config.patch(use_duck_shape=False):
+    with _config.patch(use_duck_shape=False):  # type: ignore[attr-defined]
         traced = trace(x, z)
     traced.graph.eliminate_dead_code()
     _keep_sizes_dynamic(traced.graph)

@@ -146,5 +146,5 @@ def _calibrate(runtime: Runtime, rows: Array) -> Calibration:
     surprise = np.ma.array(
         explain.run(runtime, some)["surprise"], mask=~scoring.has_usual_surprise(runtime, some)
     )
-    usual = np.ma.median(surprise, axis=0).filled(0)
+    usual = np.ma.median(surprise, axis=0).filled(0)  # type: ignore[no-untyped-call]
     return Calibration(scores=tuple(scores.tolist()), usual_surprise=tuple(usual.tolist()))

@@ -1,0 +1,136 @@
+"""One suite for every registered likelihood. A new one needs an entry in `KINDS`."""
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from scipy.integrate import cumulative_trapezoid
+
+from tests.support.models import KINDS, column_of
+from vaeserve_model.devices import DeviceSettings, open_session
+from vaeserve_model.nn.graphs import Graph
+from vaeserve_model.nn.likelihoods import LIKELIHOODS, Noise
+from vaeserve_model.nn.posteriors import Diagonal
+from vaeserve_model.nn.priors import StandardNormal
+from vaeserve_model.nn.row import RowLikelihood
+from vaeserve_model.nn.vae import VAE
+from vaeserve_model.schema import TableSchema
+from vaeserve_model.sessions import Session
+from vaeserve_training.conversion import export_graph
+
+DRAWS = 40_000
+
+
+@pytest.fixture(autouse=True)
+def _no_gradients():
+    torch.manual_seed(0)
+    with torch.no_grad():
+        yield
+
+
+@pytest.fixture(params=sorted(LIKELIHOODS))
+def name(request):
+    return request.param
+
+
+@pytest.fixture
+def row(name):
+    x = torch.tensor(KINDS[name].values)[:, None]
+    return RowLikelihood(TableSchema(columns=(column_of(name),)), x)
+
+
+@pytest.fixture(params=[-1.5, 0.0, 1.0])
+def raw(request, row):
+    return request.param * torch.linspace(1, -0.5, row.outputs)[None]
+
+
+def log_prob(row, raw, x):
+    seen = row.observe(torch.tensor(x, dtype=torch.float64)[:, None])
+    return row.log_prob(raw.expand(len(x), 1, -1), seen)[:, 0, 0].double().numpy()
+
+
+def distribution(name, row, raw):
+    """Points that cover the support, in order, and the probability up to and including each."""
+    atoms, grid = KINDS[name].atoms, KINDS[name].grid
+    masses = np.exp(log_prob(row, raw, atoms)).cumsum() if len(atoms) else np.zeros(0)
+    if not len(grid):
+        return np.array(atoms), masses
+    spread = cumulative_trapezoid(np.exp(log_prob(row, raw, grid)), grid, initial=0)
+    return np.r_[atoms, grid], np.r_[masses, masses[-1:].sum() + spread]
+
+
+def test_it_normalises(name, row, raw):
+    assert distribution(name, row, raw)[1][-1] == pytest.approx(1, abs=2e-4)
+
+
+def test_its_draws_follow_its_density(name, row, raw):
+    noise = Noise(torch.randn(DRAWS, 1), torch.rand(DRAWS, 1))
+    drawn = row.sample(raw.expand(DRAWS, -1), noise)
+    points, cumulative = distribution(name, row, raw)
+    seen = np.sort(drawn[:, 0]).searchsorted(points + 1e-6, "right") / DRAWS
+
+    assert row.observe(drawn).known.all()
+    assert np.abs(seen - cumulative).max() < 2 / DRAWS**0.5  # Kolmogorov's 99.9% bound
+
+
+def test_its_expectation_is_its_mean_or_its_chances(name, row, raw):
+    points, cumulative = distribution(name, row, raw)
+    masses, expectation = np.diff(cumulative, prepend=0), row.expectation(raw)
+
+    if column_of(name).levels:
+        assert_allclose(expectation[0], masses, atol=1e-6)
+        merit = -np.abs(points - masses @ points) if name == "ordinal" else masses
+        assert row.point(expectation) == points[merit.argmax()]
+    else:
+        mean = masses @ points
+        spread = np.sqrt(masses @ (points - mean) ** 2)
+        assert row.point(expectation).item() == pytest.approx(mean, abs=0.05 * spread)
+
+
+def test_a_gap_costs_nothing_and_shows_the_encoder_nothing(row, raw):
+    assert log_prob(row, raw, [np.nan]) == 0
+    assert not row.features(row.observe(torch.tensor([[torch.nan]], dtype=torch.float64))).any()
+
+
+def test_a_stray_value_is_very_unlikely_and_finite(name, row):
+    strays = KINDS[name].strays
+    scores = log_prob(row, torch.zeros(1, row.outputs), [*strays, KINDS[name].values[0]])
+    assert np.isfinite(scores).all()
+    assert (scores[:-1] < -20).all()
+
+
+class Everything(Graph):
+    def forward(self, x, raw, normal, uniform):
+        row = self.vae.likelihood
+        return {
+            "features": row.features(row.observe(x)),
+            "log_prob": row.log_prob(raw[:, None], row.observe(x)),
+            "sample": row.sample(raw, Noise(normal, uniform)),
+            "point": row.point(row.expectation(raw)),
+            **row.describe(raw),
+        }
+
+
+def test_it_exports_faithfully_also_at_extremes(name, row):
+    kind = KINDS[name]
+    values = torch.tensor([*kind.values[:3], *kind.strays, *kind.extremes, np.nan])
+    sizes = torch.tensor([0, 1e-6, 0.7, 5, 20, 100])
+    grid = torch.cartesian_prod(
+        torch.arange(len(values)), torch.arange(len(sizes)), *[torch.tensor([-1, 1])] * 2
+    )
+    signs = grid[:, 2 + torch.arange(row.outputs) % 2]
+    inputs = {
+        "x": values.double()[grid[:, :1]],
+        "raw": sizes[grid[:, 1:2]] * signs * torch.linspace(1, 0.9, row.outputs),
+        "normal": 2 * torch.randn(len(grid), 1),
+        "uniform": torch.tensor([0, 0.31, 1, 0.83, 1e-4]).repeat(len(grid))[: len(grid), None],
+    }
+    graph = Everything(VAE(1, Diagonal, StandardNormal(), row, None, None))
+    file = export_graph(graph, {key: value[:5] for key, value in inputs.items()})
+    session = Session(open_session(file, False, DeviceSettings(threads=1)))
+
+    outputs = session.run({key: value.numpy() for key, value in inputs.items()})
+    inside = (inputs["uniform"][:, 0] % 1 > 0).numpy()  # at 0 and 1 a draw tips on any rounding
+    for key, expected in graph(**inputs).items():
+        assert np.isfinite(outputs[key]).all(), key
+        assert_allclose(outputs[key][inside], expected[inside], rtol=2e-4, atol=1e-4, err_msg=key)

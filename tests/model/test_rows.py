@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from vaeserve_model.data import Images, Table
+from vaeserve_model.errors import InputError, RowError
+from vaeserve_model.rows import UNSEEN, ImageRows, Numbers, TableRows
+from vaeserve_model.schema import Column, ImageSchema, TableSchema
+
+NAN = np.nan
+TABLE = TableRows(
+    TableSchema(
+        columns=(
+            Column(name="Price", type="positive", decimals=2, minimum=0.01),
+            Column(name="size", type="categorical", labels=("s", "S", "Large", "7", "True")),
+            Column(name="age", type="integer", decimals=0),
+            Column(name="share", type="bernoulli"),
+        ),
+        ignored=("id",),
+        missing=("-200", "n/k"),
+    )
+)
+GOOD = {"Price": 1.5, "size": "S", "age": 30, "share": 1}
+
+
+def test_lists_and_objects_in_any_order_and_case_are_one_row():
+    shuffled = {"share": 1, "ID": "x", " AGE": 30, "size": "S", "price": 1.5}
+    assert_array_equal(
+        TABLE.from_records([[1.5, "S", 30, 1], GOOD, shuffled]), [[1.5, 1, 30, 1]] * 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("label", "code"),
+    [("s", 0), ("S", 1), (" large ", 2), (7, 3), (7.0, 3), (True, 4), (1, UNSEEN), (None, NAN)],
+)
+def test_labels_match_exactly_and_then_loosely(label, code):
+    assert_array_equal(TABLE.from_records([GOOD | {"size": label}])[0, 1], code)
+
+
+def test_the_users_markers_are_gaps_in_every_form():
+    rows = TABLE.from_records([[-200, "N/K", "-200", None], [1, -200, -200.0, -200]])
+    assert_array_equal(rows, [[NAN] * 4, [1, NAN, NAN, NAN]])
+    assert_array_equal(TABLE.from_array(np.array([[1, 0, -200, 0]])), [[1, 0, NAN, 0]])
+
+
+def test_a_marker_is_still_one_in_float32():
+    rows = TableRows(TableSchema(columns=(Column(name="a", type="real"),), missing=("-999.9",)))
+    assert_array_equal(rows.from_array(np.float32([[-999.9], [-999.875]])), [[NAN], [-999.875]])
+
+
+def test_a_table_in_memory_reads_as_its_records_do():
+    labels = np.array(["large", None, "new"], object)
+    table = {
+        "share": np.zeros(3),
+        "size": labels,
+        "age": np.array([1, NAN, 3]),
+        "Price": np.ones(3),
+    }
+    records, first, second = [[1, "large", 1, 0], [1, None, None, 0], [1, "new", 3, 0]], {}, {}
+
+    assert_array_equal(TABLE.from_data(Table(table), first), TABLE.from_records(records, second))
+    assert first == second == {(0, 1): "large", (2, 1): "new"}
+
+
+@pytest.mark.parametrize(
+    ("record", "column", "problem"),
+    [
+        ([1, "s", 3], None, "expected 4 values, got 3"),
+        (1.5, None, "send a list of rows"),
+        (GOOD | {"colour": 1}, "colour", "no such column"),
+        (GOOD | {"price": 1}, "price", "given twice"),
+        ({"Price": 1, "size": "s", "share": 0}, "age", "absent"),
+        (GOOD | {"size": ["s"]}, "size", "a category's label"),
+        (GOOD | {"share": 1.01}, "share", r"in \[0, 1\]"),
+        *((GOOD | {"age": v}, "age", "finite") for v in ("30", True, NAN, 1e39, 10**400, {})),
+    ],
+)
+def test_a_bad_row_is_named_with_its_column(record, column, problem):
+    with pytest.raises(RowError, match=problem) as refusal:
+        TABLE.from_records([GOOD, record])
+    assert (refusal.value.row, refusal.value.column) == (1, column)
+
+
+def test_nan_in_an_array_is_a_gap_only_on_request_and_infinity_never():
+    array = np.array([[1, 0, NAN, 0]])
+    assert_array_equal(TABLE.from_array(array, gaps=True), array)
+    for wrong, gaps in ((array, False), (array + np.array([np.inf, 0, 0, 0]), True)):
+        with pytest.raises(RowError, match="finite"):
+            TABLE.from_array(wrong, gaps)
+
+
+def test_large_numbers_keep_their_small_differences():
+    assert TABLE.from_records([GOOD | {"age": 10**15 + 1}])[0, 2] == 10**15 + 1
+
+
+def test_made_up_rows_are_written_as_real_ones():
+    made = np.array([[0.001, 2, -0.2, 0.123], [3.14159, UNSEEN, 41.7, 1]])
+    cells = TABLE.to_objects(TABLE.tidy(made.copy())).tolist()
+
+    assert repr(cells) == "[[0.01, 'Large', 0, 0.123], [3.14, None, 42, 1.0]]"
+    assert TABLE.tidy(made, whole_only=True)[1].tolist() == [3.14159, UNSEEN, 42, 1]
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (2, 3, 3)])
+def test_an_image_is_the_same_flat_nested_or_in_eight_bits(shape):
+    rows = ImageRows(ImageSchema(shape=shape, likelihood="pixel"))
+    pixels = np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8)
+    flat = (pixels / 255).reshape(2, -1)
+
+    for read in (
+        rows.from_records(flat.tolist()),
+        rows.from_records((pixels / 255).tolist()),
+        rows.from_array(pixels),
+        rows.from_data(Images(pixels / 255)),
+    ):
+        assert_array_equal(read, flat.astype(np.float32))
+    with pytest.raises(RowError, match="divide 8-bit values by 255"):
+        rows.from_records(pixels.tolist())
+    with pytest.raises(InputError, match="but got shape"):
+        rows.from_array(pixels.swapaxes(1, 2))
+    with pytest.raises(RowError, match="row 0: expected"):
+        rows.from_records((pixels / 255).swapaxes(1, 2).tolist())
+
+
+@pytest.mark.parametrize("value", [None, NAN, np.inf, 1e39, True, "1", [1]])
+def test_a_latent_vector_holds_only_finite_numbers(value):
+    with pytest.raises(RowError, match="row 1: value 1 is"):
+        Numbers(2).from_records([[0, 0], [0, value]])
+
+
+@pytest.mark.parametrize("array", [np.zeros(2), np.zeros((1, 2), complex), np.array([["a", "b"]])])
+def test_an_array_must_be_rows_of_real_numbers(array):
+    with pytest.raises(InputError, match="expected"):
+        Numbers(2).from_array(array)
+
+
+def test_empty_rows_are_refused_before_room_is_made_for_them():
+    with pytest.raises(RowError, match="row 0"):
+        Numbers(10**6, 10**6).from_records([[]] * 100_000)

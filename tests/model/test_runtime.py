@@ -1,0 +1,212 @@
+"""Chunks, bound buffers and the self-check: all that stands between a graph and an answer."""
+
+import gc
+import weakref
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from numpy.testing import assert_allclose
+
+from vaeserve_model import reference
+from vaeserve_model.bundle import REFERENCE, read_bundle
+from vaeserve_model.devices import DeviceSettings, usable_cpus
+from vaeserve_model.errors import BundleError, DeviceError, RowError
+from vaeserve_model.evaluation import Evaluation, Moments
+from vaeserve_model.operations import Decode, Diagnose, Elbo, Encode, Impute, Sample
+from vaeserve_model.runtime import Runtime
+from vaeserve_model.sessions import BoundSession, bucket
+
+OPERATIONS = [
+    Encode(),
+    Encode(refine=2),
+    Decode(parameters=True),
+    Sample(n=21, seed=1),
+    Sample(n=21, seed=1, mean=True),
+    Elbo(per_feature=True),
+    Diagnose(samples=50, explain=True, refine=1),
+    Impute(samples=50),
+]
+
+
+def open_on(bundle, device="cpu", **settings):
+    return Runtime(bundle, DeviceSettings(device=device, threads=1, **settings))
+
+
+@pytest.fixture(scope="module")
+def bundle(table_bundle):
+    return read_bundle(table_bundle)
+
+
+@pytest.fixture(scope="module")
+def plain(bundle):
+    return open_on(bundle)
+
+
+@pytest.fixture(scope="module")
+def rows(plain):
+    drawn = Sample(seed=0).run(plain, np.empty((21, 0)))
+    drawn["x"][np.random.default_rng(0).random(drawn["x"].shape) < 0.15] = np.nan
+    return {**drawn, None: np.empty((21, 0))}
+
+
+@pytest.fixture(scope="module", params=["chunked", "bound", "cuda", "cuda-plain", "cuda-graphs"])
+def other(request, bundle):
+    if request.param == "chunked":
+        runtime = open_on(bundle)
+        runtime.chunk_draws = 7  # 50 draws end in a chunk of one
+        return runtime
+    if request.param == "bound":
+        return open_on(bundle, bind=True)
+    if (probe := open_on(bundle, "auto")).device != "cuda":
+        pytest.skip(probe.device_reason)
+    flavour = request.param.removeprefix("cuda")
+    return open_on(bundle, "cuda", bind=flavour != "-plain", cuda_graphs=flavour == "-graphs")
+
+
+def test_every_way_to_run_gives_the_same_answers(plain, other, rows):
+    for operation in OPERATIONS:
+        # Shapes come back with other rows, as a buffer or a captured graph meets them.
+        for part in (slice(None), slice(1), slice(1, 2), slice(3), slice(3, 7)):
+            x = rows[operation.takes][part]
+            expected, fields = operation.run(plain, x), operation.run(other, x)
+            assert fields.keys() == expected.keys()
+            for name in expected.keys() - {"p_value"}:
+                assert fields[name].dtype == expected[name].dtype
+                assert_allclose(fields[name], expected[name], 2e-3, 2e-3, err_msg=name)
+
+
+def test_no_run_of_a_graph_exceeds_the_chunk(plain, rows, monkeypatch):
+    draws = []
+    for session in plain.sessions.values():
+
+        def counted(inputs, run=session.run):
+            draws.append(len(next(iter(inputs.values()))) * len(inputs.get("eps", [0])))
+            return run(inputs)
+
+        monkeypatch.setattr(session, "run", counted)
+    monkeypatch.setattr(plain, "chunk_draws", 20)
+    for operation in OPERATIONS:
+        operation.run(plain, rows[operation.takes])
+    assert max(draws) == 20
+
+
+def test_bindings_stay_few_and_results_are_not_overwritten(bundle, plain, rows):
+    runtime, x = open_on(bundle, bind=True), rows["x"]
+    session = runtime.sessions["score"]
+    warmed, first = set(session._warmed), Elbo().run(runtime, x[:1])
+    Elbo().run(runtime, x[1:2])
+    assert not session._spare
+    for samples in range(1, 40):
+        Elbo(samples=samples).run(runtime, x)
+
+    assert set(session._warmed) == warmed
+    assert len(session._spare) == BoundSession.MOST_SPARE_BINDINGS
+    assert_allclose(first["kl"], Elbo().run(plain, x[:1])["kl"], rtol=1e-5)
+
+
+def test_a_bucket_is_the_least_power_of_four():
+    assert [bucket(n) for n in (1, 2, 4, 5, 16, 17, 64, 65)] == [1, 4, 4, 16, 16, 64, 64, 256]
+
+
+@pytest.mark.parametrize("operation", [Elbo(), Elbo(refine=2), Impute()], ids=repr)
+def test_a_row_too_extreme_to_score_is_named(plain, rows, operation):
+    x, names = rows["x"][:3].copy(), plain.schema.names
+    x[2, names.index("balance")], x[2, names.index("plan")] = 1e38, np.nan
+    with pytest.raises(RowError, match=r"row 2: .* extreme"):
+        operation.run(plain, x)
+
+
+@pytest.mark.parametrize("spend", [1e4, 1234567.89, 1e12])
+def test_a_merely_large_cell_does_not_stop_imputation(plain, spend):
+    row = ["plus", "north", 1, 0.3, spend, None, 2, 0, 3.5]
+    assert Impute().run(plain, plain.rows.from_records([row]))["x"][0, 4] == spend
+
+
+def test_a_p_value_is_the_conformal_rank(plain):
+    scores = np.array(plain.manifest.calibration.scores, np.float32)
+    asked = np.r_[scores[0] - 1, scores[0], scores[-1] + 1]
+    assert_allclose(plain.p_value(asked) * (len(scores) + 1), [1, 2, len(scores) + 1])
+
+
+def test_a_data_sets_means_do_not_depend_on_how_it_is_cut(plain, rows):
+    x, whole, cut = np.tile(rows["x"], (5, 1)), Evaluation(plain, 4), Evaluation(plain, 4)
+    whole.add(x)
+    for piece in np.split(x, [1, 40, 64]):
+        cut.add(piece)
+    for name, estimate in whole.estimates.items():
+        assert vars(cut.estimates[name]) == pytest.approx(vars(estimate), rel=1e-4)
+
+
+def test_running_moments_are_those_of_all_the_values():
+    values, moments = np.random.default_rng(0).normal(1e6, 1, (50, 2)), Moments()
+    for piece in np.split(values, [1, 20]):
+        moments.add(piece)
+    assert_allclose([moments.mean, moments.variance], [values.mean(0), values.var(0, ddof=1)])
+
+
+def test_a_dropped_runtime_is_freed_at_once(bundle):
+    gc.disable()
+    try:
+        dropped = weakref.ref(open_on(bundle))
+        assert dropped() is None
+    finally:
+        gc.enable()
+
+
+def with_file(bundle, name, content):
+    return replace(bundle, files={**bundle.files, name: content})
+
+
+@pytest.mark.parametrize(
+    "graph", ["encode", "decode", "sample", "score", "impute", "rescore", "refine"]
+)
+def test_the_self_check_finds_a_layer_that_is_five_percent_off(bundle, plain, graph):
+    model = onnx.load_from_string(bundle.files[f"{graph}.onnx"])
+    layer = [node for node in model.graph.node if node.op_type == "Gemm"][-1]
+    factor = next((a for a in layer.attribute if a.name == "alpha"), None) or layer.attribute.add()
+    factor.CopyFrom(onnx.helper.make_attribute("alpha", 1.05))
+    wrong = plain._open(graph, model.SerializeToString(), DeviceSettings(threads=1))
+
+    cases = reference.unpack(bundle.files[REFERENCE])
+    assert f"of the {graph} graph" in reference.disagreement(
+        {**plain.sessions, graph: wrong}, cases
+    )
+
+
+def test_a_bundle_that_fails_its_self_check_is_not_served(bundle):
+    cases = reference.unpack(bundle.files[REFERENCE])
+    next(case for case in cases if case.graph == "score").outputs["kl"][0] += 0.5
+    with pytest.raises(DeviceError, match="self-check failed on cpu: kl of the score graph"):
+        open_on(with_file(bundle, REFERENCE, reference.pack(cases)))
+
+
+def test_a_graph_that_cannot_run_fails_the_self_check(bundle):
+    with pytest.raises(DeviceError, match="self-check failed on cpu: the score graph does not run"):
+        open_on(with_file(bundle, "score.onnx", bundle.files["decode.onnx"]))
+
+
+def test_a_graph_that_cannot_load_is_named(bundle):
+    with pytest.raises(BundleError, match=r"cannot load decode\.onnx"):
+        open_on(with_file(bundle, "decode.onnx", b"not a graph"))
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 8),
+        ({"cpu.max": "max 100000\n"}, 8),
+        ({"cpu.max": "250000 100000\n"}, 2),
+        ({"cpu.max": "50000 100000\n"}, 1),
+        ({"cpu.max": "6400000 100000\n"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
+    ],
+)
+def test_usable_cpus_heeds_affinity_and_quota(tmp_path, monkeypatch, files, expected):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert usable_cpus(tmp_path) == expected
