@@ -14,7 +14,13 @@ from vaeserve_model.runtime import Runtime
 from vaeserve_model.schema import ImageSchema
 from vaeserve_service import replies
 from vaeserve_service.exchange import Exchange, Reply
-from vaeserve_service.json_bodies import LARGEST_WHOLE, Body, read_json, read_plain
+from vaeserve_service.json_bodies import (
+    LARGEST_WHOLE,
+    Body,
+    check_option_count,
+    read_json,
+    read_plain,
+)
 from vaeserve_service.problems import NotAcceptable, Unparseable, UnsupportedType
 from vaeserve_service.replies import JSON, NPY, NPZ, PNG
 
@@ -116,6 +122,7 @@ def _from_query(kind: type[Operation], query: bytes) -> Operation:
 
 
 def _pairs(query: bytes) -> dict[str, str]:
+    check_option_count(query.count(b"&") + 1)
     options: dict[str, str] = {}
     for name, value in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
         if options.setdefault(name, value) != value:

@@ -16,6 +16,7 @@ from vaeserve_service import json_pieces
 from vaeserve_service.problems import Unparseable
 
 LARGEST_WHOLE = 2**21  # bytes; a larger body is read in pieces
+MOST_OPTIONS = 32  # more than any route has; refusing thousands one by one would take seconds
 
 _local = threading.local()  # a parser's buffers are costly to allocate, and cannot be shared
 
@@ -58,6 +59,11 @@ def load_json(body: bytes, place: str = "") -> Any:
         ) from None
 
 
+def check_option_count(count: int) -> None:
+    if count > MOST_OPTIONS:
+        raise InputError(f"there are {count:,} options; /docs lists the few that this route takes")
+
+
 def _parse(text: str) -> Any:
     try:
         return json.loads(text)
@@ -71,7 +77,9 @@ def _envelope(body: bytes, name: str, place: str = "") -> tuple[list[Any], dict[
     options = load_json(body, place)
     if type(options) is not dict or type(options.get(name)) is not list:
         raise InputError(f'expected a JSON object whose "{name}" is a list of rows')
-    return options.pop(name), options
+    records = options.pop(name)
+    check_option_count(len(options))
+    return records, options
 
 
 def _read_in_pieces(
@@ -104,7 +112,9 @@ def _plain_numbers(body: bytes, name: str, codec: Numbers) -> Body | None:
         parser = _local.parser = simdjson.Parser()
     try:
         document = parser.parse(body)
-        rows = document[name]
+        rows, keys = document[name], len(document)
+        if keys > MOST_OPTIONS:  # each look-up walks the whole object
+            return None
         values = np.frombuffer(rows.as_buffer(of_type="d"))
         count = len(rows)
         shape = (codec.width,) if len(rows[0]) == codec.width else codec.shape
@@ -116,7 +126,6 @@ def _plain_numbers(body: bytes, name: str, codec: Numbers) -> Body | None:
             or not _regular(rows, shape)
         ):
             return None
-        keys = len(document)
         options = {key: document[key] for key in document if key != name} if keys > 1 else {}
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError):
         return None

@@ -20,6 +20,7 @@ from vaeserve_service import status, tensors
 from vaeserve_service.endpoint import Endpoint
 from vaeserve_service.exchange import Exchange, Reply
 from vaeserve_service.inference import LARGEST_INLINE, codec_of
+from vaeserve_service.json_bodies import check_option_count
 from vaeserve_service.problems import NotFound
 from vaeserve_service.replies import PIECE_VALUES
 from vaeserve_service.service import Service
@@ -81,6 +82,7 @@ async def _metadata(kind: type[Operation], exchange: Exchange) -> Reply:
 
 
 def _default_outputs(kind: type[Operation], runtime: Runtime) -> Fields:
+    fields: Fields
     latent = runtime.latent_dim
     if kind is Encode:
         fields = dict.fromkeys(("mean", "log_var"), np.empty((0, latent), "f4"))
@@ -98,6 +100,7 @@ async def _infer(kind: type[Operation], exchange: Exchange) -> Reply:
     body = await exchange.body()
     read = partial(_read, kind, exchange, body)
     request, rows = read() if len(body) <= LARGEST_INLINE else await exchange.in_thread(read)
+    check_option_count(len(request.parameters))
     options = dict(request.parameters)
     all_binary = options.pop("binary_data_output", False)
     operation = kind.parse(options, strict=True)

@@ -24,6 +24,7 @@ DATATYPES = {
     "INT8": "i1", "INT16": "<i2", "INT32": "<i4", "INT64": "<i8",
     "UINT8": "u1", "UINT16": "<u2", "UINT32": "<u4", "UINT64": "<u8",
 }  # fmt: skip
+_JSON_TYPES: dict[str, set[type]] = {"f": {int, float}, "b": {bool}, "i": {int}, "u": {int}}
 
 
 class Tensor(BaseModel):
@@ -107,8 +108,7 @@ def describe(name: str, array: Array) -> dict[str, Any]:
 def _listed(data: list[Any], dtype: np.dtype[Any]) -> Array:
     while data and all(type(inner) is list and len(inner) == len(data[0]) for inner in data):
         data = [value for inner in data for value in inner]
-    allowed = {"f": {int, float}, "b": {bool}}.get(dtype.kind, {int})
-    if set(map(type, data)) <= allowed:
+    if set(map(type, data)) <= _JSON_TYPES[dtype.kind]:
         try:
             return np.array(data, np.float64 if dtype.kind == "f" else dtype)
         except OverflowError:

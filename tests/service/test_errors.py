@@ -93,6 +93,18 @@ def test_a_wrong_query_is_explained(numeric, path, words):
     assert words in refusal(numeric.request(method, path, json={"x": [ROW], "seed": 1}), 422)
 
 
+def test_thousands_of_options_are_refused_as_a_whole(numeric):
+    options = {f"o{number}": 1 for number in range(2000)}
+    tensor = {"name": "x", "datatype": "FP32", "shape": [1, 6], "data": ROW}
+    for response in (
+        numeric.post("/elbo", json={"x": [ROW], **options}),
+        numeric.post("/elbo", json={"x": [ROW]}, params=options),
+        numeric.post("/v2/models/elbo/infer", json={"inputs": [tensor], "parameters": options}),
+    ):
+        assert response.is_client_error
+        assert "there are 2,000 options" in response.text
+
+
 @pytest.mark.parametrize(
     ("row", "words"),
     [
