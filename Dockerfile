@@ -16,7 +16,7 @@ RUN --mount=type=cache,target=/root/.cache/pip pip install -c constraints.txt ".
 
 FROM source AS trainer-packages
 # The default build of torch brings CUDA. An index that has its CPU build saves gigabytes.
-ARG PIP_EXTRA_INDEX_URL
+ARG PIP_EXTRA_INDEX_URL=""
 RUN --mount=type=cache,target=/root/.cache/pip pip install -c constraints.txt ".[cpu,train]"
 
 FROM ${BASE} AS runtime

@@ -16,7 +16,7 @@ tests:
       - {series: 'vaeserve_queue_depth{job="calm"}', values: 3x60}
       - {series: 'vaeserve_queue_depth{job="ill"}', values: 500x60}
       - {series: 'vaeserve_reloads_total{job="calm", outcome="refused"}', values: 1x60}
-      - {series: 'vaeserve_reloads_total{job="ill", outcome="refused"}', values: _x55 1x5}
+      - {series: 'vaeserve_reloads_total{job="ill", outcome="refused"}', values: 0x54 1x5}
     promql_expr_test:
       - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
         eval_time: 60m

@@ -31,12 +31,8 @@ groups:
         annotations:
           summary: The queue stays over a quarter of its default bound.
 
-      # The second half sees a counter that was born at 1, which `increase` does not.
       - alert: VaeserveReloadRefused
-        expr: >
-          increase(vaeserve_reloads_total{outcome="refused"}[15m]) > 0
-          or (vaeserve_reloads_total{outcome="refused"} > 0
-            unless vaeserve_reloads_total{outcome="refused"} offset 15m)
+        expr: increase(vaeserve_reloads_total{outcome="refused"}[15m]) > 0
         labels:
           severity: warning
         annotations:
