@@ -1,12 +1,22 @@
 """The benchmarks' models, briefly trained on made-up data. Only their sizes matter."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import vaeserve
+from benchmarks.serving.servers import ROOT
+
+
+@cache
+def trainer_version() -> str:
+    """A hash of the code that makes graphs, so that a kept bundle is never out of date."""
+    sources = sorted([*ROOT.glob("model/*/nn/**/*.py"), *ROOT.glob("training/**/*.py")])
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:8]
 
 
 def measurements(count: int, seed: int = 1) -> np.ndarray:
@@ -44,7 +54,7 @@ class Recipe:
         return {name: getattr(self, name) for name in names} | {"architecture": "mlp", "epochs": 10}
 
     def bundle(self, work: Path) -> Path:
-        folder = work / "bundles" / self.name
+        folder = work / "bundles" / trainer_version() / self.name
         if not folder.exists():
             vaeserve.train(self.training_data(), folder, progress=False, **self.options())
         return folder

@@ -35,15 +35,17 @@ def costly_requests() -> Iterator[tuple[str, Recipe, Request]]:
 
 
 def largest_requests() -> Iterator[tuple[str, Recipe, Request]]:
-    rows = IMAGE.rows(1)
-    count = (LIMITS.max_body_bytes - 128) // rows.nbytes
-    row_of_text = len(Request.json("", x=rows).body) - len('{"x":[]}') + len(",")
-    text_count = (LIMITS.max_body_bytes - 128) // row_of_text
-    yield "64 MiB of JSON", IMAGE, Request.json("/encode", x=rows.repeat(text_count, 0))
-    yield "64 MiB of .npy", IMAGE, Request.npy("/encode", rows.repeat(count, 0))
+    room, row = LIMITS.max_body_bytes - 128, IMAGE.rows(1)
+    for name, pixels in (("JSON", row), ("JSON, one digit a value", row.round().astype(np.uint8))):
+        row_bytes = len(Request.json("", x=pixels).body) - len('{"x":[]}') + len(",")
+        x = pixels.repeat(room // row_bytes, 0)
+        yield f"64 MiB of {name}", IMAGE, Request.json("/encode", x=x)
+    yield "64 MiB of .npy", IMAGE, Request.npy("/encode", row.repeat(room // row.nbytes, 0))
+    keyed = {f"x{place}": value for place, value in enumerate(TABLE.rows(1)[0].tolist())}
+    yield "100,000 rows as objects", TABLE, Request.json("/elbo", x=[keyed] * LIMITS.max_rows)
     rows = TABLE.rows(LIMITS.max_work // LIMITS.max_samples)
     yield "5,000,000 draws", TABLE, Request.json(f"/elbo?samples={LIMITS.max_samples}", x=rows)
-    count = LIMITS.max_reply_values // (IMAGE.rows(1).size + IMAGE.latent_dim)
+    count = LIMITS.max_reply_values // (row.size + IMAGE.latent_dim)
     yield "20,000,000 values in the reply", IMAGE, Request(f"/sample?n={count}&seed=0&mean=true")
 
 

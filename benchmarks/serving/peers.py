@@ -2,6 +2,7 @@
 
 Each peer keeps the best of a few one-second trials, and vaeserve its default settings. The timed
 runs then take turns, with the other servers frozen, so that a slow minute falls on all alike.
+LitServe and mosec read JSON with orjson, and no peer checks its input beyond parsing it.
 """
 
 import signal

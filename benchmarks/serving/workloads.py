@@ -113,7 +113,7 @@ PEERS = (
         "/health",
         {
             "W1": _batches((1, 0), queue="zmq") + _batches((1, 0), queue="manager"),
-            "W2": _batches((16, 2), (64, 10), queue="zmq") + _batches((64, 10), queue="manager"),
+            "W2": _batches((1, 0), (32, 5), queue="manager") + _batches((1, 0), queue="zmq"),
             "W3": _batches((1, 0), (4, 2), queue="zmq") + _batches((1, 0), queue="manager"),
             "W4": _batches((1, 0), (4, 2), queue="zmq") + _batches((1, 0), queue="manager"),
         },
