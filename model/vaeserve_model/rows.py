@@ -115,8 +115,7 @@ class TableRows(Numbers):
         self.has_whole = any(column.decimals == 0 for column in schema.columns)
         self._unit = [i for i, column in enumerate(schema.columns) if column.type in UNIT_INTERVAL]
         self._markers = frozenset(map(fold, schema.missing))
-        numbers = [n for n in map(_number, schema.missing) if abs(n) <= FLOAT32_MAX]
-        self._marker_numbers = [*numbers, *np.array(numbers, np.float32).tolist()]
+        self._marker_numbers = [n for n in map(_number, schema.missing) if abs(n) <= FLOAT32_MAX]
         # Exact names come last and so win. Columns that training left out have no place.
         places = [
             *((name, None) for name in schema.ignored),
@@ -217,12 +216,14 @@ class TableRows(Numbers):
         raise RowError(row, problem, self.schema.names[place])
 
     def checked(self, matrix: Array) -> Array:
+        # In a float32 array, a marker such as -999.9 was rounded like every other number.
+        markers = np.array(self._marker_numbers, np.float32 if matrix.dtype == "f4" else np.float64)
         matrix = np.ascontiguousarray(matrix, dtype=np.float64)
         if matrix.size and not np.abs(matrix).max() <= FLOAT32_MAX:
             problem = f"{self.expected} (a missing cell is null in JSON)"
             self._refuse(matrix, ~(np.abs(matrix) <= FLOAT32_MAX), problem)
         if self._marker_numbers:
-            marked = np.isin(matrix, self._marker_numbers)
+            marked = np.isin(matrix, markers)
             marked[:, self.labelled] = False
             matrix = np.where(marked, np.nan, matrix)
         if self._unit:

@@ -47,6 +47,7 @@ def test_the_users_markers_are_gaps_in_every_form():
 def test_a_marker_is_still_one_in_float32():
     rows = TableRows(TableSchema(columns=(Column(name="a", type="real"),), missing=("-999.9",)))
     assert_array_equal(rows.from_array(np.float32([[-999.9], [-999.875]])), [[NAN], [-999.875]])
+    assert rows.from_records([[float(np.float32(-999.9))]]) < -999.9
 
 
 def test_a_table_in_memory_reads_as_its_records_do():

@@ -201,16 +201,16 @@ class _ForeignVAE(VAE):
 
     def decode(self, z: Tensor) -> Tensor:
         block, flat = self.likelihood.blocks[0], z.reshape(-1, self.latent)
-        raw: Tensor
         if isinstance(block, Bernoulli):
             raw = self._as_ours(self._logits(flat)) - block.base_logit
         else:
             assert isinstance(block, Gaussian)
-            raw = block.scaling(self._as_ours(self.decoder(flat)).to(block.ordinary.dtype))
+            raw = block.scaling.forward(self._as_ours(self.decoder(flat)).to(block.ordinary.dtype))
         return raw.reshape(*z.shape[:-1], self.likelihood.outputs)
 
     def _logits(self, z: Tensor) -> Tensor:
-        with _LastSigmoid() as seen:
+        seen = _LastSigmoid()
+        with seen:
             output: Tensor = self.decoder(z)
         if self.ends_in_sigmoid and seen.logits is not None:
             return seen.logits

@@ -23,7 +23,7 @@ def trace_gradient(vae: VAE, x: Tensor, z: Tensor) -> Callable[[Tensor, Tensor],
             return torch.autograd.grad(vae.log_joint(x, z).sum(), z)[0]
 
     names = [name for name in dir(aten) if name.endswith(("_backward", "_backward_data"))]
-    names += ["native_batch_norm", "_native_batch_norm_legit_no_training"]
+    names += ["_native_batch_norm_legit", "_native_batch_norm_legit_no_training"]
     table: dict[Any, Any] = get_decompositions([getattr(aten, name) for name in names])
     table[aten.softplus_backward.default] = lambda grad, x, beta, _: grad * (x * beta).sigmoid()
     table[aten.convolution_backward.default] = _convolution_backward
