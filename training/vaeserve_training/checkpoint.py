@@ -61,6 +61,12 @@ class Checkpoint:
                 f"the checkpoint {self.path} is damaged; start without --resume"
             ) from None
 
+    def set_aside(self) -> Path | None:
+        """Keep an earlier run's checkpoint, for a user who forgot --resume."""
+        if not self.path.exists():
+            return None
+        return self.path.replace(self.path.with_name(f"{self.path.name}.previous"))
+
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)
         self._partial.unlink(missing_ok=True)
@@ -77,7 +83,7 @@ class Checkpoint:
             if name != "device" and then[name] != now:
                 flag = f"--{name.replace('_', '-')}"
                 raise TrainingError(
-                    f"cannot resume: {flag} was {json.dumps(then[name])} and is now {json.dumps(now)}"
+                    f"cannot resume: {flag} was {json.dumps(then[name])}, not {json.dumps(now)}"
                 )
         if metadata["data"] != self.fingerprint:
             raise TrainingError("cannot resume: the data is not what the run was started on")

@@ -36,6 +36,8 @@ class Decision:
 
 
 def decide(table: Table, settings: Settings) -> list[Decision]:
+    if settings.likelihood != "auto":
+        check_type(settings.likelihood, "--likelihood")
     ignored = {_find(table, name, "--ignore") for name in settings.ignore}
     asked = {_find(table, name, "--column"): kind for name, kind in settings.column.items()}
     decisions = []
@@ -115,15 +117,14 @@ def _for_numbers(name: str, values: Array, asked: str | None, likelihood: str) -
     else:
         kind, reason = _infer(values, levels, counts)
 
-    if kind in CATEGORICAL:
-        decimals = 0 if _decimals(levels) == 0 else None
-        column = Column(
-            name=name, type=_categorical(len(levels)), levels=tuple(levels), decimals=decimals
-        )
+    if kind in (*CATEGORICAL, "ordinal"):
+        kind = _categorical(len(levels)) if kind in CATEGORICAL else kind
+        decimals = 0 if _is_whole(levels) else None
+        column = Column(name=name, type=kind, levels=tuple(levels), decimals=decimals)
     elif kind in ("gaussian", "unit-gaussian", "pixel"):
         column = Column(name=name, type=kind)  # samples are exactly the model's
     else:
-        decimals = 0 if kind == "bernoulli" else _decimals(levels)
+        decimals = 0 if kind == "bernoulli" else _usual_decimals(values)
         column = Column(name=name, type=kind, decimals=decimals, minimum=_minimum(levels, decimals))
     return Decision(name, column, reason)
 
@@ -131,9 +132,9 @@ def _for_numbers(name: str, values: Array, asked: str | None, likelihood: str) -
 def _infer(values: Array, levels: Array, counts: Array) -> tuple[str, str]:
     # With no rare value among a few, a new value is most unlikely, and a number between two is too.
     if len(levels) <= 2 or (len(levels) <= 6 and counts.min() >= 10):
-        return "categorical", _plural(len(levels), "value")
+        return "ordinal" if len(levels) > 2 else "categorical", _plural(len(levels), "value")
     zeros = float(np.mean(values == 0))
-    if _decimals(levels) == 0 and np.abs(levels).max() < 2**50:
+    if _is_whole(levels) and np.abs(levels).max() < 2**50:
         if levels[0] >= 0 and _is_skewed(values, np.log1p(values)):
             return "count", "whole numbers from zero up, skewed"
         if levels[0] == 0 and zeros >= 0.5:
@@ -147,7 +148,7 @@ def _infer(values: Array, levels: Array, counts: Array) -> tuple[str, str]:
 
 
 def _identifier(name: str, values: Array, levels: Array) -> str | None:
-    if _decimals(levels) != 0 or len(levels) < 10:
+    if not _is_whole(levels) or len(levels) < 10:
         return None
     if _IDENTIFIER.search(name) and len(levels) > len(values) / 2:
         return "an identifier, by its name"
@@ -159,7 +160,7 @@ def _identifier(name: str, values: Array, levels: Array) -> str | None:
 
 
 def _check_fit(name: str, kind: str, levels: Array) -> None:
-    if kind in CATEGORICAL and len(levels) > MOST_CATEGORIES:
+    if kind in (*CATEGORICAL, "ordinal") and len(levels) > MOST_CATEGORIES:
         raise InputError(f"column {quote(name)} has over {MOST_CATEGORIES} categories")
     if kind in NEEDS:
         need, holds = NEEDS[kind]
@@ -178,14 +179,24 @@ def _skewness(values: Array) -> float:
     return float(np.mean(((values - values.mean()) / (values.std() or 1)) ** 3))
 
 
-def _decimals(levels: Array) -> int | None:
-    return next((places for places in range(7) if (levels.round(places) == levels).all()), None)
+def _is_whole(levels: Array) -> bool:
+    return bool((levels == levels.round()).all())
+
+
+def _usual_decimals(values: Array) -> int | None:
+    """The places that four in five values are written with; a few 9.5666667s do not count."""
+    written = values[values != 0] if values.any() else values
+    for places in range(7):
+        share = np.mean(written.round(places) == written)
+        if share == 1 or (share >= 0.8 and 10.0**-places < values.std() / 2):
+            return places
+    return None
 
 
 def _minimum(levels: Array, decimals: int | None) -> float | None:
     if levels[0] <= 0:
         return 0.0 if levels[0] == 0 else None
-    return float(levels[0]) / 2 if decimals is None else 10.0**-decimals
+    return float(levels[0]) / 2 if decimals is None else min(10.0**-decimals, float(levels[0]))
 
 
 def _categorical(count: int) -> str:

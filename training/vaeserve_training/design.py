@@ -32,33 +32,33 @@ class Design:
     learning_rate: float
     train_samples: int
     least_gain: float  # in held-out nats a row, for a run to count as still improving
+    cuts: int  # of the learning rate, before a run that no longer improves ends
 
     @classmethod
     def of(cls, settings: Settings, schema: Schema, rows: int) -> Self:
-        image = isinstance(schema, ImageSchema)
-        architecture = settings.architecture or ("conv" if image and schema.width > 1024 else "mlp")
-        hidden: tuple[int, ...]
-        if architecture == "conv":
-            hidden = _channels(schema)
-        elif schema.width > 256:
-            hidden = (512, 256)
-        else:
-            hidden = (128, 128) if image or rows > 2000 else (64, 64)
+        image, width = isinstance(schema, ImageSchema), schema.width
+        architecture = settings.architecture or ("conv" if image and width > 1024 else "mlp")
         if image:
-            latent = 8 if schema.width <= 256 else 32 if schema.width <= 1024 else 64
+            latent = 8 if width <= 256 else 32 if width <= 1024 else 64
+            least_gain = 0.1
         else:
-            latent = min(schema.width, 16 if schema.width <= 256 else 32)
+            latent = min(width, 16 if width <= 256 else 32)
+            least_gain = min(0.5, 0.01 * width)
+        linear = architecture == "linear"  # it is cheap, and has an optimum that can be reached
+        if architecture == "conv":
+            batch_size = 32 if width > 1024 else 128
+        else:
+            batch_size = 128 if rows < 2000 else 256
         return cls(
             architecture=architecture,
             latent_dim=settings.latent_dim or latent,
-            hidden=() if architecture == "linear" else settings.hidden or hidden,
+            hidden=() if linear else settings.hidden or _hidden(architecture, schema, rows),
             components=min(128, max(2, rows // 8)),
-            batch_size=min(rows, settings.batch_size or (128 if image or rows < 2000 else 256)),
-            learning_rate=settings.learning_rate or (1e-3 if schema.width > 256 else 3e-3),
+            batch_size=min(rows, settings.batch_size or batch_size),
+            learning_rate=settings.learning_rate or (1e-3 if width > 1024 else 3e-3),
             train_samples=settings.train_samples or (5 if settings.objective == "iwae" else 1),
-            least_gain=0.005
-            if architecture == "linear"
-            else min(0.1 if image else 0.5, 0.01 * schema.width),
+            least_gain=0.005 if linear else least_gain,
+            cuts=5 if linear else 1,
         )
 
 
@@ -106,7 +106,11 @@ def _picture(schema: Schema) -> tuple[int, int, int]:
     return schema.shape[0], schema.shape[1], schema.channels
 
 
-def _channels(schema: Schema) -> tuple[int, ...]:
-    """One level for each halving that brings the picture to 8 pixels a side or fewer."""
-    levels = max(1, math.ceil(math.log2(max(_picture(schema)[:2]) / 8)))
-    return (16, 32, 64, 64)[:levels] if levels > 2 else (32, 64)[:levels]
+def _hidden(architecture: Architecture, schema: Schema, rows: int) -> tuple[int, ...]:
+    if architecture == "conv":
+        # One level for each halving that brings the picture to 8 pixels a side or fewer.
+        levels = max(1, math.ceil(math.log2(max(_picture(schema)[:2]) / 8)))
+        return (16, 32, 64, 64)[:levels]
+    if schema.width > 256:
+        return 512, 256
+    return (128, 128) if schema.kind == "image" or rows > 2000 else (64, 64)

@@ -41,11 +41,10 @@ class Display:
             self._console.print(table)
         if len(listed) < len(decisions):
             kinds = Counter(d.column.type for d in decisions if d.column)
-            self._say(
-                f"Columns: {', '.join(f'{n} {kind}' for kind, n in kinds.items())}; report.html lists them"
-            )
+            counted = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+            self.say(f"Columns: {counted}; report.html lists them")
         split = dataset.split
-        self._say(
+        self.say(
             f"{len(split.training):,} rows to train, {len(split.validation):,} to validate and "
             f"{len(split.calibration):,} to calibrate. Model: {design.architecture}, "
             f"{design.latent_dim} latents, {dataset.schema.likelihood} likelihood, on "
@@ -78,7 +77,7 @@ class Display:
                 task, description=text, completed=fraction, total=1.001 if fraction else None
             )
             if not live:
-                self._say(text)
+                self.say(text)
 
         with bar:
             yield on_step
@@ -86,20 +85,20 @@ class Display:
     @contextmanager
     def waiting(self, activity: str) -> Iterator[None]:
         if not self._console.is_terminal:
-            self._say(activity)
+            self.say(activity)
         with self._console.status(activity):
             yield
 
     def result(self, manifest: Manifest, destination: Path, warnings: Sequence[str]) -> None:
         for warning in warnings:
-            self._say(f"Warning: {warning}")
+            self.say(f"Warning: {warning}")
         if figures := manifest.held_out:
             bits = f", {figures.bits_per_dim:.3f} bits a dimension" if figures.bits_per_dim else ""
-            self._say(
-                f"Held-out ELBO {figures.elbo:.2f} ± {figures.elbo_std_error:.2f} nats a row{bits}; "
-                f"{figures.active_latents} of {len(manifest.latents)} latents active"
+            self.say(
+                f"Held-out ELBO {figures.elbo:.2f} ± {figures.elbo_std_error:.2f} nats a row"
+                f"{bits}; {figures.active_latents} of {len(manifest.latents)} latents active"
             )
-        self._say(f"Wrote {destination} (model {manifest.id}); see {destination / 'report.html'}")
+        self.say(f"Wrote {destination} (model {manifest.id}); see {destination / 'report.html'}")
 
-    def _say(self, text: str) -> None:
+    def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)

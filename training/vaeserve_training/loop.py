@@ -23,11 +23,11 @@ from vaeserve_model.schema import Array
 from vaeserve_training.checkpoint import Checkpoint, Groups
 from vaeserve_training.dataset import Batches, Dataset
 from vaeserve_training.design import Design
-from vaeserve_training.progress import Progress, Round, StageProgress
+from vaeserve_training.progress import Progress, Round
 from vaeserve_training.ranks import Ranks
 from vaeserve_training.schedule import Schedule
 from vaeserve_training.settings import Settings
-from vaeserve_training.stages import Stage, hide_cells, stages_of
+from vaeserve_training.stages import Stage, hide_cells
 
 AVERAGE_EVERY = 4  # steps
 CHECKPOINT_SECONDS = 10.0
@@ -52,6 +52,8 @@ class Objective(nn.Module):
 
 @dataclass
 class Run:
+    """All that a run is given."""
+
     vae: VAE
     dataset: Dataset
     design: Design
@@ -61,55 +63,22 @@ class Run:
     stop: threading.Event | None = None
     on_step: Callable[[Progress, float], None] = lambda progress, fraction: None
 
-    def fit(self, resume: bool = False) -> Progress:
-        """Train `vae` in place, and leave it with the weights that did best on held-out rows."""
-        progress, saved = (
-            self.checkpoint.load() if resume and self.checkpoint else (Progress(), None)
-        )
-        self.vae.to(self.ranks.device)
-        if saved:
-            self.vae.load_state_dict(saved["model"])
-        batches = Batches(self.dataset, self.ranks.device)
-        stages = stages_of(self.vae, self.dataset, self.settings.seed)
-        while progress.stage < len(stages):
-            stage = stages[progress.stage]
-            if progress.current.step == 0:
-                stage.prepare()
-                saved = None
-            schedule = self._schedule(stages[progress.stage :], progress)
-            _StageRun(self, stage, schedule, batches, progress).run(saved)
-            progress.epochs_before += progress.current.step / schedule.epoch_steps
-            progress.stage += 1
-            progress.current = StageProgress(started=progress.seconds)
-        if self.checkpoint and self.ranks.leads:  # the export may yet be interrupted
-            self.checkpoint.save(progress, {"model": self.vae.state_dict()})
-        return progress
 
-    def _schedule(self, remaining: list[Stage], progress: Progress) -> Schedule:
-        stage, epochs, limit = remaining[0], self.settings.epochs, self.settings.time_limit
-        share = stage.share / sum(later.share for later in remaining)
-        return Schedule(
-            epoch_steps=math.ceil(len(self.dataset.split.training) / self.design.batch_size),
-            epochs=epochs and max(1, round(epochs * stage.share)),
-            seconds=limit and max(1e-3, (limit - progress.current.started) * share),
-            warm_up=stage.warm_up,
-            least_gain=self.design.least_gain,
-        )
+class Loop:
+    """One stage of a run."""
 
-
-class _StageRun:
     def __init__(
         self, run: Run, stage: Stage, schedule: Schedule, batches: Batches, progress: Progress
     ) -> None:
         self.job, self.stage, self.schedule, self.batches = run, stage, schedule, batches
         self.progress, self.at = progress, progress.current
         run.vae.requires_grad_(False)
-        self.weights = list(stage.learner.requires_grad_(True).parameters())
+        self.weights: list[Tensor] = list(stage.learner.requires_grad_(True).parameters())
         self.optimiser = torch.optim.Adam(self.weights, betas=(0.9, 0.99), fused=True)
         self.objective = run.ranks.wrap(Objective(stage.vae, run.settings))
         # A running average of the weights is what gets judged and kept (Polyak and Juditsky, 1992).
         self.average, learner = copy.deepcopy((stage.vae, stage.learner))
-        self.averaged = list(learner.requires_grad_(False).parameters())
+        self.averaged: list[Tensor] = list(learner.requires_grad_(False).parameters())
         self.best = [weight.clone() for weight in self.averaged]
         self.generator = torch.Generator(run.ranks.device)
         self.shuffled = lru_cache(maxsize=1)(self._shuffled)

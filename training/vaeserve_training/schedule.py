@@ -8,7 +8,6 @@ from vaeserve_training.progress import StageProgress
 FEWEST_ROUND_STEPS = 50
 WARM_UP_STEPS = 100
 PATIENCE = 4  # rounds with no gain before the learning rate is cut, or the stage ends
-CUTS = 1
 CUT = 0.3
 
 
@@ -19,6 +18,7 @@ class Schedule:
     seconds: float | None
     warm_up: bool
     least_gain: float  # in nats a row
+    cuts: int  # of the learning rate, before the stage ends
 
     @property
     def round_steps(self) -> int:
@@ -56,4 +56,4 @@ class Schedule:
                 at.cuts, at.stale = at.cuts + 1, 0
 
     def has_settled(self, at: StageProgress) -> bool:
-        return at.cuts > CUTS
+        return at.cuts > self.cuts

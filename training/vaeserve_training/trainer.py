@@ -20,6 +20,7 @@ from vaeserve_training.dataset import Dataset, image_schema
 from vaeserve_training.design import Design, build
 from vaeserve_training.diagnosis import warnings_about
 from vaeserve_training.display import Display
+from vaeserve_training.fitting import fit
 from vaeserve_training.loop import Run
 from vaeserve_training.packaging import package
 from vaeserve_training.ranks import join_ranks
@@ -44,20 +45,22 @@ def train(
         dataset = Dataset(data, schema, settings.seed)
         design = Design.of(settings, schema, len(dataset.split.training))
         vae = build(dataset, design, settings)
-        vae.mixed_precision = _mixes_precision(settings, schema, ranks.device)
+        vae.mixed_precision = mixes_precision(settings, schema, ranks.device)
         display.plan(decisions, dataset, design, ranks)
 
         path = checkpoint_path(destination)
         path.parent.mkdir(parents=True, exist_ok=True)
         checkpoint = Checkpoint(path, settings, dataset.fingerprint)
+        if not resume and ranks.leads and (earlier := checkpoint.set_aside()):
+            display.say(f"Starting afresh. The interrupted run's checkpoint is now {earlier}")
         weights = sum(weight.numel() for weight in vae.decoder.parameters())
         small = (
             design.architecture != "conv"
             and weights * design.batch_size * design.train_samples < SMALL_STEP
         )
         with _repeatable(single_thread=small), display.training() as on_step:
-            progress = Run(vae, dataset, design, settings, ranks, checkpoint, stop, on_step).fit(
-                resume
+            progress = fit(
+                Run(vae, dataset, design, settings, ranks, checkpoint, stop, on_step), resume
             )
     if not ranks.leads:
         return None
@@ -96,14 +99,14 @@ def _describe(
     return image_schema(data, settings.likelihood), ()
 
 
-def _mixes_precision(settings: Settings, schema: Schema, device: torch.device) -> bool:
+def mixes_precision(settings: Settings, schema: Schema, device: torch.device) -> bool:
     """bfloat16 pays on large networks, and is too coarse for a table's narrow columns."""
     if settings.precision != "auto":
         return settings.precision == "mixed"
     if schema.kind == "table" or schema.width <= 256 or settings.architecture == "linear":
         return False
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -110,7 +110,7 @@ def train(
     column: Annotated[
         Texts,
         option(
-            "real, positive, zero-inflated, integer, count, binary or categorical. Repeatable.",
+            "real, positive, zero-inflated, integer, count, ordinal, binary or categorical. Repeatable.",
             metavar="NAME=TYPE",
         ),
     ] = None,

@@ -20,7 +20,8 @@ def run(data: Path, output: Path, resume: bool, **options: Any) -> None:
     from vaeserve_training.loop import Interrupted
     from vaeserve_training.trainer import train
 
-    stop, signalled = threading.Event(), []
+    stop = threading.Event()
+    signalled: list[int] = []
 
     def on_signal(number: int, frame: FrameType | None) -> None:
         if signalled and number == signal.SIGINT:

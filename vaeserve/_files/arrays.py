@@ -20,6 +20,7 @@ Opener: TypeAlias = Callable[[], Array]
 
 _NPY = b"\x93NUMPY"
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+MOST_COPIED = 1 << 25  # values of a table; a larger one stays in its memory map
 _PIECE_VALUES = 1 << 22
 
 
@@ -62,6 +63,9 @@ def data_from_array(array: Array, options: ReadOptions) -> Table | Images:
         return _images(array, options)
     if array.dtype.kind in "iuf" and not np.ma.isMaskedArray(array):
         columns = np.asarray(array).reshape(len(array), -1).T
+        if isinstance(array, np.memmap) and array.size > MOST_COPIED and not options.missing:
+            # Training reads such columns a batch at a time, and checks each value on the way.
+            return Table({f"x{i}": column for i, column in enumerate(columns)})
         numbers = [without_markers(column, options) for column in columns]
         if not any(np.isinf(column).any() for column in numbers):
             return Table({f"x{i}": column for i, column in enumerate(numbers)})

@@ -33,7 +33,7 @@ class Terms:
 
 
 class VAE(nn.Module):
-    """`gap_encoder` corrects the encoder for rows with gaps, so complete rows pay nothing in fit."""
+    """`gap_encoder` corrects the encoder for rows with gaps, and leaves complete rows alone."""
 
     def __init__(
         self,

@@ -54,3 +54,12 @@ class Categorical(Likelihood, names=("categorical", "binary", "constant")):
         return {
             "probability": self.logits(raw).softmax(-2).transpose(-1, -2).flatten(-2)
         }  # column by column
+
+
+class Ordinal(Categorical, names=("ordinal",)):
+    """A few numbers whose order means something, so the one nearest their mean stands for them."""
+
+    def point(self, expectation: Tensor) -> Tensor:
+        chances = self.by_category(expectation).to(self.categories.dtype)
+        mean = (chances * self.categories).sum(-2, keepdim=True)
+        return self.categories.gather(0, (mean - self.categories).abs().float().argmin(-2))

@@ -1,0 +1,13 @@
+"""Printing results."""
+
+
+def table(header, rows):
+    """A Markdown table, printed a row at a time as `rows` yields them. Returns the rows."""
+    print("| " + " | ".join(header) + " |\n|" + " --- |" * len(header), flush=True)
+    return [line(row) for row in rows]
+
+
+def line(row):
+    cells = (f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row)
+    print("| " + " | ".join(cells) + " |", flush=True)
+    return row

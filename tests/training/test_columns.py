@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from vaeserve_model.data import Table
+from vaeserve_model.errors import InputError
+from vaeserve_training.columns import decide, schema_of
+from vaeserve_training.settings import Settings
+
+RANDOM = np.random.default_rng(0)
+ROWS = 500
+
+
+def decision(values, name="v", **settings):
+    values = np.asarray(values)
+    values = values.astype(object if values.dtype.kind in "OU" else float)
+    return decide(Table({name: values}), Settings(**settings))[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (RANDOM.normal(size=ROWS), "real"),
+        (RANDOM.normal(100, 1, ROWS), "real"),
+        (RANDOM.lognormal(0, 1.5, ROWS), "positive"),
+        (RANDOM.lognormal(size=ROWS) * (RANDOM.random(ROWS) < 0.3), "zero-inflated"),
+        (RANDOM.normal(0, 20, ROWS).round(), "integer"),
+        (RANDOM.lognormal(0, 1.5, ROWS).round(), "count"),
+        (RANDOM.choice([-0.3, 7.0], ROWS), "binary"),
+        (RANDOM.choice([2007, 2008, 2009], ROWS), "ordinal"),
+        (np.full(ROWS, 3.5), "constant"),
+        (RANDOM.choice(["yes", "no"], ROWS), "binary"),
+        (RANDOM.choice(list("abcdefghijklmnop"), ROWS), "categorical"),
+    ],
+)
+def test_type_is_inferred(values, expected):
+    assert decision(values).column.type == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("v", np.arange(ROWS), "identifier"),
+        ("v", RANDOM.permutation(ROWS) + 1000, "identifier"),
+        ("userId", RANDOM.integers(10**6, size=ROWS), "identifier"),
+        ("v", [f"note {i}" for i in range(ROWS)], "free text"),
+        ("v", np.full(ROWS, np.nan), "no values"),
+        ("v", [None] * ROWS, "no values"),
+    ],
+)
+def test_unusable_column_is_left_out(name, values, reason):
+    made = decision(values, name)
+    assert made.column is None
+    assert reason in made.reason
+
+
+@pytest.mark.parametrize("name", ["paid", "lipid", "turkey", "valid"])
+def test_name_that_only_ends_like_an_identifier_is_kept(name):
+    assert decision(RANDOM.integers(10**6, size=ROWS), name).column.type == "integer"
+
+
+def test_overrides_win_in_any_letter_case():
+    assert decision(np.arange(ROWS), "Row", column={"row": "count"}).column.type == "count"
+    assert decision(RANDOM.normal(size=ROWS), "Row", ignore=["ROW"]).column is None
+    assert decision([5, 7, 9, 9], column={"v": "categorical"}).column.levels == (5, 7, 9)
+
+
+@pytest.mark.parametrize(
+    ("values", "settings", "message"),
+    [
+        ([1.5, -2, 3], {"column": {"v": "positive"}}, "holds -2"),
+        ([1.5, 2, 3], {"column": {"v": "count"}}, "holds 1.5"),
+        ([0, 1, 2], {"likelihood": "bernoulli"}, "holds 2"),
+        (["a", "b"], {"column": {"v": "real"}}, "holds text"),
+        ([1, 2, 3], {"column": {"v": "poisson"}}, "no type 'poisson'"),
+        ([1, 2, 3], {"ignore": ["w"]}, "not one of the columns"),
+        (["a", "b"], {"likelihood": "nonsense"}, "no type 'nonsense'"),
+    ],
+)
+def test_impossible_request_is_explained(values, settings, message):
+    with pytest.raises(InputError, match=message):
+        decision(values, **settings)
+
+
+def test_table_with_nothing_to_model_is_explained():
+    with pytest.raises(InputError, match="no column can be modelled"):
+        schema_of([decision(np.arange(ROWS))], Settings())

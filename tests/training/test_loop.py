@@ -1,0 +1,157 @@
+import threading
+
+import numpy as np
+import pytest
+import torch
+
+from tests.support import data
+from vaeserve_model.data import Images, Table
+from vaeserve_model.errors import TrainingError
+from vaeserve_training import columns, dataset
+from vaeserve_training.checkpoint import Checkpoint
+from vaeserve_training.dataset import Dataset, Split, image_schema
+from vaeserve_training.design import Design, build
+from vaeserve_training.fitting import fit
+from vaeserve_training.loop import Interrupted, Run
+from vaeserve_training.ranks import Ranks
+from vaeserve_training.settings import Settings
+
+
+def make_run(rows, checkpoint=None, **options):
+    settings = Settings(**{"hidden": (16,), **options})
+    if rows.ndim > 2:
+        source = Images(rows)
+        schema = image_schema(source, settings.likelihood)
+    else:
+        source = Table({f"x{i}": column for i, column in enumerate(rows.T)})
+        schema = columns.schema_of(columns.decide(source, settings), settings)
+    rows = Dataset(source, schema, settings.seed)
+    design = Design.of(settings, schema, len(rows.split.training))
+    checkpoint = checkpoint and Checkpoint(checkpoint, settings, rows.fingerprint)
+    ranks = Ranks(torch.device("cpu"))
+    return Run(build(rows, design, settings), rows, design, settings, ranks, checkpoint)
+
+
+def weights(run, resume=False):
+    fit(run, resume)
+    return torch.cat([weight.detach().flatten() for weight in run.vae.parameters()])
+
+
+def stop_after(run, steps):
+    run.stop, seen = threading.Event(), []
+
+    def count(progress, fraction):
+        seen.append(fraction)
+        if len(seen) == steps:
+            run.stop.set()
+
+    run.on_step = count
+    with pytest.raises(Interrupted):
+        fit(run)
+
+
+@pytest.mark.parametrize("count", [10, 30, 1234, 200_000])
+def test_split_is_a_partition(count):
+    split = Split.of(count, seed=1)
+    parts = [split.training, split.validation, split.calibration]
+    assert all(map(len, parts))
+    assert np.array_equal(np.sort(np.concatenate(parts)), np.arange(count))
+
+
+def test_calibration_rows_have_no_say_in_the_weights():
+    rows = data.measurements(200)
+    altered = rows.copy()
+    altered[Split.of(200, 0).calibration] += 3
+    options = {"likelihood": "gaussian", "prior": "mixture", "epochs": 20}
+    assert torch.equal(weights(make_run(rows, **options)), weights(make_run(altered, **options)))
+
+
+def test_seed_fixes_the_run_and_leaves_torch_alone():
+    rows, before = data.measurements(200), torch.get_rng_state()
+    first, again, other = (weights(make_run(rows, epochs=5, seed=seed)) for seed in (1, 1, 2))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+    assert torch.equal(before, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("steps", [3, 59, 110, 230])  # in each of the three stages
+def test_resumed_run_ends_with_the_same_weights(tmp_path, steps):
+    rows, options = data.measurements(), {"prior": "mixture", "epochs": 50}
+    stop_after(make_run(rows, tmp_path / "c", **options), steps)
+    resumed = weights(make_run(rows, tmp_path / "c", **options), resume=True)
+    assert torch.equal(resumed, weights(make_run(rows, **options)))
+
+
+def test_open_ended_image_run_resumes_too(tmp_path):
+    rows, options = data.blobs(40), {"likelihood": "bernoulli", "objective": "iwae"}
+    stop_after(make_run(rows, tmp_path / "c", **options), 170)
+    resumed = weights(make_run(rows, tmp_path / "c", **options), resume=True)
+    assert torch.equal(resumed, weights(make_run(rows, **options)))
+
+
+def test_resuming_something_else_is_refused_by_name(tmp_path):
+    rows, path = data.measurements(200), tmp_path / "c"
+    with pytest.raises(TrainingError, match="no checkpoint"):
+        fit(make_run(rows, path), resume=True)
+    stop_after(make_run(rows, path), 2)
+    with pytest.raises(TrainingError, match="--latent-dim was null, not 3"):
+        fit(make_run(rows, path, latent_dim=3), resume=True)
+    with pytest.raises(TrainingError, match="the data is not"):
+        fit(make_run(rows[::-1], path), resume=True)
+    path.write_bytes(path.read_bytes()[:-10])
+    with pytest.raises(TrainingError, match="damaged"):
+        fit(make_run(rows, path), resume=True)
+
+
+def test_non_finite_update_is_skipped_and_counted():
+    run, calls = make_run(data.measurements(200), epochs=10), []
+
+    def poison(gradient):
+        calls.append(None)
+        return gradient * torch.nan if len(calls) in (3, 7) else gradient
+
+    run.vae.decoder.head.bias.register_hook(poison)
+    assert fit(run).skipped == 2
+    assert all(weight.isfinite().all() for weight in run.vae.parameters())
+
+
+def test_run_with_no_finite_update_says_so():
+    run = make_run(data.measurements(200))
+    run.vae.decoder.head.bias.register_hook(lambda gradient: gradient * torch.nan)
+    with pytest.raises(TrainingError, match="diverged"):
+        fit(run)
+
+
+def test_best_weights_are_kept_when_a_run_overfits():
+    rows = np.random.default_rng(0).normal(size=(40, 12))
+    run = make_run(rows, likelihood="gaussian", hidden=(128, 128), epochs=1200, learning_rate=0.01)
+    run.vae.gap_encoder = None
+    history = [past.elbo for past in fit(run).history]
+    x = torch.tensor(rows[run.dataset.split.validation])
+    eps = torch.randn(len(x), 500, run.vae.latent, generator=torch.Generator().manual_seed(0))
+    kept = run.vae(x, eps).elbo().mean().item()
+    assert history[-1] < max(history[1:]) - 5
+    assert kept == pytest.approx(max(history[1:]), abs=1.5)
+
+
+@pytest.mark.parametrize("rows", [data.measurements(200), data.blobs(60)], ids=["table", "images"])
+def test_data_read_from_a_memory_map_gives_the_same_weights(tmp_path, monkeypatch, rows):
+    expected = weights(make_run(rows, epochs=3))
+    np.save(tmp_path / "rows.npy", rows)
+    monkeypatch.setattr(dataset, "MOST_RESIDENT_BYTES", 0)
+    mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
+    assert torch.equal(weights(make_run(mapped, epochs=3)), expected)
+
+
+def test_beta_trades_reconstruction_for_kl():
+    light, heavy = (fit(make_run(data.blobs(), epochs=60, beta=b)).history[-1] for b in (0.5, 20))
+    assert light.kl > 2 * heavy.kl
+    assert light.reconstruction > heavy.reconstruction
+
+
+def test_mixed_precision_learns_and_keeps_the_bound_in_float32():
+    plain, mixed = (make_run(data.blobs(), likelihood="bernoulli", epochs=30) for _ in range(2))
+    mixed.vae.mixed_precision = True
+    assert fit(mixed).history[-1].elbo == pytest.approx(fit(plain).history[-1].elbo, rel=0.01)
+    terms = mixed.vae(torch.rand(2, 120), torch.zeros(2, 1, mixed.vae.latent))
+    assert terms.cells.dtype == terms.kl.dtype == torch.float32

@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+
+import vaeserve
+from tests.support import data
+from vaeserve._files import ReadOptions, arrays, read_data
+
+
+def train(rows, output=None, **options):
+    return vaeserve.train(rows, output, progress=False, **options)
+
+
+def test_defaults_cope_with_thirty_rows_of_any_scale():
+    z = np.random.default_rng(0).normal(size=(30, 5))
+    rows = z * [1e-9, 1e12, 10, 0, 0] + [0, -5e12, 1.7e9 + 0.5, 7, 0]
+    model = train(rows)
+    drawn = model.sample(500, seed=0).x
+    assert np.all(abs(drawn.mean(0) - rows.mean(0)) <= rows.std(0))
+    assert drawn.std(0)[:3] == pytest.approx(rows.std(0)[:3], rel=0.5)
+    assert model.elbo(rows[:1] + 200 * np.eye(5)[2]).elbo < model.elbo(rows).elbo.min()
+
+
+def test_same_seed_gives_the_same_bundle():
+    first, second = (train(data.measurements(129), epochs=3, batch_size=104) for _ in range(2))
+    assert first.describe()["id"] == second.describe()["id"]
+
+
+def test_collapse_and_coarse_calibration_are_reported(tmp_path):
+    train(data.measurements(200), tmp_path / "model", beta=1000, epochs=200, hidden=[8])
+    report = (tmp_path / "model" / "report.html").read_text()
+    assert "Posterior collapse" in report
+    assert "never below 0.048" in report
+
+
+def test_overfitting_is_reported(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(40, 12))
+    train(rows, tmp_path / "model", hidden=[128, 128], epochs=1000, learning_rate=0.01)
+    assert "Overfitting" in (tmp_path / "model" / "report.html").read_text()
+
+
+def test_sound_run_has_no_warning(table_bundle):
+    assert 'class="warning"' not in (table_bundle / "report.html").read_text()
+
+
+def test_folder_of_colour_pictures_trains_a_conv_model(tmp_path):
+    pictures = data.blobs(60, height=22, width=26, colour=True)
+    for number, picture in enumerate(pictures):
+        Image.fromarray(picture).save(tmp_path / f"{number}.{'png' if number % 2 else 'jpg'}")
+    options = {"architecture": "conv", "hidden": [8, 8], "image_size": (11, 13), "epochs": 40}
+    described = train(tmp_path, latent_dim=4, **options).describe()
+    assert (described["shape"], described["resize"]) == ([11, 13, 3], "cover")
+    assert described["likelihood"] == "pixel"
+    assert 0 < described["held_out"]["bits_per_dim"] < 8
+
+
+def test_large_table_stays_in_its_memory_map(tmp_path, monkeypatch):
+    monkeypatch.setattr(arrays, "MOST_COPIED", 100)
+    rows = data.measurements(100).astype(np.float32)
+    np.save(tmp_path / "rows.npy", rows)
+    assert not read_data(tmp_path / "rows.npy", ReadOptions()).columns["x0"].flags.writeable
+    mapped, copied = (train(source, epochs=2) for source in (tmp_path / "rows.npy", rows))
+    assert mapped.describe()["id"] == copied.describe()["id"]
+
+
+def test_missing_marker_is_a_gap_in_training_and_in_requests():
+    frame = pd.DataFrame(data.measurements(200, width=3), columns=["a", "b", "c"])
+    frame.loc[::7, "b"] = -200
+    model = train(frame, missing=[-200], epochs=30)
+    assert model.elbo([[0.1, -200, 0.3]]).elbo == model.elbo([[0.1, None, 0.3]]).elbo
+    assert abs(model.impute([[0.1, -200, 0.3]]).x[0, 1]) < 5
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (data.measurements(5), {}, "at least 10 rows"),
+        (data.measurements(50), {"architecture": "conv"}, "for images"),
+        (data.measurements(50), {"latent_dim": 0}, "--latent-dim should be greater"),
+        (data.measurements(50), {"latent": 3}, "no option --latent"),
+        (data.measurements(50) * 1e39, {}, "float32"),
+        (data.blobs(50), {"likelihood": "count"}, "for images, --likelihood"),
+        (data.blobs(50), {"ignore": ["a"]}, "are for tables"),
+    ],
+)
+def test_mistakes_are_explained(rows, options, message):
+    with pytest.raises(vaeserve.InputError, match=message):
+        train(rows, **options)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has CUDA")
+def test_cuda_is_refused_where_there_is_none():
+    with pytest.raises(vaeserve.DeviceError, match="--device cuda cannot be used"):
+        train(data.measurements(50), device="cuda")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no GPU")
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (data.customers(), {"prior": "mixture"}),
+        (data.blobs(), {"architecture": "conv", "precision": "mixed", "likelihood": "bernoulli"}),
+    ],
+    ids=["table", "images"],
+)
+def test_cuda_run_repeats_fits_as_well_and_loads_on_a_cpu(tmp_path, rows, options):
+    for name, device in (("first", "cuda"), ("again", "cuda"), ("cpu", "cpu")):
+        train(rows, tmp_path / name, device=device, epochs=40, **options)
+    first, again, cpu = (
+        vaeserve.load(tmp_path / name, device="cpu").describe()
+        for name in ("first", "again", "cpu")
+    )
+    assert first["id"] == again["id"]
+    assert first["held_out"]["elbo"] == pytest.approx(cpu["held_out"]["elbo"], rel=0.1)

@@ -1,0 +1,126 @@
+import asyncio
+import dataclasses
+import socket
+
+import httpx
+import numpy as np
+import pytest
+
+import vaeserve
+from tests.support import data
+from tests.support.servers import serving
+
+ROWS = data.customers(90, seed=2)
+CALLS = {
+    "encode": lambda model: model.encode(ROWS, refine=2),
+    "decode": lambda model: model.decode(
+        np.linspace(-1, 1, 50 * 9).reshape(50, 9), parameters=True
+    ),
+    "sample": lambda model: model.sample(70, seed=5, temperature=0.7),
+    "elbo": lambda model: model.elbo(ROWS, samples=8, seed=3, per_feature=True, explain=True),
+    "impute": lambda model: model.impute(ROWS.assign(plan=None, region="elsewhere"), samples=32),
+}
+
+
+@pytest.fixture(scope="module")
+def url(table_bundle):
+    """Its limits are so low that every call above has to be split."""
+    limits = ["--max-rows", 40, "--max-work", 2000, "--max-body-bytes", 2500]
+    with serving(table_bundle, *limits, env={"VAESERVE_API_KEY": "key"}) as server:
+        yield server.url
+
+
+def assert_same(got, expected):
+    if dataclasses.is_dataclass(expected):
+        assert type(got) is type(expected)
+        got, expected = vars(got), vars(expected)
+    if isinstance(expected, dict):
+        assert got.keys() == expected.keys()
+        for name in expected:
+            assert_same(got[name], expected[name])
+    elif isinstance(expected, np.ndarray):
+        assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+        for cell, wanted in zip(got.flat, expected.flat, strict=True):
+            assert cell == (
+                wanted if isinstance(wanted, str) else pytest.approx(wanted, 1e-3, 0.011)
+            )
+    else:
+        assert got == expected
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_both_clients_match_the_model_in_process(table_bundle, url, call):
+    async def awaited():
+        async with vaeserve.AsyncClient(url, api_key="key") as client:
+            return await call(client)
+
+    expected = call(vaeserve.load(table_bundle))
+    with vaeserve.Client(url, api_key="key") as client:
+        assert_same(call(client), expected)
+    assert_same(asyncio.run(awaited()), expected)
+
+
+def test_errors_carry_the_services_explanation(url):
+    with (
+        vaeserve.Client(url) as client,
+        pytest.raises(vaeserve.ServiceError, match="API key") as refused,
+    ):
+        client.sample()
+    assert refused.value.status == 401
+    extreme = ROWS.assign(balance=np.where(ROWS.index == 77, 1e38, ROWS.balance))
+    with vaeserve.Client(url, api_key="key") as client:
+        with pytest.raises(vaeserve.RejectedError, match="limit of 10,000"):
+            client.elbo(ROWS, samples=20_000)
+        with pytest.raises(vaeserve.InputError, match=r"^row 77: .* extreme"):
+            client.elbo(extreme)
+
+
+def test_service_that_is_not_there_is_an_error():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        client = vaeserve.Client(f"http://127.0.0.1:{unused.getsockname()[1]}")
+        with client, pytest.raises(vaeserve.ServiceError, match="no answer") as failed:
+            client.sample()
+    assert failed.value.status is None
+
+
+class Overloaded(httpx.HTTPTransport):
+    def __init__(self, times):
+        super().__init__()
+        self.times = times
+
+    def handle_request(self, request):
+        self.times -= 1
+        if self.times >= 0:
+            return httpx.Response(503, headers={"Retry-After": "4"})
+        return super().handle_request(request)
+
+
+def test_503_is_retried_after_the_time_that_it_names(url, monkeypatch):
+    waits = []
+    monkeypatch.setattr("vaeserve._client.time.sleep", waits.append)
+    with vaeserve.Client(url, api_key="key", transport=Overloaded(2)) as client:
+        assert len(client.sample(3).x) == 3
+    assert len(waits) == 2
+    assert all(4 <= wait <= 5 for wait in waits)
+    with (
+        vaeserve.Client(url, retries=2, transport=Overloaded(3)) as client,
+        pytest.raises(vaeserve.ServiceError, match="503"),
+    ):
+        client.sample()
+
+
+def test_call_starts_again_when_the_model_is_replaced_part_way(url, numeric_bundle):
+    with serving(numeric_bundle) as replacement:
+
+        class Replaced(httpx.HTTPTransport):
+            requests = 0
+
+            def handle_request(self, request):
+                self.requests += 1
+                if self.requests > 2:  # after the description and the first piece
+                    request.url = request.url.copy_with(port=httpx.URL(replacement.url).port)
+                return super().handle_request(request)
+
+        with vaeserve.Client(url, api_key="key", transport=Replaced()) as client:
+            assert_same(client.sample(70, seed=1), vaeserve.load(numeric_bundle).sample(70, seed=1))

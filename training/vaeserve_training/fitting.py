@@ -1,0 +1,45 @@
+"""Taking a run through its stages, from the start or from its checkpoint."""
+
+import math
+
+from vaeserve_training.dataset import Batches
+from vaeserve_training.loop import Loop, Run
+from vaeserve_training.progress import Progress, StageProgress
+from vaeserve_training.schedule import Schedule
+from vaeserve_training.stages import Stage, stages_of
+
+
+def fit(run: Run, resume: bool = False) -> Progress:
+    """Train `run.vae` in place, and leave it with the weights that did best on held-out rows."""
+    progress, saved = run.checkpoint.load() if resume and run.checkpoint else (Progress(), None)
+    run.vae.to(run.ranks.device)
+    if saved:
+        run.vae.load_state_dict(saved["model"])
+    batches = Batches(run.dataset, run.ranks.device)
+    stages = stages_of(run.vae, run.dataset, run.settings.seed)
+    while progress.stage < len(stages):
+        stage = stages[progress.stage]
+        if progress.current.step == 0:
+            stage.prepare()
+            saved = None
+        schedule = _schedule(run, stages[progress.stage :], progress)
+        Loop(run, stage, schedule, batches, progress).run(saved)
+        progress.epochs_before += progress.current.step / schedule.epoch_steps
+        progress.stage += 1
+        progress.current = StageProgress(started=progress.seconds)
+    if run.checkpoint and run.ranks.leads:  # the export may yet be interrupted
+        run.checkpoint.save(progress, {"model": run.vae.state_dict()})
+    return progress
+
+
+def _schedule(run: Run, remaining: list[Stage], progress: Progress) -> Schedule:
+    stage, epochs, limit = remaining[0], run.settings.epochs, run.settings.time_limit
+    share = stage.share / sum(later.share for later in remaining)
+    return Schedule(
+        epoch_steps=math.ceil(len(run.dataset.split.training) / run.design.batch_size),
+        epochs=epochs and max(1, round(epochs * stage.share)),
+        seconds=limit and max(1e-3, (limit - progress.current.started) * share),
+        warm_up=stage.warm_up,
+        least_gain=0.0 if limit else run.design.least_gain,  # time that was granted gets used
+        cuts=run.design.cuts,
+    )
