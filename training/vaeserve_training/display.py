@@ -62,10 +62,10 @@ class Display:
             disable=not live,
             refresh_per_second=4,
         )
-        task, shown = bar.add_task("starting", total=None), 0.0
+        task, shown, logged = bar.add_task("starting", total=None), 0.0, ""
 
         def on_step(progress: Progress, fraction: float) -> None:
-            nonlocal shown
+            nonlocal shown, logged
             if not progress.history or time.monotonic() < shown + (0.2 if live else LOG_SECONDS):
                 return
             shown, last = time.monotonic(), progress.history[-1]
@@ -76,8 +76,8 @@ class Display:
             bar.update(
                 task, description=text, completed=fraction, total=1.001 if fraction else None
             )
-            if not live:
-                self.say(text)
+            if not live and text != logged:
+                self.say(logged := text)
 
         with bar:
             yield on_step

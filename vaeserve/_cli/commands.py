@@ -110,7 +110,8 @@ def train(
     column: Annotated[
         Texts,
         option(
-            "real, positive, zero-inflated, integer, count, ordinal, binary or categorical. Repeatable.",
+            "real, positive, zero-inflated, integer, count, ordinal, binary or categorical. "
+            "Repeatable.",
             metavar="NAME=TYPE",
         ),
     ] = None,

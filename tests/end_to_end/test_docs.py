@@ -1,0 +1,79 @@
+"""The README's and the guides' examples, run as they are written."""
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from itertools import takewhile
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from tests.support import data
+from tests.support.servers import VAESERVE, serving
+
+ROOT = Path(__file__).parents[2]
+ADDRESS = "127.0.0.1:8000"
+ENVIRONMENT = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+
+def shell(line, **options):
+    line = line.replace("curl ", "curl --fail-with-body --silent --noproxy '*' ")
+    done = subprocess.run(
+        line, shell=True, capture_output=True, text=True, env=ENVIRONMENT, **options
+    )
+    assert done.returncode == 0, (line, done.stdout, done.stderr)
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/training.md", "docs/anomalies.md", "docs/python.md"]
+)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data.customers(200)[["customer_id", "plan", "age", "spend"]].to_csv(
+        "customers.csv", index=False
+    )
+    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+    assert blocks
+    names, address = {}, "127.0.0.1:0"
+    with contextlib.ExitStack() as servers:
+        for language, code in blocks:
+            if language == "python":
+                exec(code.replace(ADDRESS, address), names)
+                continue
+            for line in code.replace("\\\n", "").splitlines():
+                match shlex.split(line, comments=True):
+                    case ["make", *_]:  # these run this very suite, and the demo tested below
+                        shell(line.replace("make", "make --dry-run", 1), cwd=ROOT)
+                    case ["source", _]:
+                        pass
+                    case ["vaeserve", "serve", *arguments]:
+                        server = servers.enter_context(serving(*[a for a in arguments if a != "&"]))
+                        address = server.url.removeprefix("http://")
+                    case _:
+                        shell(line.replace(ADDRESS, address))
+
+
+def test_demo_prints_curl_lines_that_work(tmp_path):
+    arguments = [*VAESERVE, "demo", "--port", "0"]
+    with subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            printed = list(takewhile(lambda line: "Ctrl-C" not in line, demo.stdout))
+            replies = [shell(line, cwd=tmp_path) for line in printed if line.startswith("curl")]
+        finally:
+            demo.kill()
+    fields = {field for reply in replies if reply for field in json.loads(reply)}
+    assert {"x", "z", "mean", "elbo", "p_value"} <= fields
+    with Image.open(tmp_path / "digits.png") as grid:
+        assert min(grid.size) >= 64
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
