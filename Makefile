@@ -7,18 +7,24 @@ RUNTIME ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
 
 BIN     := .venv/bin
 SERVING := .venv-serving
-INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Compiling every module of every package would take longer than installing them.
+INSTALL := -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo install test lint format clean
+.PHONY: demo install test environments pytest lint format clean
 
 demo: install
 	$(BIN)/vaeserve demo --port $(PORT)
 
 install: .venv/installed-train
 
-test: lint $(SERVING)/installed
+test:
+	$(MAKE) --jobs 2 lint pytest
+
+environments: .venv/installed-dev $(SERVING)/installed
+
+pytest: environments
 	$(SERVING)/bin/python $(INSTALL) --no-deps --force-reinstall .
 	VAESERVE_TEST_GPU_PYTHON=$(abspath $(SERVING))/bin/python $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 

@@ -3,7 +3,7 @@
 
 def table(header, rows):
     """A Markdown table, printed a row at a time as `rows` yields them. Returns the rows."""
-    print("| " + " | ".join(header) + " |\n|" + " --- |" * len(header), flush=True)
+    print("\n| " + " | ".join(header) + " |\n|" + " --- |" * len(header), flush=True)
     return [line(row) for row in rows]
 
 

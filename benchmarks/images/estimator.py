@@ -44,10 +44,9 @@ def main():
         grey = runtime.rows.from_array(np.asarray(pixels))
         x = (np.random.default_rng(0).random(grey.shape) < grey).astype(np.float32)
         active = runtime.manifest.held_out.active_latents
-        print(f"\n{folder.name}: {active} of {runtime.latent_dim} latents active\n")
+        print(f"\n{folder.name}: {active} of {runtime.latent_dim} latents active")
         ratios = ((draws, variance_ratio(runtime, x, draws)) for draws in (16, 64))
         figures.table(["draws", "variance, times lower"], ratios)
-        print()
         gains = (refinement(runtime, x, steps) for steps in (0, 10, 100))
         figures.table(["refine", "gain, nats", "standard error", "ms an image"], gains)
 

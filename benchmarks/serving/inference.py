@@ -14,6 +14,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from benchmarks import figures
 from benchmarks.serving import script
 from benchmarks.serving.models import IMAGE, TABLE, Recipe
 from vaeserve._making import read_for_training
@@ -94,7 +95,7 @@ def main() -> None:
                     milliseconds(partial(run, inputs), options.seconds) for run in paths.values()
                 )
                 table.append([recipe.name, graph, rows, *(f"{ms:.3f}" for ms in times)])
-    script.print_table(["Model", "Graph", "Rows", *(f"{name}, ms" for name in paths)], table)
+    figures.table(["Model", "Graph", "Rows", *(f"{name}, ms" for name in paths)], table)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from pathlib import Path
 import aiohttp
 import numpy as np
 
+from benchmarks import figures
 from benchmarks.serving import script
 from benchmarks.serving.load import Outcome, Request, loading, measure
 from benchmarks.serving.models import IMAGE, TABLE, Recipe
@@ -135,13 +136,13 @@ def main() -> None:
 
     if options.only != "largest":
         header = ["Request", "Capacity, requests/s", "Offered, requests/s", "200", "503", "Other"]
-        script.print_table(
+        figures.table(
             [*header, "MB before, and after each quarter", "Worst /healthz, ms"],
             (overload(*case, options) for case in costly_requests()),
         )
     if options.only != "overload":
         header = ["Largest request", "MiB in, out", "Status", "Seconds", "Peak MB"]
-        script.print_table(
+        figures.table(
             [*header, "Worst /healthz, ms"],
             (largest(*case, options.work) for case in largest_requests()),
         )

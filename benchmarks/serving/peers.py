@@ -16,6 +16,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 import vaeserve
+from benchmarks.figures import table
 from benchmarks.serving import script
 from benchmarks.serving.load import Request, fields_of, measure
 from benchmarks.serving.peer_servers.graph import Graph
@@ -143,17 +144,15 @@ def main() -> None:
     for workload in map(workloads.get, options.workloads):
         chosen = [peers[name] for name in options.peers]
         results[workload], tunings[workload.name] = compare(workload, chosen, options)
-    script.print_table(
+    table(
         ["Server", *(f"{workload.name}: {workload.title}" for workload in results)],
         (
             [name, *(_text(figures.get(name)) for figures in results.values())]
             for name in (*options.peers, "vaeserve", ALONE)
         ),
     )
-    script.print_table(
-        ["Workload", "Against", "vaeserve's ratio", "Target", "Met"], _verdicts(results)
-    )
-    script.print_table(
+    table(["Workload", "Against", "vaeserve's ratio", "Target", "Met"], _verdicts(results))
+    table(
         ["Best configuration", *tunings],
         ([name, *(used.get(name, "") for used in tunings.values())] for name in options.peers),
     )

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import vaeserve
+from benchmarks import figures
 from benchmarks.serving import script
 from benchmarks.serving.load import Request, loading
 from benchmarks.serving.models import RETRAINED_TABLE, TABLE
@@ -83,7 +84,7 @@ def main() -> None:
             by_model = (outcome.replies.get(f"200 {m.describe()['id']}", 0) for m in (old, new))
             counts = (outcome.seconds, *by_model, outcome.failed, outcome.worst_ms)
             rows.append([name, *(f"{count:,.0f}" for count in counts)])
-    script.print_table(
+    figures.table(
         ["Change", "Seconds", "200s, old model", "200s, new model", "Failed", "Slowest, ms"], rows
     )
 

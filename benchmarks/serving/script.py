@@ -1,7 +1,6 @@
-"""What every script has: its options, and a Markdown table."""
+"""The options that every script has."""
 
 import argparse
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 
@@ -16,9 +15,3 @@ def parser(description: str) -> argparse.ArgumentParser:
         help="keeps bundles and the peers' environments; delete one to have it made again",
     )
     return options
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)

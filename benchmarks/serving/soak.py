@@ -14,6 +14,7 @@ from collections.abc import Iterator
 import httpx
 import numpy as np
 
+from benchmarks import figures
 from benchmarks.serving import script
 from benchmarks.serving.load import FRESH, Request, fields_of, loading
 from benchmarks.serving.models import TABLE
@@ -104,8 +105,8 @@ def main() -> None:
             if statuses.total() >= options.requests:
                 break
 
-    script.print_table(["Seconds", "Requests", "Resident MB"], readings)
-    script.print_table(
+    figures.table(["Seconds", "Requests", "Resident MB"], readings)
+    figures.table(
         ["Outcome", "Count"],
         [
             *((f"Status {status}", f"{count:,}") for status, count in sorted(statuses.items())),

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import vaeserve
+from benchmarks import figures
 from benchmarks.serving import script
 from benchmarks.serving.models import IMAGE, TABLE
 from benchmarks.serving.servers import move_to_load_core, serving
@@ -47,7 +48,7 @@ def main() -> None:
         np.testing.assert_allclose(client.elbo(x).elbo, model.elbo(x).elbo, 1e-4, 1e-4)
         local, remote = seconds(lambda: model.elbo(x)), seconds(lambda: client.elbo(x))
 
-    script.print_table(
+    figures.table(
         ["Measure", "Median"],
         [
             (f"Ready, with the bundle `{bundle.name}`", f"{ready:.2f} s"),

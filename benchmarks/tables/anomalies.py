@@ -90,7 +90,6 @@ def main():
         results = pool.map(partial(measure, seed=arguments.seed), paths)
         results = figures.table([*header, *(f"p <= {level}" for level in LEVELS)], results)
     figures.line(["mean", *np.mean([result[1:] for result in results], 0)])
-    print()
     figures.table(
         ["level", "false alarms", "exact rate for these sizes", "standard error"],
         (false_alarms(results, *pair) for pair in enumerate(LEVELS)),

@@ -17,8 +17,9 @@ class Limits(Frozen):
     max_reply_values: int = Field(20_000_000, ge=1, description="The numbers in a reply.")
 
     def _check_options(self, operation: Operation) -> None:
+        options = vars(operation)
         for name, most in (("samples", self.max_samples), ("refine", self.max_refine)):
-            if getattr(operation, name, 0) > most:
+            if options.get(name, 0) > most:
                 raise InputError(f"option '{name}' is past its limit of {most:,}; ask for fewer")
 
     def check_rows(self, rows: int) -> None:

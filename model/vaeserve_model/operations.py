@@ -3,6 +3,7 @@
 Equal operations may be run together on joined rows: no row's result depends on another row.
 """
 
+import math
 import secrets
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -45,12 +46,16 @@ class Operation(Frozen):
 
     def check(self, runtime: Runtime) -> None:
         """Refuse what this model cannot do."""
-        if getattr(self, "refine", 0) and "refine" not in runtime.sessions:
+        if vars(self).get("refine") and "refine" not in runtime.sessions:
             raise InputError("this model cannot refine: its decoder's gradient did not export")
 
     def draws(self, model: Outline) -> int:
         """The passes through a network that one row costs."""
         return 1
+
+    def seconds(self, runtime: Runtime, draws: int) -> float:
+        """About how long that many draws take."""
+        return draws * runtime.seconds_per_draw
 
     @abstractmethod
     def reply_values(self, model: Outline) -> int:
@@ -64,7 +69,8 @@ class Operation(Frozen):
         if not len(rows):
             raise InputError("there are no rows; give at least one")
         with np.errstate(all="ignore"):
-            return require_finite(finish(self.steps(runtime, rows)))
+            fields = finish(self.steps(runtime, rows))
+            return fields if surely_finite(fields) else require_finite(fields)
 
 
 class Encode(Operation):
@@ -74,6 +80,9 @@ class Encode(Operation):
 
     def draws(self, model: Outline) -> int:
         return 1 + self.refine * scoring.REFINE_DRAWS
+
+    def seconds(self, runtime: Runtime, draws: int) -> float:
+        return draws * (runtime.seconds_per_draw if self.refine else runtime.seconds_per_encoding)
 
     def reply_values(self, model: Outline) -> int:
         latent = model.latent_dim
@@ -221,6 +230,11 @@ class Impute(Operation):
             return {"x": np.where(np.isnan(x), filled, x)}
 
         return runtime.in_chunks(len(rows), self.samples, impute)
+
+
+def surely_finite(fields: Fields) -> bool:
+    """A quick test. It also fails for finite values whose sum overflows."""
+    return all(math.isfinite(np.add.reduce(values, None)) for values in fields.values())
 
 
 def require_finite(fields: Fields) -> Fields:

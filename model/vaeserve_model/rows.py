@@ -216,13 +216,13 @@ class TableRows(Numbers):
         raise RowError(row, problem, self.schema.names[place])
 
     def checked(self, matrix: Array) -> Array:
-        # In a float32 array, a marker such as -999.9 was rounded like every other number.
-        markers = np.array(self._marker_numbers, np.float32 if matrix.dtype == "f4" else np.float64)
-        matrix = np.ascontiguousarray(matrix, dtype=np.float64)
-        if matrix.size and not np.abs(matrix).max() <= FLOAT32_MAX:
+        given, matrix = matrix.dtype, np.ascontiguousarray(matrix, dtype=np.float64)
+        if not _surely_within_float32(matrix):
             problem = f"{self.expected} (a missing cell is null in JSON)"
             self._refuse(matrix, ~(np.abs(matrix) <= FLOAT32_MAX), problem)
         if self._marker_numbers:
+            # In a float32 array, a marker such as -999.9 was rounded like every other number.
+            markers = np.array(self._marker_numbers, np.float32 if given == "f4" else np.float64)
             marked = np.isin(matrix, markers)
             marked[:, self.labelled] = False
             matrix = np.where(marked, np.nan, matrix)
@@ -263,6 +263,12 @@ def _labels_of(column: Column, codes: Array) -> Array:
     """None where a code is no label's index."""
     index = np.where(np.isin(codes, column.categories), codes, -1).astype(np.intp)
     return np.array([*column.labels, None], dtype=object)[index]
+
+
+def _surely_within_float32(matrix: Array) -> bool:
+    if matrix.size <= 64:  # NumPy's cost for each call would be most of a small request's
+        return math.hypot(*matrix.ravel().tolist()) <= FLOAT32_MAX
+    return bool(np.abs(matrix).max() <= FLOAT32_MAX)
 
 
 def _number(text: str) -> float:

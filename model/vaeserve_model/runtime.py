@@ -60,7 +60,7 @@ class Runtime(Outline):
             raise DeviceError(f"the self-check failed on {self.device}: {fault}")
         checked = time.perf_counter()
         self.example: Array = next(case.inputs["x"] for case in cases if case.graph == "encode")
-        self.seconds_per_draw = self._warm_up(cases)
+        self.seconds_per_draw, self.seconds_per_encoding = self._warm_up(cases)
         self.timings = {"load": loaded - started, "check": checked - loaded}
         self.timings["warm"] = time.perf_counter() - checked
 
@@ -101,8 +101,8 @@ class Runtime(Outline):
             return BoundSession(session, self.device, cuda and settings.cuda_graphs)
         return Session(session)
 
-    def _warm_up(self, cases: list[reference.Case]) -> float:
-        """Run the shapes that default requests take, and time one draw for the scheduler."""
+    def _warm_up(self, cases: list[reference.Case]) -> tuple[float, float]:
+        """Run the shapes that default requests take, and time a draw and an encoding."""
         eps = self.draws(DEFAULT_SAMPLES, 0)
         cases_by_graph = {case.graph: case for case in cases}
 
@@ -120,10 +120,10 @@ class Runtime(Outline):
                 if rows < 4 * (self.chunk_draws // draws):
                     run(graph, rows)
         rows = self.chunk_draws // len(eps)
-        seconds = min(run("score", rows) for _ in range(3))
+        scoring, encoding = (min(run(name, rows) for _ in range(3)) for name in ("score", "encode"))
         for session in self.sessions.values():
             session.end_warm_up()
-        return seconds / (rows * len(eps))
+        return scoring / (rows * len(eps)), encoding / rows
 
 
 def finish(steps: Steps) -> Fields:

@@ -10,6 +10,9 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 LONGEST_HEAD = 2**20  # bytes; more than one read, which may also hold the request before it
+# Two notes in the ASGI scope, which spare most requests a timer and a lone one the queue.
+ARRIVED = "vaeserve.arrived"  # whether the whole body is in memory
+REQUESTS = "vaeserve.requests"  # all that this process has read and not yet answered
 
 _offer_of_http2 = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 
@@ -36,6 +39,8 @@ class Connection(HttpToolsProtocol):
         super().data_received(data)
         if self.cycle is not None and self.cycle.scope is self.scope:
             self._head_bytes = 0
+            notes: Any = self.scope
+            notes[ARRIVED], notes[REQUESTS] = not self.cycle.more_body, self.tasks
             return
         self._head_bytes += len(data)
         if self._head_bytes > LONGEST_HEAD:

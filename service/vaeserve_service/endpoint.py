@@ -47,7 +47,7 @@ class Endpoint:
         finally:
             exchange.close()
         seconds = time.perf_counter() - started
-        service.metrics.count_request(self.path, status, seconds)
+        service.metrics.note_request(self.path, status, seconds)
         # An overloaded service must not spend itself on a line for each refusal.
         if service.settings.access_log or status not in (200, 503):
             milliseconds = round(seconds * 1000, 2)

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope
 from vaeserve_model.operations import Operation
 from vaeserve_model.schema import Array
 from vaeserve_model.sessions import Fields
+from vaeserve_service.connection import ARRIVED, REQUESTS
 from vaeserve_service.problems import (
     CallerLeft,
     Stalled,
@@ -57,22 +58,17 @@ class Exchange:
     async def body(self) -> bytes:
         if self.headers.get(b"content-encoding", b"identity") != b"identity":
             raise UnsupportedType("a compressed body is not read; send it without Content-Encoding")
-        stall = self.service.settings.stall_seconds
+        if self.scope.get(ARRIVED):
+            return (await self._next_piece(0))[0]
         self._check_size(int(self.headers.get(b"content-length", 0)))
-        loop, pieces, size = asyncio.get_running_loop(), [], 0
-        started = loop.time()
+        stall, loop = self.service.settings.stall_seconds, asyncio.get_running_loop()
+        started, pieces, size, more = loop.time(), [], 0, True
         try:
             async with asyncio.timeout(stall) as deadline:
-                while True:
-                    message = await self._receive()
-                    if message["type"] == "http.disconnect":
-                        raise CallerLeft
-                    pieces.append(piece := message.get("body", b""))
+                while more:
+                    piece, more = await self._next_piece(size)
+                    pieces.append(piece)
                     size += len(piece)
-                    self._check_size(size)
-                    self._hold(size)
-                    if not message.get("more_body"):
-                        break
                     deadline.reschedule(min(loop.time(), started + size / SLOWEST_UPLOAD) + stall)
         except TimeoutError:
             raise Stalled(
@@ -93,14 +89,17 @@ class Exchange:
         return result
 
     async def run(self, operation: Operation, rows: Array) -> Fields:
-        runtime, limits = self.runtime, self.service.settings
-        work = limits.check_work(operation, runtime, len(rows))
+        runtime, scheduler = self.runtime, self.service.scheduler
+        work = self.service.settings.check_work(operation, runtime, len(rows))
+        alone = len(self.scope.get(REQUESTS, ())) == 1
+        if alone and (fields := scheduler.run_at_once(runtime, operation, work, rows)):
+            return fields
         size = rows.nbytes + len(rows) * operation.reply_values(runtime) * rows.itemsize
         if self._held + size > ALWAYS_ROOM:
             self._check_room(self._held + size)
         self._hold(self._held + size)
         self._result = asyncio.get_running_loop().create_future()
-        self.service.scheduler.submit(runtime, operation, work, Job(rows, self._result, self.watch))
+        scheduler.submit(runtime, operation, work, Job(rows, self._result, self.watch))
         return await self._result
 
     def watch(self) -> None:
@@ -112,6 +111,16 @@ class Exchange:
         if self._watcher:
             self._watcher.cancel()
         self._watcher = self._result = None  # a cycle would keep the rows and the model in memory
+
+    async def _next_piece(self, size_so_far: int) -> tuple[bytes, bool]:
+        """Some of the body, and whether there is more."""
+        message = await self._receive()
+        if message["type"] == "http.disconnect":
+            raise CallerLeft
+        piece = message.get("body", b"")
+        self._check_size(size_so_far + len(piece))
+        self._hold(size_so_far + len(piece))
+        return piece, message.get("more_body", False)
 
     def _check_size(self, size: int) -> None:
         most = self.service.settings.max_body_bytes

@@ -1,6 +1,7 @@
 """Prometheus metrics. Every label comes from a fixed list, never from a request."""
 
 import os
+from collections import defaultdict
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
@@ -13,7 +14,17 @@ SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2
 P_VALUES = (0.001, 0.005, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
 
 
+class _BulkHistogram(Histogram):
+    def observe_all(self, amounts: list[float]) -> None:
+        places = np.searchsorted(self._upper_bounds, amounts)
+        for bucket, count in zip(self._buckets, np.bincount(places).tolist(), strict=False):
+            bucket.inc(count)
+        self._sum.inc(sum(amounts))
+
+
 class Metrics:
+    """Events are noted in lists and counted in bulk by `flush`, which keeps requests cheap."""
+
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
 
@@ -27,8 +38,10 @@ class Metrics:
 
         def histogram(
             name: str, meaning: str, buckets: tuple[float, ...], *labels: str
-        ) -> Histogram:
-            return Histogram(name, meaning, labels, "vaeserve", registry=registry, buckets=buckets)
+        ) -> _BulkHistogram:
+            return _BulkHistogram(
+                name, meaning, labels, "vaeserve", registry=registry, buckets=buckets
+            )
 
         self._requests = counter("requests", "Requests answered.", "route", "status")
         self._latency = histogram(
@@ -37,12 +50,13 @@ class Metrics:
         self._p_values = counter("scored_rows", "Rows whose p_value is at most `le`.", "le")
         self._elbo = gauge("elbo_sum", "The sum of the ELBOs of all scored rows.")
         self.reloads = counter("reloads", "Attempts to load a new bundle.", "outcome")
-        self.batch_rows = histogram(
+        self._batch_rows = histogram(
             "batch_rows", "Rows run together.", tuple(4**n for n in range(8))
         )
         self.queue_depth = gauge("queue_depth", "Requests accepted and not yet computed.")
         self.bytes_in_flight = gauge("bytes_in_flight", "Of bodies and replies being worked on.")
-        self._children: dict[tuple[str, int], tuple[Counter, Histogram]] = {}
+        self._durations: defaultdict[tuple[str, int], list[float]] = defaultdict(list)
+        self._batches: list[float] = []
         self._scores: list[Fields] = []
         # Prometheus misses the first rise of a series that does not start at zero.
         for outcome in ("loaded", "refused"):
@@ -50,20 +64,23 @@ class Metrics:
         for bound in P_VALUES:
             self._p_values.labels(bound)
 
-    def count_request(self, route: str, status: int, seconds: float) -> None:
-        children = self._children.get((route, status))
-        if children is None:  # `labels` takes a lock and builds a tuple of strings on every call
-            children = self._requests.labels(route, status), self._latency.labels(route)
-            self._children[route, status] = children
-        children[0].inc()
-        children[1].observe(seconds)
+    def note_request(self, route: str, status: int, seconds: float) -> None:
+        self._durations[route, status].append(seconds)
+
+    def note_batch(self, rows: int) -> None:
+        self._batches.append(rows)
 
     def note_scores(self, fields: Fields) -> None:
         if "p_value" in fields:
             self._scores.append({name: fields[name] for name in ("elbo", "p_value")})
 
     def flush(self) -> None:
-        """Scores are binned in bulk, where a Histogram would take them one at a time."""
+        while self._durations:
+            (route, status), seconds = self._durations.popitem()
+            self._requests.labels(route, status).inc(len(seconds))
+            self._latency.labels(route).observe_all(seconds)
+        batches, self._batches = self._batches, []
+        self._batch_rows.observe_all(batches)
         scores, self._scores = self._scores, []
         if scores:
             p_values = np.concatenate([fields["p_value"] for fields in scores])

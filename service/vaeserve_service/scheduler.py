@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.operations import Operation, require_finite
+from vaeserve_model.operations import Operation, require_finite, surely_finite
 from vaeserve_model.runtime import Runtime, Steps
 from vaeserve_model.schema import Array
 from vaeserve_model.sessions import Fields
@@ -66,6 +66,23 @@ class Scheduler:
             return "inference is stuck"
         return "inference is failing" if self._failing else None
 
+    def run_at_once(
+        self, runtime: Runtime, operation: Operation, work: int, rows: Array
+    ) -> Fields | None:
+        """For a job that has no other to be batched with. None if it must be submitted after all.
+
+        A job that fails is such a one, so that failures are handled in one place.
+        """
+        if self.depth or self._failing or not _is_brief(runtime, operation, work):
+            return None
+        try:
+            fields = operation.run(runtime, rows)
+        except Exception:
+            return None
+        self._metrics.note_batch(len(rows))
+        self._metrics.note_scores(fields)
+        return fields
+
     def submit(self, runtime: Runtime, operation: Operation, work: int, job: Job) -> None:
         small = work <= runtime.chunk_draws
         lane = self._small if small else self._large
@@ -86,7 +103,7 @@ class Scheduler:
         batch.jobs.append(job)
         batch.admitted += 1
         batch.work += work
-        lane.seconds += work * runtime.seconds_per_draw
+        lane.seconds += operation.seconds(runtime, work)
         self.depth += 1
         if self._busy_since:
             job.on_wait()
@@ -126,9 +143,8 @@ class Scheduler:
                     parts = [job.rows for job in waiting]
                     rows = np.concatenate(parts) if parts[1:] else parts[0]
                     batch.steps = batch.operation.steps(runtime, rows)
-                    self._metrics.batch_rows.observe(len(rows))
-                seconds = batch.work * runtime.seconds_per_draw
-                brief = seconds < SLICE_SECONDS and runtime.device == "cpu"
+                    self._metrics.note_batch(len(rows))
+                brief = _is_brief(runtime, batch.operation, batch.work)
                 outcome = _slice(batch.steps) if brief else await self._in_thread(batch.steps)
                 if outcome is None:
                     return
@@ -140,7 +156,7 @@ class Scheduler:
                 return
             self._fail(waiting[0], error)
         lane.batches.popleft()
-        lane.seconds -= batch.work * runtime.seconds_per_draw
+        lane.seconds -= batch.operation.seconds(runtime, batch.work)
         self.depth -= batch.admitted
 
     def _separate(self, lane: _Lane) -> None:
@@ -190,6 +206,10 @@ class Scheduler:
                 job.result.set_exception(error)
 
 
+def _is_brief(runtime: Runtime, operation: Operation, work: int) -> bool:
+    return runtime.device == "cpu" and operation.seconds(runtime, work) < SLICE_SECONDS
+
+
 def _slice(steps: Steps) -> tuple[Fields, bool] | None:
     """Run for a moment. At the end of the steps: the result, and whether it is all finite."""
     until = time.monotonic() + SLICE_SECONDS
@@ -199,5 +219,5 @@ def _slice(steps: Steps) -> tuple[Fields, bool] | None:
             while time.monotonic() < until:
                 next(steps)
         except StopIteration as end:
-            return end.value, all(np.isfinite(values).all() for values in end.value.values())
+            return end.value, surely_finite(end.value)
     return None

@@ -41,6 +41,7 @@ def document(service: Service, version: str) -> Json:
         | protocol_paths(service, healthy)
     )
     for operation in (operation for path in paths.values() for operation in path.values()):
+        operation.setdefault("tags", ["Model and service"])
         if private and "401" in operation["responses"]:
             operation["security"] = [{"key": []}]
     return {
