@@ -72,6 +72,7 @@ def open_session(graph: bytes, cuda: bool, settings: DeviceSettings) -> Any:
     # Even with the fallback off, a CUDA provider that fails to load yields a CPU session.
     if cuda and session.get_providers()[0] != CUDA:
         raise DeviceError("its CUDA provider did not start")
+    session._model_bytes = None  # a second copy of the weights, kept only for changing provider
     return session
 
 

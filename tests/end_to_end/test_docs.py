@@ -52,6 +52,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
                         shell(line.replace("make", "make --dry-run", 1), cwd=ROOT)
                     case ["source", _]:
                         pass
+                    case ["vaeserve", "train", *_]:  # the demo shows that a run stops by itself
+                        shell(f"{line} --epochs 10")
                     case ["vaeserve", "serve", *arguments]:
                         server = servers.enter_context(serving(*[a for a in arguments if a != "&"]))
                         address = server.url.removeprefix("http://")
