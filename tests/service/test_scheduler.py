@@ -146,3 +146,16 @@ def test_the_queue_is_bounded_by_requests(bench):
 def test_a_backlog_of_large_work_refuses_only_more_large_work(bench):
     results = bench.play((Elbo(), ROWS), (Elbo(), ROWS), (Elbo(), ROWS[:1]), max_queue_seconds=1e-3)
     assert [type(result) for result in results] == [dict, Overloaded, dict]
+
+
+def test_a_lone_job_runs_at_once_unless_it_is_long_fails_or_has_company(bench):
+    scheduler = scheduling.Scheduler(ServiceSettings(), Metrics(), thread=None)
+
+    def at_once(rows):
+        return scheduler.run_at_once(bench.runtime, Elbo(), 16 * len(rows), rows)
+
+    assert_same(at_once(ROWS[:3]), Elbo().run(bench.runtime, ROWS[:3]))
+    assert at_once(np.tile(ROWS, (2, 1))) is None
+    assert at_once(np.full((1, 6), 3e38)) is None
+    scheduler.submit(bench.runtime, Elbo(), 16, scheduling.Job(ROWS[:1], None, lambda: None))
+    assert at_once(ROWS[:3]) is None
