@@ -106,5 +106,5 @@ def _cuda_obstacle(probe: bytes, settings: DeviceSettings) -> str | None:
         if not has_driver:
             return "no NVIDIA GPU or driver is visible to onnxruntime-gpu"
         cause = first_line(complaints.getvalue() or error)
-        return f"onnxruntime-gpu needs CUDA 13, cuDNN 9 and driver 580 or later: {cause}"
+        return f"{cause} (onnxruntime-gpu needs CUDA 13, cuDNN 9 and driver 580 or later)"
     return None

@@ -55,7 +55,8 @@ class Operation(Frozen):
 
     def seconds(self, runtime: Runtime, draws: int) -> float:
         """About how long that many draws take."""
-        return draws * runtime.seconds_per_draw
+        steps: int = vars(self).get("refine", 0)
+        return draws * runtime.seconds_per_draw + steps * scoring.REFINE_STEP_SECONDS
 
     @abstractmethod
     def reply_values(self, model: Outline) -> int:
@@ -82,7 +83,9 @@ class Encode(Operation):
         return 1 + self.refine * scoring.REFINE_DRAWS
 
     def seconds(self, runtime: Runtime, draws: int) -> float:
-        return draws * (runtime.seconds_per_draw if self.refine else runtime.seconds_per_encoding)
+        if self.refine:
+            return super().seconds(runtime, draws)
+        return draws * runtime.seconds_per_encoding
 
     def reply_values(self, model: Outline) -> int:
         latent = model.latent_dim

@@ -13,7 +13,7 @@ from vaeserve_model.draws import even_draws, stream
 from vaeserve_model.errors import BundleError, DeviceError, first_line
 from vaeserve_model.outline import Outline
 from vaeserve_model.schema import Array
-from vaeserve_model.sessions import SHARED_INPUTS, BoundSession, Fields, Session
+from vaeserve_model.sessions import SHARED_INPUTS, BoundSession, Fields, Session, bucket
 
 # Long work pauses before each further run of a graph, so that a scheduler can let other work by.
 Steps = Generator[None, None, Fields]
@@ -71,7 +71,7 @@ class Runtime(Outline):
 
     def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps]) -> Steps:
         """Do `work` on consecutive slices of `count` rows that each cost `draws`, and join them."""
-        size = max(1, self.chunk_draws // draws)
+        size = self._chunk_rows(draws)
         if count <= size:
             return (yield from work(slice(0, count)))
         joined: Fields = {}
@@ -88,6 +88,11 @@ class Runtime(Outline):
         return self.sessions[graph].run(inputs)
         yield  # a single run never pauses
 
+    def _chunk_rows(self, draws: int) -> int:
+        """On bound buffers, a size that needs no padding."""
+        rows = max(1, self.chunk_draws // draws)
+        return bucket(rows + 1) // 4 if self.bound else rows
+
     def _open(self, name: str, graph: bytes, settings: DeviceSettings) -> Session:
         cuda = self.device == "cuda"
         try:
@@ -102,7 +107,7 @@ class Runtime(Outline):
         return Session(session)
 
     def _warm_up(self, cases: list[reference.Case]) -> tuple[float, float]:
-        """Run the shapes that default requests take, and time a draw and an encoding."""
+        """Run the commonest shapes, and time a draw and an encoding."""
         eps = self.draws(DEFAULT_SAMPLES, 0)
         cases_by_graph = {case.graph: case for case in cases}
 
@@ -117,9 +122,9 @@ class Runtime(Outline):
 
         for graph, draws in (("encode", 1), ("decode", 1), ("sample", 1), ("score", len(eps))):
             for rows in (4**power for power in range(12) if self.bound):
-                if rows < 4 * (self.chunk_draws // draws):
+                if rows <= self._chunk_rows(draws):
                     run(graph, rows)
-        rows = self.chunk_draws // len(eps)
+        rows = self._chunk_rows(len(eps))
         scoring, encoding = (min(run(name, rows) for _ in range(3)) for name in ("score", "encode"))
         for session in self.sessions.values():
             session.end_warm_up()

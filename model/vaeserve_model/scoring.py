@@ -10,6 +10,7 @@ from vaeserve_model.schema import Array, TableSchema
 from vaeserve_model.sessions import Fields
 
 REFINE_DRAWS = 16  # for each step
+REFINE_STEP_SECONDS = 5e-4  # about what a step costs however few its rows
 NO_WEIGHT = np.finfo(np.float32).min  # with a -inf in it, onnxruntime's log-sum-exp underflows
 
 

@@ -32,7 +32,7 @@ class Session:
 class BoundSession(Session):
     """Pads rows to a few sizes, and runs each size on buffers that stay on the device.
 
-    A GPU then allocates nothing and plans no kernel while it serves, and can replay CUDA graphs.
+    For a warmed size, a GPU then allocates nothing, plans no kernel, and can replay a CUDA graph.
     """
 
     MOST_SPARE_BINDINGS = 8

@@ -41,6 +41,7 @@ class _Batch:
     jobs: list[Job] = field(default_factory=list)
     admitted: int = 0
     work: int = 0
+    seconds: float = 0.0
     steps: Steps | None = None
 
 
@@ -103,7 +104,8 @@ class Scheduler:
         batch.jobs.append(job)
         batch.admitted += 1
         batch.work += work
-        lane.seconds += operation.seconds(runtime, work)
+        before, batch.seconds = batch.seconds, operation.seconds(runtime, batch.work)
+        lane.seconds += batch.seconds - before
         self.depth += 1
         if self._busy_since:
             job.on_wait()
@@ -156,7 +158,7 @@ class Scheduler:
                 return
             self._fail(waiting[0], error)
         lane.batches.popleft()
-        lane.seconds -= batch.operation.seconds(runtime, batch.work)
+        lane.seconds -= batch.seconds
         self.depth -= batch.admitted
 
     def _separate(self, lane: _Lane) -> None:

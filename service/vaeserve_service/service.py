@@ -85,7 +85,8 @@ class Service:
 
     async def _reload(self) -> None:
         self._reload_asked, self._seen = False, self._stamp()
-        thread = self._inference if self.runtime.device == "cuda" else None
+        captures = self.runtime.device == "cuda" and self.settings.cuda_graphs
+        thread = self._inference if captures else None
         try:
             runtime = await asyncio.get_running_loop().run_in_executor(thread, self._load)
         except Exception as error:  # whatever is wrong with the new model, the old one serves on

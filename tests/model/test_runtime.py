@@ -106,6 +106,16 @@ def test_bindings_stay_few_and_results_are_not_overwritten(bundle, plain, rows):
     assert_allclose(first["kl"], Elbo().run(plain, x[:1])["kl"], rtol=1e-5)
 
 
+def test_a_full_chunk_on_bound_buffers_needs_no_padding(bundle, rows, monkeypatch):
+    runtime, sizes = open_on(bundle, bind=True), []
+    runtime.chunk_draws, run = 15, runtime.sessions["encode"].run
+    monkeypatch.setattr(
+        runtime.sessions["encode"], "run", lambda given: sizes.append(len(given["x"])) or run(given)
+    )
+    Encode().run(runtime, rows["x"])
+    assert sizes == [4] * 5 + [1]
+
+
 def test_a_bucket_is_the_least_power_of_four():
     assert [bucket(n) for n in (1, 2, 4, 5, 16, 17, 64, 65)] == [1, 4, 4, 16, 16, 64, 64, 256]
 

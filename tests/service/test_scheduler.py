@@ -157,5 +157,10 @@ def test_a_lone_job_runs_at_once_unless_it_is_long_fails_or_has_company(bench):
     assert_same(at_once(ROWS[:3]), Elbo().run(bench.runtime, ROWS[:3]))
     assert at_once(np.tile(ROWS, (2, 1))) is None
     assert at_once(np.full((1, 6), 3e38)) is None
+    refined = Elbo(refine=100)  # few draws, but many steps
+    assert (
+        scheduler.run_at_once(bench.runtime, refined, refined.draws(bench.runtime), ROWS[:1])
+        is None
+    )
     scheduler.submit(bench.runtime, Elbo(), 16, scheduling.Job(ROWS[:1], None, lambda: None))
     assert at_once(ROWS[:3]) is None

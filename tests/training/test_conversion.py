@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from torch import nn
 
@@ -79,6 +80,26 @@ def test_graphs_are_valid_self_contained_and_fit_for_cuda(bundle):
         onnx.checker.check_model(model, full_check=True)
         assert {node.op_type for node in model.graph.node} <= set(ON_CUDA.split())
         assert not any(weight.external_data for weight in model.graph.initializer)
+
+
+def test_no_size_enters_the_arithmetic(bundle, tmp_path):
+    """onnxruntime computes sizes on the CPU, and a copy to the GPU rules out CUDA graphs."""
+    shaping = {"Reshape", "Expand", "Tile", "ConstantOfShape"}
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(tmp_path / "folded.onnx")
+    for model in graphs_of(bundle):
+        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        graph = onnx.load(options.optimized_model_filepath).graph
+        constants, sizes = {"", *(weight.name for weight in graph.initializer)}, set()
+        for node in graph.node:
+            if node.op_type in ("Shape", "Size"):
+                sizes.update(node.output)
+            elif sizes & set(node.input) and node.op_type not in shaping:
+                if set(node.input) <= sizes | constants:
+                    sizes.update(node.output)
+                else:
+                    assert node.op_type == "Slice", node.name
 
 
 @pytest.mark.parametrize("bind", [False, True])

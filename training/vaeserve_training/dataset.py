@@ -66,7 +66,7 @@ class Dataset:
         self.binarised = isinstance(schema, ImageSchema) and schema.likelihood == "bernoulli"
         self.has_gaps = False
         digest = hashlib.sha256(schema.model_dump_json().encode())
-        for chunk in self._chunks():
+        for chunk in self.chunks():
             digest.update(chunk.data)
             self.has_gaps |= bool(np.isnan(chunk).any())
         self.fingerprint = digest.hexdigest()
@@ -85,7 +85,7 @@ class Dataset:
             )
         return rows
 
-    def _chunks(self) -> Iterator[Array]:
+    def chunks(self) -> Iterator[Array]:
         size = max(1, CHUNK_VALUES // self.schema.width)
         for start in range(0, len(self.data), size):
             try:
@@ -109,11 +109,24 @@ class Batches:
         )
         self._resident = None
         if size <= min(room, 8 * MOST_RESIDENT_BYTES):
-            rows = dataset.rows(slice(None)) if pixels is None else pixels.reshape(len(data), -1)
-            self._resident = torch.tensor(rows, device=device)
+            self._resident = (
+                self._gathered()
+                if pixels is None
+                else torch.tensor(pixels.reshape(len(data), -1), device=device)
+            )
 
     def take(self, index: Array) -> Tensor:
         if self._resident is None:
             return torch.from_numpy(self.dataset.rows(index)).to(self.device)
         rows = self._resident.index_select(0, torch.from_numpy(index).to(self.device))
         return rows / 255 if rows.dtype == torch.uint8 else rows
+
+    def _gathered(self) -> Tensor:
+        """A chunk at a time, so that a memory map reaches a GPU without a copy on the host."""
+        schema, done = self.dataset.schema, 0
+        shape, dtype = (len(self.dataset.data), schema.width), getattr(torch, schema.dtype.__name__)
+        rows = torch.empty(shape, dtype=dtype, device=self.device)
+        for chunk in self.dataset.chunks():
+            rows[done : done + len(chunk)] = torch.tensor(chunk)
+            done += len(chunk)
+        return rows

@@ -43,6 +43,8 @@ def join_ranks(wanted: str) -> Iterator[Ranks]:
     device = torch.device("cpu")
     if wanted != "cpu" and torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+        if device.index >= torch.cuda.device_count():
+            raise DeviceError("there are more processes than GPUs; start fewer, or --device cpu")
         torch.cuda.set_device(device)
     if not distributed.is_available() or not distributed.is_torchelastic_launched():
         yield Ranks(device)

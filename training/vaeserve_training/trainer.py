@@ -11,7 +11,7 @@ import torch
 
 from vaeserve_model.bundle import check_destination, write_bundle
 from vaeserve_model.data import Images, Table
-from vaeserve_model.errors import InputError
+from vaeserve_model.errors import InputError, TrainingError
 from vaeserve_model.manifest import Manifest
 from vaeserve_model.schema import Schema
 from vaeserve_training import columns, report
@@ -59,9 +59,11 @@ def train(
             and weights * design.batch_size * design.train_samples < SMALL_STEP
         )
         with _repeatable(single_thread=small), display.training() as on_step:
-            progress = fit(
-                Run(vae, dataset, design, settings, ranks, checkpoint, stop, on_step), resume
-            )
+            run = Run(vae, dataset, design, settings, ranks, checkpoint, stop, on_step)
+            try:
+                progress = fit(run, resume)
+            except torch.OutOfMemoryError:
+                raise TrainingError("the GPU is out of memory; lower --batch-size") from None
     if not ranks.leads:
         return None
 

@@ -20,7 +20,8 @@ def normal_log_density(residual: Tensor, scale: Tensor, log_unit: Tensor) -> Ten
 
 def standard_log_density(z: Tensor) -> Tensor:
     """ln N(z; 0, I), over the last axis."""
-    return -0.5 * z.square().sum(-1) - z.shape[-1] * HALF_LOG_2PI
+    # A traced size is computed on the CPU, and the copy to the GPU would rule out CUDA graphs.
+    return -0.5 * z.square().sum(-1) - int(z.shape[-1]) * HALF_LOG_2PI
 
 
 def log_one_minus_exp(width: Tensor) -> Tensor:

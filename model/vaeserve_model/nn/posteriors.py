@@ -119,15 +119,16 @@ class Full(Posterior):
         return self.scale.square().sum(-1)
 
     def log_det(self) -> Tensor:
-        identity, _ = _masks(self.mean.shape[1], self.mean.device)
+        identity, _ = _masks(int(self.mean.shape[1]), self.mean.device)
         return (self.scale * identity).sum(-1).log().sum(-1)
 
     def scale_gradient(self, whitened: Tensor, eps: Tensor) -> Tensor:
-        identity, below = _masks(self.mean.shape[1], self.mean.device)
-        return (whitened + eps).transpose(1, 2) @ eps * (identity + below) / eps.shape[-2]
+        identity, below = _masks(int(self.mean.shape[1]), self.mean.device)
+        draws = torch.ones_like(eps).sum(-2, keepdim=True)  # counted on the device
+        return (whitened + eps).transpose(1, 2) @ (eps / draws) * (identity + below)
 
     def rescaled(self, step: Tensor) -> Tensor:
-        identity, below = _masks(self.mean.shape[1], self.mean.device)
+        identity, below = _masks(int(self.mean.shape[1]), self.mean.device)
         return self.scale @ (step.exp() * identity + step * below)
 
 
