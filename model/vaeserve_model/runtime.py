@@ -124,11 +124,12 @@ class Runtime(Outline):
             for rows in (4**power for power in range(12) if self.bound):
                 if rows <= self._chunk_rows(draws):
                     run(graph, rows)
-        rows = self._chunk_rows(len(eps))
-        scoring, encoding = (min(run(name, rows) for _ in range(3)) for name in ("score", "encode"))
+        scored, encoded = self._chunk_rows(len(eps)), self._chunk_rows(1)
+        scoring = min(run("score", scored) for _ in range(3))
+        encoding = min(run("encode", encoded) for _ in range(3))
         for session in self.sessions.values():
             session.end_warm_up()
-        return scoring / (rows * len(eps)), encoding / rows
+        return scoring / (scored * len(eps)), encoding / encoded
 
 
 def finish(steps: Steps) -> Fields:

@@ -1,18 +1,19 @@
-"""What uvicorn leaves unbounded on a connection: the wait for headers, their size, an unread reply.
+"""uvicorn's connection, with bounds on the wait for headers, their size and an unread reply.
 
 Each connection looks at itself on a slow timer, so that a request pays for no timer of its own.
 """
 
 import asyncio
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 LONGEST_HEAD = 2**20  # bytes; more than one read, which may also hold the request before it
-# Two notes in the ASGI scope, which spare most requests a timer and a lone one the queue.
-ARRIVED = "vaeserve.arrived"  # whether the whole body is in memory
-REQUESTS = "vaeserve.requests"  # all that this process has read and not yet answered
+CONNECTION = "vaeserve.connection"  # in the ASGI scope of a request that arrived whole
+
+Headers = Sequence[tuple[bytes, bytes]]
 
 _offer_of_http2 = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 
@@ -39,12 +40,30 @@ class Connection(HttpToolsProtocol):
         super().data_received(data)
         if self.cycle is not None and self.cycle.scope is self.scope:
             self._head_bytes = 0
-            notes: Any = self.scope
-            notes[ARRIVED], notes[REQUESTS] = not self.cycle.more_body, self.tasks
+            if not self.cycle.more_body:
+                self.scope[CONNECTION] = self  # type: ignore[literal-required]
             return
         self._head_bytes += len(data)
         if self._head_bytes > LONGEST_HEAD:
             self.send_400_response("The request's headers are too long.")
+
+    @property
+    def has_only_request(self) -> bool:
+        """Whether this process has read no other request that is still to be answered."""
+        return len(self.tasks) == 1
+
+    def send_ok(self, scope: object, headers: Headers, body: bytes) -> bool:
+        """Send a 200 in one write, where ASGI takes two. False if this cannot be done."""
+        cycle = self.cycle
+        usual = cycle.scope is scope and cycle.keep_alive and not cycle.disconnected
+        if not usual or self.flow.write_paused or cycle.scope["method"] == "HEAD":
+            return False
+        lines = b"\r\n".join(map(b": ".join, (*cycle.default_headers, *headers)))
+        self.transport.write(b"HTTP/1.1 200 OK\r\n%b\r\n\r\n%b" % (lines, body))
+        cycle.response_started = cycle.response_complete = True
+        cycle.message_event.set()
+        self.on_response_complete()
+        return True
 
     def _look(self, before: object) -> None:
         """Hang up if the caller owes something, and nothing has moved since the last look."""

@@ -85,6 +85,9 @@ class Endpoint:
         ]
         if isinstance(reply.body, bytes):
             headers.append((b"content-length", b"%d" % len(reply.body)))
+            direct = exchange.connection if reply.status == 200 else None
+            if direct and direct.send_ok(exchange.scope, headers, reply.body):
+                return reply.status
         await send({"type": "http.response.start", "status": reply.status, "headers": headers})
         if isinstance(reply.body, bytes):
             await send({"type": "http.response.body", "body": reply.body})

@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope
 from vaeserve_model.operations import Operation
 from vaeserve_model.schema import Array
 from vaeserve_model.sessions import Fields
-from vaeserve_service.connection import ARRIVED, REQUESTS
+from vaeserve_service.connection import CONNECTION, Connection, Headers
 from vaeserve_service.problems import (
     CallerLeft,
     Stalled,
@@ -34,7 +34,7 @@ class Reply:
     body: bytes | Iterator[bytes]  # a large body is made and sent a piece at a time
     content_type: bytes = b"application/json"
     status: int = 200
-    headers: Sequence[tuple[bytes, bytes]] = ()
+    headers: Headers = ()
 
 
 class Exchange:
@@ -42,6 +42,7 @@ class Exchange:
         self.service, self.runtime = service, service.runtime
         self.scope, self._receive = scope, receive
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.connection: Connection | None = scope.get(CONNECTION)
         self.caller_left = False
         self._held = 0
         self._result: asyncio.Future[Fields] | None = None
@@ -58,7 +59,7 @@ class Exchange:
     async def body(self) -> bytes:
         if self.headers.get(b"content-encoding", b"identity") != b"identity":
             raise UnsupportedType("a compressed body is not read; send it without Content-Encoding")
-        if self.scope.get(ARRIVED):
+        if self.connection:  # it has all arrived, and needs no timer
             return (await self._next_piece(0))[0]
         self._check_size(int(self.headers.get(b"content-length", 0)))
         stall, loop = self.service.settings.stall_seconds, asyncio.get_running_loop()
@@ -91,7 +92,7 @@ class Exchange:
     async def run(self, operation: Operation, rows: Array) -> Fields:
         runtime, scheduler = self.runtime, self.service.scheduler
         work = self.service.settings.check_work(operation, runtime, len(rows))
-        alone = len(self.scope.get(REQUESTS, ())) == 1
+        alone = self.connection and self.connection.has_only_request
         if alone and (fields := scheduler.run_at_once(runtime, operation, work, rows)):
             return fields
         size = rows.nbytes + len(rows) * operation.reply_values(runtime) * rows.itemsize

@@ -25,6 +25,7 @@ from vaeserve_service.settings import ServiceSettings
 
 # Work this short runs on the event loop: a thread would cost more than the wait it saves.
 SLICE_SECONDS = 0.005
+GATHERING_TURNS = 3  # of the event loop
 
 
 @dataclass(slots=True)
@@ -116,6 +117,7 @@ class Scheduler:
     async def run(self) -> None:
         while True:
             await self._wake.wait()
+            await self._gather()
             self._wake.clear()
             while self._small.batches or self._large.batches:
                 for lane in (self._small, self._large):
@@ -126,6 +128,14 @@ class Scheduler:
                     self._tell_waiting()
                     await asyncio.sleep(0)
             self._fresh.clear()
+
+    async def _gather(self) -> None:
+        """Let in the requests that are already on their way from the socket to the queue."""
+        for _ in range(GATHERING_TURNS):
+            depth = self.depth
+            await asyncio.sleep(0)
+            if self.depth == depth:
+                return
 
     def _stuck(self) -> bool:
         since = self._busy_since
