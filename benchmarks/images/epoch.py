@@ -8,6 +8,7 @@ binarising and its weight average in it.
 import argparse
 import contextlib
 import io
+import logging
 import statistics
 import tempfile
 import time
@@ -67,6 +68,7 @@ def compare(dataset, batch_size):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path, help="training images: IDX or .npy")
+    logging.disable(logging.INFO)  # Pythae narrates
     images = read_data(parser.parse_args().images, ReadOptions())
     data = Dataset(images, image_schema(images, "bernoulli"), seed=0)
     header = ["batch", "Pythae, s", "vaeserve, s", "ratio", "in float32, s", "ratio"]
