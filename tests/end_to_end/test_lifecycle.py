@@ -178,3 +178,16 @@ def test_a_reply_that_is_never_read_cannot_hold_up_the_stop(image_bundle):
         assert caller.recv(12) == b"HTTP/1.1 200"
         server.process.terminate()
         assert server.process.wait(60) == 0
+
+
+def test_replies_come_whole_and_in_order_on_one_connection(image_bundle):
+    def ask(number, more=""):
+        return f"GET /sample?seed={number} HTTP/1.1\r\nHost: test\r\n{more}\r\n".encode()
+
+    with serving(image_bundle) as server, connect(server.http) as caller:
+        bodies = [server.http.get(f"/sample?seed={number}").content for number in range(4)]
+        caller.sendall(ask(0))
+        first = caller.recv(2**16)
+        caller.sendall(ask(1) + ask(2) + ask(3, "Connection: close\r\n"))
+        replies = (first + read_to_end(caller)).split(b"HTTP/1.1 200 OK\r\n")[1:]
+    assert [reply.partition(b"\r\n\r\n")[2] for reply in replies] == bodies
