@@ -5,13 +5,15 @@ Each connection looks at itself on a slow timer, so that a request pays for no t
 
 import asyncio
 import re
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 LONGEST_HEAD = 2**20  # bytes; more than one read, which may also hold the request before it
-CONNECTION = "vaeserve.connection"  # in the ASGI scope of a request that arrived whole
+# In the ASGI scope of a request that arrived whole. It is weak, as a cycle would linger.
+CONNECTION = "vaeserve.connection"
 
 Headers = Sequence[tuple[bytes, bytes]]
 
@@ -41,7 +43,7 @@ class Connection(HttpToolsProtocol):
         if self.cycle is not None and self.cycle.scope is self.scope:
             self._head_bytes = 0
             if not self.cycle.more_body:
-                self.scope[CONNECTION] = self  # type: ignore[literal-required]
+                self.scope[CONNECTION] = weakref.ref(self)  # type: ignore[literal-required]
             return
         self._head_bytes += len(data)
         if self._head_bytes > LONGEST_HEAD:

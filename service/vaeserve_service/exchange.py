@@ -42,7 +42,7 @@ class Exchange:
         self.service, self.runtime = service, service.runtime
         self.scope, self._receive = scope, receive
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
-        self.connection: Connection | None = scope.get(CONNECTION)
+        self.connection: Connection | None = scope[CONNECTION]() if CONNECTION in scope else None
         self.caller_left = False
         self._held = 0
         self._result: asyncio.Future[Fields] | None = None
