@@ -5,7 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.support import data
-from tests.support.exact import LinearGaussian, ask, best_ppca, gaussian_kl, posterior
+from tests.support.exact import (
+    LinearGaussian,
+    ask,
+    assert_unbiased_and_covered,
+    best_ppca,
+    gaussian_kl,
+    posterior,
+)
 from tests.support.models import fit_encoder, random_vae, saved, schema_of
 from tests.support.servers import serving, serving_in_thread
 
@@ -79,12 +86,7 @@ def test_a_sampled_mean_is_its_z_decoded(http, exact):
 
 @pytest.mark.parametrize("samples", [2, 4, 16, 64])
 def test_the_estimate_is_unbiased_and_its_error_bar_covers(http, exact, samples):
-    replies = [ask(http, "/elbo", x=ROWS, samples=samples, seed=seed) for seed in range(150)]
-    errors = np.array([r["elbo"] for r in replies]) - exact.elbo(ROWS, *posterior(http, ROWS))
-    covered = np.abs(errors) <= 2 * np.array([r["std_error"] for r in replies])
-
-    assert (np.abs(errors.mean(0)) < 4 * errors.std(0) / len(errors) ** 0.5).all()
-    assert covered.mean() >= 0.9
+    assert_unbiased_and_covered(http, exact, ROWS, samples, seeds=150)
 
 
 def test_one_draw_has_no_error_bar(http):

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from tests.support import data
-from tests.support.exact import Quadrature, ask, posterior
+from tests.support.exact import Quadrature, ask, assert_unbiased_and_covered, posterior
 from tests.support.models import fit_encoder, random_vae, saved, schema_of
 from tests.support.servers import serving_in_thread
 from vaeserve_model.nn.graphs import Sample
@@ -70,12 +70,7 @@ def test_the_log_likelihood_rises_to_the_evidence(model):
 @pytest.mark.parametrize("samples", [2, 4, 16, 64])
 def test_the_estimate_is_unbiased_and_its_error_bar_covers(model, samples):
     http, exact, x = model
-    replies = [ask(http, "/elbo", x=x, samples=samples, seed=seed) for seed in range(200)]
-    errors = np.array([r["elbo"] for r in replies]) - exact.elbo(x, *posterior(http, x))
-    covered = np.abs(errors) <= 2 * np.array([r["std_error"] for r in replies])
-
-    assert (np.abs(errors.mean(0)) < 4 * errors.std(0) / len(errors) ** 0.5).all()
-    assert covered.mean() >= 0.9
+    assert_unbiased_and_covered(http, exact, x, samples, seeds=200)
 
 
 def test_a_row_of_gaps_has_probability_one(model):

@@ -17,6 +17,16 @@ def ask(http, route, **body):
     }
 
 
+def assert_unbiased_and_covered(http, exact, x, samples, seeds):
+    """Over seeds, `elbo` averages to the exact value, and ± 2 `std_error` mostly holds it."""
+    replies = [ask(http, "/elbo", x=x, samples=samples, seed=seed) for seed in range(seeds)]
+    errors = np.array([r["elbo"] for r in replies]) - exact.elbo(x, *posterior(http, x))
+    covered = np.abs(errors) <= 2 * np.array([r["std_error"] for r in replies])
+
+    assert (np.abs(errors.mean(0)) < 4 * errors.std(0) / len(errors) ** 0.5).all()
+    assert covered.mean() >= 0.9
+
+
 def posterior(http, x, **options):
     """Each row's mean and Sigma."""
     q = ask(http, "/encode", x=x, **options)
