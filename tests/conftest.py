@@ -15,6 +15,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of ids: an archive holds the time, and every worker must see the same ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, worker_id):
     """`trained(name, rows, **options)` is the folder of a bundle. Tests must not change it."""
