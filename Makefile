@@ -7,8 +7,10 @@ RUNTIME ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
 
 BIN     := .venv/bin
 SERVING := .venv-serving
-# Compiling every module of every package would take longer than installing them.
+# Compiling every module of every package would take longer than installing them, so Python caches
+# those that are used. Were it forbidden to, each process would compile torch anew.
 INSTALL := -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
 
 export ORT_DISABLE_TELEMETRY := 1
 
