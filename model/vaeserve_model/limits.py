@@ -16,10 +16,9 @@ class Limits(Frozen):
     max_work: int = Field(5_000_000, ge=1, description="Rows × draws, with `explain` and `refine`.")
     max_reply_values: int = Field(20_000_000, ge=1, description="The numbers in a reply.")
 
-    def _check_options(self, operation: Operation) -> None:
-        options = vars(operation)
+    def check_options(self, operation: Operation) -> None:
         for name, most in (("samples", self.max_samples), ("refine", self.max_refine)):
-            if options.get(name, 0) > most:
+            if getattr(operation, name, 0) > most:
                 raise InputError(f"option '{name}' is past its limit of {most:,}; ask for fewer")
 
     def check_rows(self, rows: int) -> None:
@@ -28,9 +27,7 @@ class Limits(Frozen):
         if not rows:
             raise InputError("there are no rows; send at least one")
 
-    def check_work(self, operation: Operation, runtime: Runtime, rows: int) -> int:
-        """The work, in draws, if it is within the limits."""
-        self._check_options(operation)
+    def check_work(self, operation: Operation, runtime: Runtime, rows: int) -> None:
         self.check_rows(rows)
         operation.check(runtime)
         work = rows * operation.draws(runtime)
@@ -44,4 +41,3 @@ class Limits(Frozen):
                 f"the reply would hold more than the limit of {self.max_reply_values:,} values; "
                 "ask for fewer rows"
             )
-        return work

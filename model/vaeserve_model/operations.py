@@ -46,7 +46,7 @@ class Operation(Frozen):
 
     def check(self, runtime: Runtime) -> None:
         """Refuse what this model cannot do."""
-        if vars(self).get("refine") and "refine" not in runtime.sessions:
+        if getattr(self, "refine", 0) and "refine" not in runtime.sessions:
             raise InputError("this model cannot refine: its decoder's gradient did not export")
 
     def draws(self, model: Outline) -> int:
@@ -55,7 +55,7 @@ class Operation(Frozen):
 
     def seconds(self, runtime: Runtime, draws: int) -> float:
         """About how long that many draws take."""
-        steps: int = vars(self).get("refine", 0)
+        steps: int = getattr(self, "refine", 0)
         return draws * runtime.seconds_per_draw + steps * scoring.REFINE_STEP_SECONDS
 
     @abstractmethod
@@ -69,9 +69,13 @@ class Operation(Frozen):
         self.check(runtime)
         if not len(rows):
             raise InputError("there are no rows; give at least one")
-        with np.errstate(all="ignore"):
-            fields = finish(self.steps(runtime, rows))
-            return fields if surely_finite(fields) else require_finite(fields)
+        return self.run_checked(runtime, rows)
+
+    @np.errstate(all="ignore")
+    def run_checked(self, runtime: Runtime, rows: Array) -> Fields:
+        """`run`, for a caller that has made its checks."""
+        fields = finish(self.steps(runtime, rows))
+        return fields if surely_finite(fields) else require_finite(fields)
 
 
 class Encode(Operation):
@@ -237,7 +241,10 @@ class Impute(Operation):
 
 def surely_finite(fields: Fields) -> bool:
     """A quick test. It also fails for finite values whose sum overflows."""
-    return all(math.isfinite(np.add.reduce(values, None)) for values in fields.values())
+    total = 0.0
+    for values in fields.values():  # on a few values, NumPy's cost for each call is most of it
+        total += sum(values.ravel().tolist()) if values.size <= 64 else float(values.sum())
+    return math.isfinite(total)
 
 
 def require_finite(fields: Fields) -> Fields:

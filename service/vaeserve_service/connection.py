@@ -25,6 +25,7 @@ class Connection(HttpToolsProtocol):
         super().__init__(**uvicorn)
         self._stall_seconds = stall_seconds
         self._head_bytes = 0
+        self._resting = False  # after `send_ok`, which leaves the keep-alive timer to `_look`
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -35,6 +36,7 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        self._resting = False
         if data.find(b"h2c", 0, 1024) > 0 and (self.cycle is None or self.cycle.response_complete):
             # Java's client offers HTTP/2 by default, and httptools then drops the request's body.
             head, gap, body = data.partition(b"\r\n\r\n")
@@ -54,6 +56,15 @@ class Connection(HttpToolsProtocol):
         """Whether this process has read no other request that is still to be answered."""
         return len(self.tasks) == 1
 
+    def take_body(self, scope: object) -> bytes | None:
+        """The body of a request that arrived whole, or None if it must be received after all."""
+        cycle = self.cycle
+        if cycle.scope is not scope or cycle.disconnected:
+            return None
+        body, cycle.body = bytes(cycle.body), bytearray()
+        self.flow.resume_reading()
+        return body
+
     def send_ok(self, scope: object, headers: Headers, body: bytes) -> bool:
         """Send a 200 in one write, where ASGI takes two. False if this cannot be done."""
         cycle = self.cycle
@@ -64,11 +75,15 @@ class Connection(HttpToolsProtocol):
         self.transport.write(b"HTTP/1.1 200 OK\r\n%b\r\n\r\n%b" % (lines, body))
         cycle.response_started = cycle.response_complete = True
         cycle.message_event.set()
-        self.on_response_complete()
+        self.flow.resume_reading()
+        self._resting = scope is self.scope  # or the next request's headers have begun
         return True
 
     def _look(self, before: object) -> None:
         """Hang up if the caller owes something, and nothing has moved since the last look."""
+        if self._resting:
+            self._resting = False
+            self.on_response_complete()
         unread = self.transport.get_write_buffer_size()
         between_requests = self.cycle is None or self.cycle.response_complete
         owes_request = between_requests and self.timeout_keep_alive_task is None

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from starlette.types import Receive, Scope
 
-from vaeserve_model.operations import Operation
 from vaeserve_model.schema import Array
 from vaeserve_model.sessions import Fields
 from vaeserve_service.connection import CONNECTION, Connection, Headers
+from vaeserve_service.plan import Plan
 from vaeserve_service.problems import (
     CallerLeft,
     Stalled,
@@ -39,7 +39,7 @@ class Reply:
 
 class Exchange:
     def __init__(self, service: Service, scope: Scope, receive: Receive) -> None:
-        self.service, self.runtime = service, service.runtime
+        self.service, self.runtime, self.plan = service, service.runtime, service.plan
         self.scope, self._receive = scope, receive
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.connection: Connection | None = scope[CONNECTION]() if CONNECTION in scope else None
@@ -59,10 +59,13 @@ class Exchange:
     async def body(self) -> bytes:
         if self.headers.get(b"content-encoding", b"identity") != b"identity":
             raise UnsupportedType("a compressed body is not read; send it without Content-Encoding")
-        if self.connection:  # it has all arrived, and needs no timer
-            return (await self._next_piece(0))[0]
-        self._check_size(int(self.headers.get(b"content-length", 0)))
-        stall, loop = self.service.settings.stall_seconds, asyncio.get_running_loop()
+        if self.connection and (body := self.connection.take_body(self.scope)) is not None:
+            self._admit(len(body))
+            return body
+        announced = int(self.headers.get(b"content-length", 0))
+        self._check_size(announced)
+        self._check_room(announced)
+        stall, loop = self.service.settings.stall_seconds, self.service.loop
         started, pieces, size, more = loop.time(), [], 0, True
         try:
             async with asyncio.timeout(stall) as deadline:
@@ -89,18 +92,15 @@ class Exchange:
             raise CallerLeft
         return result
 
-    async def run(self, operation: Operation, rows: Array) -> Fields:
-        runtime, scheduler = self.runtime, self.service.scheduler
-        work = self.service.settings.check_work(operation, runtime, len(rows))
+    async def run(self, plan: Plan, rows: Array) -> Fields:
+        scheduler = self.service.scheduler
+        plan.check(len(rows))
         alone = self.connection and self.connection.has_only_request
-        if alone and (fields := scheduler.run_at_once(runtime, operation, work, rows)):
+        if alone and (fields := scheduler.run_at_once(plan, rows)):
             return fields
-        size = rows.nbytes + len(rows) * operation.reply_values(runtime) * rows.itemsize
-        if self._held + size > ALWAYS_ROOM:
-            self._check_room(self._held + size)
-        self._hold(self._held + size)
-        self._result = asyncio.get_running_loop().create_future()
-        scheduler.submit(runtime, operation, work, Job(rows, self._result, self.watch))
+        self._hold(self._held + rows.nbytes + len(rows) * plan.reply_values * rows.itemsize)
+        self._result = self.service.loop.create_future()
+        scheduler.submit(plan, Job(rows, self._result, self.watch))
         return await self._result
 
     def watch(self) -> None:
@@ -119,16 +119,17 @@ class Exchange:
         if message["type"] == "http.disconnect":
             raise CallerLeft
         piece = message.get("body", b"")
-        self._check_size(size_so_far + len(piece))
-        self._hold(size_so_far + len(piece))
+        self._admit(size_so_far + len(piece))
         return piece, message.get("more_body", False)
+
+    def _admit(self, body_size: int) -> None:
+        self._check_size(body_size)
+        self._hold(body_size)
 
     def _check_size(self, size: int) -> None:
         most = self.service.settings.max_body_bytes
         if size > most:
             raise TooLarge(f"the body is over the limit of {most:,} bytes; send fewer rows")
-        if size > ALWAYS_ROOM:
-            self._check_room(size)
 
     def _check_room(self, size: int) -> None:
         # Whatever the limits permit must be possible on a service that is otherwise idle.
@@ -136,10 +137,12 @@ class Exchange:
             self.service.bytes_in_flight - self._held,
             self.service.settings.max_bytes_in_flight,
         )
-        if others + size > most and others > most // 16:
+        if size > ALWAYS_ROOM and others + size > most and others > most // 16:
             raise Unavailable("too many bytes are in flight; try again shortly")
 
     def _hold(self, size: int) -> None:
+        if size > ALWAYS_ROOM:
+            self._check_room(size)
         self.service.bytes_in_flight += size - self._held
         self._held = size
 

@@ -32,13 +32,9 @@ LARGEST_INLINE = 2**15  # bytes of JSON that may be read cell by cell on the eve
 
 
 async def infer(kind: type[Operation], exchange: Exchange) -> Reply:
-    runtime, limits, schema = exchange.runtime, exchange.service.settings, exchange.runtime.schema
-    offered = reply_types(kind, runtime)
-    wanted = replies.preferred(exchange.headers.get(b"accept", b""), offered)
-    if wanted is None:
-        raise NotAcceptable(f"this route gives {b' or '.join(offered).decode()}; change `Accept`")
-
-    query = exchange.scope["query_string"]
+    runtime, query = exchange.runtime, exchange.scope["query_string"]
+    schema = runtime.schema
+    wanted = _reply_type(kind, schema.kind, exchange.headers.get(b"accept", b""))
     verbatim: Verbatim = {}
     if kind.takes:
         operation = _from_query(kind, query)
@@ -47,12 +43,13 @@ async def infer(kind: type[Operation], exchange: Exchange) -> Reply:
             operation = _with_options(operation, options)
     else:
         operation = sample = Sample.parse(_pairs(query))
-        limits.check_rows(sample.n)
+        exchange.service.settings.check_rows(sample.n)
         rows = sample.blank_rows()
-    fields = await exchange.run(operation, rows)
+    plan = exchange.plan(operation)
+    fields = await exchange.run(plan, rows)
 
-    extras: dict[str, Any] = {"seed": operation.seed} if isinstance(operation, Sample) else {}
-    values = len(rows) * operation.reply_values(runtime)
+    extras: dict[str, Any] = {} if kind.takes else {"seed": sample.seed}
+    values = len(rows) * plan.reply_values
     if wanted == NPZ:
         return replies.as_npz(fields, extras, values)
     if wanted == PNG and isinstance(schema, ImageSchema):
@@ -64,8 +61,8 @@ async def infer(kind: type[Operation], exchange: Exchange) -> Reply:
     return replies.as_json(fields, extras, values, table, verbatim)
 
 
-def reply_types(kind: type[Operation], runtime: Runtime) -> tuple[bytes, ...]:
-    draws = kind in (Decode, Sample) and runtime.schema.kind == "image"
+def reply_types(kind: type[Operation], data_kind: str) -> tuple[bytes, ...]:
+    draws = kind in (Decode, Sample) and data_kind == "image"
     return (JSON, NPZ, PNG) if draws else (JSON, NPZ)
 
 
@@ -114,6 +111,15 @@ async def _read_body(kind: type[Operation], exchange: Exchange, verbatim: Verbat
             f"Content-Type is {given}; send application/json, application/x-npy{pictures}"
         )
     return read() if quick else await exchange.in_thread(read)
+
+
+@lru_cache(maxsize=256)
+def _reply_type(kind: type[Operation], data_kind: str, accept: bytes) -> bytes:
+    offered = reply_types(kind, data_kind)
+    wanted = replies.preferred(accept, offered)
+    if wanted is None:
+        raise NotAcceptable(f"this route gives {b' or '.join(offered).decode()}; change `Accept`")
+    return wanted
 
 
 @lru_cache(maxsize=256)

@@ -103,8 +103,7 @@ async def _infer(kind: type[Operation], exchange: Exchange) -> Reply:
     check_option_count(len(request.parameters))
     options = dict(request.parameters)
     all_binary = options.pop("binary_data_output", False)
-    operation = kind.parse(options, strict=True)
-    fields = await exchange.run(operation, rows)
+    fields = await exchange.run(exchange.plan(kind.parse(options, strict=True)), rows)
 
     binary = {out.name: out.parameters.get("binary_data", all_binary) for out in request.outputs}
     if unknown := binary.keys() - fields.keys():

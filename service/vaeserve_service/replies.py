@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ _quality = re.compile(rb";q=([01]?\.\d+|[01])").search
 PIECE_VALUES = 2**15  # written in about a millisecond, between which other requests are served
 
 
-@lru_cache(maxsize=64)
 def preferred(accept: bytes, offered: tuple[bytes, ...]) -> bytes | None:
     """The offered type that an Accept header ranks highest. Wildcards get the first, JSON."""
     ranks = {}

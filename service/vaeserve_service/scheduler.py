@@ -14,12 +14,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.operations import Operation, require_finite, surely_finite
-from vaeserve_model.runtime import Runtime, Steps
+from vaeserve_model.operations import require_finite, surely_finite
+from vaeserve_model.runtime import Steps
 from vaeserve_model.schema import Array
 from vaeserve_model.sessions import Fields
 from vaeserve_service.logs import logger
 from vaeserve_service.metrics import Metrics
+from vaeserve_service.plan import Plan
 from vaeserve_service.problems import Overloaded, Unavailable
 from vaeserve_service.settings import ServiceSettings
 
@@ -37,11 +38,10 @@ class Job:
 
 @dataclass(slots=True)
 class _Batch:
-    runtime: Runtime
-    operation: Operation
+    plan: Plan
     jobs: list[Job] = field(default_factory=list)
     admitted: int = 0
-    work: int = 0
+    rows: int = 0
     seconds: float = 0.0
     steps: Steps | None = None
 
@@ -56,7 +56,7 @@ class Scheduler:
     def __init__(self, settings: ServiceSettings, metrics: Metrics, thread: Executor) -> None:
         self._settings, self._metrics, self._thread = settings, metrics, thread
         self._small, self._large = _Lane(), _Lane()
-        self._open: dict[tuple[Runtime, Operation], _Batch] = {}  # batches that can still grow
+        self._open: dict[Plan, _Batch] = {}  # batches that can still grow
         self._fresh: list[Job] = []
         self._wake = asyncio.Event()
         self._busy_since: float | None = None
@@ -68,44 +68,42 @@ class Scheduler:
             return "inference is stuck"
         return "inference is failing" if self._failing else None
 
-    def run_at_once(
-        self, runtime: Runtime, operation: Operation, work: int, rows: Array
-    ) -> Fields | None:
+    def run_at_once(self, plan: Plan, rows: Array) -> Fields | None:
         """For a job that has no other to be batched with. None if it must be submitted after all.
 
         A job that fails is such a one, so that failures are handled in one place.
         """
-        if self.depth or self._failing or not _is_brief(runtime, operation, work):
+        if self.depth or self._failing or not _is_brief(plan, len(rows)):
             return None
         try:
-            fields = operation.run(runtime, rows)
+            fields = plan.operation.run_checked(plan.runtime, rows)
         except Exception:
             return None
         self._metrics.note_batch(len(rows))
         self._metrics.note_scores(fields)
         return fields
 
-    def submit(self, runtime: Runtime, operation: Operation, work: int, job: Job) -> None:
-        small = work <= runtime.chunk_draws
+    def submit(self, plan: Plan, job: Job) -> None:
+        rows = len(job.rows)
+        small = rows <= plan.batch_rows
         lane = self._small if small else self._large
         if (
             self.depth >= self._settings.max_queue
             or lane.seconds > self._settings.max_queue_seconds
         ):
             raise Overloaded
-        if self._stuck():
+        if self._busy_since and self._stuck():
             raise Unavailable("inference is stuck; try another replica")
-        key = runtime, operation
-        batch = self._open.get(key) if small else None
-        if batch is None or batch.work + work > runtime.chunk_draws:
-            batch = _Batch(runtime, operation)
+        batch = self._open.get(plan) if small else None
+        if batch is None or batch.rows + rows > plan.batch_rows:
+            batch = _Batch(plan)
             lane.batches.append(batch)
-            if small and operation.takes:  # a sample's rows come from one stream of noise
-                self._open[key] = batch
+            if small and plan.operation.takes:  # a sample's rows come from one stream of noise
+                self._open[plan] = batch
         batch.jobs.append(job)
         batch.admitted += 1
-        batch.work += work
-        before, batch.seconds = batch.seconds, operation.seconds(runtime, batch.work)
+        batch.rows += rows
+        before, batch.seconds = batch.seconds, plan.seconds(batch.rows)
         lane.seconds += batch.seconds - before
         self.depth += 1
         if self._busy_since:
@@ -144,9 +142,9 @@ class Scheduler:
     async def _advance(self, lane: _Lane) -> None:
         """Give the first batch of a lane one slice of time."""
         batch = lane.batches[0]
-        runtime, key = batch.runtime, (batch.runtime, batch.operation)
-        if self._open.get(key) is batch:
-            del self._open[key]
+        plan = batch.plan
+        if self._open.get(plan) is batch:
+            del self._open[plan]
         waiting = [job for job in batch.jobs if not job.result.done()]
         try:
             if waiting:
@@ -154,9 +152,9 @@ class Scheduler:
                     batch.jobs = waiting
                     parts = [job.rows for job in waiting]
                     rows = np.concatenate(parts) if parts[1:] else parts[0]
-                    batch.steps = batch.operation.steps(runtime, rows)
+                    batch.steps = plan.operation.steps(plan.runtime, rows)
                     self._metrics.note_batch(len(rows))
-                brief = _is_brief(runtime, batch.operation, batch.work)
+                brief = _is_brief(plan, batch.rows)
                 outcome = _slice(batch.steps) if brief else await self._in_thread(batch.steps)
                 if outcome is None:
                     return
@@ -176,7 +174,7 @@ class Scheduler:
         batch = lane.batches.popleft()
         *others, last = batch.jobs
         batch.jobs, batch.steps = [last], None  # it is settled last, and so keeps the accounts
-        alone = [_Batch(batch.runtime, batch.operation, [job]) for job in others]
+        alone = [_Batch(batch.plan, [job], rows=len(job.rows)) for job in others]
         lane.batches.extendleft(reversed([*alone, batch]))
 
     def _fail(self, job: Job, error: Exception) -> None:
@@ -218,8 +216,8 @@ class Scheduler:
                 job.result.set_exception(error)
 
 
-def _is_brief(runtime: Runtime, operation: Operation, work: int) -> bool:
-    return runtime.device == "cpu" and operation.seconds(runtime, work) < SLICE_SECONDS
+def _is_brief(plan: Plan, rows: int) -> bool:
+    return plan.runtime.device == "cpu" and plan.seconds(rows) < SLICE_SECONDS
 
 
 def _slice(steps: Steps) -> tuple[Fields, bool] | None:

@@ -14,6 +14,7 @@ from vaeserve_model.runtime import Runtime
 from vaeserve_service.codec_thread import CodecThread
 from vaeserve_service.logs import log
 from vaeserve_service.metrics import Metrics
+from vaeserve_service.plan import planner
 from vaeserve_service.scheduler import Job, Scheduler
 from vaeserve_service.settings import ServiceSettings
 
@@ -21,6 +22,8 @@ TICK_SECONDS = 0.5
 
 
 class Service:
+    loop: asyncio.AbstractEventLoop  # once running; asking asyncio for it costs a system call
+
     def __init__(self, folder: Path, settings: ServiceSettings) -> None:
         self.folder, self.settings = folder, settings
         self.metrics = Metrics()
@@ -31,8 +34,9 @@ class Service:
         self.scheduler = Scheduler(settings, self.metrics, self._inference)
         self._reload_asked = False
         self._seen = self._stamp()
-        # A request reads this once, so that it is answered wholly by one model.
+        # A request reads these two once, so that it is answered wholly by one model.
         self.runtime = self._inference.submit(self._load).result()
+        self.plan = planner(self.runtime, settings)
         self._tasks: list[asyncio.Task[None]] = []
 
     def fault(self) -> str | None:
@@ -51,6 +55,7 @@ class Service:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        self.loop = asyncio.get_running_loop()
         self._tasks = [
             asyncio.create_task(work) for work in (self.scheduler.run(), self._keep_house())
         ]
@@ -77,10 +82,9 @@ class Service:
 
     async def _probe(self) -> None:
         """An unready replica gets no traffic, so only its own request can show that it is well."""
-        result = asyncio.get_running_loop().create_future()
-        self.scheduler.submit(
-            self.runtime, Elbo(), 1, Job(self.runtime.example, result, lambda: None)
-        )
+        result = self.loop.create_future()
+        job = Job(self.runtime.example, result, lambda: None)
+        self.scheduler.submit(self.plan(Elbo(samples=1)), job)
         await asyncio.gather(result, return_exceptions=True)
 
     async def _reload(self) -> None:
@@ -88,13 +92,13 @@ class Service:
         captures = self.runtime.device == "cuda" and self.settings.cuda_graphs
         thread = self._inference if captures else None
         try:
-            runtime = await asyncio.get_running_loop().run_in_executor(thread, self._load)
+            runtime = await self.loop.run_in_executor(thread, self._load)
         except Exception as error:  # whatever is wrong with the new model, the old one serves on
             cause = str(error) if isinstance(error, VaeserveError) else repr(error)
             log("reload refused", logging.ERROR, cause=cause, model=self.runtime.manifest.id)
             self.metrics.reloads.labels("refused").inc()
         else:
-            self.runtime = runtime
+            self.runtime, self.plan = runtime, planner(runtime, self.settings)
             log("reloaded", model=runtime.manifest.id, device=runtime.device)
             self.metrics.reloads.labels("loaded").inc()
 

@@ -3,10 +3,13 @@ import gc
 import weakref
 from unittest.mock import Mock
 
+import pytest
 import uvicorn
 from uvicorn.server import ServerState
 
-from vaeserve_service.connection import Connection
+from vaeserve_service.connection import CONNECTION, Connection
+
+REQUEST = b"GET / HTTP/1.1\r\nHost: test\r\n\r\n"
 
 
 async def application(scope, receive, send):
@@ -14,14 +17,28 @@ async def application(scope, receive, send):
     await send({"type": "http.response.body"})
 
 
-async def used_and_closed():
-    config, state = uvicorn.Config(application, log_config=None, ws="none"), ServerState()
-    connection = Connection(stall_seconds=60, config=config, server_state=state, app_state={})
+async def direct_application(scope, receive, send):
+    assert scope[CONNECTION]().send_ok(scope, [(b"content-length", b"0")], b"")
+
+
+async def used(application, stall_seconds=60, **settings):
+    config, state = (
+        uvicorn.Config(application, log_config=None, ws="none", **settings),
+        ServerState(),
+    )
+    connection = Connection(
+        stall_seconds=stall_seconds, config=config, server_state=state, app_state={}
+    )
     idle = {"get_extra_info": None, "is_closing": False, "get_write_buffer_size": 0}
     connection.connection_made(Mock(**{f"{name}.return_value": v for name, v in idle.items()}))
-    connection.data_received(b"GET / HTTP/1.1\r\nHost: test\r\n\r\n")
+    connection.data_received(REQUEST)
     await asyncio.gather(*state.tasks)
-    assert state.total_requests == 1
+    assert connection.transport.write.call_args_list[0].args[0].startswith(b"HTTP/1.1 20")
+    return connection
+
+
+async def used_and_closed():
+    connection = await used(application)
     connection.connection_lost(None)
     return weakref.ref(connection)
 
@@ -33,3 +50,18 @@ def test_a_closed_connection_is_freed_without_the_collector():
         assert asyncio.run(used_and_closed())() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("replier", [application, direct_application])
+@pytest.mark.parametrize(("then", "ending"), [(b"", "close"), (b"GET /hea", "abort")])
+def test_an_idle_caller_is_closed_on_and_a_stalled_one_dropped(replier, then, ending):
+    async def endings():
+        connection = await used(replier, stall_seconds=0.005, timeout_keep_alive=0.05)
+        ended, transport = asyncio.Event(), connection.transport
+        transport.close.side_effect = transport.abort.side_effect = ended.set
+        if then:
+            connection.data_received(then)
+        await asyncio.wait_for(ended.wait(), 30)
+        return [name for name in ("close", "abort") if getattr(transport, name).called]
+
+    assert asyncio.run(endings()) == [ending]

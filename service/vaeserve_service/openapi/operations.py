@@ -99,7 +99,9 @@ def operation_path(kind: type[Operation], service: Service) -> Json:
         if name in options:
             options[name]["maximum"] = most
     reply = json_reply("One entry for each row, in order.", result)
-    reply["content"] |= {other.decode(): BINARY for other in reply_types(kind, runtime)[1:]}
+    reply["content"] |= {
+        other.decode(): BINARY for other in reply_types(kind, runtime.schema.kind)[1:]
+    }
     operation = {
         "operationId": kind.route,
         "summary": summary,

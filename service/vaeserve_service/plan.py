@@ -1,0 +1,36 @@
+"""An operation on one model, with the costs that would otherwise be worked out for each request."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from vaeserve_model.limits import Limits
+from vaeserve_model.operations import Operation
+from vaeserve_model.runtime import Runtime
+
+
+class Plan:
+    """Requests that share a plan may share a batch."""
+
+    def __init__(self, runtime: Runtime, limits: Limits, operation: Operation) -> None:
+        self.runtime, self.operation, self._limits = runtime, operation, limits
+        limits.check_options(operation)
+        draws = operation.draws(runtime)
+        self.batch_rows = runtime.chunk_draws // draws
+        self.reply_values = operation.reply_values(runtime)  # of a row
+        self._fixed_seconds = operation.seconds(runtime, 0)
+        self._row_seconds = operation.seconds(runtime, draws) - self._fixed_seconds
+        self._rows_passed = 0
+
+    def check(self, rows: int) -> None:
+        """Refuse a request past the limits. Where some rows have passed, fewer would too."""
+        if not 0 < rows <= self._rows_passed:
+            self._limits.check_work(self.operation, self.runtime, rows)
+            self._rows_passed = rows
+
+    def seconds(self, rows: int) -> float:
+        return self._fixed_seconds + rows * self._row_seconds
+
+
+def planner(runtime: Runtime, limits: Limits) -> Callable[[Operation], Plan]:
+    """Gives equal operations the same plan."""
+    return lru_cache(maxsize=256)(partial(Plan, runtime, limits))

@@ -1,0 +1,17 @@
+import pytest
+
+from vaeserve_model.bundle import read_bundle
+from vaeserve_model.errors import InputError
+from vaeserve_model.limits import Limits
+from vaeserve_model.operations import Elbo
+from vaeserve_model.runtime import Runtime
+from vaeserve_service.plan import planner
+
+
+def test_a_plan_that_has_passed_some_requests_still_refuses_others(numeric_bundle):
+    plan = planner(Runtime(read_bundle(numeric_bundle)), Limits(max_work=160))(Elbo())
+    for rows in (3, 10, 1):
+        plan.check(rows)
+        for wrong, cause in ((11, "11 rows × 16 draws"), (0, "no rows")):
+            with pytest.raises(InputError, match=cause):
+                plan.check(wrong)
