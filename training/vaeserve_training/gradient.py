@@ -28,7 +28,7 @@ def trace_gradient(vae: VAE, x: Tensor, z: Tensor) -> Callable[[Tensor, Tensor],
     table[aten.softplus_backward.default] = lambda grad, x, beta, _: grad * (x * beta).sigmoid()
     table[aten.convolution_backward.default] = _convolution_backward
     table[aten.sgn.default] = torch.sign
-    table[aten.detach.default] = lambda x: x
+    table[aten.detach.default] = torch.clone
     trace = make_fx(gradient, table, tracing_mode="symbolic", _allow_non_fake_inputs=True)
     # Sizes that happen to be equal, such as 5 rows and 5 columns, would be taken as one and frozen.
     with _config.patch(use_duck_shape=False):  # type: ignore[attr-defined]

@@ -134,7 +134,7 @@ class Loop:
             hash((job.settings.seed, self.progress.stage, at.step, ranks.rank))
         )
         if job.dataset.binarised:
-            x = (torch.rand(x.shape, generator=self.generator, device=x.device) < x).float()
+            x = torch.rand(x.shape, generator=self.generator, device=x.device).lt_(x)
         if self.stage.hides_cells:
             x = hide_cells(x, self.generator)
         eps = self._noise(len(x), job.design.train_samples)

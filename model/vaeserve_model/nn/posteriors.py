@@ -104,7 +104,7 @@ class Full(Posterior):
     @classmethod
     def from_raw(cls, raw: Tensor, latent: int) -> Self:
         diagonal = Diagonal.from_raw(raw[:, : 2 * latent], latent)
-        identity, below = _masks(latent, raw.device)
+        identity, below = _masks(diagonal.mean)
         # Each row of L is relative to its diagonal entry, so a narrow latent starts out narrow.
         mixing = raw[:, 2 * latent :].reshape(-1, latent, latent) * (below / latent**0.5)
         return cls(diagonal.mean, diagonal.scale.unsqueeze(-1) * (identity + mixing))
@@ -119,22 +119,22 @@ class Full(Posterior):
         return self.scale.square().sum(-1)
 
     def log_det(self) -> Tensor:
-        identity, _ = _masks(int(self.mean.shape[1]), self.mean.device)
+        identity, _ = _masks(self.mean)
         return (self.scale * identity).sum(-1).log().sum(-1)
 
     def scale_gradient(self, whitened: Tensor, eps: Tensor) -> Tensor:
-        identity, below = _masks(int(self.mean.shape[1]), self.mean.device)
+        identity, below = _masks(self.mean)
         draws = torch.ones_like(eps).sum(-2, keepdim=True)  # counted on the device
         return (whitened + eps).transpose(1, 2) @ (eps / draws) * (identity + below)
 
     def rescaled(self, step: Tensor) -> Tensor:
-        identity, below = _masks(int(self.mean.shape[1]), self.mean.device)
+        identity, below = _masks(self.mean)
         return self.scale @ (step.exp() * identity + step * below)
 
 
-def _masks(latent: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The diagonal of a square matrix, and the entries below it."""
-    index = torch.arange(latent, device=device)
+def _masks(mean: Tensor) -> tuple[Tensor, Tensor]:
+    """The diagonal of a [latent, latent] matrix, and the entries below it."""
+    index = torch.arange(int(mean.shape[1]), device=mean.device)
     return (index[:, None] == index).float(), (index[:, None] > index).float()
 
 

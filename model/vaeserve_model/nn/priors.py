@@ -64,7 +64,9 @@ class Mixture(Prior):
         weights = torch.cat([-0.5 * precision, self.mean * precision], -1)
         powers = torch.cat([z.square(), z], -1)
         joint = nn.functional.linear(powers, weights, self.logit.log_softmax(0) - constant)
-        return joint.logsumexp(-1)
+        # logsumexp, but with a floor: an `exp` that underflows is ten times as slow.
+        peak = joint.detach().amax(-1, keepdim=True)
+        return (joint - peak).clamp(min=-40.0).exp().sum(-1).log() + peak[..., 0]
 
     def sample(self, noise: Noise, temperature: Tensor) -> Tensor:
         passed = (self.logit.softmax(0).cumsum(0) < noise.uniform).float().sum(-1)

@@ -51,9 +51,8 @@ class Categorical(Likelihood, names=("categorical", "binary", "constant")):
         return self.categories.gather(0, likeliest)
 
     def describe(self, raw: Tensor) -> dict[str, Tensor]:
-        return {
-            "probability": self.logits(raw).softmax(-2).transpose(-1, -2).flatten(-2)
-        }  # column by column
+        by_column = self.logits(raw).softmax(-2).transpose(-1, -2)
+        return {"probability": by_column.flatten(-2)}
 
 
 class Ordinal(Categorical, names=("ordinal",)):
