@@ -1,0 +1,99 @@
+"""The two promises: released programs keep working, and released files keep opening."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import vaeserve
+from tests.release.observations import FIXTURES, RUNS, answers, http_surface, python_surface
+from tests.support.servers import serving_in_thread
+
+RELEASE = "3074e29"
+ROOT = Path(__file__).parents[2]
+
+
+def pinned(name):
+    return json.loads((FIXTURES / f"{name}.json").read_text())
+
+
+def assert_holds(now, then, tolerance=0.0, place="the result"):
+    """All that was there still is. More may have been added."""
+    if isinstance(then, dict):
+        assert then.keys() <= now.keys(), f"{place} has lost {then.keys() - now.keys()}"
+        for name in then:
+            assert_holds(now[name], then[name], tolerance, f"{place} / {name}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), place
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair, tolerance, place)
+    elif isinstance(then, float):
+        assert now == pytest.approx(then, tolerance, tolerance), place
+    else:
+        assert now == then, place
+
+
+@pytest.mark.parametrize("kind", RUNS)
+def test_bundle_gives_the_released_numbers_and_saves_unchanged(kind, tmp_path):
+    model = vaeserve.load(FIXTURES / kind)
+    assert_holds(answers(model), pinned(kind)["answers"], 1e-3)
+    model.save(tmp_path / "copy")
+    for file in (FIXTURES / kind).iterdir():
+        assert (tmp_path / "copy" / file.name).read_bytes() == file.read_bytes(), file.name
+
+
+@pytest.mark.parametrize("kind", RUNS)
+def test_checkpoint_resumes_to_the_model_of_the_unbroken_run(kind, tmp_path):
+    shutil.copy(FIXTURES / f"{kind}.checkpoint", tmp_path)
+    data, options = RUNS[kind]
+    model = vaeserve.train(data, tmp_path / kind, resume=True, progress=False, **options)
+    now, then = answers(model), pinned(kind)["answers"]
+    for result in ("encode", "decode"):
+        assert_holds(now[result], then[result], 0.02)
+    assert_holds(now["elbo"]["elbo"], then["elbo"]["elbo"], 0.02)
+
+
+def test_functions_arguments_and_flags_are_kept():
+    assert_holds(python_surface(), pinned("python"))
+
+
+@pytest.mark.parametrize("kind", RUNS)
+def test_routes_options_reply_fields_and_metrics_are_kept(kind):
+    with serving_in_thread(FIXTURES / kind) as (http, _):
+        assert_holds(http_surface(http), pinned(kind)["http"])
+
+
+@pytest.fixture(scope="module")
+def released_code(tmp_path_factory):
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"this checkout's history does not reach the release, {RELEASE}")
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.mark.parametrize("kind", RUNS)
+def test_released_client_works_on_a_model_trained_today(kind, released_code, trained):
+    data, options = RUNS[kind]
+    bundle = trained(f"today-{kind}", data, **{k: v for k, v in options.items() if k != "device"})
+    script = (
+        "import json, sys, observations, vaeserve;"
+        "assert vaeserve.__file__.startswith(sys.argv[2]);"
+        "print(json.dumps(observations.answers(vaeserve.Client(sys.argv[1], trust_env=False))))"
+    )
+    roots = [FIXTURES.parent, *(released_code / root for root in ("", "model", "service"))]
+    with serving_in_thread(bundle) as (http, _):
+        said = subprocess.check_output(
+            [sys.executable, "-c", script, str(http.base_url), released_code],
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, roots))},
+            cwd=released_code,
+        )
+    assert_holds(answers(vaeserve.load(bundle)), json.loads(said), 1e-3)
