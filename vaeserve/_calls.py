@@ -8,13 +8,12 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from vaeserve._files import ReadOptions, data_from_array, table_from_frame
-from vaeserve_model.data import Images, Table
+from vaeserve_model.data.rows import TableRows, Verbatim
+from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError
-from vaeserve_model.operations import Impute, Operation, Sample
-from vaeserve_model.outline import Outline
-from vaeserve_model.rows import TableRows, Verbatim
-from vaeserve_model.schema import Array
-from vaeserve_model.sessions import Fields
+from vaeserve_model.inference.operations import Impute, Operation, Sample
+from vaeserve_model.types import Array, Fields
 
 R = TypeVar("R")
 
@@ -29,7 +28,7 @@ class Call(Generic[R]):
     result_type: type[R]
     _verbatim: Verbatim = field(default_factory=dict)
 
-    def rows(self, model: Outline) -> Array:
+    def rows(self, model: Signature) -> Array:
         if isinstance(self.operation, Sample):
             return self.operation.blank_rows()
         codec, given = model.latents if self.operation.takes == "z" else model.rows, self.given
@@ -55,7 +54,7 @@ class Call(Generic[R]):
             return codec.from_array(np.stack(given))
         return codec.from_records([_plain(row) for row in given], verbatim)
 
-    def result(self, model: Outline, fields: Fields) -> R:
+    def result(self, model: Signature, fields: Fields) -> R:
         values: dict[str, Any] = {}
         for name, array in fields.items():
             if name.startswith("parameters."):

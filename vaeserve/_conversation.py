@@ -15,13 +15,13 @@ import httpx
 import numpy as np
 
 from vaeserve._calls import Call
+from vaeserve_model.data.npy import write_npy
+from vaeserve_model.data.schema import ImageSchema, TableSchema
+from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError, VaeserveError
-from vaeserve_model.limits import Limits
-from vaeserve_model.npy import write_npy
-from vaeserve_model.operations import Operation, Sample
-from vaeserve_model.outline import Outline
-from vaeserve_model.schema import Array, ImageSchema, TableSchema
-from vaeserve_model.sessions import Fields
+from vaeserve_model.inference.limits import Limits
+from vaeserve_model.inference.operations import Operation, Sample
+from vaeserve_model.types import Array, Fields
 
 R = TypeVar("R")
 Talk = Generator[httpx.Request | float, Any, R]
@@ -51,7 +51,7 @@ class _ModelChanged(Exception):
 @dataclass(frozen=True)
 class _Served:
     id: str
-    outline: Outline
+    signature: Signature
     limits: Limits
 
 
@@ -73,7 +73,7 @@ class Conversation:
             if served is None:
                 served = self._served = _read_description((yield from self.describe()))
             try:
-                return call.result(served.outline, (yield from self._in_pieces(call, served)))
+                return call.result(served.signature, (yield from self._in_pieces(call, served)))
             except _ModelChanged:
                 self._served = None
             except InputError as error:
@@ -83,7 +83,7 @@ class Conversation:
         raise ServiceError("the service keeps answering with different models")
 
     def _in_pieces(self, call: Call[R], served: _Served) -> Talk[Fields]:
-        operation, rows, parts = call.operation, call.rows(served.outline), []
+        operation, rows, parts = call.operation, call.rows(served.signature), []
         size = _piece_rows(operation, served, rows[0].nbytes)
         for start in range(0, len(rows), size):
             request = self._request(operation, rows[start : start + size], start)
@@ -121,11 +121,11 @@ class Conversation:
 
 
 def _piece_rows(operation: Operation, served: _Served, row_bytes: int) -> int:
-    limits, outline = served.limits, served.outline
+    limits, signature = served.limits, served.signature
     sizes = (
         limits.max_rows,
-        min(limits.max_work, PIECE_WORK) // operation.draws(outline),
-        min(limits.max_reply_values, PIECE_BYTES) // operation.reply_values(outline),
+        min(limits.max_work, PIECE_WORK) // operation.draws(signature),
+        min(limits.max_reply_values, PIECE_BYTES) // operation.reply_values(signature),
         min(limits.max_body_bytes - NPY_HEADER_BYTES, PIECE_BYTES) // max(1, row_bytes),
     )
     return max(1, min(sizes))
@@ -139,10 +139,10 @@ def _read_description(model: dict[str, Any]) -> _Served:
         )
     else:
         schema = ImageSchema(shape=model["shape"], likelihood=model["likelihood"])
-    outline = Outline(schema, model["latent_dim"], model["posterior"], model["parameters"])
+    signature = Signature(schema, model["latent_dim"], model["posterior"], model["parameters"])
     return _Served(
         model["id"],
-        outline,
+        signature,
         Limits(**{name: model["limits"][name] for name in Limits.model_fields}),
     )
 

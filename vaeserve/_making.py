@@ -14,9 +14,9 @@ import numpy as np
 from vaeserve._calls import Rows, in_memory, is_frame
 from vaeserve._files import ReadOptions, read_data
 from vaeserve._model import Device, Model, load
-from vaeserve_model.data import Images, Table
-from vaeserve_model.devices import onnxruntime
+from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import MissingExtraError
+from vaeserve_model.runtime.devices import onnxruntime
 from vaeserve_training.settings import Settings
 
 Location = str | PathLike[str]

@@ -6,7 +6,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from vaeserve._calls import Call, Rows
 from vaeserve._results import Decoding, Encoding, Imputation, Samples, Scores
-from vaeserve_model.operations import Decode, Elbo, Encode, Impute, Sample
+from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Sample
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -6,10 +6,10 @@ from typing import Any, Literal, TypeVar
 
 from vaeserve._calls import Call
 from vaeserve._methods import Blocking
-from vaeserve_model.bundle import Bundle, read_bundle, write_bundle
-from vaeserve_model.devices import DeviceSettings
-from vaeserve_model.runtime import Runtime
-from vaeserve_service.description import describe
+from vaeserve_model.bundle.folder import Bundle, read_bundle, write_bundle
+from vaeserve_model.inference.description import describe
+from vaeserve_model.runtime.devices import DeviceSettings
+from vaeserve_model.runtime.runtime import Runtime
 
 R = TypeVar("R")
 Device = Literal["auto", "cuda", "cpu"]

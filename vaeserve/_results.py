@@ -5,7 +5,7 @@ Every array has one entry for each row. `x` is an array of objects if the table 
 
 from dataclasses import dataclass
 
-from vaeserve_model.schema import Array
+from vaeserve_model.types import Array
 
 
 @dataclass(frozen=True, eq=False)

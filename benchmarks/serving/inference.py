@@ -18,12 +18,13 @@ from benchmarks import figures
 from benchmarks.serving import script
 from benchmarks.serving.models import IMAGE, TABLE, Recipe
 from vaeserve._making import read_for_training
-from vaeserve_model.bundle import Bundle, read_bundle
-from vaeserve_model.devices import DeviceSettings, choose_device, open_session
+from vaeserve_model.bundle.folder import Bundle, read_bundle
 from vaeserve_model.errors import DeviceError
 from vaeserve_model.nn import graphs
-from vaeserve_model.runtime import DEFAULT_SAMPLES
-from vaeserve_model.sessions import BoundSession, Fields, Session
+from vaeserve_model.runtime.devices import DeviceSettings, choose_device, open_session
+from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES
+from vaeserve_model.runtime.sessions import BoundSession, Session
+from vaeserve_model.types import Fields
 from vaeserve_training.dataset import Dataset
 from vaeserve_training.design import Design, build
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from benchmarks.serving.load import Outcome, Request
 from benchmarks.serving.models import IMAGE, TABLE, Recipe
 from benchmarks.serving.servers import ROOT, Server, free_port, running
-from vaeserve_model.bundle import read_bundle
-from vaeserve_model.draws import error_factor
-from vaeserve_model.runtime import DEFAULT_SAMPLES, Runtime
+from vaeserve_model.bundle.folder import read_bundle
+from vaeserve_model.runtime.draws import error_factor
+from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime
 
 
 @dataclass(frozen=True)

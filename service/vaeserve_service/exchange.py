@@ -8,8 +8,7 @@ from typing import TypeVar
 
 from starlette.types import Receive, Scope
 
-from vaeserve_model.schema import Array
-from vaeserve_model.sessions import Fields
+from vaeserve_model.types import Array, Fields
 from vaeserve_service.connection import CONNECTION, Connection, Headers
 from vaeserve_service.plan import Plan
 from vaeserve_service.problems import (

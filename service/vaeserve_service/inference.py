@@ -5,13 +5,13 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 
+from vaeserve_model.data.npy import read_npy
+from vaeserve_model.data.pictures import decode_picture, draw_grid
+from vaeserve_model.data.rows import Numbers, TableRows, Verbatim
+from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.npy import read_npy
-from vaeserve_model.operations import Decode, Elbo, Encode, Impute, Operation, Sample
-from vaeserve_model.pictures import decode_picture, draw_grid
-from vaeserve_model.rows import Numbers, TableRows, Verbatim
-from vaeserve_model.runtime import Runtime
-from vaeserve_model.schema import ImageSchema
+from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation, Sample
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service import replies
 from vaeserve_service.exchange import Exchange, Reply
 from vaeserve_service.json_bodies import (

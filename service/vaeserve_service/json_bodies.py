@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import simdjson
 
+from vaeserve_model.data.rows import Numbers, Verbatim
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.limits import Limits
-from vaeserve_model.rows import Numbers, Verbatim
-from vaeserve_model.schema import Array
+from vaeserve_model.inference.limits import Limits
+from vaeserve_model.types import Array
 from vaeserve_service import json_pieces
 from vaeserve_service.problems import Unparseable
 

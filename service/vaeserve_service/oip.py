@@ -12,10 +12,9 @@ import numpy as np
 import orjson
 
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.operations import Decode, Elbo, Encode, Impute, Operation
-from vaeserve_model.runtime import Runtime
-from vaeserve_model.schema import Array
-from vaeserve_model.sessions import Fields
+from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array, Fields
 from vaeserve_service import status, tensors
 from vaeserve_service.endpoint import Endpoint
 from vaeserve_service.exchange import Exchange, Reply

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from vaeserve_model.limits import Limits
-from vaeserve_model.operations import Operation
-from vaeserve_model.runtime import Runtime
+from vaeserve_model.inference.limits import Limits
+from vaeserve_model.inference.operations import Operation
+from vaeserve_model.runtime.runtime import Runtime
 
 
 class Plan:

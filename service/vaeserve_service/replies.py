@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import orjson
 
-from vaeserve_model.npy import write_npz
-from vaeserve_model.rows import TableRows, Verbatim
-from vaeserve_model.schema import Array
-from vaeserve_model.sessions import Fields
+from vaeserve_model.data.npy import write_npz
+from vaeserve_model.data.rows import TableRows, Verbatim
+from vaeserve_model.types import Array, Fields
 from vaeserve_service.exchange import Reply
 
 JSON, NPY, NPZ, PNG = b"application/json", b"application/x-npy", b"application/x-npz", b"image/png"

@@ -14,10 +14,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.operations import require_finite, surely_finite
-from vaeserve_model.runtime import Steps
-from vaeserve_model.schema import Array
-from vaeserve_model.sessions import Fields
+from vaeserve_model.inference.operations import require_finite, surely_finite
+from vaeserve_model.runtime.runtime import Steps
+from vaeserve_model.types import Array, Fields
 from vaeserve_service.logs import logger
 from vaeserve_service.metrics import Metrics
 from vaeserve_service.plan import Plan

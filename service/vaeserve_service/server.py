@@ -18,10 +18,10 @@ import uvicorn
 from prometheus_client.multiprocess import mark_process_dead
 from uvicorn.supervisors import Multiprocess
 
-from vaeserve_model.bundle import read_bundle
-from vaeserve_model.devices import usable_cpus
+from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import InputError, VaeserveError
-from vaeserve_model.runtime import Runtime
+from vaeserve_model.runtime.devices import usable_cpus
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service import logs
 from vaeserve_service.app import App
 from vaeserve_service.connection import Connection

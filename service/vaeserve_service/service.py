@@ -7,10 +7,10 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from vaeserve_model.bundle import read_bundle
+from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import VaeserveError
-from vaeserve_model.operations import Elbo
-from vaeserve_model.runtime import Runtime
+from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.codec_thread import CodecThread
 from vaeserve_service.logs import log
 from vaeserve_service.metrics import Metrics

@@ -4,8 +4,8 @@ from pydantic import Field, SecretStr, field_validator
 from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from vaeserve_model.devices import DeviceSettings
-from vaeserve_model.limits import Limits
+from vaeserve_model.inference.limits import Limits
+from vaeserve_model.runtime.devices import DeviceSettings
 
 
 class ServiceSettings(BaseSettings, DeviceSettings, Limits):

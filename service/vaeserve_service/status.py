@@ -2,7 +2,7 @@
 
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from vaeserve_service.description import describe
+from vaeserve_model.inference.description import describe
 from vaeserve_service.exchange import Exchange, Reply
 from vaeserve_service.problems import Unavailable
 

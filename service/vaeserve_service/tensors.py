@@ -8,10 +8,9 @@ import numpy as np
 import orjson
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
+from vaeserve_model.data.npy import PIECE, view_of
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.npy import PIECE, view_of
-from vaeserve_model.schema import Array
-from vaeserve_model.sessions import Fields
+from vaeserve_model.types import Array, Fields
 from vaeserve_service.exchange import Reply
 from vaeserve_service.json_bodies import LARGEST_WHOLE, load_json
 from vaeserve_service.problems import TooLarge, Unparseable

@@ -14,7 +14,7 @@ import pytest
 
 from tests.support.servers import command, serving, wait_for
 from tests.support.wire import answer, connect, metric, post_head, read_to_end, refusal
-from vaeserve_model.bundle import read_bundle, write_bundle
+from vaeserve_model.bundle.folder import read_bundle, write_bundle
 
 ONE = json.dumps({"x": [[0.5] * 6]}).encode()
 FRESH = {"Connection": "close"}  # so that any worker may get the next request

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from vaeserve_model import bundle as bundles
-from vaeserve_model.bundle import MANIFEST, read_bundle, write_bundle
+from vaeserve_model.bundle import folder as bundles
+from vaeserve_model.bundle.folder import MANIFEST, read_bundle, write_bundle
 from vaeserve_model.errors import BundleError
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from vaeserve_model.draws import SampleNoise, error_factor, even_draws, stream
+from vaeserve_model.runtime.draws import SampleNoise, error_factor, even_draws, stream
 
 
 def sets_of(count, latent, repeats):

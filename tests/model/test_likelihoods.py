@@ -7,15 +7,15 @@ from numpy.testing import assert_allclose
 from scipy.integrate import cumulative_trapezoid
 
 from tests.support.models import KINDS, column_of
-from vaeserve_model.devices import DeviceSettings, open_session
+from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.nn.graphs import Graph
 from vaeserve_model.nn.likelihoods import LIKELIHOODS, Noise
 from vaeserve_model.nn.posteriors import Diagonal
 from vaeserve_model.nn.priors import StandardNormal
 from vaeserve_model.nn.row import RowLikelihood
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.schema import TableSchema
-from vaeserve_model.sessions import Session
+from vaeserve_model.runtime.devices import DeviceSettings, open_session
+from vaeserve_model.runtime.sessions import Session
 from vaeserve_training.conversion import export_graph
 
 DRAWS = 40_000

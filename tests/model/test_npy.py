@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from tests.support.wire import npy
-from vaeserve_model.npy import PIECE, read_npy, write_npy, write_npz
+from vaeserve_model.data.npy import PIECE, read_npy, write_npy, write_npz
 
 numeric_arrays = arrays.arrays(
     arrays.boolean_dtypes() | arrays.integer_dtypes() | arrays.floating_dtypes(),

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from vaeserve_model.data.pictures import UnreadablePicture, appearance_of, decode_picture, draw_grid
+from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError
-from vaeserve_model.pictures import UnreadablePicture, decode_picture, draw_grid, outline_picture
-from vaeserve_model.schema import ImageSchema
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
 
@@ -44,7 +44,7 @@ def test_exif_turns_the_picture_upright():
     exif = Image.Exif()
     exif[0x0112] = 6
     data = saved(Image.fromarray(PIXELS), exif=exif)
-    assert outline_picture(data).size == (6, 4)
+    assert appearance_of(data).size == (6, 4)
     np.testing.assert_array_equal(decode_picture(data, schema(6, 4, 3)), np.rot90(PIXELS, -1))
 
 

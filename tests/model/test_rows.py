@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from vaeserve_model.data import Images, Table
+from vaeserve_model.data.rows import UNSEEN, ImageRows, Numbers, TableRows
+from vaeserve_model.data.schema import Column, ImageSchema, TableSchema
+from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.rows import UNSEEN, ImageRows, Numbers, TableRows
-from vaeserve_model.schema import Column, ImageSchema, TableSchema
 
 NAN = np.nan
 TABLE = TableRows(

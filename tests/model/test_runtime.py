@@ -9,14 +9,14 @@ import onnx
 import pytest
 from numpy.testing import assert_allclose
 
-from vaeserve_model import reference
-from vaeserve_model.bundle import REFERENCE, read_bundle
-from vaeserve_model.devices import DeviceSettings, usable_cpus
+from vaeserve_model.bundle.folder import REFERENCE, read_bundle
 from vaeserve_model.errors import BundleError, DeviceError, RowError
-from vaeserve_model.evaluation import Evaluation, Moments
-from vaeserve_model.operations import Decode, Diagnose, Elbo, Encode, Impute, Sample
-from vaeserve_model.runtime import Runtime
-from vaeserve_model.sessions import BoundSession, bucket
+from vaeserve_model.inference.evaluation import Evaluation, Moments
+from vaeserve_model.inference.operations import Decode, Diagnose, Elbo, Encode, Impute, Sample
+from vaeserve_model.runtime import reference
+from vaeserve_model.runtime.devices import DeviceSettings, usable_cpus
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.runtime.sessions import BoundSession, bucket
 
 OPERATIONS = [
     Encode(),

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from tests.support import data
 from tests.support.wire import NPY, NPZ, npy, npz, refusal
+from vaeserve_model.data.rows import ImageRows, Numbers, TableRows
+from vaeserve_model.data.schema import Column, ImageSchema, TableSchema
 from vaeserve_model.errors import InputError
-from vaeserve_model.limits import Limits
-from vaeserve_model.rows import ImageRows, Numbers, TableRows
-from vaeserve_model.schema import Column, ImageSchema, TableSchema
+from vaeserve_model.inference.limits import Limits
 from vaeserve_service import json_bodies, json_pieces
 from vaeserve_service.problems import Unparseable
 

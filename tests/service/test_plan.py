@@ -1,10 +1,10 @@
 import pytest
 
-from vaeserve_model.bundle import read_bundle
+from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import InputError
-from vaeserve_model.limits import Limits
-from vaeserve_model.operations import Elbo
-from vaeserve_model.runtime import Runtime
+from vaeserve_model.inference.limits import Limits
+from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.plan import planner
 
 

@@ -8,10 +8,10 @@ import pytest
 
 from tests.support import data
 from tests.support.wire import assert_same
-from vaeserve_model.bundle import read_bundle
+from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import RowError
-from vaeserve_model.operations import Elbo, Encode, Sample
-from vaeserve_model.runtime import Runtime
+from vaeserve_model.inference.operations import Elbo, Encode, Sample
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service import scheduler as scheduling
 from vaeserve_service.metrics import Metrics
 from vaeserve_service.plan import planner

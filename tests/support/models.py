@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from vaeserve_model.bundle import write_bundle
+from vaeserve_model.bundle.folder import write_bundle
+from vaeserve_model.data.schema import Column, TableSchema
 from vaeserve_model.nn.posteriors import POSTERIORS
 from vaeserve_model.nn.priors import Mixture, StandardNormal
 from vaeserve_model.nn.row import RowLikelihood
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.schema import Column, TableSchema
 from vaeserve_training.packaging import package
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vaeserve_model.data import Table
+from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import InputError
 from vaeserve_training.columns import decide, schema_of
 from vaeserve_training.settings import Settings

@@ -11,13 +11,13 @@ from torch import nn
 
 from tests.support import data
 from tests.support.models import every_kind, random_vae, schema_of
-from vaeserve_model import reference
-from vaeserve_model.bundle import REFERENCE, read_bundle
-from vaeserve_model.devices import DeviceSettings
+from vaeserve_model.bundle.folder import REFERENCE, read_bundle
+from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.nn.networks import ConvDecoder, ConvEncoder
-from vaeserve_model.runtime import Runtime
-from vaeserve_model.schema import ImageSchema
+from vaeserve_model.runtime import reference
+from vaeserve_model.runtime.devices import DeviceSettings
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_training.conversion import TRACE_SIZE
 from vaeserve_training.packaging import package
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tests.support import data
-from vaeserve_model.data import Images, Table
+from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import TrainingError
 from vaeserve_training import columns, dataset
 from vaeserve_training.checkpoint import Checkpoint

@@ -12,8 +12,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vaeserve_model.manifest import Latent
-from vaeserve_model.schema import Array, Column
+from vaeserve_model.bundle.manifest import Latent
+from vaeserve_model.data.schema import Column
+from vaeserve_model.types import Array
 from vaeserve_training.progress import Round
 
 REAL, MODEL, SOFT, LINE = "#b4bccc", "#4f46e5", "#616a7e", "#cdd2de"

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vaeserve_model.data import Table
+from vaeserve_model.data.schema import Column, TableSchema, fold
+from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.nn.likelihoods import LIKELIHOODS
-from vaeserve_model.schema import Array, Column, TableSchema, fold
+from vaeserve_model.types import Array
 from vaeserve_training.settings import Settings
 
 MOST_CATEGORIES = 1000

@@ -12,13 +12,14 @@ import onnx
 import torch
 from torch import Tensor
 
-from vaeserve_model.devices import DeviceSettings, open_session
+from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.nn import graphs
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.reference import Case, disagreement
-from vaeserve_model.schema import Array, ImageSchema, Schema
-from vaeserve_model.sessions import SHARED_INPUTS, Session
+from vaeserve_model.runtime.devices import DeviceSettings, open_session
+from vaeserve_model.runtime.reference import Case, disagreement
+from vaeserve_model.runtime.sessions import SHARED_INPUTS, Session
+from vaeserve_model.types import Array
 from vaeserve_training.gradient import trace_gradient
 
 OPSET = 20

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vaeserve_model.data import Images, Table
+from vaeserve_model.data.rows import rows_of
+from vaeserve_model.data.schema import ImageSchema, Schema
+from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.rows import rows_of
-from vaeserve_model.schema import Array, ImageSchema, Schema
+from vaeserve_model.types import Array
 from vaeserve_training.columns import check_type
 
 FEWEST_ROWS = 10

@@ -7,13 +7,13 @@ from typing import Self
 import torch
 from torch import nn
 
+from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.errors import InputError
 from vaeserve_model.nn.networks import ConvDecoder, ConvEncoder, Perceptron
 from vaeserve_model.nn.posteriors import POSTERIORS
 from vaeserve_model.nn.priors import Mixture, StandardNormal
 from vaeserve_model.nn.row import RowLikelihood
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.schema import ImageSchema, Schema
 from vaeserve_training.dataset import CHUNK_VALUES, Dataset
 from vaeserve_training.settings import Architecture, Settings
 

@@ -1,6 +1,6 @@
 """What went wrong in a run, in plain words."""
 
-from vaeserve_model.manifest import Manifest
+from vaeserve_model.bundle.manifest import Manifest
 from vaeserve_training.progress import Progress
 
 

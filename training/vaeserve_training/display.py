@@ -10,7 +10,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 
-from vaeserve_model.manifest import Manifest
+from vaeserve_model.bundle.manifest import Manifest
 from vaeserve_training.columns import Decision
 from vaeserve_training.dataset import Dataset
 from vaeserve_training.design import Design

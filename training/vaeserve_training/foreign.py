@@ -12,8 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from vaeserve_model.bundle import check_destination, write_bundle
-from vaeserve_model.data import Images, Table
+from vaeserve_model.bundle.folder import check_destination, write_bundle
+from vaeserve_model.data.rows import rows_of
+from vaeserve_model.data.schema import Column, Schema, TableSchema
+from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, TrainingError, VaeserveError, first_line, quote
 from vaeserve_model.nn.likelihoods.bernoulli import Bernoulli
 from vaeserve_model.nn.likelihoods.gaussian import FixedScale, Gaussian
@@ -21,8 +23,6 @@ from vaeserve_model.nn.posteriors import Diagonal, Posterior
 from vaeserve_model.nn.priors import StandardNormal
 from vaeserve_model.nn.row import Observation, RowLikelihood
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.rows import rows_of
-from vaeserve_model.schema import Column, Schema, TableSchema
 from vaeserve_training import report
 from vaeserve_training.dataset import FEWEST_ROWS, image_schema
 from vaeserve_training.packaging import package

@@ -17,9 +17,9 @@ import torch
 from torch import Tensor, nn
 
 from vaeserve_model.errors import TrainingError
-from vaeserve_model.evaluation import ACTIVE_VARIANCE
+from vaeserve_model.inference.evaluation import ACTIVE_VARIANCE
 from vaeserve_model.nn.vae import VAE, Terms
-from vaeserve_model.schema import Array
+from vaeserve_model.types import Array
 from vaeserve_training.checkpoint import Checkpoint, Groups
 from vaeserve_training.dataset import Batches, Dataset
 from vaeserve_training.design import Design

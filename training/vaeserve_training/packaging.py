@@ -10,18 +10,20 @@ import torch
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from vaeserve_model import reference, scoring
-from vaeserve_model.bundle import REFERENCE, Bundle
-from vaeserve_model.devices import DeviceSettings
+from vaeserve_model.bundle.folder import REFERENCE, Bundle
+from vaeserve_model.bundle.manifest import Calibration, HeldOut, Latent, Manifest
+from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.errors import RowError, TrainingError
-from vaeserve_model.evaluation import Evaluation
-from vaeserve_model.manifest import Calibration, HeldOut, Latent, Manifest
+from vaeserve_model.inference import scoring
+from vaeserve_model.inference.evaluation import Evaluation
+from vaeserve_model.inference.operations import Elbo
 from vaeserve_model.nn.posteriors import Full
 from vaeserve_model.nn.priors import Mixture
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.operations import Elbo
-from vaeserve_model.runtime import DEFAULT_SAMPLES, Runtime
-from vaeserve_model.schema import Array, ImageSchema, Schema
+from vaeserve_model.runtime import reference
+from vaeserve_model.runtime.devices import DeviceSettings
+from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime
+from vaeserve_model.types import Array
 from vaeserve_training.conversion import Converter, require_agreement
 
 logger = logging.getLogger("vaeserve")

@@ -6,12 +6,13 @@ from html import escape
 
 import numpy as np
 
-from vaeserve_model.manifest import HeldOut, Manifest
-from vaeserve_model.operations import Decode, Encode, Sample
-from vaeserve_model.pictures import draw_grid
-from vaeserve_model.rows import TableRows
-from vaeserve_model.runtime import Runtime
-from vaeserve_model.schema import Array, ImageSchema, TableSchema
+from vaeserve_model.bundle.manifest import HeldOut, Manifest
+from vaeserve_model.data.pictures import draw_grid
+from vaeserve_model.data.rows import TableRows
+from vaeserve_model.data.schema import ImageSchema, TableSchema
+from vaeserve_model.inference.operations import Decode, Encode, Sample
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
 from vaeserve_training import charts
 from vaeserve_training.columns import Decision
 from vaeserve_training.progress import Round

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, PositiveInt
 
-from vaeserve_model.schema import Frozen
+from vaeserve_model.types import Frozen
 
 Architecture = Literal["linear", "mlp", "conv"]
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import torch
 
-from vaeserve_model.bundle import check_destination, write_bundle
-from vaeserve_model.data import Images, Table
+from vaeserve_model.bundle.folder import check_destination, write_bundle
+from vaeserve_model.bundle.manifest import Manifest
+from vaeserve_model.data.schema import Schema
+from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, TrainingError
-from vaeserve_model.manifest import Manifest
-from vaeserve_model.schema import Schema
 from vaeserve_training import columns, report
 from vaeserve_training.checkpoint import Checkpoint
 from vaeserve_training.dataset import Dataset, image_schema

@@ -13,16 +13,17 @@ from rich.console import Console
 from rich.progress import Progress
 
 from vaeserve._files import CsvWriter, ReadOptions, stream_rows
-from vaeserve_model.bundle import read_bundle
-from vaeserve_model.devices import DeviceSettings
+from vaeserve_model.bundle.folder import read_bundle
+from vaeserve_model.data.pictures import draw_grid
+from vaeserve_model.data.rows import TableRows
+from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.evaluation import Evaluation, inference_gaps
-from vaeserve_model.limits import Limits
-from vaeserve_model.operations import Elbo, Sample
-from vaeserve_model.pictures import draw_grid
-from vaeserve_model.rows import TableRows
-from vaeserve_model.runtime import Runtime
-from vaeserve_model.schema import Array, ImageSchema
+from vaeserve_model.inference.evaluation import Evaluation, inference_gaps
+from vaeserve_model.inference.limits import Limits
+from vaeserve_model.inference.operations import Elbo, Sample
+from vaeserve_model.runtime.devices import DeviceSettings
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
 
 CHUNK_ROWS = 16_384
 CHUNK_VALUES = 2**20

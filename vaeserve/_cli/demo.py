@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from vaeserve._making import require_trainer, train
-from vaeserve_model.bundle import MANIFEST
-from vaeserve_model.runtime import Runtime
+from vaeserve_model.bundle.folder import MANIFEST
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service import server
 from vaeserve_service.openapi import example_row
 from vaeserve_service.settings import ServiceSettings

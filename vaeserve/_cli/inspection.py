@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from vaeserve_model.bundle import read_bundle
-from vaeserve_model.runtime import Runtime
-from vaeserve_model.schema import ImageSchema
+from vaeserve_model.bundle.folder import read_bundle
+from vaeserve_model.data.schema import ImageSchema
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.settings import ServiceSettings
 
 

@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any
 
 from vaeserve._making import read_for_training, require_trainer
-from vaeserve_model.bundle import check_destination
+from vaeserve_model.bundle.folder import check_destination
 from vaeserve_model.errors import InputError, quote
 
 

@@ -11,9 +11,10 @@ import numpy as np
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.storage import allocate, open_bytes
 from vaeserve._files.stream import Chunk, RowStream
-from vaeserve_model.data import Images, Table
+from vaeserve_model.data.schema import ImageSchema
+from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError
-from vaeserve_model.schema import Array, ImageSchema
+from vaeserve_model.types import Array
 
 # Pages of a memory map stay resident until it closes, so streams map the file anew for each chunk.
 Opener: TypeAlias = Callable[[], Array]

@@ -14,8 +14,9 @@ from vaeserve._files import spelling
 from vaeserve._files.arrays import without_markers
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.texts import EXACT, text_of
+from vaeserve_model.data.schema import GAP_MARKERS, fold
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.schema import GAP_MARKERS, Array, fold
+from vaeserve_model.types import Array
 
 BOOLEANS = frozenset({"true", "false"})
 

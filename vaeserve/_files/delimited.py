@@ -23,7 +23,7 @@ from vaeserve._files.source import Batch, Source
 from vaeserve._files.spelling import is_number_like
 from vaeserve._files.storage import open_text
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.schema import Array
+from vaeserve_model.types import Array
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, as it may be the decimal mark
 

@@ -8,10 +8,11 @@ import numpy as np
 from vaeserve._files.options import MAX_SIDE, ReadOptions
 from vaeserve._files.storage import allocate
 from vaeserve._files.stream import Chunk, RowStream
-from vaeserve_model.data import Images
+from vaeserve_model.data.pictures import appearance_of, decode_picture
+from vaeserve_model.data.schema import ImageSchema
+from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError
-from vaeserve_model.pictures import decode_picture, outline_picture
-from vaeserve_model.schema import Array, ImageSchema
+from vaeserve_model.types import Array
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")
 _OTHER_PICTURES = (".bmp", ".gif", ".tif", ".tiff", ".webp", ".heic", ".avif")
@@ -24,12 +25,12 @@ def read_folder(folder: Path, options: ReadOptions) -> Images:
     colour, problems = False, {}
     for name in names:
         try:
-            outline = outline_picture((folder / name).read_bytes(), known_colour=colour)
+            appearance = appearance_of((folder / name).read_bytes(), known_colour=colour)
         except InputError as error:
             problems[name] = error
         else:
-            sizes[outline.size] += 1
-            colour = outline.colour
+            sizes[appearance.size] += 1
+            colour = appearance.colour
     _report(problems)
     height, width = options.image_size or _fitted(sizes.most_common(1)[0][0])
     shape = (height, width, 3) if colour else (height, width)

@@ -12,8 +12,8 @@ import pyarrow as pa
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch
 from vaeserve._files.spelling import is_number_like, tidy
+from vaeserve_model.data.schema import GAP_MARKERS, fold
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.schema import GAP_MARKERS, fold
 
 HEAD_ROWS = 100  # enough to see past any title
 

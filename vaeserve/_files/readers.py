@@ -11,9 +11,9 @@ from vaeserve._files import arrays
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.storage import open_bytes
 from vaeserve._files.stream import RowStream
-from vaeserve_model.data import Images, Table
+from vaeserve_model.data.schema import ImageSchema, TableSchema
+from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError
-from vaeserve_model.schema import ImageSchema, TableSchema
 
 if TYPE_CHECKING:
     from vaeserve._files.source import Source

@@ -7,7 +7,7 @@ from typing import Literal
 import pyarrow as pa
 
 from vaeserve._files.spelling import tidy
-from vaeserve_model.schema import Array
+from vaeserve_model.types import Array
 
 
 @dataclass(frozen=True)

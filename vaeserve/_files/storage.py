@@ -12,7 +12,7 @@ from typing import BinaryIO, TextIO, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vaeserve_model.schema import Array
+from vaeserve_model.types import Array
 
 IN_MEMORY_BYTES = 256 << 20
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from vaeserve_model.data import Images, Table
-from vaeserve_model.schema import Array
+from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.types import Array
 
 
 @dataclass(frozen=True)

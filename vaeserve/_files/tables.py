@@ -15,9 +15,10 @@ from vaeserve._files.source import Batch, Source
 from vaeserve._files.spelling import TOTAL, is_number_like
 from vaeserve._files.stream import Chunk, RowStream
 from vaeserve._files.texts import text_of
-from vaeserve_model.data import Table
+from vaeserve_model.data.schema import Column, TableSchema, fold
+from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.schema import Array, Column, TableSchema, fold
+from vaeserve_model.types import Array
 
 _BATCH_CELLS = 1_000_000
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # pandas' words for an index

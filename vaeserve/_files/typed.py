@@ -15,7 +15,7 @@ from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
 from vaeserve._files.texts import spell
 from vaeserve_model.errors import InputError
-from vaeserve_model.schema import Array
+from vaeserve_model.types import Array
 
 
 def parquet_source(path: Path) -> Source:

@@ -11,8 +11,8 @@ from vaeserve._files.layout import HEAD_ROWS, Record, find_layout
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
 from vaeserve._files.texts import spell
+from vaeserve_model.data.schema import fold
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.schema import fold
 
 
 def workbook_source(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Source:

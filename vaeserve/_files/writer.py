@@ -11,7 +11,7 @@ import numpy as np
 
 from vaeserve._files.spelling import NUMBER
 from vaeserve_model.errors import InputError
-from vaeserve_model.schema import Array
+from vaeserve_model.types import Array
 
 # What a spreadsheet takes for the start of a formula, in full-width forms too.
 _FORMULA = "^[\t\r]|^\\s*[-+=@\uff0d\uff0b\uff1d\uff20]\\s*\\S"

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.nn.likelihoods import LIKELIHOODS, Likelihood, Noise
-from vaeserve_model.schema import ImageSchema, Schema
 
 # The mass set aside for values outside a column's support, such as a new category or a negative
 # count. An anomaly detector has to score these, and 1 - 1e-9 is 1 in float32.

@@ -2,8 +2,8 @@
 
 from pydantic.json_schema import models_json_schema
 
+from vaeserve_model.inference.description import ModelDescription
 from vaeserve_service import oip
-from vaeserve_service.description import ModelDescription
 from vaeserve_service.inference import OPERATIONS
 from vaeserve_service.openapi.operations import example_row, operation_path
 from vaeserve_service.openapi.parts import TEXT, Json, get_route, json_reply, record

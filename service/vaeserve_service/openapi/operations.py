@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from vaeserve_model.operations import Decode, Elbo, Encode, Impute, Operation, Sample
-from vaeserve_model.rows import FLOAT32_MAX, TableRows
-from vaeserve_model.runtime import Runtime
-from vaeserve_model.schema import Column, ImageSchema
+from vaeserve_model.data.rows import FLOAT32_MAX, TableRows
+from vaeserve_model.data.schema import Column, ImageSchema
+from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation, Sample
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.inference import PICTURE_TYPES, reply_types
 from vaeserve_service.openapi.parts import (
     BINARY,

@@ -1,6 +1,6 @@
 """The routes of the Open Inference Protocol."""
 
-from vaeserve_model.operations import Operation
+from vaeserve_model.inference.operations import Operation
 from vaeserve_service import oip
 from vaeserve_service.inference import codec_of
 from vaeserve_service.openapi.parts import (

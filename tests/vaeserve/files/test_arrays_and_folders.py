@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from vaeserve._files import ReadOptions, data_from_array, read_data, storage, stream_rows
+from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError
-from vaeserve_model.schema import ImageSchema
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (5, 6, 7, 3), np.uint8)
 GREY = PIXELS[..., 0]

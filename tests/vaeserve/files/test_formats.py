@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from vaeserve._files import ReadOptions, read_data, table_from_frame
+from vaeserve_model.data.schema import Column, TableSchema
 from vaeserve_model.errors import InputError
-from vaeserve_model.schema import Column, TableSchema
 
 FRAME = pd.DataFrame(
     {

@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from vaeserve._files import ReadOptions, stream_rows
+from vaeserve_model.data.schema import Column, TableSchema
 from vaeserve_model.errors import InputError
-from vaeserve_model.schema import Column, TableSchema
 
 SCHEMA = TableSchema(
     columns=(Column(name="size", type="r"), Column(name="ok", type="c", labels=("false", "true"))),

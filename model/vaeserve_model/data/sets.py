@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from vaeserve_model.schema import Array
+from vaeserve_model.types import Array
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from vaeserve_model.rows import Numbers, rows_of
-from vaeserve_model.schema import Schema
+from vaeserve_model.data.rows import Numbers, rows_of
+from vaeserve_model.data.schema import Schema
 
 
-class Outline:
+class Signature:
     def __init__(
         self,
         schema: Schema,

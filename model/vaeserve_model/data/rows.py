@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from vaeserve_model.data import Images, Table
+from vaeserve_model.data.schema import Column, ImageSchema, Schema, TableSchema, fold
+from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, RowError, quote
-from vaeserve_model.schema import Array, Column, ImageSchema, Schema, TableSchema, fold
+from vaeserve_model.types import Array
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 UNIT_INTERVAL = frozenset({"bernoulli", "pixel"})  # likelihoods that take only [0, 1]

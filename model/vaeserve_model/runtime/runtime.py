@@ -6,14 +6,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from vaeserve_model import reference
-from vaeserve_model.bundle import REFERENCE, Bundle
-from vaeserve_model.devices import DeviceSettings, choose_device, open_session
-from vaeserve_model.draws import even_draws, stream
+from vaeserve_model.bundle.folder import REFERENCE, Bundle
+from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import BundleError, DeviceError, first_line
-from vaeserve_model.outline import Outline
-from vaeserve_model.schema import Array
-from vaeserve_model.sessions import SHARED_INPUTS, BoundSession, Fields, Session, bucket
+from vaeserve_model.runtime import reference
+from vaeserve_model.runtime.devices import DeviceSettings, choose_device, open_session
+from vaeserve_model.runtime.draws import even_draws, stream
+from vaeserve_model.runtime.sessions import SHARED_INPUTS, BoundSession, Session, bucket
+from vaeserve_model.types import Array, Fields
 
 # Long work pauses before each further run of a graph, so that a scheduler can let other work by.
 Steps = Generator[None, None, Fields]
@@ -23,7 +23,7 @@ DEFAULT_SAMPLES = 16
 CHUNK_VALUES = {"cpu": 2**19, "cuda": 2**24}
 
 
-class Runtime(Outline):
+class Runtime(Signature):
     def __init__(self, bundle: Bundle, settings: DeviceSettings | None = None) -> None:
         settings = settings or DeviceSettings()
         self.manifest = manifest = bundle.manifest

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from vaeserve_model.draws import error_factor, even_draws, stream
-from vaeserve_model.runtime import Runtime, Steps
-from vaeserve_model.schema import Array, TableSchema
-from vaeserve_model.sessions import Fields
+from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.runtime.draws import error_factor, even_draws, stream
+from vaeserve_model.runtime.runtime import Runtime, Steps
+from vaeserve_model.types import Array, Fields
 
 REFINE_DRAWS = 16  # for each step
 REFINE_STEP_SECONDS = 5e-4  # about what a step costs however few its rows

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from vaeserve_model.schema import Array
+from vaeserve_model.types import Array
 
 LONGEST_HEADER = 4096
 PIECE = 2**20

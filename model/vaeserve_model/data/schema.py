@@ -3,36 +3,15 @@
 import math
 import unicodedata
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
-from vaeserve_model.errors import InputError, quote
-
-Array = NDArray[Any]
+from vaeserve_model.types import Frozen
 
 # Texts that mean "no value" in a column of numbers, in any letter case.
 GAP_MARKERS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    @classmethod
-    def checked(cls, **settings: Any) -> Self:
-        """Built from a user's settings, with one plain line about the first that is wrong."""
-        try:
-            return cls(**settings)
-        except ValidationError as errors:
-            error = errors.errors()[0]
-        flag = "--" + str(error["loc"][0]).replace("_", "-")
-        if error["type"] == "extra_forbidden":
-            raise InputError(f"there is no option {flag}")
-        raise InputError(
-            f"{flag} {error['msg'].removeprefix('Input ')}, not {quote(error['input'])}"
-        )
 
 
 def fold(name: str) -> str:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vaeserve_model.errors import first_line
-from vaeserve_model.sessions import Fields, Session
+from vaeserve_model.runtime.sessions import Session
+from vaeserve_model.types import Fields
 
 TOLERANCE = 2e-3  # relative to the value, or to the usual size of its column if that is more
 # A draw or a likeliest category may tip either way on a rounding error, but only a few may.

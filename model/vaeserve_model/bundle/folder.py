@@ -14,8 +14,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from vaeserve_model.bundle.manifest import FORMAT_VERSION, Manifest
 from vaeserve_model.errors import BundleError
-from vaeserve_model.manifest import FORMAT_VERSION, Manifest
 
 MANIFEST = "manifest.json"
 REFERENCE = "reference.npz"

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from vaeserve_model.schema import Frozen, Schema
+from vaeserve_model.data.schema import Schema
+from vaeserve_model.types import Frozen
 
 FORMAT_VERSION = 1
 

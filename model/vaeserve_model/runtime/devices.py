@@ -12,7 +12,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from vaeserve_model.errors import DeviceError, MissingExtraError, first_line
-from vaeserve_model.schema import Frozen
+from vaeserve_model.types import Frozen
 
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"

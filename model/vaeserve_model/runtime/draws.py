@@ -8,7 +8,7 @@ alone is exactly N(0, I), so every average is unbiased.
 
 import numpy as np
 
-from vaeserve_model.schema import Array
+from vaeserve_model.types import Array
 
 RADIUS_POOL = 64  # candidates sorted for each length
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, PngImagePlugin
 
+from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError
-from vaeserve_model.schema import Array, ImageSchema
+from vaeserve_model.types import Array
 
 MAX_PIXELS = 64_000_000  # room for a camera's photograph; 256 MB once decoded
 
@@ -23,23 +24,23 @@ class UnreadablePicture(InputError):
 
 
 @dataclass(frozen=True)
-class Outline:
+class Appearance:
     """What choosing a model's shape needs to know about one picture."""
 
     size: tuple[int, int]  # height and width, once upright
     colour: bool
 
 
-def outline_picture(data: bytes, *, known_colour: bool = False) -> Outline:
+def appearance_of(data: bytes, *, known_colour: bool = False) -> Appearance:
     """A grey picture saved as RGB counts as grey. `known_colour` spares decoding it to find out."""
     with _opened(data) as picture:
         width, height = picture.size
         if picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
             width, height = height, width
         if known_colour or picture.mode in ("1", "L", "LA", "I;16"):
-            return Outline((height, width), known_colour)
+            return Appearance((height, width), known_colour)
         pixels = np.asarray(_opaque(picture).convert("RGB"))
-        return Outline((height, width), bool((pixels != pixels[..., :1]).any()))
+        return Appearance((height, width), bool((pixels != pixels[..., :1]).any()))
 
 
 def decode_picture(data: bytes, schema: ImageSchema) -> Array:

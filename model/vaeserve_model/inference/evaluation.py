@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import RowError
-from vaeserve_model.operations import Diagnose, Elbo, Encode
-from vaeserve_model.runtime import Runtime
-from vaeserve_model.schema import Array, ImageSchema
-from vaeserve_model.sessions import Fields
+from vaeserve_model.inference.operations import Diagnose, Elbo, Encode
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array, Fields
 
 ACTIVE_VARIANCE = 0.01  # a latent is active if its mean varies more over rows (Burda et al., 2016)
 ROWS_PER_SEED = 32  # rows that share their draws share an error, which would not average out

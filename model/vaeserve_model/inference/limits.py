@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from vaeserve_model.errors import InputError
-from vaeserve_model.operations import Operation
-from vaeserve_model.runtime import Runtime
-from vaeserve_model.schema import Frozen
+from vaeserve_model.inference.operations import Operation
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Frozen
 
 
 class Limits(Frozen):

@@ -4,10 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from vaeserve_model.limits import Limits
-from vaeserve_model.manifest import HeldOut, Latent
-from vaeserve_model.runtime import Runtime
-from vaeserve_model.schema import Column, Frozen, ImageSchema
+from vaeserve_model.bundle.manifest import HeldOut, Latent
+from vaeserve_model.data.schema import Column, ImageSchema
+from vaeserve_model.inference.limits import Limits
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Frozen
 
 QUANTILES = 101
 

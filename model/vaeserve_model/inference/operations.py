@@ -12,14 +12,13 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, ValidationError
 
-from vaeserve_model import scoring
-from vaeserve_model.draws import SampleNoise
+from vaeserve_model.data.rows import TableRows
+from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError, RowError, quote
-from vaeserve_model.outline import Outline
-from vaeserve_model.rows import TableRows
-from vaeserve_model.runtime import DEFAULT_SAMPLES, Runtime, Steps, finish
-from vaeserve_model.schema import Array, Frozen
-from vaeserve_model.sessions import Fields
+from vaeserve_model.inference import scoring
+from vaeserve_model.runtime.draws import SampleNoise
+from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime, Steps, finish
+from vaeserve_model.types import Array, Fields, Frozen
 
 Seed = Annotated[int, Field(ge=0, le=2**63 - 1, description="Fixes the draws.")]
 Samples = Annotated[int, Field(ge=1, description="Draws of z for each row.")]
@@ -49,7 +48,7 @@ class Operation(Frozen):
         if getattr(self, "refine", 0) and "refine" not in runtime.sessions:
             raise InputError("this model cannot refine: its decoder's gradient did not export")
 
-    def draws(self, model: Outline) -> int:
+    def draws(self, model: Signature) -> int:
         """The passes through a network that one row costs."""
         return 1
 
@@ -59,7 +58,7 @@ class Operation(Frozen):
         return draws * runtime.seconds_per_draw + steps * scoring.REFINE_STEP_SECONDS
 
     @abstractmethod
-    def reply_values(self, model: Outline) -> int:
+    def reply_values(self, model: Signature) -> int:
         """The numbers that one row's result holds."""
 
     @abstractmethod
@@ -83,7 +82,7 @@ class Encode(Operation):
     refine: Refine = 0
     seed: Seed = 0
 
-    def draws(self, model: Outline) -> int:
+    def draws(self, model: Signature) -> int:
         return 1 + self.refine * scoring.REFINE_DRAWS
 
     def seconds(self, runtime: Runtime, draws: int) -> float:
@@ -91,7 +90,7 @@ class Encode(Operation):
             return super().seconds(runtime, draws)
         return draws * runtime.seconds_per_encoding
 
-    def reply_values(self, model: Outline) -> int:
+    def reply_values(self, model: Signature) -> int:
         latent = model.latent_dim
         return latent * (2 + latent * (model.posterior == "full"))
 
@@ -110,7 +109,7 @@ class Decode(Operation):
     route, takes = "decode", "z"
     parameters: bool = Field(False, description="Also give the likelihood's parameters.")
 
-    def reply_values(self, model: Outline) -> int:
+    def reply_values(self, model: Signature) -> int:
         width, parameters = model.schema.width, model.parameters.values()
         return width + self.parameters * sum(len(entries) or width for entries in parameters)
 
@@ -134,7 +133,7 @@ class Sample(Operation):
     def blank_rows(self) -> Array:
         return np.empty((self.n, 0))
 
-    def reply_values(self, model: Outline) -> int:
+    def reply_values(self, model: Signature) -> int:
         return model.schema.width + model.latent_dim
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
@@ -165,11 +164,11 @@ class Elbo(Operation):
     explain: bool = Field(False, description="Also give each feature's `surprise`.")
     refine: Refine = 0
 
-    def draws(self, model: Outline) -> int:
+    def draws(self, model: Signature) -> int:
         passes = 1 + (model.schema.width + 1) * (self.explain and model.schema.kind == "table")
         return self.samples * passes + self.refine * scoring.REFINE_DRAWS
 
-    def reply_values(self, model: Outline) -> int:
+    def reply_values(self, model: Signature) -> int:
         return 6 + model.schema.width * (self.per_feature + self.explain)
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
@@ -222,10 +221,10 @@ class Impute(Operation):
         if "impute" not in runtime.sessions:
             raise InputError("only a model of a table can impute: an image has no missing cells")
 
-    def draws(self, model: Outline) -> int:
+    def draws(self, model: Signature) -> int:
         return self.samples
 
-    def reply_values(self, model: Outline) -> int:
+    def reply_values(self, model: Signature) -> int:
         return model.schema.width
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:

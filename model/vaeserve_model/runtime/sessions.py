@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from vaeserve_model.devices import onnxruntime
-from vaeserve_model.schema import Array
+from vaeserve_model.runtime.devices import onnxruntime
+from vaeserve_model.types import Array, Fields
 
-Fields = dict[str, Array]
 SHARED_INPUTS = frozenset({"eps", "temperature", "cooling"})
 
 

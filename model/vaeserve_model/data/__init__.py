@@ -1,0 +1,1 @@
+"""What a model's rows are, and how users' cells and pictures become them."""

@@ -1,0 +1,1 @@
+"""A bundle's graphs, running on a device."""

@@ -1,0 +1,29 @@
+"""The types that every layer passes around."""
+
+from typing import Any, Self
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from vaeserve_model.errors import InputError, quote
+
+Array = NDArray[Any]
+Fields = dict[str, Array]  # named results, each with one entry for each row
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @classmethod
+    def checked(cls, **settings: Any) -> Self:
+        """Built from a user's settings, with one plain line about the first that is wrong."""
+        try:
+            return cls(**settings)
+        except ValidationError as errors:
+            error = errors.errors()[0]
+        flag = "--" + str(error["loc"][0]).replace("_", "-")
+        if error["type"] == "extra_forbidden":
+            raise InputError(f"there is no option {flag}")
+        raise InputError(
+            f"{flag} {error['msg'].removeprefix('Input ')}, not {quote(error['input'])}"
+        )
