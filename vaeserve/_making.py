@@ -96,16 +96,16 @@ def export(
         image_shape: For flat rows that are pictures: height, width and perhaps channels.
     """
     require_trainer()
-    from vaeserve_training import foreign
+    from vaeserve_training.export import user_modules
 
     if not is_frame(held_out):
         held_out = np.asarray(held_out.detach().cpu() if hasattr(held_out, "detach") else held_out)
     data = in_memory(held_out.reshape(-1, *image_shape) if image_shape else held_out, ReadOptions())
-    modules = foreign.Modules(
+    modules = user_modules.Modules(
         encoder, decoder, held_out.shape[1:], likelihood, scale, encoder_gives
     )
     with _folder(output) as folder:
-        foreign.export(modules, data, folder)
+        user_modules.export(modules, data, folder)
         return load(folder)
 
 

@@ -21,11 +21,12 @@ from pythae.trainers import BaseTrainer, BaseTrainerConfig
 
 from benchmarks import figures
 from vaeserve._files import ReadOptions, read_data
-from vaeserve_training.dataset import Dataset, image_schema
-from vaeserve_training.design import Design, build
-from vaeserve_training.fitting import fit
-from vaeserve_training.loop import Run
-from vaeserve_training.ranks import Ranks
+from vaeserve_training.data.dataset import Dataset, image_schema
+from vaeserve_training.fit.building import build
+from vaeserve_training.fit.defaults import Design
+from vaeserve_training.fit.fitting import fit
+from vaeserve_training.fit.loop import Run
+from vaeserve_training.fit.ranks import Ranks
 from vaeserve_training.settings import Settings
 from vaeserve_training.trainer import mixes_precision
 

@@ -25,8 +25,9 @@ from vaeserve_model.runtime.devices import DeviceSettings, choose_device, open_s
 from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES
 from vaeserve_model.runtime.sessions import BoundSession, Session
 from vaeserve_model.types import Fields
-from vaeserve_training.dataset import Dataset
-from vaeserve_training.design import Design, build
+from vaeserve_training.data.dataset import Dataset
+from vaeserve_training.fit.building import build
+from vaeserve_training.fit.defaults import Design
 
 GRAPHS = {"encode": graphs.Encode, "score": graphs.Score}
 Run = Callable[[Fields], Fields]

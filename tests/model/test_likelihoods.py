@@ -16,7 +16,7 @@ from vaeserve_model.nn.row import RowLikelihood
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.devices import DeviceSettings, open_session
 from vaeserve_model.runtime.sessions import Session
-from vaeserve_training.conversion import export_graph
+from vaeserve_training.export.graphs import export_graph
 
 DRAWS = 40_000
 

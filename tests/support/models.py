@@ -13,7 +13,7 @@ from vaeserve_model.nn.posteriors import POSTERIORS
 from vaeserve_model.nn.priors import Mixture, StandardNormal
 from vaeserve_model.nn.row import RowLikelihood
 from vaeserve_model.nn.vae import VAE
-from vaeserve_training.packaging import package
+from vaeserve_training.export.package import package
 
 
 @dataclass

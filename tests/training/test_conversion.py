@@ -18,8 +18,8 @@ from vaeserve_model.nn.networks import ConvDecoder, ConvEncoder
 from vaeserve_model.runtime import reference
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_training.conversion import TRACE_SIZE
-from vaeserve_training.packaging import package
+from vaeserve_training.export.graphs import TRACE_SIZE
+from vaeserve_training.export.package import package
 
 # onnxruntime's CUDA provider has a kernel for each. None is random, and none is a branch or a
 # loop, which a CUDA graph cannot hold. Look a new one up in onnxruntime's docs/OperatorKernels.md.

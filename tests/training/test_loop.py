@@ -7,13 +7,14 @@ import torch
 from tests.support import data
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import TrainingError
-from vaeserve_training import columns, dataset
-from vaeserve_training.checkpoint import Checkpoint
-from vaeserve_training.dataset import Dataset, Split, image_schema
-from vaeserve_training.design import Design, build
-from vaeserve_training.fitting import fit
-from vaeserve_training.loop import Interrupted, Run
-from vaeserve_training.ranks import Ranks
+from vaeserve_training.data import columns, dataset
+from vaeserve_training.data.dataset import Dataset, Split, image_schema
+from vaeserve_training.fit.building import build
+from vaeserve_training.fit.checkpoint import Checkpoint
+from vaeserve_training.fit.defaults import Design
+from vaeserve_training.fit.fitting import fit
+from vaeserve_training.fit.loop import Interrupted, Run
+from vaeserve_training.fit.ranks import Ranks
 from vaeserve_training.settings import Settings
 
 

@@ -14,16 +14,18 @@ from vaeserve_model.bundle.manifest import Manifest
 from vaeserve_model.data.schema import Schema
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, TrainingError
-from vaeserve_training import columns, report
-from vaeserve_training.checkpoint import Checkpoint
-from vaeserve_training.dataset import Dataset, image_schema
-from vaeserve_training.design import Design, build
-from vaeserve_training.diagnosis import warnings_about
-from vaeserve_training.display import Display
-from vaeserve_training.fitting import fit
-from vaeserve_training.loop import Run
-from vaeserve_training.packaging import package
-from vaeserve_training.ranks import join_ranks
+from vaeserve_training.data import columns
+from vaeserve_training.data.dataset import Dataset, image_schema
+from vaeserve_training.export.package import package
+from vaeserve_training.fit.building import build
+from vaeserve_training.fit.checkpoint import Checkpoint
+from vaeserve_training.fit.defaults import Design
+from vaeserve_training.fit.fitting import fit
+from vaeserve_training.fit.loop import Run
+from vaeserve_training.fit.ranks import join_ranks
+from vaeserve_training.report.diagnosis import warnings_about
+from vaeserve_training.report.page import render
+from vaeserve_training.report.terminal import Display
 from vaeserve_training.settings import Settings
 
 SMALL_STEP = 50_000_000  # weights × draws in a batch, below which threads only slow a step down
@@ -74,9 +76,7 @@ def train(
             del made["components"]
         bundle, runtime = package(vae, schema, held_out, made)
         warnings = warnings_about(bundle.manifest, progress)
-        page = report.render(
-            bundle.manifest, runtime, held_out, progress.history, decisions, warnings
-        )
+        page = render(bundle.manifest, runtime, held_out, progress.history, decisions, warnings)
         manifest = write_bundle(
             destination, replace(bundle, files={**bundle.files, "report.html": page})
         )

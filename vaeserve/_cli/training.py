@@ -17,7 +17,7 @@ def run(data: Path, output: Path, resume: bool, **options: Any) -> None:
     require_trainer()
     check_destination(output)
     settings, rows = read_for_training(data, options | _parsed(options))
-    from vaeserve_training.loop import Interrupted
+    from vaeserve_training.fit.loop import Interrupted
     from vaeserve_training.trainer import train
 
     stop = threading.Event()

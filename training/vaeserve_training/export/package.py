@@ -24,7 +24,7 @@ from vaeserve_model.runtime import reference
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime
 from vaeserve_model.types import Array
-from vaeserve_training.conversion import Converter, require_agreement
+from vaeserve_training.export.graphs import Converter, require_agreement
 
 logger = logging.getLogger("vaeserve")
 

@@ -23,9 +23,9 @@ from vaeserve_model.nn.posteriors import Diagonal, Posterior
 from vaeserve_model.nn.priors import StandardNormal
 from vaeserve_model.nn.row import Observation, RowLikelihood
 from vaeserve_model.nn.vae import VAE
-from vaeserve_training import report
-from vaeserve_training.dataset import FEWEST_ROWS, image_schema
-from vaeserve_training.packaging import package
+from vaeserve_training.data.dataset import FEWEST_ROWS, image_schema
+from vaeserve_training.export.package import package
+from vaeserve_training.report.page import render
 
 LIKELIHOODS = ("bernoulli", "bernoulli-logits", "unit-gaussian", "gaussian")
 GAP_ROUNDS = 4
@@ -65,7 +65,7 @@ def export(modules: Modules, data: Table | Images, destination: Path) -> None:
     except Exception as error:  # the user's code and the exporter raise errors of every kind
         cause = str(error) if isinstance(error, VaeserveError) else _named(error)
         raise TrainingError(f"the modules cannot be exported ({cause}); {ADVICE}") from error
-    page = report.render(bundle.manifest, runtime, rows)
+    page = render(bundle.manifest, runtime, rows)
     write_bundle(destination, replace(bundle, files={**bundle.files, "report.html": page}))
 
 

@@ -13,9 +13,9 @@ from vaeserve_model.data.schema import ImageSchema, TableSchema
 from vaeserve_model.inference.operations import Decode, Encode, Sample
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
-from vaeserve_training import charts
-from vaeserve_training.columns import Decision
-from vaeserve_training.progress import Round
+from vaeserve_training.data.columns import Decision
+from vaeserve_training.fit.progress import Round
+from vaeserve_training.report import charts
 
 MOST_COLUMNS = 24
 GRID_PIXELS = 64  # small pictures are enlarged to this, so that the lines between them stay thin

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from vaeserve_model.bundle.manifest import Latent
 from vaeserve_model.data.schema import Column
 from vaeserve_model.types import Array
-from vaeserve_training.progress import Round
+from vaeserve_training.fit.progress import Round
 
 REAL, MODEL, SOFT, LINE = "#b4bccc", "#4f46e5", "#616a7e", "#cdd2de"
 MOST_BARS = 12

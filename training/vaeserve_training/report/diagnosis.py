@@ -1,7 +1,7 @@
 """What went wrong in a run, in plain words."""
 
 from vaeserve_model.bundle.manifest import Manifest
-from vaeserve_training.progress import Progress
+from vaeserve_training.fit.progress import Progress
 
 
 def warnings_about(manifest: Manifest, progress: Progress) -> list[str]:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from vaeserve_model.nn.priors import Mixture, Prior, StandardNormal
 from vaeserve_model.nn.vae import VAE
-from vaeserve_training.dataset import Dataset
+from vaeserve_training.data.dataset import Dataset
 
 
 @dataclass(frozen=True)

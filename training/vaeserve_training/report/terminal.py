@@ -11,11 +11,11 @@ from rich.console import Console
 from rich.table import Table
 
 from vaeserve_model.bundle.manifest import Manifest
-from vaeserve_training.columns import Decision
-from vaeserve_training.dataset import Dataset
-from vaeserve_training.design import Design
-from vaeserve_training.progress import Progress
-from vaeserve_training.ranks import Ranks
+from vaeserve_training.data.columns import Decision
+from vaeserve_training.data.dataset import Dataset
+from vaeserve_training.fit.defaults import Design
+from vaeserve_training.fit.progress import Progress
+from vaeserve_training.fit.ranks import Ranks
 
 MOST_LISTED = 100  # of a wider table, only the columns left out are listed
 LOG_SECONDS = 5.0  # between lines, where there is no terminal to redraw

@@ -20,7 +20,7 @@ from vaeserve_model.runtime.devices import DeviceSettings, open_session
 from vaeserve_model.runtime.reference import Case, disagreement
 from vaeserve_model.runtime.sessions import SHARED_INPUTS, Session
 from vaeserve_model.types import Array
-from vaeserve_training.gradient import trace_gradient
+from vaeserve_training.export.gradient import trace_gradient
 
 OPSET = 20
 # Rows and draws of the checks. Tracing uses other sizes, so a frozen axis cannot pass.

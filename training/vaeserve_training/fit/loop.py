@@ -20,14 +20,14 @@ from vaeserve_model.errors import TrainingError
 from vaeserve_model.inference.evaluation import ACTIVE_VARIANCE
 from vaeserve_model.nn.vae import VAE, Terms
 from vaeserve_model.types import Array
-from vaeserve_training.checkpoint import Checkpoint, Groups
-from vaeserve_training.dataset import Batches, Dataset
-from vaeserve_training.design import Design
-from vaeserve_training.progress import Progress, Round
-from vaeserve_training.ranks import Ranks
-from vaeserve_training.schedule import Schedule
+from vaeserve_training.data.dataset import Batches, Dataset
+from vaeserve_training.fit.checkpoint import Checkpoint, Groups
+from vaeserve_training.fit.defaults import Design
+from vaeserve_training.fit.progress import Progress, Round
+from vaeserve_training.fit.ranks import Ranks
+from vaeserve_training.fit.schedule import Schedule
+from vaeserve_training.fit.stages import Stage, hide_cells
 from vaeserve_training.settings import Settings
-from vaeserve_training.stages import Stage, hide_cells
 
 AVERAGE_EVERY = 4  # steps
 CHECKPOINT_SECONDS = 10.0

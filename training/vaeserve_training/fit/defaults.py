@@ -1,20 +1,11 @@
-"""From settings and data to an untrained VAE."""
+"""The sizes and rates of a run that the user left open."""
 
 import math
 from dataclasses import dataclass
 from typing import Self
 
-import torch
-from torch import nn
-
 from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.errors import InputError
-from vaeserve_model.nn.networks import ConvDecoder, ConvEncoder, Perceptron
-from vaeserve_model.nn.posteriors import POSTERIORS
-from vaeserve_model.nn.priors import Mixture, StandardNormal
-from vaeserve_model.nn.row import RowLikelihood
-from vaeserve_model.nn.vae import VAE
-from vaeserve_training.dataset import CHUNK_VALUES, Dataset
 from vaeserve_training.settings import Architecture, Settings
 
 LARGEST_CONV_SIDE = 128
@@ -62,41 +53,7 @@ class Design:
         )
 
 
-def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
-    schema, latent = dataset.schema, design.latent_dim
-    enough = max(200, 4 * CHUNK_VALUES // schema.width)
-    x = torch.from_numpy(dataset.rows(dataset.split.training[:enough]))
-    if isinstance(schema, ImageSchema) and "gaussian" in schema.likelihood:
-        # Pixels share one scaling: a corner that is nearly always black must not be magnified.
-        x = x.flatten()[:: x.numel() // 4096 | 1].unsqueeze(1).expand(-1, schema.width)
-    likelihood = RowLikelihood(schema, x)
-    posterior = POSTERIORS[settings.posterior]
-    inputs, code, outputs = likelihood.inputs, posterior.size(latent), likelihood.outputs
-
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(settings.seed)
-        encoder: nn.Module
-        decoder: nn.Module
-        if design.architecture == "linear":
-            encoder, decoder = nn.Linear(inputs, code), nn.Linear(latent, outputs)
-        elif design.architecture == "conv":
-            shape = _picture(schema)
-            encoder = ConvEncoder(shape, design.hidden, code)
-            decoder = ConvDecoder(latent, design.hidden, shape, outputs // schema.width)
-        else:
-            skip = likelihood.has_gaps
-            encoder = Perceptron(inputs, design.hidden, code, skip)
-            decoder = Perceptron(latent, design.hidden[::-1], outputs, skip)
-        gap_encoder = None
-        if likelihood.has_gaps:
-            gap_encoder = Perceptron(inputs + schema.width, (128, 128), code, skip=True)
-        prior = (
-            Mixture(design.components, latent) if settings.prior == "mixture" else StandardNormal()
-        )
-    return VAE(latent, posterior, prior, likelihood, encoder, decoder, gap_encoder)
-
-
-def _picture(schema: Schema) -> tuple[int, int, int]:
+def conv_shape(schema: Schema) -> tuple[int, int, int]:
     if not isinstance(schema, ImageSchema):
         raise InputError("--architecture conv is for images, and this data is a table")
     if max(schema.shape[:2]) > LARGEST_CONV_SIDE:
@@ -109,7 +66,7 @@ def _picture(schema: Schema) -> tuple[int, int, int]:
 def _hidden(architecture: Architecture, schema: Schema, rows: int) -> tuple[int, ...]:
     if architecture == "conv":
         # One level for each halving that brings the picture to 8 pixels a side or fewer.
-        levels = max(1, math.ceil(math.log2(max(_picture(schema)[:2]) / 8)))
+        levels = max(1, math.ceil(math.log2(max(conv_shape(schema)[:2]) / 8)))
         return (16, 32, 64, 64)[:levels]
     if schema.width > 256:
         return 512, 256

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from vaeserve_training.progress import StageProgress
+from vaeserve_training.fit.progress import StageProgress
 
 FEWEST_ROUND_STEPS = 50
 WARM_UP_STEPS = 100

@@ -12,7 +12,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from vaeserve_model.errors import TrainingError
-from vaeserve_training.progress import Progress
+from vaeserve_training.fit.progress import Progress
 from vaeserve_training.settings import Settings
 
 FORMAT_VERSION = 1

@@ -14,7 +14,7 @@ from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, RowError
 from vaeserve_model.types import Array
-from vaeserve_training.columns import check_type
+from vaeserve_training.data.columns import check_type
 
 FEWEST_ROWS = 10
 CHUNK_VALUES = 4_000_000

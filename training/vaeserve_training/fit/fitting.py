@@ -2,11 +2,11 @@
 
 import math
 
-from vaeserve_training.dataset import Batches
-from vaeserve_training.loop import Loop, Run
-from vaeserve_training.progress import Progress, StageProgress
-from vaeserve_training.schedule import Schedule
-from vaeserve_training.stages import Stage, stages_of
+from vaeserve_training.data.dataset import Batches
+from vaeserve_training.fit.loop import Loop, Run
+from vaeserve_training.fit.progress import Progress, StageProgress
+from vaeserve_training.fit.schedule import Schedule
+from vaeserve_training.fit.stages import Stage, stages_of
 
 
 def fit(run: Run, resume: bool = False) -> Progress:

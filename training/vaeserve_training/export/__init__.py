@@ -1,0 +1,1 @@
+"""From a VAE in torch to a checked and calibrated bundle."""

@@ -1,0 +1,1 @@
+"""From an untrained VAE to a trained one."""

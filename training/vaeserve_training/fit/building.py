@@ -1,0 +1,48 @@
+"""From settings and data to an untrained VAE."""
+
+import torch
+from torch import nn
+
+from vaeserve_model.data.schema import ImageSchema
+from vaeserve_model.nn.networks import ConvDecoder, ConvEncoder, Perceptron
+from vaeserve_model.nn.posteriors import POSTERIORS
+from vaeserve_model.nn.priors import Mixture, StandardNormal
+from vaeserve_model.nn.row import RowLikelihood
+from vaeserve_model.nn.vae import VAE
+from vaeserve_training.data.dataset import CHUNK_VALUES, Dataset
+from vaeserve_training.fit.defaults import Design, conv_shape
+from vaeserve_training.settings import Settings
+
+
+def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
+    schema, latent = dataset.schema, design.latent_dim
+    enough = max(200, 4 * CHUNK_VALUES // schema.width)
+    x = torch.from_numpy(dataset.rows(dataset.split.training[:enough]))
+    if isinstance(schema, ImageSchema) and "gaussian" in schema.likelihood:
+        # Pixels share one scaling: a corner that is nearly always black must not be magnified.
+        x = x.flatten()[:: x.numel() // 4096 | 1].unsqueeze(1).expand(-1, schema.width)
+    likelihood = RowLikelihood(schema, x)
+    posterior = POSTERIORS[settings.posterior]
+    inputs, code, outputs = likelihood.inputs, posterior.size(latent), likelihood.outputs
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(settings.seed)
+        encoder: nn.Module
+        decoder: nn.Module
+        if design.architecture == "linear":
+            encoder, decoder = nn.Linear(inputs, code), nn.Linear(latent, outputs)
+        elif design.architecture == "conv":
+            shape = conv_shape(schema)
+            encoder = ConvEncoder(shape, design.hidden, code)
+            decoder = ConvDecoder(latent, design.hidden, shape, outputs // schema.width)
+        else:
+            skip = likelihood.has_gaps
+            encoder = Perceptron(inputs, design.hidden, code, skip)
+            decoder = Perceptron(latent, design.hidden[::-1], outputs, skip)
+        gap_encoder = None
+        if likelihood.has_gaps:
+            gap_encoder = Perceptron(inputs + schema.width, (128, 128), code, skip=True)
+        prior = (
+            Mixture(design.components, latent) if settings.prior == "mixture" else StandardNormal()
+        )
+    return VAE(latent, posterior, prior, likelihood, encoder, decoder, gap_encoder)
