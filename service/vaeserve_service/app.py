@@ -14,10 +14,10 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from vaeserve_service import explorer, oip, status
-from vaeserve_service.endpoint import Endpoint, problem_reply
-from vaeserve_service.inference import OPERATIONS, infer
-from vaeserve_service.openapi import document
+from vaeserve_service.http.endpoint import Endpoint, problem_reply
+from vaeserve_service.routes import explorer, protocol, status
+from vaeserve_service.routes.inference import OPERATIONS, infer
+from vaeserve_service.routes.openapi import document
 from vaeserve_service.service import Service
 
 
@@ -50,7 +50,7 @@ class App(FastAPI):
             Endpoint(service, "GET", "/healthz", status.live, needs_key=False),
             Endpoint(service, "GET", "/readyz", status.ready, needs_key=False),
             Endpoint(service, "GET", "/health", status.ready, needs_key=False),
-            *oip.endpoints(service),
+            *protocol.endpoints(service),
         ]
         for endpoint in endpoints:
             self.router.add_route(endpoint.path, endpoint, [endpoint.method])  # type: ignore[arg-type]
@@ -73,7 +73,7 @@ class App(FastAPI):
         allowed = (error.headers or {}).get("Allow")
         detail = f"this route takes {allowed}" if allowed else "there is no such route; see /docs"
         headers = {**(error.headers or {}), "X-Model-Id": self.service.runtime.manifest.id}
-        explain = oip.error_reply if request.url.path.startswith("/v2/") else problem_reply
+        explain = protocol.error_reply if request.url.path.startswith("/v2/") else problem_reply
         reply = explain(error.status_code, detail)
         return Response(reply.body, reply.status, headers, reply.content_type.decode())
 

@@ -24,7 +24,7 @@ from vaeserve_model.runtime.devices import usable_cpus
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service import logs
 from vaeserve_service.app import App
-from vaeserve_service.connection import Connection
+from vaeserve_service.http.connection import Connection
 from vaeserve_service.metrics import MULTIPROCESS_FOLDER
 from vaeserve_service.service import Service
 from vaeserve_service.settings import ServiceSettings

@@ -11,11 +11,11 @@ from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import VaeserveError
 from vaeserve_model.inference.operations import Elbo
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_service.codec_thread import CodecThread
 from vaeserve_service.logs import log
 from vaeserve_service.metrics import Metrics
-from vaeserve_service.plan import planner
-from vaeserve_service.scheduler import Job, Scheduler
+from vaeserve_service.queue.codec_thread import CodecThread
+from vaeserve_service.queue.cost import planner
+from vaeserve_service.queue.scheduler import Job, Scheduler
 from vaeserve_service.settings import ServiceSettings
 
 TICK_SECONDS = 0.5

@@ -20,7 +20,7 @@ from schemathesis.specs.openapi import checks
 from tests.support.servers import serving_in_thread
 from tests.support.wire import NPY, answer, npy
 from vaeserve_service.app import App
-from vaeserve_service.endpoint import Endpoint
+from vaeserve_service.http.endpoint import Endpoint
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 10))
 SMALL = {"max_rows": 50, "max_samples": 300, "max_refine": 5, "threads": 1}

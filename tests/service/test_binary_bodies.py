@@ -8,7 +8,7 @@ from PIL import Image
 
 from tests.support import data
 from tests.support.wire import CUSTOMER, NPY, NPZ, answer, assert_same, npy, npz, refusal
-from vaeserve_service import replies
+from vaeserve_service.formats import replies
 
 ROWS = data.measurements(4, seed=1).round()
 PIXELS = data.blobs(3, seed=1)

@@ -7,7 +7,7 @@ import pytest
 import uvicorn
 from uvicorn.server import ServerState
 
-from vaeserve_service.connection import CONNECTION, Connection
+from vaeserve_service.http.connection import CONNECTION, Connection
 
 REQUEST = b"GET / HTTP/1.1\r\nHost: test\r\n\r\n"
 

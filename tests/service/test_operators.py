@@ -12,7 +12,8 @@ from tests.support import data
 from tests.support.servers import serving_in_thread, wait_for
 from tests.support.wire import answer, metric, refusal, samples
 from vaeserve_model.errors import InputError
-from vaeserve_service import inference, logs
+from vaeserve_service import logs
+from vaeserve_service.routes import inference
 from vaeserve_service.settings import ServiceSettings
 
 KEY = "open-sesame"

@@ -21,7 +21,7 @@ from tests.support.wire import (
     read_to_end,
     refusal,
 )
-from vaeserve_service import inference
+from vaeserve_service.routes import inference
 
 ROWS = data.measurements(5000, seed=1)
 ONE = {"x": ROWS[:1].tolist()}

@@ -5,7 +5,7 @@ from vaeserve_model.errors import InputError
 from vaeserve_model.inference.limits import Limits
 from vaeserve_model.inference.operations import Elbo
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_service.plan import planner
+from vaeserve_service.queue.cost import planner
 
 
 def test_a_plan_that_has_passed_some_requests_still_refuses_others(numeric_bundle):

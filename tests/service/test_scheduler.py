@@ -12,10 +12,10 @@ from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import RowError
 from vaeserve_model.inference.operations import Elbo, Encode, Sample
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_service import scheduler as scheduling
+from vaeserve_service.http.problems import Overloaded, Unavailable
 from vaeserve_service.metrics import Metrics
-from vaeserve_service.plan import planner
-from vaeserve_service.problems import Overloaded, Unavailable
+from vaeserve_service.queue import scheduler as scheduling
+from vaeserve_service.queue.cost import planner
 from vaeserve_service.settings import ServiceSettings
 
 ROWS = data.measurements(200, seed=1)

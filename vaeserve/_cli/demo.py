@@ -10,7 +10,7 @@ from vaeserve._making import require_trainer, train
 from vaeserve_model.bundle.folder import MANIFEST
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service import server
-from vaeserve_service.openapi import example_row
+from vaeserve_service.routes.openapi import example_row
 from vaeserve_service.settings import ServiceSettings
 
 

@@ -1,9 +1,9 @@
 """The routes of the Open Inference Protocol."""
 
 from vaeserve_model.inference.operations import Operation
-from vaeserve_service import oip
-from vaeserve_service.inference import codec_of
-from vaeserve_service.openapi.parts import (
+from vaeserve_service.routes import protocol
+from vaeserve_service.routes.inference import codec_of
+from vaeserve_service.routes.openapi.parts import (
     BINARY,
     TEXT,
     Json,
@@ -29,8 +29,8 @@ def protocol_paths(service: Service, healthy: Json) -> Json:
         "/v2/health/live": get_route("The same as /healthz", healthy, 503),
         "/v2/health/ready": get_route("The same as /readyz", healthy, 503),
     }
-    for kind in oip.KINDS:
-        if not oip.offers(service.runtime, kind):
+    for kind in protocol.KINDS:
+        if not protocol.offers(service.runtime, kind):
             continue
         row = _example(kind, service)
         tensor = {"name": kind.takes, "datatype": "FP64", "shape": [1, len(row)], "data": row}
@@ -47,7 +47,7 @@ def protocol_paths(service: Service, healthy: Json) -> Json:
             "responses": {"200": result, **errors(400, 401, 408, 413, 415, 503)},
         }
         base = f"/v2/models/{kind.route}"
-        for path in (base, f"{base}/versions/{oip.VERSION}"):
+        for path in (base, f"{base}/versions/{protocol.VERSION}"):
             paths[path] = get_route("Model metadata", json_reply("Its tensors.", metadata), 401)
             paths[f"{path}/ready"] = get_route("The same as /readyz", healthy, 503)
             paths[f"{path}/infer"] = {"post": infer}

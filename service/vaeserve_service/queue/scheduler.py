@@ -17,10 +17,10 @@ from vaeserve_model.errors import InputError, RowError
 from vaeserve_model.inference.operations import require_finite, surely_finite
 from vaeserve_model.runtime.runtime import Steps
 from vaeserve_model.types import Array, Fields
+from vaeserve_service.http.problems import Overloaded, Unavailable
 from vaeserve_service.logs import logger
 from vaeserve_service.metrics import Metrics
-from vaeserve_service.plan import Plan
-from vaeserve_service.problems import Overloaded, Unavailable
+from vaeserve_service.queue.cost import Plan
 from vaeserve_service.settings import ServiceSettings
 
 # Work this short runs on the event loop: a thread would cost more than the wait it saves.

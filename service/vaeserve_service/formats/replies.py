@@ -11,7 +11,7 @@ import orjson
 from vaeserve_model.data.npy import write_npz
 from vaeserve_model.data.rows import TableRows, Verbatim
 from vaeserve_model.types import Array, Fields
-from vaeserve_service.exchange import Reply
+from vaeserve_service.http.request import Reply
 
 JSON, NPY, NPZ, PNG = b"application/json", b"application/x-npy", b"application/x-npz", b"image/png"
 _quality = re.compile(rb";q=([01]?\.\d+|[01])").search

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from vaeserve_service.problems import Overloaded
+from vaeserve_service.http.problems import Overloaded
 from vaeserve_service.settings import ServiceSettings
 
 T = TypeVar("T")

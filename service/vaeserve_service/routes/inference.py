@@ -12,17 +12,17 @@ from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation, Sample
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_service import replies
-from vaeserve_service.exchange import Exchange, Reply
-from vaeserve_service.json_bodies import (
+from vaeserve_service.formats import replies
+from vaeserve_service.formats.json_bodies import (
     LARGEST_WHOLE,
     Body,
     check_option_count,
     read_json,
     read_plain,
 )
-from vaeserve_service.problems import NotAcceptable, Unparseable, UnsupportedType
-from vaeserve_service.replies import JSON, NPY, NPZ, PNG
+from vaeserve_service.formats.replies import JSON, NPY, NPZ, PNG
+from vaeserve_service.http.problems import NotAcceptable, Unparseable, UnsupportedType
+from vaeserve_service.http.request import Exchange, Reply
 
 OPERATIONS: tuple[type[Operation], ...] = (Encode, Decode, Sample, Elbo, Impute)
 # `curl -d` labels whatever it sends as a form, and `fetch` labels it as plain text.

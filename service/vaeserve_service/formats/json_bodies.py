@@ -12,8 +12,8 @@ from vaeserve_model.data.rows import Numbers, Verbatim
 from vaeserve_model.errors import InputError, RowError
 from vaeserve_model.inference.limits import Limits
 from vaeserve_model.types import Array
-from vaeserve_service import json_pieces
-from vaeserve_service.problems import Unparseable
+from vaeserve_service.formats import json_pieces
+from vaeserve_service.http.problems import Unparseable
 
 LARGEST_WHOLE = 2**21  # bytes; a larger body is read in pieces
 MOST_OPTIONS = 32  # more than any route has; refusing thousands one by one would take seconds

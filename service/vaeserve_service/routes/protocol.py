@@ -15,13 +15,14 @@ from vaeserve_model.errors import InputError, quote
 from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
-from vaeserve_service import status, tensors
-from vaeserve_service.endpoint import Endpoint
-from vaeserve_service.exchange import Exchange, Reply
-from vaeserve_service.inference import LARGEST_INLINE, codec_of
-from vaeserve_service.json_bodies import check_option_count
-from vaeserve_service.problems import NotFound
-from vaeserve_service.replies import PIECE_VALUES
+from vaeserve_service.formats import tensors
+from vaeserve_service.formats.json_bodies import check_option_count
+from vaeserve_service.formats.replies import PIECE_VALUES
+from vaeserve_service.http.endpoint import Endpoint
+from vaeserve_service.http.problems import NotFound
+from vaeserve_service.http.request import Exchange, Reply
+from vaeserve_service.routes import status
+from vaeserve_service.routes.inference import LARGEST_INLINE, codec_of
 from vaeserve_service.service import Service
 
 KINDS: tuple[type[Operation], ...] = (Encode, Decode, Elbo, Impute)

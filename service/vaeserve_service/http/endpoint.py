@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 from starlette.types import Receive, Scope, Send
 
-from vaeserve_service.exchange import Exchange, Reply
+from vaeserve_service.http.problems import PROBLEM_JSON, CallerLeft, Refusal, problem, status_of
+from vaeserve_service.http.request import Exchange, Reply
 from vaeserve_service.logs import log, logger
-from vaeserve_service.problems import PROBLEM_JSON, CallerLeft, Refusal, problem, status_of
 from vaeserve_service.service import Service
 
 _is_request_id = re.compile(rb"[\w.:/+=-]{1,128}").fullmatch

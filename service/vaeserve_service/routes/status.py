@@ -3,8 +3,8 @@
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from vaeserve_model.inference.description import describe
-from vaeserve_service.exchange import Exchange, Reply
-from vaeserve_service.problems import Unavailable
+from vaeserve_service.http.problems import Unavailable
+from vaeserve_service.http.request import Exchange, Reply
 
 
 async def model(exchange: Exchange) -> Reply:

@@ -9,9 +9,8 @@ from typing import TypeVar
 from starlette.types import Receive, Scope
 
 from vaeserve_model.types import Array, Fields
-from vaeserve_service.connection import CONNECTION, Connection, Headers
-from vaeserve_service.plan import Plan
-from vaeserve_service.problems import (
+from vaeserve_service.http.connection import CONNECTION, Connection, Headers
+from vaeserve_service.http.problems import (
     CallerLeft,
     Stalled,
     TooLarge,
@@ -19,7 +18,8 @@ from vaeserve_service.problems import (
     Unavailable,
     UnsupportedType,
 )
-from vaeserve_service.scheduler import Job
+from vaeserve_service.queue.cost import Plan
+from vaeserve_service.queue.scheduler import Job
 from vaeserve_service.service import Service
 
 T = TypeVar("T")

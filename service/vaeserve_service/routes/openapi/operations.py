@@ -6,8 +6,8 @@ from vaeserve_model.data.rows import FLOAT32_MAX, TableRows
 from vaeserve_model.data.schema import Column, ImageSchema
 from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation, Sample
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_service.inference import PICTURE_TYPES, reply_types
-from vaeserve_service.openapi.parts import (
+from vaeserve_service.routes.inference import PICTURE_TYPES, reply_types
+from vaeserve_service.routes.openapi.parts import (
     BINARY,
     CELL,
     NUMBER,

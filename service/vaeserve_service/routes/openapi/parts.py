@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from typing import Any
 
-from vaeserve_service.problems import PROBLEM_JSON
+from vaeserve_service.http.problems import PROBLEM_JSON
 
 Json = dict[str, Any]
 

@@ -3,13 +3,13 @@
 from pydantic.json_schema import models_json_schema
 
 from vaeserve_model.inference.description import ModelDescription
-from vaeserve_service import oip
-from vaeserve_service.inference import OPERATIONS
-from vaeserve_service.openapi.operations import example_row, operation_path
-from vaeserve_service.openapi.parts import TEXT, Json, get_route, json_reply, record
-from vaeserve_service.openapi.protocol import protocol_paths
+from vaeserve_service.formats.tensors import InferenceRequest
+from vaeserve_service.routes.inference import OPERATIONS
+from vaeserve_service.routes.openapi.operations import example_row, operation_path
+from vaeserve_service.routes.openapi.parts import TEXT, Json, get_route, json_reply, record
+from vaeserve_service.routes.openapi.protocol import protocol_paths
+from vaeserve_service.routes.protocol import offers
 from vaeserve_service.service import Service
-from vaeserve_service.tensors import InferenceRequest
 
 __all__ = ["document", "example_row"]
 
@@ -29,7 +29,7 @@ def document(service: Service, version: str) -> Json:
         {
             f"/{kind.route}": operation_path(kind, service)
             for kind in OPERATIONS
-            if oip.offers(runtime, kind)
+            if offers(runtime, kind)
         }
         | {
             "/model": get_route("The model being served, and the limits", described, 401),
