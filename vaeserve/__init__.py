@@ -18,11 +18,11 @@ from vaeserve_model.errors import (
 )
 
 if TYPE_CHECKING:
-    from vaeserve._client import AsyncClient, Client
-    from vaeserve._conversation import RejectedError, ServiceError
-    from vaeserve._making import export, train
-    from vaeserve._model import Model, load
-    from vaeserve._results import Decoding, Encoding, Imputation, Samples, Scores
+    from vaeserve._api.model import Model, load
+    from vaeserve._api.results import Decoding, Encoding, Imputation, Samples, Scores
+    from vaeserve._api.training import export, train
+    from vaeserve._client.clients import AsyncClient, Client
+    from vaeserve._client.protocol import RejectedError, ServiceError
 
 __all__ = [
     "AsyncClient",
@@ -51,7 +51,13 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         """Names load on first use, so that `vaeserve --help` waits for none of them."""
         if name in __all__:
-            for module in ("_results", "_model", "_making", "_conversation", "_client"):
+            for module in (
+                "_api.results",
+                "_api.model",
+                "_api.training",
+                "_client.clients",
+                "_client.protocol",
+            ):
                 if name in (found := vars(import_module(f"vaeserve.{module}"))):
                     return found[name]
         raise AttributeError(f"module 'vaeserve' has no attribute {name!r}")

@@ -17,7 +17,7 @@ import torch
 from benchmarks import figures
 from benchmarks.serving import script
 from benchmarks.serving.models import IMAGE, TABLE, Recipe
-from vaeserve._making import read_for_training
+from vaeserve._api.training import read_for_training
 from vaeserve_model.bundle.folder import Bundle, read_bundle
 from vaeserve_model.errors import DeviceError
 from vaeserve_model.nn import graphs

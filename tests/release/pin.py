@@ -51,7 +51,8 @@ class StopAfter(threading.Event):
 
 def write_checkpoint(kind, data, options):
     from vaeserve._making import read_for_training
-    from vaeserve_training.fit.loop import Interrupted
+    from vaeserve_training.loop import Interrupted
+
     from vaeserve_training.trainer import train
 
     settings, rows = read_for_training(data, options)

@@ -11,9 +11,9 @@ from typer.main import get_command
 
 import vaeserve
 from tests.support import data
+from vaeserve._api.training import TrainOptions
 from vaeserve._cli import batch, main
 from vaeserve._cli.commands import app
-from vaeserve._making import TrainOptions
 from vaeserve_service.settings import ServiceSettings
 from vaeserve_training.settings import Settings
 

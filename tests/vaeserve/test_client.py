@@ -98,7 +98,7 @@ class Overloaded(httpx.HTTPTransport):
 
 def test_503_is_retried_after_the_time_that_it_names(url, monkeypatch):
     waits = []
-    monkeypatch.setattr("vaeserve._client.time.sleep", waits.append)
+    monkeypatch.setattr("vaeserve._client.clients.time.sleep", waits.append)
     with vaeserve.Client(url, api_key="key", transport=Overloaded(2)) as client:
         assert len(client.sample(3).x) == 3
     assert len(waits) == 2

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vaeserve._making import require_trainer, train
+from vaeserve._api.training import require_trainer, train
 from vaeserve_model.bundle.folder import MANIFEST
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service import server

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from vaeserve._making import read_for_training, require_trainer
+from vaeserve._api.training import read_for_training, require_trainer
 from vaeserve_model.bundle.folder import check_destination
 from vaeserve_model.errors import InputError, quote
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
-from vaeserve._calls import Call, Rows
-from vaeserve._results import Decoding, Encoding, Imputation, Samples, Scores
+from vaeserve._api.call import Call, Rows
+from vaeserve._api.results import Decoding, Encoding, Imputation, Samples, Scores
 from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Sample
 
 P = ParamSpec("P")

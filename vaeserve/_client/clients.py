@@ -8,9 +8,9 @@ from typing import Any, Generic, Self, TypeVar
 
 import httpx
 
-from vaeserve._calls import Call
-from vaeserve._conversation import Conversation, ServiceError, Talk
-from vaeserve._methods import Awaiting, Blocking
+from vaeserve._api.call import Call
+from vaeserve._api.methods import Awaiting, Blocking
+from vaeserve._client.protocol import Conversation, ServiceError, Talk
 
 R = TypeVar("R")
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)

@@ -11,9 +11,9 @@ from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 
-from vaeserve._calls import Rows, in_memory, is_frame
+from vaeserve._api.call import Rows, in_memory, is_frame
+from vaeserve._api.model import Device, Model, load
 from vaeserve._files import ReadOptions, read_data
-from vaeserve._model import Device, Model, load
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import MissingExtraError
 from vaeserve_model.runtime.devices import onnxruntime

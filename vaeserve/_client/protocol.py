@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import httpx
 import numpy as np
 
-from vaeserve._calls import Call
+from vaeserve._api.call import Call
 from vaeserve_model.data.npy import write_npy
 from vaeserve_model.data.schema import ImageSchema, TableSchema
 from vaeserve_model.data.signature import Signature

@@ -4,8 +4,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from vaeserve._calls import Call
-from vaeserve._methods import Blocking
+from vaeserve._api.call import Call
+from vaeserve._api.methods import Blocking
 from vaeserve_model.bundle.folder import Bundle, read_bundle, write_bundle
 from vaeserve_model.inference.description import describe
 from vaeserve_model.runtime.devices import DeviceSettings

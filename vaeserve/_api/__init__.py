@@ -1,0 +1,1 @@
+"""The Python interface: making a model, and calling one."""
