@@ -113,7 +113,7 @@ def test_the_self_check_passes_with_a_tenfold_margin(bundle, bind, monkeypatch):
 
 def test_no_file_holds_a_local_path(bundle):
     files = [*bundle.files.values(), bundle.manifest.model_dump_json().encode()]
-    for path in (Path(__file__).parents[2] / "model", sys.prefix, "site-packages", "pytest-of-"):
+    for path in (Path(__file__).parents[3] / "model", sys.prefix, "site-packages", "pytest-of-"):
         assert not any(f"{path}".encode() in content for content in files)
 
 
