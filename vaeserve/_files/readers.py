@@ -107,7 +107,7 @@ def _format_of(path: Path) -> Format:
 
 
 def _source(path: Path, kind: Format, options: ReadOptions, wanted: Sequence[str] = ()) -> "Source":
-    from vaeserve._files import delimited, jsonlines, typed, workbooks
+    from vaeserve._files import delimited, jsonlines, parquet, typed, workbooks
 
     match kind:
         case "folder":
@@ -115,7 +115,7 @@ def _source(path: Path, kind: Format, options: ReadOptions, wanted: Sequence[str
         case "array":
             return typed.array_source(arrays.open_array(path))
         case "parquet":
-            return typed.parquet_source(path)
+            return parquet.parquet_source(path)
         case "workbook":
             return workbooks.workbook_source(path, options, wanted)
         case "json":

@@ -1,14 +1,12 @@
-"""Tables whose columns come with types: Parquet, DataFrames and arrays."""
+"""Tables whose columns come with types: DataFrames and arrays."""
 
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator
+from contextlib import suppress
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from vaeserve._files.arrays import Opener
 from vaeserve._files.options import ReadOptions
@@ -16,20 +14,6 @@ from vaeserve._files.source import Batch, Source
 from vaeserve._files.texts import spell
 from vaeserve_model.errors import InputError
 from vaeserve_model.types import Array
-
-
-def parquet_source(path: Path) -> Source:
-    with _parquet(path) as file:
-        names, count = file.schema_arrow.names, file.metadata.num_rows
-
-    def batches(rows: int) -> Generator[Batch, None, None]:
-        with _parquet(path) as file:
-            done = 0
-            for batch in file.iter_batches(rows, use_threads=False):
-                start, done = done, done + len(batch)
-                yield Batch(batch.columns, np.arange(start, done), done / count)
-
-    return Source(names, batches)
 
 
 def frame_source(frame: Any, options: ReadOptions) -> Source:
@@ -83,13 +67,3 @@ def _arrow(values: Array) -> pa.Array:
         raise InputError(
             f"an array of {values.dtype} cannot be read; save it as float64"
         ) from error
-
-
-@contextmanager
-def _parquet(path: Path) -> Iterator[pq.ParquetFile]:
-    try:
-        # Buffered and without reading ahead, so that memory does not grow with a row group.
-        with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-            yield file
-    except (pa.ArrowException, OSError) as error:
-        raise InputError("this is not a Parquet file, or it is damaged or cut short") from error
