@@ -6,7 +6,7 @@ from PIL import Image
 
 import vaeserve
 from tests.support import data
-from vaeserve._files import ReadOptions, arrays, read_data
+from vaeserve._files import ReadOptions, array_tables, read_data
 
 
 def train(rows, output=None, **options):
@@ -57,7 +57,7 @@ def test_folder_of_colour_pictures_trains_a_conv_model(tmp_path):
 
 
 def test_large_table_stays_in_its_memory_map(tmp_path, monkeypatch):
-    monkeypatch.setattr(arrays, "MOST_COPIED", 100)
+    monkeypatch.setattr(array_tables, "MOST_COPIED", 100)
     rows = data.measurements(100).astype(np.float32)
     np.save(tmp_path / "rows.npy", rows)
     assert not read_data(tmp_path / "rows.npy", ReadOptions()).columns["x0"].flags.writeable

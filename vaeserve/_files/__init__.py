@@ -1,6 +1,6 @@
 """Users' data files in, result files out. pyarrow and Pillow load only when a file needs them."""
 
-from vaeserve._files.arrays import data_from_array
+from vaeserve._files.array_tables import data_from_array
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.readers import read_data, stream_rows, table_from_frame
 from vaeserve._files.stream import Chunk, RowStream

@@ -12,7 +12,7 @@ from vaeserve._files.options import ReadOptions
 from vaeserve._files.storage import allocate, open_bytes
 from vaeserve._files.stream import Chunk, RowStream
 from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError
 from vaeserve_model.types import Array
 
@@ -21,7 +21,6 @@ Opener: TypeAlias = Callable[[], Array]
 
 _NPY = b"\x93NUMPY"
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
-MOST_COPIED = 1 << 25  # values of a table; a larger one stays in its memory map
 _PIECE_VALUES = 1 << 22
 
 
@@ -56,36 +55,8 @@ def open_array(path: Path) -> Opener:
         return lambda: array
 
 
-def data_from_array(array: Array, options: ReadOptions) -> Table | Images:
-    """One or two axes are a table, and three or four are images, which are not copied."""
-    array = np.asanyarray(array)
-    _check_extent(array)
-    if array.ndim > 2:
-        return _images(array, options)
-    if array.dtype.kind in "iuf" and not np.ma.isMaskedArray(array):
-        columns = np.asarray(array).reshape(len(array), -1).T
-        if isinstance(array, np.memmap) and array.size > MOST_COPIED and not options.missing:
-            # Training reads such columns a batch at a time, and checks each value on the way.
-            return Table({f"x{i}": column for i, column in enumerate(columns)})
-        numbers = [without_markers(column, options) for column in columns]
-        if not any(np.isinf(column).any() for column in numbers):
-            return Table({f"x{i}": column for i, column in enumerate(numbers)})
-    from vaeserve._files import tables, typed  # anything but plain numbers takes the full rules
-
-    return tables.read_table(typed.array_source(lambda: array), options)
-
-
-def without_markers(values: Array, options: ReadOptions) -> Array:
-    """A float64 copy, with NaN for each value that --missing names."""
-    numbers = values.astype(np.float64)
-    for marker in options.missing_numbers:
-        with np.errstate(over="ignore"):
-            numbers[values == marker] = np.nan  # in the values' own type: -99.9 in float32 too
-    return numbers
-
-
 def stream_images(opener: Opener, schema: ImageSchema, chunk_rows: int) -> RowStream:
-    _check_extent(opener())
+    check_extent(opener())
     count = len(opener())
     for start in range(0, count, chunk_rows):
         pixels = _shaped(np.array(opener()[start : start + chunk_rows]), schema)
@@ -108,7 +79,7 @@ def _map_npy(path: Path) -> Array:
         ) from error
 
 
-def _check_extent(array: Array) -> None:
+def check_extent(array: Array) -> None:
     if not 1 <= array.ndim <= 4 or not array.size:
         raise InputError(
             f"an array of shape {array.shape} is neither a table [rows, columns] "
@@ -121,7 +92,7 @@ def _pieces(array: Array) -> Iterator[Array]:
     return (array[start : start + step] for start in range(0, len(array), step))
 
 
-def _images(array: Array, options: ReadOptions) -> Images:
+def images_from_array(array: Array, options: ReadOptions) -> Images:
     pixels = _channels_last(array)
     if options.image_size and tuple(options.image_size) != pixels.shape[1:3]:
         raise InputError("--image-size resizes a folder of pictures, not an array; leave it out")

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vaeserve._files import spelling
-from vaeserve._files.arrays import without_markers
+from vaeserve._files.array_tables import without_markers
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.texts import EXACT, text_of
 from vaeserve_model.data.schema import GAP_MARKERS, fold

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from vaeserve._files import arrays
+from vaeserve._files.array_tables import data_from_array
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.storage import open_bytes
 from vaeserve._files.stream import RowStream
@@ -41,7 +42,7 @@ def read_data(path: Path, options: ReadOptions) -> Table | Images:
 
             return read_folder(path, options)
         if kind == "array":
-            return arrays.data_from_array(arrays.open_array(path)(), options)
+            return data_from_array(arrays.open_array(path)(), options)
         from vaeserve._files.tables import read_table
 
         return read_table(_source(path, kind, options), options)

@@ -16,11 +16,11 @@ from vaeserve_model.types import Array
 
 IN_MEMORY_BYTES = 256 << 20
 
-Progress: TypeAlias = Callable[[], float]
+ShareRead: TypeAlias = Callable[[], float]
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[tuple[BinaryIO | gzip.GzipFile, Progress]]:
+def open_bytes(path: Path) -> Iterator[tuple[BinaryIO | gzip.GzipFile, ShareRead]]:
     """The file's content, gzipped or not, and a way to ask what share has been read."""
     size = max(path.stat().st_size, 1)
     with path.open("rb") as raw:
@@ -30,7 +30,7 @@ def open_bytes(path: Path) -> Iterator[tuple[BinaryIO | gzip.GzipFile, Progress]
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[tuple[TextIO, Progress]]:
+def open_text(path: Path, encoding: str) -> Iterator[tuple[TextIO, ShareRead]]:
     with open_bytes(path) as (stream, progress), io.TextIOWrapper(stream, encoding) as text:
         yield text, progress
 
