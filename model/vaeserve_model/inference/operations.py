@@ -15,7 +15,14 @@ from pydantic import Field, ValidationError
 from vaeserve_model.data.rows import TableRows
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError, RowError, quote
-from vaeserve_model.inference import scoring
+from vaeserve_model.inference.estimators.bounds import bounds
+from vaeserve_model.inference.estimators.imputation import imputation
+from vaeserve_model.inference.estimators.refinement import (
+    REFINE_DRAWS,
+    REFINE_STEP_SECONDS,
+    refined,
+)
+from vaeserve_model.inference.estimators.surprise import has_usual_surprise, improbability
 from vaeserve_model.runtime.draws import SampleNoise
 from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime, Steps, finish
 from vaeserve_model.types import Array, Fields, Frozen
@@ -55,7 +62,7 @@ class Operation(Frozen):
     def seconds(self, runtime: Runtime, draws: int) -> float:
         """About how long that many draws take."""
         steps: int = getattr(self, "refine", 0)
-        return draws * runtime.seconds_per_draw + steps * scoring.REFINE_STEP_SECONDS
+        return draws * runtime.seconds_per_draw + steps * REFINE_STEP_SECONDS
 
     @abstractmethod
     def reply_values(self, model: Signature) -> int:
@@ -83,7 +90,7 @@ class Encode(Operation):
     seed: Seed = 0
 
     def draws(self, model: Signature) -> int:
-        return 1 + self.refine * scoring.REFINE_DRAWS
+        return 1 + self.refine * REFINE_DRAWS
 
     def seconds(self, runtime: Runtime, draws: int) -> float:
         if self.refine:
@@ -96,13 +103,13 @@ class Encode(Operation):
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
         def encode(chunk: slice) -> Steps:
-            q = yield from scoring.refined(runtime, rows[chunk], self.refine, self.seed)
+            q = yield from refined(runtime, rows[chunk], self.refine, self.seed)
             mean, scale = q["mean"], q["scale"]
             if scale.ndim == 2:
                 return {"mean": mean, "log_var": 2 * np.log(scale)}
             return {"mean": mean, "log_var": np.log(np.square(scale).sum(2)), "scale_tril": scale}
 
-        return runtime.in_chunks(len(rows), scoring.REFINE_DRAWS if self.refine else 1, encode)
+        return runtime.in_chunks(len(rows), REFINE_DRAWS if self.refine else 1, encode)
 
 
 class Decode(Operation):
@@ -166,23 +173,19 @@ class Elbo(Operation):
 
     def draws(self, model: Signature) -> int:
         passes = 1 + (model.schema.width + 1) * (self.explain and model.schema.kind == "table")
-        return self.samples * passes + self.refine * scoring.REFINE_DRAWS
+        return self.samples * passes + self.refine * REFINE_DRAWS
 
     def reply_values(self, model: Signature) -> int:
         return 6 + model.schema.width * (self.per_feature + self.explain)
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
-        draws = max(self.samples, scoring.REFINE_DRAWS * bool(self.refine))
+        draws = max(self.samples, REFINE_DRAWS * bool(self.refine))
         return runtime.in_chunks(len(rows), draws, lambda chunk: self._score(runtime, rows[chunk]))
 
     def _score(self, runtime: Runtime, x: Array) -> Steps:
         eps, calibration = runtime.draws(self.samples, self.seed), runtime.manifest.calibration
-        q = (
-            (yield from scoring.refined(runtime, x, self.refine, self.seed))
-            if self.refine
-            else None
-        )
-        fields = yield from scoring.bounds(runtime, x, eps, q)
+        q = (yield from refined(runtime, x, self.refine, self.seed)) if self.refine else None
+        fields = yield from bounds(runtime, x, eps, q)
         self._keep_diagnostics(fields)
         per_feature = fields.pop("per_feature")
         if calibration:
@@ -192,10 +195,10 @@ class Elbo(Operation):
         if self.explain:
             surprise = -per_feature
             if runtime.schema.kind == "table":
-                surprise = (yield from scoring.improbability(runtime, x, eps))["surprise"]
+                surprise = (yield from improbability(runtime, x, eps))["surprise"]
             if calibration:
                 usual = np.array(calibration.usual_surprise, np.float32)
-                surprise = surprise - usual * scoring.has_usual_surprise(runtime, x)
+                surprise = surprise - usual * has_usual_surprise(runtime, x)
             fields["surprise"] = np.where(np.isnan(x), 0, surprise)
         return fields
 
@@ -230,7 +233,7 @@ class Impute(Operation):
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
         def impute(chunk: slice) -> Steps:
             x, eps = rows[chunk], runtime.draws(self.samples, self.seed)
-            filled = (yield from scoring.imputation(runtime, x, eps))["filled"]
+            filled = (yield from imputation(runtime, x, eps))["filled"]
             if isinstance(runtime.rows, TableRows):
                 runtime.rows.tidy(filled, whole_only=True)
             return {"x": np.where(np.isnan(x), filled, x)}

@@ -1,0 +1,1 @@
+"""The estimators behind the operations, one to a file."""
