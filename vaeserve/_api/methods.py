@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from functools import wraps
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from vaeserve._api.call import Call, Rows
 from vaeserve._api.results import Decoding, Encoding, Imputation, Samples, Scores
@@ -12,38 +12,17 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class method(Generic[P, R]):
-    """Turns a function that describes a call into a method that performs it, awaitable or not."""
+class _Calls:
+    """What each method asks for. `Blocking` and `Awaiting` differ in how they perform it."""
 
-    def __init__(self, describe: Callable[Concatenate[Any, P], Call[R]]) -> None:
-        self._describe, self.__doc__ = describe, describe.__doc__
-
-    @overload
-    def __get__(self, owner: None, kind: type) -> Self: ...
-    @overload
-    def __get__(self, owner: "Blocking", kind: type) -> Callable[P, R]: ...
-    @overload
-    def __get__(self, owner: "Awaiting", kind: type) -> Callable[P, Coroutine[Any, Any, R]]: ...
-    def __get__(self, owner: Any, kind: type) -> Any:
-        @wraps(self._describe)
-        def perform(owner: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
-            return owner._perform(self._describe(owner, *args, **kwargs))
-
-        return perform.__get__(owner, kind)
-
-
-class Methods:
-    @method
     def encode(self, x: Rows, *, refine: int = 0, seed: int = 0) -> Call[Encoding]:
         """The posterior q(z | x) of each row, improved for `refine` steps."""
         return Call(Encode.parse({"refine": refine, "seed": seed}), x, Encoding)
 
-    @method
     def decode(self, z: Rows, *, parameters: bool = False) -> Call[Decoding]:
         """The mean of p(x | z), with the likeliest label for a category."""
         return Call(Decode.parse({"parameters": parameters}), z, Decoding)
 
-    @method
     def sample(
         self, n: int = 1, *, seed: int | None = None, temperature: float = 1.0, mean: bool = False
     ) -> Call[Samples]:
@@ -53,7 +32,6 @@ class Methods:
             Sample.parse(options if seed is None else {**options, "seed": seed}), None, Samples
         )
 
-    @method
     def elbo(
         self,
         x: Rows,
@@ -70,17 +48,48 @@ class Methods:
             Elbo.parse({**options, "per_feature": per_feature, "explain": explain}), x, Scores
         )
 
-    @method
     def impute(self, x: Rows, *, samples: int = 256, seed: int = 0) -> Call[Imputation]:
         """Each row with its missing cells filled, and every other cell untouched."""
         return Call(Impute.parse({"samples": samples, "seed": seed}), x, Imputation)
 
 
-class Blocking(Methods):
+def _blocking(
+    describe: Callable[Concatenate[Any, P], Call[R]],
+) -> Callable[Concatenate["Blocking", P], R]:
+    @wraps(describe)
+    def method(self: "Blocking", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._perform(describe(self, *args, **kwargs))
+
+    return method
+
+
+def _awaiting(
+    describe: Callable[Concatenate[Any, P], Call[R]],
+) -> Callable[Concatenate["Awaiting", P], Coroutine[Any, Any, R]]:
+    @wraps(describe)
+    async def method(self: "Awaiting", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await self._perform(describe(self, *args, **kwargs))
+
+    return method
+
+
+class Blocking:
+    encode = _blocking(_Calls.encode)
+    decode = _blocking(_Calls.decode)
+    sample = _blocking(_Calls.sample)
+    elbo = _blocking(_Calls.elbo)
+    impute = _blocking(_Calls.impute)
+
     def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError
 
 
-class Awaiting(Methods):
+class Awaiting:
+    encode = _awaiting(_Calls.encode)
+    decode = _awaiting(_Calls.decode)
+    sample = _awaiting(_Calls.sample)
+    elbo = _awaiting(_Calls.elbo)
+    impute = _awaiting(_Calls.impute)
+
     async def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError

@@ -121,8 +121,8 @@ class Decode(Operation):
         return width + self.parameters * sum(len(entries) or width for entries in parameters)
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
-        def decode(chunk: slice) -> Steps:
-            fields = yield from runtime.run("decode", z=rows[chunk])
+        def decode(chunk: slice) -> Fields:
+            fields = runtime.run("decode", z=rows[chunk])
             return fields if self.parameters else {"x": fields["x"]}
 
         return runtime.in_chunks(len(rows), 1, decode)
@@ -147,13 +147,11 @@ class Sample(Operation):
         noise = SampleNoise(self.seed, self.offset, runtime.latent_dim, runtime.schema.width)
         temperature = np.array([self.temperature], np.float32)
 
-        def sample(chunk: slice) -> Steps:
+        def sample(chunk: slice) -> Fields:
             normal, uniform = noise.take(chunk.stop - chunk.start)
-            fields = yield from runtime.run(
-                "sample", normal=normal, uniform=uniform, temperature=temperature
-            )
+            fields = runtime.run("sample", normal=normal, uniform=uniform, temperature=temperature)
             if self.mean:
-                fields["x"] = (yield from runtime.run("decode", z=fields["z"]))["x"]
+                fields["x"] = runtime.run("decode", z=fields["z"])["x"]
             elif isinstance(runtime.rows, TableRows):
                 runtime.rows.tidy(fields["x"])
             return fields

@@ -69,24 +69,23 @@ class Runtime(Signature):
         lower: Array = self._thresholds.searchsorted(elbo, "right")
         return self._p_values[lower]
 
-    def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps]) -> Steps:
+    def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps | Fields]) -> Steps:
         """Do `work` on consecutive slices of `count` rows that each cost `draws`, and join them."""
         size = self._chunk_rows(draws)
         if count <= size:
-            return (yield from work(slice(0, count)))
+            return (yield from _steps(work(slice(0, count))))
         joined: Fields = {}
         for start in range(0, count, size):
             rows = slice(start, min(start + size, count))
-            for name, part in (yield from work(rows)).items():
+            for name, part in (yield from _steps(work(rows))).items():
                 if name not in joined:
                     joined[name] = np.empty((count, *part.shape[1:]), part.dtype)
                 joined[name][rows] = part
             yield
         return joined
 
-    def run(self, graph: str, **inputs: Array) -> Steps:
+    def run(self, graph: str, **inputs: Array) -> Fields:
         return self.sessions[graph].run(inputs)
-        yield  # a single run never pauses
 
     def _chunk_rows(self, draws: int) -> int:
         """On bound buffers, a size that needs no padding."""
@@ -139,3 +138,8 @@ def finish(steps: Steps) -> Fields:
             next(steps)
     except StopIteration as end:
         return end.value  # type: ignore[no-any-return]
+
+
+def _steps(work: Steps | Fields) -> Steps:
+    """Work that has no need to pause gives its fields at once."""
+    return work if isinstance(work, dict) else (yield from work)

@@ -58,7 +58,7 @@ def export(modules: Modules, data: Table | Images, destination: Path) -> None:
     schema = _schema(data, modules.likelihood.removesuffix("-logits"))
     rows = rows_of(schema).from_data(data)
     with torch.no_grad():
-        vae = _ForeignVAE(modules, schema, torch.tensor(rows))
+        vae = _UserVAE(modules, schema, torch.tensor(rows))
     try:
         settings = {"architecture": "exported", "likelihood": modules.likelihood}
         bundle, runtime = package(vae, schema, rows, settings, foreign=True)
@@ -143,7 +143,7 @@ class _LastSigmoid(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-class _ForeignVAE(VAE):
+class _UserVAE(VAE):
     def __init__(self, modules: Modules, schema: Schema, x: Tensor) -> None:
         likelihood = RowLikelihood(schema, x)
         encoder, decoder = _Own(modules.encoder, "encoder"), _Own(modules.decoder, "decoder")

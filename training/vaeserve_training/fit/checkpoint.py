@@ -12,7 +12,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from vaeserve_model.errors import TrainingError
-from vaeserve_training.fit.progress import Progress
+from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.settings import Settings
 
 FORMAT_VERSION = 1
@@ -26,7 +26,7 @@ class Checkpoint:
     settings: Settings
     fingerprint: str  # of the data
 
-    def save(self, progress: Progress, groups: Groups) -> None:
+    def save(self, progress: RunProgress, groups: Groups) -> None:
         tensors = {
             f"{group}/{name}": tensor.detach().cpu().contiguous().clone()
             for group, members in groups.items()
@@ -44,7 +44,7 @@ class Checkpoint:
             os.fsync(file.fileno())
         self._partial.replace(self.path)
 
-    def load(self) -> tuple[Progress, Groups]:
+    def load(self) -> tuple[RunProgress, Groups]:
         if not self.path.exists():
             raise TrainingError(f"there is no checkpoint at {self.path}; start without --resume")
         groups: dict[str, dict[str, Tensor]] = {}
@@ -55,7 +55,7 @@ class Checkpoint:
                 for key in file.keys():  # noqa: SIM118 (not a dict)
                     group, name = key.split("/", 1)
                     groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
-            return Progress.model_validate_json(metadata["progress"]), groups
+            return RunProgress.model_validate_json(metadata["progress"]), groups
         except (SafetensorError, KeyError, TypeError, ValueError):
             raise TrainingError(
                 f"the checkpoint {self.path} is damaged; start without --resume"

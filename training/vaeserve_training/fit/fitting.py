@@ -4,14 +4,14 @@ import math
 
 from vaeserve_training.data.dataset import Batches
 from vaeserve_training.fit.loop import Loop, Run
-from vaeserve_training.fit.progress import Progress, StageProgress
+from vaeserve_training.fit.progress import RunProgress, StageProgress
 from vaeserve_training.fit.schedule import Schedule
 from vaeserve_training.fit.stages import Stage, stages_of
 
 
-def fit(run: Run, resume: bool = False) -> Progress:
+def fit(run: Run, resume: bool = False) -> RunProgress:
     """Train `run.vae` in place, and leave it with the weights that did best on held-out rows."""
-    progress, saved = run.checkpoint.load() if resume and run.checkpoint else (Progress(), None)
+    progress, saved = run.checkpoint.load() if resume and run.checkpoint else (RunProgress(), None)
     run.vae.to(run.ranks.device)
     if saved:
         run.vae.load_state_dict(saved["model"])
@@ -32,7 +32,7 @@ def fit(run: Run, resume: bool = False) -> Progress:
     return progress
 
 
-def _schedule(run: Run, remaining: list[Stage], progress: Progress) -> Schedule:
+def _schedule(run: Run, remaining: list[Stage], progress: RunProgress) -> Schedule:
     stage, epochs, limit = remaining[0], run.settings.epochs, run.settings.time_limit
     share = stage.share / sum(later.share for later in remaining)
     return Schedule(

@@ -23,7 +23,7 @@ from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import Batches, Dataset
 from vaeserve_training.fit.checkpoint import Checkpoint, Groups
 from vaeserve_training.fit.defaults import Design
-from vaeserve_training.fit.progress import Progress, Round
+from vaeserve_training.fit.progress import Round, RunProgress
 from vaeserve_training.fit.ranks import Ranks
 from vaeserve_training.fit.schedule import Schedule
 from vaeserve_training.fit.stages import Stage, hide_cells
@@ -61,14 +61,14 @@ class Run:
     ranks: Ranks
     checkpoint: Checkpoint | None = None
     stop: threading.Event | None = None
-    on_step: Callable[[Progress, float], None] = lambda progress, fraction: None
+    on_step: Callable[[RunProgress, float], None] = lambda progress, fraction: None
 
 
 class Loop:
     """One stage of a run."""
 
     def __init__(
-        self, run: Run, stage: Stage, schedule: Schedule, batches: Batches, progress: Progress
+        self, run: Run, stage: Stage, schedule: Schedule, batches: Batches, progress: RunProgress
     ) -> None:
         self.job, self.stage, self.schedule, self.batches = run, stage, schedule, batches
         self.progress, self.at = progress, progress.current

@@ -30,7 +30,7 @@ class StageProgress(BaseModel):
     usual_norm: float | None = None  # of the gradient
 
 
-class Progress(BaseModel):
+class RunProgress(BaseModel):
     stage: int = 0
     current: StageProgress = Field(default_factory=StageProgress)
     seconds: float = 0.0

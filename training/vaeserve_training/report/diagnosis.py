@@ -1,10 +1,10 @@
 """What went wrong in a run, in plain words."""
 
 from vaeserve_model.bundle.manifest import Manifest
-from vaeserve_training.fit.progress import Progress
+from vaeserve_training.fit.progress import RunProgress
 
 
-def warnings_about(manifest: Manifest, progress: Progress) -> list[str]:
+def warnings_about(manifest: Manifest, progress: RunProgress) -> list[str]:
     held_out = manifest.held_out
     assert held_out is not None
     found = []

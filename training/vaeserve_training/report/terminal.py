@@ -14,7 +14,7 @@ from vaeserve_model.bundle.manifest import Manifest
 from vaeserve_training.data.columns import Decision
 from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.fit.defaults import Design
-from vaeserve_training.fit.progress import Progress
+from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.fit.ranks import Ranks
 
 MOST_LISTED = 100  # of a wider table, only the columns left out are listed
@@ -52,7 +52,7 @@ class Display:
         )
 
     @contextmanager
-    def training(self) -> Iterator[Callable[[Progress, float], None]]:
+    def training(self) -> Iterator[Callable[[RunProgress, float], None]]:
         live = self._console.is_terminal
         bar = bars.Progress(
             bars.BarColumn(12),
@@ -64,7 +64,7 @@ class Display:
         )
         task, shown, logged = bar.add_task("starting", total=None), 0.0, ""
 
-        def on_step(progress: Progress, fraction: float) -> None:
+        def on_step(progress: RunProgress, fraction: float) -> None:
             nonlocal shown, logged
             if not progress.history or time.monotonic() < shown + (0.2 if live else LOG_SECONDS):
                 return
