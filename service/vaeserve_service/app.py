@@ -14,7 +14,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from vaeserve_service.http.endpoint import Endpoint, problem_reply
+from vaeserve_service.http.endpoint import Endpoint
+from vaeserve_service.http.problems import problem_reply
 from vaeserve_service.routes import explorer, protocol, status
 from vaeserve_service.routes.inference import OPERATIONS, infer
 from vaeserve_service.routes.openapi import document

@@ -48,7 +48,7 @@ def serve(
             # A fault is then one line, not one for each worker.
             (on_start or (lambda *_: None))(url, Runtime(read_bundle(folder), settings))
             with _shared_metrics():
-                config = _config(partial(_worker, folder, settings, url), settings)
+                config = uvicorn_config(partial(_worker, folder, settings, url), settings)
                 _Supervisor(config, [listener]).run()
             return
         service = Service(folder, settings)
@@ -56,7 +56,7 @@ def serve(
             on_start(url, service.runtime)
         # uvicorn raises the signal again once it has drained, which is no failure.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        _Server(_config(partial(_application, service, url), settings)).run([listener])
+        _Server(uvicorn_config(partial(_application, service, url), settings)).run([listener])
 
 
 def _application(service: Service, url: str) -> App:
@@ -113,7 +113,11 @@ def _tune_interpreter() -> None:
     sys.setswitchinterval(0.001)  # how long a parsing thread may keep the event loop waiting
 
 
-def _config(factory: Callable[[], App], settings: ServiceSettings) -> uvicorn.Config:
+def uvicorn_config(
+    factory: Callable[[], App],
+    settings: ServiceSettings,
+    log_config: dict[str, Any] | None = logs.CONFIG,
+) -> uvicorn.Config:
     return uvicorn.Config(
         factory,
         factory=True,
@@ -121,7 +125,7 @@ def _config(factory: Callable[[], App], settings: ServiceSettings) -> uvicorn.Co
         lifespan="on",
         http=partial(Connection, stall_seconds=settings.stall_seconds),  # type: ignore[arg-type]
         ws="none",
-        log_config=logs.CONFIG,
+        log_config=log_config,
         access_log=False,
         proxy_headers=False,
         server_header=False,

@@ -14,7 +14,8 @@ from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.logs import log
 from vaeserve_service.metrics import Metrics
 from vaeserve_service.queue.codec_thread import CodecThread
-from vaeserve_service.queue.cost import planner
+from vaeserve_service.queue.cost import costing
+from vaeserve_service.queue.memory import Memory
 from vaeserve_service.queue.scheduler import Job, Scheduler
 from vaeserve_service.settings import ServiceSettings
 
@@ -28,7 +29,7 @@ class Service:
         self.folder, self.settings = folder, settings
         self.metrics = Metrics()
         self.draining = False
-        self.bytes_in_flight = 0
+        self.memory = Memory(settings.max_bytes_in_flight)
         self._inference = ThreadPoolExecutor(1, "inference")  # CUDA graphs need a single thread
         self.codec_thread = CodecThread(settings)
         self.scheduler = Scheduler(settings, self.metrics, self._inference)
@@ -36,7 +37,7 @@ class Service:
         self._seen = self._stamp()
         # A request reads these two once, so that it is answered wholly by one model.
         self.runtime = self._inference.submit(self._load).result()
-        self.plan = planner(self.runtime, settings)
+        self.costed = costing(self.runtime, settings)
         self._tasks: list[asyncio.Task[None]] = []
 
     def fault(self) -> str | None:
@@ -48,7 +49,7 @@ class Service:
     def update_metrics(self) -> None:
         self.metrics.flush()
         self.metrics.queue_depth.set(self.scheduler.depth + self.codec_thread.depth)
-        self.metrics.bytes_in_flight.set(self.bytes_in_flight)
+        self.metrics.bytes_in_flight.set(self.memory.held)
 
     def ask_for_reload(self) -> None:
         self._reload_asked = True
@@ -84,7 +85,7 @@ class Service:
         """An unready replica gets no traffic, so only its own request can show that it is well."""
         result = self.loop.create_future()
         job = Job(self.runtime.example, result, lambda: None)
-        self.scheduler.submit(self.plan(Elbo(samples=1)), job)
+        self.scheduler.submit(self.costed(Elbo(samples=1)), job)
         await asyncio.gather(result, return_exceptions=True)
 
     async def _reload(self) -> None:
@@ -98,7 +99,7 @@ class Service:
             log("reload refused", logging.ERROR, cause=cause, model=self.runtime.manifest.id)
             self.metrics.reloads.labels("refused").inc()
         else:
-            self.runtime, self.plan = runtime, planner(runtime, self.settings)
+            self.runtime, self.costed = runtime, costing(runtime, self.settings)
             log("reloaded", model=runtime.manifest.id, device=runtime.device)
             self.metrics.reloads.labels("loaded").inc()
 

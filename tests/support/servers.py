@@ -16,6 +16,7 @@ import httpx
 import uvicorn
 
 from vaeserve_service.app import App
+from vaeserve_service.server import uvicorn_config
 from vaeserve_service.service import Service
 from vaeserve_service.settings import ServiceSettings
 
@@ -76,9 +77,16 @@ def serving(bundle, *flags, env=None):
 
 @contextmanager
 def serving_in_thread(bundle, **settings):
-    """An httpx client, and the `Service` behind it, for tests that reach inside."""
-    service = Service(Path(bundle), ServiceSettings(**settings))
-    server = uvicorn.Server(uvicorn.Config(App(service), log_config=None, ws="none", lifespan="on"))
+    """An httpx client, and the `Service` behind it, run as `vaeserve serve` runs it."""
+    service = Service(Path(bundle), ServiceSettings(drain_seconds=0, **settings))
+    with running(uvicorn_config(lambda: App(service), service.settings, log_config=None)) as http:
+        yield http, service
+
+
+@contextmanager
+def running(config):
+    """An httpx client for uvicorn in a thread."""
+    server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -86,7 +94,7 @@ def serving_in_thread(bundle, **settings):
         try:
             wait_for(lambda: server.started)
             with httpx.Client(base_url=url, timeout=60, trust_env=False) as http:
-                yield http, service
+                yield http
         finally:
             server.should_exit = True
             thread.join(30)

@@ -12,11 +12,11 @@ from vaeserve_model.data.rows import Numbers, Verbatim
 from vaeserve_model.errors import InputError, RowError
 from vaeserve_model.inference.limits import Limits
 from vaeserve_model.types import Array
+from vaeserve_service.errors import Unparseable
 from vaeserve_service.formats import json_pieces
-from vaeserve_service.http.problems import Unparseable
+from vaeserve_service.formats.options import MOST_OPTIONS, check_option_count
 
 LARGEST_WHOLE = 2**21  # bytes; a larger body is read in pieces
-MOST_OPTIONS = 32  # more than any route has; refusing thousands one by one would take seconds
 
 _local = threading.local()  # a parser's buffers are costly to allocate, and cannot be shared
 
@@ -57,11 +57,6 @@ def load_json(body: bytes, place: str = "") -> Any:
         raise Unparseable(
             "the body is not JSON in UTF-8; for an array or a picture, set Content-Type"
         ) from None
-
-
-def check_option_count(count: int) -> None:
-    if count > MOST_OPTIONS:
-        raise InputError(f"there are {count:,} options; /docs lists the few that this route takes")
 
 
 def _parse(text: str) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from vaeserve_model.errors import InputError
 from vaeserve_model.inference.limits import Limits
-from vaeserve_service.http.problems import Unparseable
+from vaeserve_service.errors import Unparseable
 
 BLOCK = 2**18
 LARGEST_PIECE = 2**22

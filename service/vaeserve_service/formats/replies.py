@@ -1,8 +1,9 @@
-"""Results as JSON, .npz or a PNG grid."""
+"""A reply, the choice of its format, and results as JSON or .npz."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,20 @@ import orjson
 from vaeserve_model.data.npy import write_npz
 from vaeserve_model.data.rows import TableRows, Verbatim
 from vaeserve_model.types import Array, Fields
-from vaeserve_service.http.request import Reply
 
 JSON, NPY, NPZ, PNG = b"application/json", b"application/x-npy", b"application/x-npz", b"image/png"
 _quality = re.compile(rb";q=([01]?\.\d+|[01])").search
 PIECE_VALUES = 2**15  # written in about a millisecond, between which other requests are served
+
+Headers = Sequence[tuple[bytes, bytes]]
+
+
+@dataclass(slots=True)
+class Reply:
+    body: bytes | Iterator[bytes]  # a large body is made and sent a piece at a time
+    content_type: bytes = JSON
+    status: int = 200
+    headers: Headers = ()
 
 
 def preferred(accept: bytes, offered: tuple[bytes, ...]) -> bytes | None:

@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 from vaeserve_model.data.npy import PIECE, view_of
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.types import Array, Fields
+from vaeserve_service.errors import TooLarge, Unparseable
 from vaeserve_service.formats.json_bodies import LARGEST_WHOLE, load_json
-from vaeserve_service.http.problems import TooLarge, Unparseable
-from vaeserve_service.http.request import Reply
+from vaeserve_service.formats.replies import Reply
 
 HEADER_LENGTH = b"inference-header-content-length"
 BINARY = b"application/octet-stream"

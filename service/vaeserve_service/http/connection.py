@@ -6,16 +6,15 @@ Each connection looks at itself on a slow timer, so that a request pays for no t
 import asyncio
 import re
 import weakref
-from collections.abc import Sequence
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from vaeserve_service.formats.replies import Headers
+
 LONGEST_HEAD = 2**20  # bytes; more than one read, which may also hold the request before it
 # In the ASGI scope of a request that arrived whole. It is weak, as a cycle would linger.
 CONNECTION = "vaeserve.connection"
-
-Headers = Sequence[tuple[bytes, bytes]]
 
 _offer_of_http2 = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 

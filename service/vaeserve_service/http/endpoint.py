@@ -13,8 +13,11 @@ from dataclasses import dataclass
 
 from starlette.types import Receive, Scope, Send
 
-from vaeserve_service.http.problems import PROBLEM_JSON, CallerLeft, Refusal, problem, status_of
-from vaeserve_service.http.request import Exchange, Reply
+from vaeserve_service.errors import CallerLeft
+from vaeserve_service.formats.replies import Reply
+from vaeserve_service.http.key import check_key
+from vaeserve_service.http.problems import HEADERS, problem_reply, status_of
+from vaeserve_service.http.request import Request
 from vaeserve_service.logs import log, logger
 from vaeserve_service.service import Service
 
@@ -22,30 +25,26 @@ _is_request_id = re.compile(rb"[\w.:/+=-]{1,128}").fullmatch
 _request_ids = (b"%016x" % number for number in itertools.count(secrets.randbits(63)))
 
 
-def problem_reply(status: int, detail: str) -> Reply:
-    return Reply(problem(status, detail), PROBLEM_JSON.encode(), status)
-
-
 @dataclass(frozen=True)
 class Endpoint:
     service: Service
     method: str
     path: str
-    handle: Callable[[Exchange], Awaitable[Reply]]
+    handle: Callable[[Request], Awaitable[Reply]]
     needs_key: bool = True
     explain: Callable[[int, str], Reply] = problem_reply
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, service = time.perf_counter(), self.service
-        exchange = Exchange(service, scope, receive)
-        given = exchange.headers.get(b"x-request-id")
+        request = Request(service, scope, receive)
+        given = request.headers.get(b"x-request-id")
         request_id = given if given and _is_request_id(given) else next(_request_ids)
         try:
-            status = await self._answer(exchange, request_id, send)
+            status = await self._answer(request, request_id, send)
         except CallerLeft as error:
-            status, error.__traceback__ = error.status, None
+            status, error.__traceback__ = status_of(error), None
         finally:
-            exchange.close()
+            request.close()
         seconds = time.perf_counter() - started
         service.metrics.note_request(self.path, status, seconds)
         # An overloaded service must not spend itself on a line for each refusal.
@@ -59,11 +58,11 @@ class Endpoint:
                 ms=milliseconds,
             )
 
-    async def _answer(self, exchange: Exchange, request_id: bytes, send: Send) -> int:
+    async def _answer(self, request: Request, request_id: bytes, send: Send) -> int:
         try:
-            if self.needs_key:
-                exchange.authorise()
-            reply = await self.handle(exchange)
+            if self.needs_key and (key := self.service.settings.api_key) is not None:
+                check_key(request.headers.get(b"authorization", b""), key)
+            reply = await self.handle(request)
         except CallerLeft:
             raise
         except Exception as error:
@@ -74,32 +73,32 @@ class Endpoint:
                     "internal error", extra={"fields": {"request_id": request_id.decode()}}
                 )
             reply = self.explain(status, detail)
-            reply.headers = error.headers if isinstance(error, Refusal) else ()
+            reply.headers = HEADERS.get(status, ())
             error.__traceback__ = None  # its frames hold the body, in a cycle through a future
 
         headers = [
             (b"content-type", reply.content_type),
-            (b"x-model-id", exchange.runtime.manifest.id.encode()),
+            (b"x-model-id", request.runtime.manifest.id.encode()),
             (b"x-request-id", request_id),
             *reply.headers,
         ]
         if isinstance(reply.body, bytes):
             headers.append((b"content-length", b"%d" % len(reply.body)))
-            direct = exchange.connection if reply.status == 200 else None
-            if direct and direct.send_ok(exchange.scope, headers, reply.body):
+            direct = request.connection if reply.status == 200 else None
+            if direct and direct.send_ok(request.scope, headers, reply.body):
                 return reply.status
         await send({"type": "http.response.start", "status": reply.status, "headers": headers})
         if isinstance(reply.body, bytes):
             await send({"type": "http.response.body", "body": reply.body})
         else:
-            await self._stream(exchange, reply.body, send)
+            await self._stream(request, reply.body, send)
         return reply.status
 
-    async def _stream(self, exchange: Exchange, pieces: Iterator[bytes], send: Send) -> None:
-        exchange.watch()
+    async def _stream(self, request: Request, pieces: Iterator[bytes], send: Send) -> None:
+        request.watch()
         try:
             for piece in pieces:
-                if exchange.caller_left:
+                if request.has_left:
                     raise CallerLeft
                 async with asyncio.timeout(self.service.settings.stall_seconds):
                     await send({"type": "http.response.body", "body": piece, "more_body": True})

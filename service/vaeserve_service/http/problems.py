@@ -6,69 +6,37 @@ import orjson
 
 from vaeserve_model.data.pictures import UnreadablePicture
 from vaeserve_model.errors import InputError
+from vaeserve_service import errors
+from vaeserve_service.formats.replies import Headers, Reply
 
 PROBLEM_JSON = "application/problem+json"
 
-
-class Refusal(Exception):
-    """A request that the service turns away, with the reason for the caller."""
-
-    status: int
-    headers: tuple[tuple[bytes, bytes], ...] = ()
-
-
-class Unparseable(Refusal):
-    status = 400
-
-
-class Unauthorised(Refusal):
-    status = 401
-    headers = ((b"www-authenticate", b"Bearer"),)
-
-
-class NotFound(Refusal):
-    status = 404
-
-
-class NotAcceptable(Refusal):
-    status = 406
-
-
-class Stalled(Refusal):
-    status = 408
-    headers = ((b"connection", b"close"),)
-
-
-class TooLarge(Refusal):
-    status = 413
-
-
-class UnsupportedType(Refusal):
-    status = 415
-
-
-class CallerLeft(Refusal):
-    status = 499  # nginx's code; only logs and metrics ever see it
-
-
-class Unavailable(Refusal):
-    status = 503
-    headers = ((b"retry-after", b"1"),)
-
-
-class Overloaded(Unavailable):
-    def __init__(self) -> None:
-        super().__init__("the service is overloaded; try again shortly")
+STATUSES: dict[type, int] = {
+    errors.Unparseable: 400,
+    UnreadablePicture: 400,
+    errors.Unauthorised: 401,
+    errors.NotFound: 404,
+    errors.NotAcceptable: 406,
+    errors.Stalled: 408,
+    errors.TooLarge: 413,
+    errors.UnsupportedType: 415,
+    InputError: 422,
+    errors.CallerLeft: 499,  # nginx's code; only logs and metrics ever see it
+    errors.Unavailable: 503,
+    Exception: 500,
+}
+HEADERS: dict[int, Headers] = {
+    401: ((b"www-authenticate", b"Bearer"),),
+    408: ((b"connection", b"close"),),
+    503: ((b"retry-after", b"1"),),
+}
 
 
 def status_of(error: Exception) -> int:
-    if isinstance(error, Refusal):
-        return error.status
-    if isinstance(error, UnreadablePicture):
-        return 400
-    return 422 if isinstance(error, InputError) else 500
+    return next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
 
 
-def problem(status: int, detail: str) -> bytes:
+def problem_reply(status: int, detail: str) -> Reply:
     title = HTTPStatus(status).phrase
-    return orjson.dumps({"type": "about:blank", "title": title, "status": status, "detail": detail})
+    problem = {"type": "about:blank", "title": title, "status": status, "detail": detail}
+    return Reply(orjson.dumps(problem), PROBLEM_JSON.encode(), status)

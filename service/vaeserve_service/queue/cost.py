@@ -8,8 +8,8 @@ from vaeserve_model.inference.operations import Operation
 from vaeserve_model.runtime.runtime import Runtime
 
 
-class Plan:
-    """Requests that share a plan may share a batch."""
+class CostedOperation:
+    """Requests that share one may share a batch."""
 
     def __init__(self, runtime: Runtime, limits: Limits, operation: Operation) -> None:
         self.runtime, self.operation, self._limits = runtime, operation, limits
@@ -31,6 +31,6 @@ class Plan:
         return self._fixed_seconds + rows * self._row_seconds
 
 
-def planner(runtime: Runtime, limits: Limits) -> Callable[[Operation], Plan]:
-    """Gives equal operations the same plan."""
-    return lru_cache(maxsize=256)(partial(Plan, runtime, limits))
+def costing(runtime: Runtime, limits: Limits) -> Callable[[Operation], CostedOperation]:
+    """Gives equal operations the same object."""
+    return lru_cache(maxsize=256)(partial(CostedOperation, runtime, limits))

@@ -17,10 +17,11 @@ from vaeserve_model.errors import InputError, RowError
 from vaeserve_model.inference.operations import require_finite, surely_finite
 from vaeserve_model.runtime.runtime import Steps
 from vaeserve_model.types import Array, Fields
-from vaeserve_service.http.problems import Overloaded, Unavailable
+from vaeserve_service.errors import Overloaded, Unavailable
 from vaeserve_service.logs import logger
 from vaeserve_service.metrics import Metrics
-from vaeserve_service.queue.cost import Plan
+from vaeserve_service.queue.caller import Caller
+from vaeserve_service.queue.cost import CostedOperation
 from vaeserve_service.settings import ServiceSettings
 
 # Work this short runs on the event loop: a thread would cost more than the wait it saves.
@@ -37,7 +38,7 @@ class Job:
 
 @dataclass(slots=True)
 class _Batch:
-    plan: Plan
+    costed: CostedOperation
     jobs: list[Job] = field(default_factory=list)
     admitted: int = 0
     rows: int = 0
@@ -55,7 +56,7 @@ class Scheduler:
     def __init__(self, settings: ServiceSettings, metrics: Metrics, thread: Executor) -> None:
         self._settings, self._metrics, self._thread = settings, metrics, thread
         self._small, self._large = _Lane(), _Lane()
-        self._open: dict[Plan, _Batch] = {}  # batches that can still grow
+        self._open: dict[CostedOperation, _Batch] = {}  # batches that can still grow
         self._fresh: list[Job] = []
         self._wake = asyncio.Event()
         self._busy_since: float | None = None
@@ -67,24 +68,34 @@ class Scheduler:
             return "inference is stuck"
         return "inference is failing" if self._failing else None
 
-    def run_at_once(self, plan: Plan, rows: Array) -> Fields | None:
+    async def compute(self, costed: CostedOperation, rows: Array, caller: Caller) -> Fields:
+        costed.check(len(rows))
+        if caller.is_alone() and (fields := self.run_at_once(costed, rows)):
+            return fields
+        reply_bytes = len(rows) * costed.reply_values * rows.itemsize
+        caller.memory.hold(caller.memory.held + rows.nbytes + reply_bytes)
+        job = Job(rows, caller.expect_result(), caller.watch)
+        self.submit(costed, job)
+        return await job.result
+
+    def run_at_once(self, costed: CostedOperation, rows: Array) -> Fields | None:
         """For a job that has no other to be batched with. None if it must be submitted after all.
 
         A job that fails is such a one, so that failures are handled in one place.
         """
-        if self.depth or self._failing or not _is_brief(plan, len(rows)):
+        if self.depth or self._failing or not _is_brief(costed, len(rows)):
             return None
         try:
-            fields = plan.operation.run_checked(plan.runtime, rows)
+            fields = costed.operation.run_checked(costed.runtime, rows)
         except Exception:
             return None
         self._metrics.note_batch(len(rows))
         self._metrics.note_scores(fields)
         return fields
 
-    def submit(self, plan: Plan, job: Job) -> None:
+    def submit(self, costed: CostedOperation, job: Job) -> None:
         rows = len(job.rows)
-        small = rows <= plan.batch_rows
+        small = rows <= costed.batch_rows
         lane = self._small if small else self._large
         if (
             self.depth >= self._settings.max_queue
@@ -93,16 +104,16 @@ class Scheduler:
             raise Overloaded
         if self._busy_since and self._stuck():
             raise Unavailable("inference is stuck; try another replica")
-        batch = self._open.get(plan) if small else None
-        if batch is None or batch.rows + rows > plan.batch_rows:
-            batch = _Batch(plan)
+        batch = self._open.get(costed) if small else None
+        if batch is None or batch.rows + rows > costed.batch_rows:
+            batch = _Batch(costed)
             lane.batches.append(batch)
-            if small and plan.operation.takes:  # a sample's rows come from one stream of noise
-                self._open[plan] = batch
+            if small and costed.operation.takes:  # a sample's rows come from one stream of noise
+                self._open[costed] = batch
         batch.jobs.append(job)
         batch.admitted += 1
         batch.rows += rows
-        before, batch.seconds = batch.seconds, plan.seconds(batch.rows)
+        before, batch.seconds = batch.seconds, costed.seconds(batch.rows)
         lane.seconds += batch.seconds - before
         self.depth += 1
         if self._busy_since:
@@ -141,9 +152,9 @@ class Scheduler:
     async def _advance(self, lane: _Lane) -> None:
         """Give the first batch of a lane one slice of time."""
         batch = lane.batches[0]
-        plan = batch.plan
-        if self._open.get(plan) is batch:
-            del self._open[plan]
+        costed = batch.costed
+        if self._open.get(costed) is batch:
+            del self._open[costed]
         waiting = [job for job in batch.jobs if not job.result.done()]
         try:
             if waiting:
@@ -151,9 +162,9 @@ class Scheduler:
                     batch.jobs = waiting
                     parts = [job.rows for job in waiting]
                     rows = np.concatenate(parts) if parts[1:] else parts[0]
-                    batch.steps = plan.operation.steps(plan.runtime, rows)
+                    batch.steps = costed.operation.steps(costed.runtime, rows)
                     self._metrics.note_batch(len(rows))
-                brief = _is_brief(plan, batch.rows)
+                brief = _is_brief(costed, batch.rows)
                 outcome = _slice(batch.steps) if brief else await self._in_thread(batch.steps)
                 if outcome is None:
                     return
@@ -173,7 +184,7 @@ class Scheduler:
         batch = lane.batches.popleft()
         *others, last = batch.jobs
         batch.jobs, batch.steps = [last], None  # it is settled last, and so keeps the accounts
-        alone = [_Batch(batch.plan, [job], rows=len(job.rows)) for job in others]
+        alone = [_Batch(batch.costed, [job], rows=len(job.rows)) for job in others]
         lane.batches.extendleft(reversed([*alone, batch]))
 
     def _fail(self, job: Job, error: Exception) -> None:
@@ -215,8 +226,8 @@ class Scheduler:
                 job.result.set_exception(error)
 
 
-def _is_brief(plan: Plan, rows: int) -> bool:
-    return plan.runtime.device == "cpu" and plan.seconds(rows) < SLICE_SECONDS
+def _is_brief(costed: CostedOperation, rows: int) -> bool:
+    return costed.runtime.device == "cpu" and costed.seconds(rows) < SLICE_SECONDS
 
 
 def _slice(steps: Steps) -> tuple[Fields, bool] | None:

@@ -1,28 +1,22 @@
 """The one handler behind /encode, /decode, /sample, /elbo and /impute."""
 
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
-from urllib.parse import parse_qsl
 
 from vaeserve_model.data.npy import read_npy
 from vaeserve_model.data.pictures import decode_picture, draw_grid
 from vaeserve_model.data.rows import Numbers, TableRows, Verbatim
 from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.errors import InputError, quote
+from vaeserve_model.errors import quote
 from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation, Sample
 from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_service.errors import NotAcceptable, Unparseable, UnsupportedType
 from vaeserve_service.formats import replies
-from vaeserve_service.formats.json_bodies import (
-    LARGEST_WHOLE,
-    Body,
-    check_option_count,
-    read_json,
-    read_plain,
-)
-from vaeserve_service.formats.replies import JSON, NPY, NPZ, PNG
-from vaeserve_service.http.problems import NotAcceptable, Unparseable, UnsupportedType
-from vaeserve_service.http.request import Exchange, Reply
+from vaeserve_service.formats.json_bodies import LARGEST_WHOLE, Body, read_json, read_plain
+from vaeserve_service.formats.options import operation_of, query_options, with_options
+from vaeserve_service.formats.replies import JSON, NPY, NPZ, PNG, Reply
+from vaeserve_service.http.request import Request
+from vaeserve_service.http.upload import receive_body
 
 OPERATIONS: tuple[type[Operation], ...] = (Encode, Decode, Sample, Elbo, Impute)
 # `curl -d` labels whatever it sends as a form, and `fetch` labels it as plain text.
@@ -31,29 +25,29 @@ PICTURE_TYPES = frozenset({PNG, b"image/jpeg"})
 LARGEST_INLINE = 2**15  # bytes of JSON that may be read cell by cell on the event loop
 
 
-async def infer(kind: type[Operation], exchange: Exchange) -> Reply:
-    runtime, query = exchange.runtime, exchange.scope["query_string"]
+async def infer(kind: type[Operation], request: Request) -> Reply:
+    service, runtime, query = request.service, request.runtime, request.scope["query_string"]
     schema = runtime.schema
-    wanted = _reply_type(kind, schema.kind, exchange.headers.get(b"accept", b""))
+    wanted = _reply_type(kind, schema.kind, request.headers.get(b"accept", b""))
     verbatim: Verbatim = {}
     if kind.takes:
-        operation = _from_query(kind, query)
-        rows, options = await _read_body(kind, exchange, verbatim)
+        operation = operation_of(kind, query)
+        rows, options = await _read_body(kind, request, verbatim)
         if options:
-            operation = _with_options(operation, options)
+            operation = with_options(operation, options)
     else:
-        operation = sample = Sample.parse(_pairs(query))
-        exchange.service.settings.check_rows(sample.n)
+        operation = sample = Sample.parse(query_options(query))
+        service.settings.check_rows(sample.n)
         rows = sample.blank_rows()
-    plan = exchange.plan(operation)
-    fields = await exchange.run(plan, rows)
+    costed = request.costed(operation)
+    fields = await service.scheduler.compute(costed, rows, request)
 
     extras: dict[str, Any] = {} if kind.takes else {"seed": sample.seed}
-    values = len(rows) * plan.reply_values
+    values = len(rows) * costed.reply_values
     if wanted == NPZ:
         return replies.as_npz(fields, extras, values)
     if wanted == PNG and isinstance(schema, ImageSchema):
-        grid = await exchange.in_thread(lambda: draw_grid(fields["x"], schema))
+        grid = await service.codec_thread.run(lambda: draw_grid(fields["x"], schema), request)
         return Reply(grid, PNG, headers=[(b"x-seed", b"%d" % seed) for seed in extras.values()])
     table = runtime.rows if isinstance(runtime.rows, TableRows) else None
     if table and not fields.keys().isdisjoint(("x", "per_feature", "surprise")):
@@ -70,14 +64,14 @@ def codec_of(kind: type[Operation], runtime: Runtime) -> Numbers:
     return runtime.latents if kind.takes == "z" else runtime.rows
 
 
-async def _read_body(kind: type[Operation], exchange: Exchange, verbatim: Verbatim) -> Body:
-    runtime, limits, schema = exchange.runtime, exchange.service.settings, exchange.runtime.schema
+async def _read_body(kind: type[Operation], request: Request, verbatim: Verbatim) -> Body:
+    runtime, limits, schema = request.runtime, request.service.settings, request.runtime.schema
     codec, name = codec_of(kind, runtime), kind.takes or ""
-    content_type, _, parameters = exchange.headers.get(b"content-type", b"").lower().partition(b";")
+    content_type, _, parameters = request.headers.get(b"content-type", b"").lower().partition(b";")
     content_type = content_type.strip()
 
     if content_type in JSON_TYPES:
-        body = await exchange.body()
+        body = await receive_body(request)
         if len(body) <= LARGEST_WHOLE and (plain := read_plain(body, name, codec)):
             return plain
 
@@ -86,7 +80,7 @@ async def _read_body(kind: type[Operation], exchange: Exchange, verbatim: Verbat
 
         quick = len(body) <= LARGEST_INLINE
     elif content_type == NPY:
-        body = await exchange.body()
+        body = await receive_body(request)
 
         def read() -> Body:
             try:
@@ -98,7 +92,7 @@ async def _read_body(kind: type[Operation], exchange: Exchange, verbatim: Verbat
 
         quick = len(body) <= LARGEST_WHOLE
     elif content_type in PICTURE_TYPES and isinstance(schema, ImageSchema) and name == "x":
-        body = await exchange.body()
+        body = await receive_body(request)
 
         def read() -> Body:
             return codec.from_array(decode_picture(body, schema)[None]), {}
@@ -110,7 +104,7 @@ async def _read_body(kind: type[Operation], exchange: Exchange, verbatim: Verbat
         raise UnsupportedType(
             f"Content-Type is {given}; send application/json, application/x-npy{pictures}"
         )
-    return read() if quick else await exchange.in_thread(read)
+    return read() if quick else await request.service.codec_thread.run(read, request)
 
 
 @lru_cache(maxsize=256)
@@ -120,27 +114,3 @@ def _reply_type(kind: type[Operation], data_kind: str, accept: bytes) -> bytes:
     if wanted is None:
         raise NotAcceptable(f"this route gives {b' or '.join(offered).decode()}; change `Accept`")
     return wanted
-
-
-@lru_cache(maxsize=256)
-def _from_query(kind: type[Operation], query: bytes) -> Operation:
-    return kind.parse(_pairs(query))
-
-
-def _pairs(query: bytes) -> dict[str, str]:
-    check_option_count(query.count(b"&") + 1)
-    options: dict[str, str] = {}
-    for name, value in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
-        if options.setdefault(name, value) != value:
-            raise InputError(f"option {quote(name)} is given twice")
-    return options
-
-
-def _with_options(from_query: Operation, options: Mapping[str, Any]) -> Operation:
-    given = {name: getattr(from_query, name) for name in from_query.model_fields_set}
-    for name in given.keys() & options.keys():
-        if given[name] != options[name]:
-            raise InputError(f"option {quote(name)} differs between the query and the body")
-    # JSON has one kind of number, so 16.0 is a whole one.
-    whole = {k: int(v) for k, v in options.items() if type(v) is float and v.is_integer()}
-    return from_query.parse({**given, **options, **whole}, strict=True)

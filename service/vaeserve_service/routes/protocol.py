@@ -15,12 +15,13 @@ from vaeserve_model.errors import InputError, quote
 from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
+from vaeserve_service.errors import NotFound
 from vaeserve_service.formats import tensors
-from vaeserve_service.formats.json_bodies import check_option_count
-from vaeserve_service.formats.replies import PIECE_VALUES
+from vaeserve_service.formats.options import check_option_count
+from vaeserve_service.formats.replies import PIECE_VALUES, Reply
 from vaeserve_service.http.endpoint import Endpoint
-from vaeserve_service.http.problems import NotFound
-from vaeserve_service.http.request import Exchange, Reply
+from vaeserve_service.http.request import Request
+from vaeserve_service.http.upload import receive_body
 from vaeserve_service.routes import status
 from vaeserve_service.routes.inference import LARGEST_INLINE, codec_of
 from vaeserve_service.service import Service
@@ -50,24 +51,24 @@ def offers(runtime: Runtime, kind: type[Operation]) -> bool:
     return kind is not Impute or "impute" in runtime.sessions
 
 
-async def _server(exchange: Exchange) -> Reply:
+async def _server(request: Request) -> Reply:
     server = {"name": "vaeserve", "version": version("vaeserve")}
     return Reply(orjson.dumps({**server, "extensions": ["binary_tensor_data"]}))
 
 
-def _require(kind: type[Operation], exchange: Exchange) -> None:
-    if not offers(exchange.runtime, kind):
+def _require(kind: type[Operation], request: Request) -> None:
+    if not offers(request.runtime, kind):
         raise NotFound(f"the model being served cannot {kind.route}")
 
 
-async def _ready(kind: type[Operation], exchange: Exchange) -> Reply:
-    _require(kind, exchange)
-    return await status.ready(exchange)
+async def _ready(kind: type[Operation], request: Request) -> Reply:
+    _require(kind, request)
+    return await status.ready(request)
 
 
-async def _metadata(kind: type[Operation], exchange: Exchange) -> Reply:
-    _require(kind, exchange)
-    runtime = exchange.runtime
+async def _metadata(kind: type[Operation], request: Request) -> Reply:
+    _require(kind, request)
+    runtime = request.runtime
     codec = codec_of(kind, runtime)
     taken = {kind.takes or "": np.empty((0, codec.width), codec.dtype)}
     inputs, outputs = (
@@ -95,35 +96,37 @@ def _default_outputs(kind: type[Operation], runtime: Runtime) -> Fields:
     return {"x": runtime.example[:0]}
 
 
-async def _infer(kind: type[Operation], exchange: Exchange) -> Reply:
-    _require(kind, exchange)
-    body = await exchange.body()
-    read = partial(_read, kind, exchange, body)
-    request, rows = read() if len(body) <= LARGEST_INLINE else await exchange.in_thread(read)
-    check_option_count(len(request.parameters))
-    options = dict(request.parameters)
+async def _infer(kind: type[Operation], request: Request) -> Reply:
+    _require(kind, request)
+    service, body = request.service, await receive_body(request)
+    read = partial(_read, kind, request, body)
+    quick = len(body) <= LARGEST_INLINE
+    message, rows = read() if quick else await service.codec_thread.run(read, request)
+    check_option_count(len(message.parameters))
+    options = dict(message.parameters)
     all_binary = options.pop("binary_data_output", False)
-    fields = await exchange.run(exchange.plan(kind.parse(options, strict=True)), rows)
+    costed = request.costed(kind.parse(options, strict=True))
+    fields = await service.scheduler.compute(costed, rows, request)
 
-    binary = {out.name: out.parameters.get("binary_data", all_binary) for out in request.outputs}
+    binary = {out.name: out.parameters.get("binary_data", all_binary) for out in message.outputs}
     if unknown := binary.keys() - fields.keys():
         raise InputError(f"there is no output {quote(min(unknown))}; there are {', '.join(fields)}")
     envelope = {"model_name": kind.route, "model_version": VERSION}
-    envelope |= {"id": request.id} if request.id else {}
+    envelope |= {"id": message.id} if message.id else {}
     binary = binary or dict.fromkeys(fields, all_binary)
     write = partial(tensors.write_reply, envelope, fields, binary)
     small = sum(fields[name].size for name in binary if not binary[name]) <= PIECE_VALUES
-    return write() if small else await exchange.in_thread(write)
+    return write() if small else await service.codec_thread.run(write, request)
 
 
 def _read(
-    kind: type[Operation], exchange: Exchange, body: bytes
+    kind: type[Operation], request: Request, body: bytes
 ) -> tuple[tensors.InferenceRequest, Array]:
-    request, array = tensors.read_request(body, exchange.headers.get(tensors.HEADER_LENGTH))
-    if (name := request.inputs[0].name) != kind.takes:
+    message, array = tensors.read_request(body, request.headers.get(tensors.HEADER_LENGTH))
+    if (name := message.inputs[0].name) != kind.takes:
         raise InputError(f"the input of {kind.route} is called '{kind.takes}', not {quote(name)}")
-    exchange.service.settings.check_rows(len(array))
-    gaps = request.parameters.get("missing") == "nan"
+    request.service.settings.check_rows(len(array))
+    gaps = message.parameters.get("missing") == "nan"
     if gaps:
-        del request.parameters["missing"]
-    return request, codec_of(kind, exchange.runtime).from_array(array, gaps)
+        del message.parameters["missing"]
+    return message, codec_of(kind, request.runtime).from_array(array, gaps)

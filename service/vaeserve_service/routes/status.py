@@ -3,28 +3,29 @@
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from vaeserve_model.inference.description import describe
-from vaeserve_service.http.problems import Unavailable
-from vaeserve_service.http.request import Exchange, Reply
+from vaeserve_service.errors import Unavailable
+from vaeserve_service.formats.replies import Reply
+from vaeserve_service.http.request import Request
 
 
-async def model(exchange: Exchange) -> Reply:
-    description = describe(exchange.runtime, exchange.service.settings)
+async def model(request: Request) -> Reply:
+    description = describe(request.runtime, request.service.settings)
     return Reply(description.model_dump_json(exclude_none=True).encode())
 
 
-async def live(exchange: Exchange) -> Reply:
-    if fault := exchange.service.fault():
+async def live(request: Request) -> Reply:
+    if fault := request.service.fault():
         raise Unavailable(fault)
     return Reply(b'{"status":"ok"}')
 
 
-async def ready(exchange: Exchange) -> Reply:
-    if exchange.service.draining:
+async def ready(request: Request) -> Reply:
+    if request.service.draining:
         raise Unavailable("the service is shutting down")
-    return await live(exchange)
+    return await live(request)
 
 
-async def metrics(exchange: Exchange) -> Reply:
-    service = exchange.service
+async def metrics(request: Request) -> Reply:
+    service = request.service
     service.update_metrics()
     return Reply(service.metrics.text(), CONTENT_TYPE_LATEST.encode())

@@ -14,8 +14,8 @@ from vaeserve_model.data.rows import ImageRows, Numbers, TableRows
 from vaeserve_model.data.schema import Column, ImageSchema, TableSchema
 from vaeserve_model.errors import InputError
 from vaeserve_model.inference.limits import Limits
+from vaeserve_service.errors import Unparseable
 from vaeserve_service.formats import json_bodies, json_pieces
-from vaeserve_service.http.problems import Unparseable
 
 COLUMNS = Column(name='a"]', type="categorical", labels=("[", "\\")), Column(name="b", type="real")
 LABELLED = TableRows(TableSchema(columns=COLUMNS))

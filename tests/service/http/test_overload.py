@@ -35,7 +35,7 @@ def callers():
 
 
 def settled(service):
-    return not (service.bytes_in_flight or service.scheduler.depth or service.codec_thread.depth)
+    return not (service.memory.held or service.scheduler.depth or service.codec_thread.depth)
 
 
 def overloaded(response):

@@ -5,13 +5,13 @@ from vaeserve_model.errors import InputError
 from vaeserve_model.inference.limits import Limits
 from vaeserve_model.inference.operations import Elbo
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_service.queue.cost import planner
+from vaeserve_service.queue.cost import costing
 
 
-def test_a_plan_that_has_passed_some_requests_still_refuses_others(numeric_bundle):
-    plan = planner(Runtime(read_bundle(numeric_bundle)), Limits(max_work=160))(Elbo())
+def test_an_operation_that_has_passed_some_requests_still_refuses_others(numeric_bundle):
+    costed = costing(Runtime(read_bundle(numeric_bundle)), Limits(max_work=160))(Elbo())
     for rows in (3, 10, 1):
-        plan.check(rows)
+        costed.check(rows)
         for wrong, cause in ((11, "11 rows × 16 draws"), (0, "no rows")):
             with pytest.raises(InputError, match=cause):
-                plan.check(wrong)
+                costed.check(wrong)

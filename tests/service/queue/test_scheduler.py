@@ -12,10 +12,10 @@ from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import RowError
 from vaeserve_model.inference.operations import Elbo, Encode, Sample
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_service.http.problems import Overloaded, Unavailable
+from vaeserve_service.errors import Overloaded, Unavailable
 from vaeserve_service.metrics import Metrics
 from vaeserve_service.queue import scheduler as scheduling
-from vaeserve_service.queue.cost import planner
+from vaeserve_service.queue.cost import costing
 from vaeserve_service.settings import ServiceSettings
 
 ROWS = data.measurements(200, seed=1)
@@ -27,7 +27,7 @@ class Bench:
     def __init__(self, bundle):
         self.runtime = Runtime(read_bundle(bundle), ServiceSettings(threads=1))
         self.runtime.chunk_draws, self.runtime.seconds_per_draw = 160, 1e-6
-        self.plan = planner(self.runtime, ServiceSettings())
+        self.costed = costing(self.runtime, ServiceSettings())
         self.runs, self.ended, self.before_run = [], [], lambda x: None
         run = self.runtime.sessions["score"].run
 
@@ -39,7 +39,7 @@ class Bench:
         self.runtime.sessions["score"].run = noted
 
     def play(self, *jobs, **settings):
-        """The result or error of each (operation, rows), or (operation, rows, planner)."""
+        """The result or error of each (operation, rows), or (operation, rows, costing)."""
         with ThreadPoolExecutor(1) as thread:
             self.scheduler = scheduling.Scheduler(ServiceSettings(**settings), Metrics(), thread)
             return asyncio.run(self._play(jobs))
@@ -53,12 +53,12 @@ class Bench:
         assert self.scheduler.depth == 0
         return outcomes
 
-    def _submit(self, number, operation, rows, plan=None):
-        result, plan = asyncio.get_running_loop().create_future(), plan or self.plan
+    def _submit(self, number, operation, rows, costed=None):
+        result, costed = asyncio.get_running_loop().create_future(), costed or self.costed
         result.add_done_callback(lambda _: self.ended.append(number))
         job = scheduling.Job(rows, result, lambda: None)
         try:
-            self.scheduler.submit(plan(operation), job)
+            self.scheduler.submit(costed(operation), job)
         except Overloaded as error:
             result.set_exception(error)
         return result
@@ -80,7 +80,7 @@ def test_only_equal_options_are_merged_and_each_caller_gets_its_own_rows(bench):
 
 def test_requests_to_different_models_are_not_merged(bench, numeric_bundle):
     other = Bench(numeric_bundle)
-    bench.play((Elbo(), ROWS[:1]), (Elbo(), ROWS[:2], other.plan))
+    bench.play((Elbo(), ROWS[:1]), (Elbo(), ROWS[:2], other.costed))
     assert (bench.runs, other.runs) == ([1], [2])
 
 
@@ -154,12 +154,12 @@ def test_a_lone_job_runs_at_once_unless_it_is_long_fails_or_has_company(bench):
     scheduler = scheduling.Scheduler(ServiceSettings(), Metrics(), thread=None)
 
     def at_once(rows):
-        return scheduler.run_at_once(bench.plan(Elbo()), rows)
+        return scheduler.run_at_once(bench.costed(Elbo()), rows)
 
     assert_same(at_once(ROWS[:3]), Elbo().run(bench.runtime, ROWS[:3]))
     assert at_once(np.tile(ROWS, (2, 1))) is None
     assert at_once(np.full((1, 6), 3e38)) is None
     refined = Elbo(refine=100)  # few draws, but many steps
-    assert scheduler.run_at_once(bench.plan(refined), ROWS[:1]) is None
-    scheduler.submit(bench.plan(Elbo()), scheduling.Job(ROWS[:1], None, lambda: None))
+    assert scheduler.run_at_once(bench.costed(refined), ROWS[:1]) is None
+    scheduler.submit(bench.costed(Elbo()), scheduling.Job(ROWS[:1], None, lambda: None))
     assert at_once(ROWS[:3]) is None

@@ -1,0 +1,40 @@
+"""An operation's options, from the query string and from beside the rows."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+from urllib.parse import parse_qsl
+
+from vaeserve_model.errors import InputError, quote
+from vaeserve_model.inference.operations import Operation
+
+MOST_OPTIONS = 32  # more than any route has; refusing thousands one by one would take seconds
+
+
+def check_option_count(count: int) -> None:
+    if count > MOST_OPTIONS:
+        raise InputError(f"there are {count:,} options; /docs lists the few that this route takes")
+
+
+@lru_cache(maxsize=256)
+def operation_of(kind: type[Operation], query: bytes) -> Operation:
+    return kind.parse(query_options(query))
+
+
+def query_options(query: bytes) -> dict[str, str]:
+    check_option_count(query.count(b"&") + 1)
+    options: dict[str, str] = {}
+    for name, value in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
+        if options.setdefault(name, value) != value:
+            raise InputError(f"option {quote(name)} is given twice")
+    return options
+
+
+def with_options(from_query: Operation, options: Mapping[str, Any]) -> Operation:
+    given = {name: getattr(from_query, name) for name in from_query.model_fields_set}
+    for name in given.keys() & options.keys():
+        if given[name] != options[name]:
+            raise InputError(f"option {quote(name)} differs between the query and the body")
+    # JSON has one kind of number, so 16.0 is a whole one.
+    whole = {k: int(v) for k, v in options.items() if type(v) is float and v.is_integer()}
+    return from_query.parse({**given, **options, **whole}, strict=True)

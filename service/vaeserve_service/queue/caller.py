@@ -1,0 +1,21 @@
+"""All that the queue knows of whoever waits for it."""
+
+import asyncio
+from typing import Protocol
+
+from vaeserve_model.types import Fields
+from vaeserve_service.queue.memory import Share
+
+
+class Caller(Protocol):
+    memory: Share
+    has_left: bool
+
+    def is_alone(self) -> bool:
+        """Whether it is certain that no other caller is on its way to share a batch."""
+
+    def expect_result(self) -> asyncio.Future[Fields]:
+        """A future for the queue to settle. It fails with `CallerLeft` once `has_left`."""
+
+    def watch(self) -> None:
+        """Keep `has_left` true to life from now on. Only a caller that waits is worth the cost."""
