@@ -1,8 +1,11 @@
 """One server for each shared bundle. Tests that change a server start their own."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support.servers import serving_in_thread
+from tests.support.wire import KEY
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +24,15 @@ def numeric(numeric_bundle):
 def image(image_bundle):
     with serving_in_thread(image_bundle, threads=1) as (http, _):
         yield http
+
+
+@pytest.fixture(scope="session")
+def private(numeric_bundle):
+    with serving_in_thread(numeric_bundle, api_key=f"{KEY}\n", access_log=True) as (http, _):
+        yield http
+
+
+@pytest.fixture
+def callers():
+    with ThreadPoolExecutor(8) as pool:
+        yield pool

@@ -38,6 +38,10 @@ def wait_for(condition, seconds=60):
     return value
 
 
+def settled(service):
+    return not (service.memory.held or service.scheduler.depth or service.codec_thread.depth)
+
+
 @dataclass
 class Server:
     process: subprocess.Popen

@@ -10,7 +10,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 NPY = {"Content-Type": "application/x-npy"}
 NPZ = {"Accept": "application/x-npz"}
+KEY = "open-sesame"
+BEARER = {"Authorization": f"Bearer {KEY}"}
 
+ONE = {"x": [[0.123456] * 6]}  # a row for the numeric bundle
 CUSTOMER = {
     "plan": "plus",
     "region": "north",
@@ -50,6 +53,11 @@ def refusal(response, status):
     assert problem["status"] == status
     assert len(problem["detail"]) < 300
     return problem["detail"]
+
+
+def overloaded(response):
+    assert response.headers["retry-after"] == "1"
+    return refusal(response, 503)
 
 
 def assert_same(first, second):

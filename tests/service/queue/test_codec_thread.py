@@ -1,0 +1,38 @@
+import threading
+from contextlib import ExitStack
+
+from tests.support import data
+from tests.support.servers import serving_in_thread, settled, wait_for
+from tests.support.wire import (
+    answer,
+    connect,
+    metric,
+    overloaded,
+    post_head,
+)
+from vaeserve_service.routes import inference
+
+PNG = {"Content-Type": "image/png"}
+
+
+def test_pictures_that_wait_to_be_decoded_are_bounded_too(image_bundle, monkeypatch):
+    gate, decoded = threading.Event(), []
+
+    def decode(body, schema):
+        decoded.append(body)
+        gate.wait(60)
+        return data.blobs(1)[0]
+
+    monkeypatch.setattr(inference, "decode_picture", decode)
+    with serving_in_thread(image_bundle, max_queue=3) as (http, service):
+        with ExitStack() as stack:
+            for _ in range(3):
+                connection = stack.enter_context(connect(http))
+                connection.sendall(post_head("/elbo", 1, "Content-Type: image/png") + b"p")
+            wait_for(lambda: service.codec_thread.depth == 3)
+            overloaded(http.post("/elbo", content=b"p", headers=PNG))
+        for _ in range(3):  # turns of the event loop, in which it sees the callers leave
+            answer(http.get("/healthz"))
+        gate.set()
+        wait_for(lambda: settled(service))
+        assert (len(decoded), metric(http, "batch_rows_count")) == (1, 0)

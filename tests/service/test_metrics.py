@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from tests.support import data
+from tests.support.servers import serving_in_thread
+from tests.support.wire import answer, metric, refusal, samples
+
+
+def test_metrics_count_requests_batches_and_scores(numeric_bundle):
+    with serving_in_thread(numeric_bundle) as (http, _):
+        rows = data.measurements(50, seed=1) * np.linspace(1, 3, 50)[:, None]
+        scores = answer(http.post("/elbo", json={"x": rows.tolist()}))
+        refusal(http.post("/elbo", json={"x": []}), 422)
+        assert metric(http, "requests_total", route="/elbo", status="200") == 1
+        assert metric(http, "request_duration_seconds_count", route="/elbo") == 2
+        assert metric(http, "batch_rows_sum") == 50
+        assert [metric(http, "batch_rows_bucket", le=n) for n in ("16.0", "64.0")] == [0, 1]
+        assert metric(http, "elbo_sum") == pytest.approx(sum(scores["elbo"]))
+        for bound in (0.05, 0.5, 1.0):
+            expected = sum(p_value <= bound for p_value in scores["p_value"])
+            assert metric(http, "scored_rows_total", le=str(bound)) == expected
+
+
+def test_requests_cannot_add_metric_series(numeric):
+    def series_after(number):
+        for path in (f"/nowhere/{number}", f"/v2/models/m{number}", f"/sample?n{number}=1"):
+            numeric.request(("GET", "PUT")[number % 2], path)
+        return {(sample.name, *sample.labels.values()) for sample in samples(numeric)}
+
+    series_after(0)
+    assert series_after(1) == series_after(2) == series_after(3)
