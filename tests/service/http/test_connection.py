@@ -1,13 +1,18 @@
 import asyncio
 import gc
+import json
 import weakref
+from http.client import HTTPResponse
 from unittest.mock import Mock
 
 import pytest
 import uvicorn
 from uvicorn.server import ServerState
 
+from tests.support.servers import serving_in_thread
+from tests.support.wire import ONE, answer, connect, post_head
 from vaeserve_service.http.connection import CONNECTION, Connection
+from vaeserve_service.queue.scheduler import Scheduler
 
 REQUEST = b"GET / HTTP/1.1\r\nHost: test\r\n\r\n"
 
@@ -65,3 +70,29 @@ def test_an_idle_caller_is_closed_on_and_a_stalled_one_dropped(replier, then, en
         return [name for name in ("close", "abort") if getattr(transport, name).called]
 
     assert asyncio.run(endings()) == [ending]
+
+
+def test_a_lone_request_that_arrives_whole_takes_every_short_cut(numeric_bundle, monkeypatch):
+    taken = []
+
+    def note(owner, name):
+        short_cut = getattr(owner, name)
+
+        def noted(*arguments):
+            if result := short_cut(*arguments):
+                taken.append(name)
+            return result
+
+        monkeypatch.setattr(owner, name, noted)
+
+    note(Connection, "take_body")
+    note(Scheduler, "run_at_once")
+    note(Connection, "send_ok")
+    body = json.dumps(ONE).encode()
+    with serving_in_thread(numeric_bundle) as (http, service), connect(http) as connection:
+        service.runtime.seconds_per_draw = 1e-6  # brief, however busy this machine is
+        connection.sendall(post_head("/elbo", len(body)) + body)
+        with HTTPResponse(connection) as response:
+            response.begin()
+            assert json.load(response) == answer(http.post("/elbo", json=ONE))
+    assert taken[:3] == ["take_body", "run_at_once", "send_ok"]
