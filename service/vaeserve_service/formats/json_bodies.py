@@ -3,10 +3,10 @@
 import json
 import math
 import threading
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-import simdjson
 
 from vaeserve_model.data.rows import Numbers, Verbatim
 from vaeserve_model.errors import InputError, RowError
@@ -15,6 +15,10 @@ from vaeserve_model.types import Array
 from vaeserve_service.errors import Unparseable
 from vaeserve_service.formats import json_pieces
 from vaeserve_service.formats.options import MOST_OPTIONS, check_option_count
+
+# pysimdjson only adds speed, and is not installed where it has no wheel.
+if HAS_SIMDJSON := find_spec("simdjson") is not None:
+    import simdjson
 
 LARGEST_WHOLE = 2**21  # bytes; a larger body is read in pieces
 
@@ -26,7 +30,7 @@ Body = tuple[Array, dict[str, Any]]  # rows, and the options beside them
 
 def read_plain(body: bytes, name: str, codec: Numbers) -> Body | None:
     """The quick way, for a regular array of numbers. It leaves all else to `read_json`."""
-    plain = None if codec.labelled else _plain_numbers(body, name, codec)
+    plain = _plain_numbers(body, name, codec) if HAS_SIMDJSON and not codec.labelled else None
     return plain and (codec.checked(plain[0]), plain[1])
 
 

@@ -1,6 +1,8 @@
 """The quick reader and the reader of large bodies both agree with the standard parser."""
 
 import json
+import os
+import sys
 from unittest import mock
 
 import numpy as np
@@ -9,7 +11,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support import data
-from tests.support.wire import NPY, NPZ, npy, npz, refusal
+from tests.support.servers import serving
+from tests.support.wire import NPY, NPZ, assert_same, npy, npz, refusal
 from vaeserve_model.data.rows import ImageRows, Numbers, TableRows
 from vaeserve_model.data.schema import Column, ImageSchema, TableSchema
 from vaeserve_model.errors import InputError
@@ -98,6 +101,7 @@ def test_the_quick_reader_agrees_or_declines(case):
             np.testing.assert_equal((*plain, {}), read(codec, body))
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="pysimdjson has no wheel")
 @pytest.mark.parametrize(
     ("codec", "rows"), [(PLAIN, [[1, 0.5]]), (IMAGES, [[0, 1, 0, 1]]), (IMAGES, [[[0, 1], [0, 1]]])]
 )
@@ -121,3 +125,12 @@ def test_a_large_body_gives_the_same_reply_and_its_faults_their_own_row(numeric)
 def test_a_large_body_of_tiny_rows_meets_the_row_limit(image, row):
     body = b'{"x": [%b1]}' % (row * 1_200_000)
     assert "limit of 100,000 rows" in refusal(image.post("/encode", content=body), 422)
+
+
+def test_bodies_are_read_alike_without_pysimdjson(numeric_bundle, numeric, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['simdjson'] = None")
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    with serving(numeric_bundle, "--threads", 1, env={"PYTHONPATH": path}) as server:
+        for count in (2, 20_000):  # whole, and in pieces
+            call = {"json": {"x": data.measurements(count).tolist()}, "headers": NPZ}
+            assert_same(*(npz(http.post("/encode", **call)) for http in (server.http, numeric)))
