@@ -7,14 +7,16 @@ RUNTIME ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
 
 BIN     := .venv/bin
 SERVING := .venv-serving
+LOWEST  ?= .venv-lowest
 # Compiling every module of every package would take longer than installing them, so Python caches
 # those that are used. Were it forbidden to, each process would compile torch anew.
-INSTALL := -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
+PIP     := -m pip install --quiet --no-compile --disable-pip-version-check
+INSTALL := $(PIP) --constraint constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo install test environments pytest lint format clean
+.PHONY: demo install test test-lowest environments pytest lint format clean
 
 demo: install
 	$(BIN)/vaeserve demo --port $(PORT)
@@ -23,6 +25,10 @@ install: .venv/installed-train
 
 test:
 	$(MAKE) --jobs 2 lint pytest
+
+# The tests again, with every dependency at the lowest version that pyproject.toml allows.
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/pytest -n auto --maxprocesses 4 --dist loadfile
 
 environments: .venv/installed-dev $(SERVING)/installed
 
@@ -41,7 +47,7 @@ format: .venv/installed-dev
 	$(BIN)/ruff check --fix .
 
 clean:
-	rm -rf .venv $(SERVING) demo-model
+	rm -rf .venv $(SERVING) $(LOWEST) demo-model
 
 .venv/installed-train .venv/installed-dev: .venv/installed-%: pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv
@@ -53,4 +59,11 @@ clean:
 $(SERVING)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv --clear $(SERVING)
 	$(SERVING)/bin/python $(INSTALL) . $(if $(filter Linux,$(shell uname -s)),onnxruntime-gpu,onnxruntime)
+	touch $@
+
+# Each "name[extras]>=version" in pyproject.toml becomes the pin name==version.
+$(LOWEST)/installed: pyproject.toml
+	test -d $(LOWEST) || $(PYTHON) -m venv $(LOWEST)
+	sed -nE 's/.*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/python $(PIP) --constraint $(LOWEST)/pins.txt --editable '.[cpu,train,dev]'
 	touch $@
