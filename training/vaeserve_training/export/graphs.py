@@ -2,11 +2,8 @@
 
 import inspect
 import io
-import logging
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from unittest.mock import patch
+from collections.abc import Mapping
 
 import onnx
 import torch
@@ -48,7 +45,7 @@ class Converter:
 
     def refinement_graphs(self) -> dict[str, graphs.Graph]:
         x, mean, scale, eps = (self._traced[name] for name in ("x", "mean", "scale", "eps"))
-        with _quiet():
+        with warnings.catch_warnings(action="ignore"):
             gradient = trace_gradient(self.vae, x, self.vae.posterior(mean, scale).draw(eps))
         return {"rescore": graphs.Rescore(self.vae), "refine": graphs.Refine(self.vae, gradient)}
 
@@ -117,7 +114,11 @@ def export_graph(graph: graphs.Graph, inputs: Mapping[str, Tensor]) -> bytes:
     outputs = graph(**inputs)
     axes = {name: {0: "rows"} for name in inputs if name not in SHARED_INPUTS}
     file = io.BytesIO()
-    with _quiet():
+    # The exporter warns of its own internals, about which a user can do nothing.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        graph.register_forward_pre_hook(_stop_exporter_log),
+    ):
         # The tracing exporter takes a second where the dynamo one takes half a minute. What
         # tracing can get wrong, a frozen size or branch, the checks at other sizes catch.
         torch.onnx.export(
@@ -161,17 +162,9 @@ def _finished(
     return bytes(model.SerializeToString())
 
 
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The exporter warns of its own internals, about which a user can do nothing."""
-    before = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            # On a failure it prints its whole graph from C++, whatever `verbose` says.
-            patch.object(torch._C, "_jit_onnx_log"),
-        ):
-            yield
-    finally:
-        logging.disable(before)
+def _stop_exporter_log(*_: object) -> None:
+    """On a failure the exporter prints its whole graph from C++, whatever `verbose` says.
+
+    It turns that log on as it starts, so only the module being traced can turn it off.
+    """
+    torch._C._jit_set_onnx_log_enabled(False)
