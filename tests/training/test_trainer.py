@@ -41,6 +41,24 @@ def test_overfitting_is_reported(tmp_path):
     assert "Overfitting" in (tmp_path / "model" / "report.html").read_text()
 
 
+def test_a_run_outlives_its_gradient_and_its_report(tmp_path, monkeypatch, caplog, capsys):
+    def fail(*_):
+        raise RuntimeError("broken")
+
+    monkeypatch.setattr("vaeserve_training.export.graphs.trace_gradient", fail)
+    monkeypatch.setattr("vaeserve_training.report.page.render", fail)
+    rows = data.measurements(30)
+    model = vaeserve.train(rows, tmp_path / "model", epochs=1, hidden=[4])
+
+    assert "`refine` is not available" in caplog.text
+    assert "no report.html" in caplog.text
+    assert "see " not in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+    assert np.isfinite(model.elbo(rows).elbo).all()
+    with pytest.raises(vaeserve.InputError, match="cannot refine"):
+        model.elbo(rows, refine=1)
+
+
 def test_sound_run_has_no_warning(table_bundle):
     assert 'class="warning"' not in (table_bundle / "report.html").read_text()
 

@@ -4,12 +4,12 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
 
-from vaeserve_model.bundle.folder import check_destination, write_bundle
+from vaeserve_model.bundle.folder import write_bundle
 from vaeserve_model.bundle.manifest import Manifest
 from vaeserve_model.data.schema import Schema
 from vaeserve_model.data.sets import Images, Table
@@ -24,7 +24,7 @@ from vaeserve_training.fit.fitting import fit
 from vaeserve_training.fit.loop import Run
 from vaeserve_training.fit.ranks import join_ranks
 from vaeserve_training.report.diagnosis import warnings_about
-from vaeserve_training.report.page import render
+from vaeserve_training.report.page import with_report
 from vaeserve_training.report.terminal import Display
 from vaeserve_training.settings import Settings
 
@@ -40,7 +40,6 @@ def train(
     stop: threading.Event | None = None,
 ) -> Manifest | None:
     """The manifest written, or None on a rank that does not lead. `stop` raises `Interrupted`."""
-    check_destination(destination)
     with join_ranks(settings.device) as ranks:
         display = Display(show and ranks.leads)
         schema, decisions = _describe(data, settings)
@@ -50,9 +49,7 @@ def train(
         vae.mixed_precision = mixes_precision(settings, schema, ranks.device)
         display.plan(decisions, dataset, design, ranks)
 
-        path = checkpoint_path(destination)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        checkpoint = Checkpoint(path, settings, dataset.fingerprint)
+        checkpoint = Checkpoint(checkpoint_path(destination), settings, dataset.fingerprint)
         if not resume and ranks.leads and (earlier := checkpoint.set_aside()):
             display.say(f"Starting afresh. The interrupted run's checkpoint is now {earlier}")
         weights = sum(weight.numel() for weight in vae.decoder.parameters())
@@ -76,10 +73,8 @@ def train(
             del made["components"]
         bundle, runtime = package(vae, schema, held_out, made)
         warnings = warnings_about(bundle.manifest, progress)
-        page = render(bundle.manifest, runtime, held_out, progress.history, decisions, warnings)
-        manifest = write_bundle(
-            destination, replace(bundle, files={**bundle.files, "report.html": page})
-        )
+        bundle = with_report(bundle, runtime, held_out, progress.history, decisions, warnings)
+        manifest = write_bundle(destination, bundle)
     checkpoint.remove()
     display.result(manifest, destination, warnings)
     return manifest

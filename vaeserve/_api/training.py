@@ -66,10 +66,10 @@ def train(
     With no `output` the model lives in memory until `Model.save`.
     """
     require_trainer()
-    settings, rows = read_for_training(data, options)
-    from vaeserve_training import trainer
-
     with _folder(output) as folder:
+        settings, rows = read_for_training(data, options)
+        from vaeserve_training import trainer
+
         trainer.train(rows, folder, settings, resume, progress)
         return load(folder, device="cpu" if settings.device == "cpu" else "auto")
 
@@ -136,5 +136,9 @@ def read_for_training(
 
 @contextmanager
 def _folder(output: Location | None) -> Iterator[Path]:
+    from vaeserve_training.output import claim
+
     with tempfile.TemporaryDirectory() as scratch:
-        yield Path(scratch, "model") if output is None else Path(output)
+        folder = Path(scratch, "model") if output is None else Path(output)
+        with claim(folder):
+            yield folder

@@ -9,13 +9,18 @@ from types import FrameType
 from typing import Any
 
 from vaeserve._api.training import read_for_training, require_trainer
-from vaeserve_model.bundle.folder import check_destination
 from vaeserve_model.errors import InputError, quote
 
 
 def run(data: Path, output: Path, resume: bool, **options: Any) -> None:
     require_trainer()
-    check_destination(output)
+    from vaeserve_training.output import claim
+
+    with claim(output):
+        _train(data, output, resume, options)
+
+
+def _train(data: Path, output: Path, resume: bool, options: dict[str, Any]) -> None:
     settings, rows = read_for_training(data, options | _parsed(options))
     from vaeserve_training.fit.loop import Interrupted
     from vaeserve_training.trainer import train

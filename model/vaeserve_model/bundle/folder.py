@@ -19,6 +19,10 @@ from vaeserve_model.errors import BundleError
 
 MANIFEST = "manifest.json"
 REFERENCE = "reference.npz"
+WEIGHTS = "weights.safetensors"
+REPORT = "report.html"
+_GRAPHS = ("encode", "decode", "sample", "score", "impute", "rescore", "refine")
+_TELLING = {REFERENCE, *(f"{graph}.onnx" for graph in _GRAPHS)}  # names that few others use
 _CLUTTER = {".DS_Store", "Thumbs.db"}
 
 
@@ -53,7 +57,8 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest.model_validate(fields)
     except FileNotFoundError:
         raise BundleError(
-            f"{folder} is not a bundle, or is damaged: it has no {MANIFEST}"
+            f"{folder} is not a bundle, or is damaged: it has no {MANIFEST}; "
+            "name the folder that `vaeserve train` wrote, or copy or train it again"
         ) from None
     except OSError as error:
         raise BundleError(f"cannot read the bundle {folder}: {error.strerror}") from None
@@ -71,17 +76,27 @@ def check_destination(folder: Path) -> None:
         return
     if os.path.ismount(folder) or folder == Path.cwd():
         raise BundleError(f"{folder} cannot be replaced in one step; name a folder inside it")
-    if folder.is_dir() and not any(folder.iterdir()):
-        return
     try:
-        fields = json.loads((folder / MANIFEST).read_bytes())
-        own = {MANIFEST, *fields["files"], *_CLUTTER} if "latents" in fields else set()
-    except (OSError, ValueError, KeyError, TypeError):
-        own = set()
-    if not own:
-        raise BundleError(f"{folder} exists and is not a bundle; choose another path")
-    if others := sorted({path.name for path in folder.iterdir()} - own):
+        entries = [path for path in folder.iterdir() if path.name not in _CLUTTER]
+    except NotADirectoryError:
+        raise BundleError(f"{folder} exists and is not a bundle; choose another path") from None
+    except OSError as error:
+        raise BundleError(f"cannot write {folder}: {error.strerror}") from None
+    own = _own_files(folder)
+    if entries and not own:
+        raise BundleError(f"{folder} exists and is not a bundle; choose another path, or remove it")
+    if others := sorted(path.name for path in entries if path.name not in own or path.is_dir()):
         raise BundleError(f"{folder} holds {others[0]}, which is not part of a bundle; move it")
+
+
+def _own_files(folder: Path) -> set[str]:
+    """The names that belong to the bundle in a folder, even a damaged one; none if it is none."""
+    try:
+        return {MANIFEST, *read_manifest(folder).files}
+    except BundleError:
+        # A user may have an encode.onnx and a decode.onnx too, but hardly a third of these.
+        is_bundle = sum((folder / name).is_file() for name in _TELLING) >= 3
+        return {MANIFEST, WEIGHTS, REPORT, *_TELLING} if is_bundle else set()
 
 
 def write_bundle(folder: Path, bundle: Bundle) -> Manifest:
@@ -100,7 +115,10 @@ def write_bundle(folder: Path, bundle: Bundle) -> Manifest:
                 os.fsync(file.fileno())
         _put_in_place(staging, folder)
     except OSError as error:
-        raise BundleError(f"cannot write the bundle {folder}: {error.strerror}") from None
+        raise BundleError(
+            f"cannot write the bundle {folder}: {error.strerror}; "
+            "make room for it there, or choose another path"
+        ) from None
     finally:
         shutil.rmtree(staging, ignore_errors=True)
     return Manifest.model_validate(fields)

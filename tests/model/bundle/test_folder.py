@@ -77,6 +77,8 @@ def test_a_link_to_a_bundle_stays_a_link(folder, versions):
         ("place/thesis.tex", "", "is not a bundle"),
         ("place/manifest.json", '{"name": "an app", "files": []}', "is not a bundle"),
         ("place/manifest.json", "[1]", "is not a bundle"),
+        ("place/weights.safetensors", "mine", "is not a bundle"),
+        ("place/encode.onnx", "mine", "is not a bundle"),
         ("place", "a file", "is not a bundle"),
         ("model/notes.txt", "", "holds notes.txt"),
     ],
@@ -107,10 +109,17 @@ DAMAGE = {
 
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("name", [MANIFEST, "score.onnx", "reference.npz", "weights.safetensors"])
-def test_a_damaged_bundle_is_refused_by_the_files_name(folder, name, damage):
+def test_a_damaged_bundle_is_refused_by_name_and_can_be_replaced(folder, versions, name, damage):
     DAMAGE[damage](folder / name)
-    with pytest.raises(BundleError, match=f"damaged.*{name}"):
+    with pytest.raises(BundleError, match=f"damaged.*{name}.*train it again"):
         read_bundle(folder)
+
+    (folder / "notes.txt").touch()
+    with pytest.raises(BundleError, match=r"holds notes\.txt"):
+        write_bundle(folder, versions[0])
+    (folder / "notes.txt").unlink()
+    write_bundle(folder, versions[0])
+    assert read_bundle(folder).files == versions[0].files
 
 
 def test_a_newer_format_is_refused_as_such(folder):

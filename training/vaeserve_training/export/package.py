@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from vaeserve_model.bundle.folder import REFERENCE, Bundle
+from vaeserve_model.bundle.folder import REFERENCE, WEIGHTS, Bundle
 from vaeserve_model.bundle.manifest import Manifest
 from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.nn.posteriors import Full
@@ -26,9 +26,8 @@ logger = logging.getLogger("vaeserve")
 
 
 def package(
-    vae: VAE, schema: Schema, held_out: Array, settings: Mapping[str, Any], foreign: bool = False
+    vae: VAE, schema: Schema, held_out: Array, settings: Mapping[str, Any]
 ) -> tuple[Bundle, Runtime]:
-    """A `foreign` decoder is a user's own, and may have no gradient that exports."""
     vae.cpu().eval().requires_grad_(False)
     vae.mixed_precision = False
     converter = Converter(vae, schema)
@@ -37,16 +36,13 @@ def package(
         refinement, more = converter.convert(converter.refinement_graphs())
         files, cases = files | refinement, cases + more
     except Exception as error:  # the tracer and the exporter raise errors of every kind
-        if not foreign:
-            raise
-        cause = type(error).__name__
         logger.warning(
-            "`refine` is not available: the decoder's gradient does not export (%s)", cause
+            "`refine` is not available: the decoder's gradient does not export (%s). "
+            "The bundle does everything else",
+            type(error).__name__,
         )
     files[REFERENCE] = reference.pack(cases)
-    files["weights.safetensors"] = save(
-        {k: v.contiguous().clone() for k, v in vae.state_dict().items()}
-    )
+    files[WEIGHTS] = save({k: v.contiguous().clone() for k, v in vae.state_dict().items()})
 
     manifest = Manifest(
         data=schema,

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from vaeserve_model.bundle.folder import check_destination, write_bundle
+from vaeserve_model.bundle.folder import write_bundle
 from vaeserve_model.data.rows import rows_of
 from vaeserve_model.data.schema import Column, Schema, TableSchema
 from vaeserve_model.data.sets import Images, Table
@@ -25,7 +25,7 @@ from vaeserve_model.nn.row import Observation, RowLikelihood
 from vaeserve_model.nn.vae import VAE
 from vaeserve_training.data.dataset import FEWEST_ROWS, image_schema
 from vaeserve_training.export.package import package
-from vaeserve_training.report.page import render
+from vaeserve_training.report.page import with_report
 
 LIKELIHOODS = ("bernoulli", "bernoulli-logits", "unit-gaussian", "gaussian")
 GAP_ROUNDS = 4
@@ -46,7 +46,6 @@ class Modules:
 
 
 def export(modules: Modules, data: Table | Images, destination: Path) -> None:
-    check_destination(destination)
     if modules.likelihood not in LIKELIHOODS:
         raise InputError(f"likelihood is one of {', '.join(LIKELIHOODS)}")
     if (modules.likelihood == "gaussian") != (modules.scale is not None):
@@ -61,12 +60,11 @@ def export(modules: Modules, data: Table | Images, destination: Path) -> None:
         vae = _UserVAE(modules, schema, torch.tensor(rows))
     try:
         settings = {"architecture": "exported", "likelihood": modules.likelihood}
-        bundle, runtime = package(vae, schema, rows, settings, foreign=True)
+        bundle, runtime = package(vae, schema, rows, settings)
     except Exception as error:  # the user's code and the exporter raise errors of every kind
         cause = str(error) if isinstance(error, VaeserveError) else _named(error)
         raise TrainingError(f"the modules cannot be exported ({cause}); {ADVICE}") from error
-    page = render(bundle.manifest, runtime, rows)
-    write_bundle(destination, replace(bundle, files={**bundle.files, "report.html": page}))
+    write_bundle(destination, with_report(bundle, runtime, rows))
 
 
 def _schema(data: Table | Images, likelihood: str) -> Schema:

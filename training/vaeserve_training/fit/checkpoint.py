@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,14 +39,24 @@ class Checkpoint:
             "data": self.fingerprint,
             "progress": progress.model_dump_json(),
         }
-        with self._partial.open("wb") as file:
-            file.write(save(tensors, metadata))
-            file.flush()
-            os.fsync(file.fileno())
-        self._partial.replace(self.path)
+        try:
+            with self._partial.open("wb") as file:
+                file.write(save(tensors, metadata))
+                file.flush()
+                os.fsync(file.fileno())
+            self._partial.replace(self.path)
+        except OSError as error:
+            then = "continue with --resume" if self.path.is_file() else "start again"
+            raise TrainingError(
+                f"cannot write the checkpoint {self.path}: {error.strerror}; "
+                f"make room for it there and {then}, or choose another --output"
+            ) from None
+        finally:
+            with suppress(OSError):
+                self._partial.unlink()
 
     def load(self) -> tuple[RunProgress, Groups]:
-        if not self.path.exists():
+        if not self.path.is_file():
             raise TrainingError(f"there is no checkpoint at {self.path}; start without --resume")
         groups: dict[str, dict[str, Tensor]] = {}
         try:
@@ -56,6 +67,10 @@ class Checkpoint:
                     group, name = key.split("/", 1)
                     groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
             return RunProgress.model_validate_json(metadata["progress"]), groups
+        except OSError as error:
+            raise TrainingError(
+                f"cannot read the checkpoint {self.path} ({error}); start without --resume"
+            ) from None
         except (SafetensorError, KeyError, TypeError, ValueError):
             raise TrainingError(
                 f"the checkpoint {self.path} is damaged; start without --resume"
@@ -63,13 +78,12 @@ class Checkpoint:
 
     def set_aside(self) -> Path | None:
         """Keep an earlier run's checkpoint, for a user who forgot --resume."""
-        if not self.path.exists():
+        if not self.path.is_file():
             return None
         return self.path.replace(self.path.with_name(f"{self.path.name}.previous"))
 
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)
-        self._partial.unlink(missing_ok=True)
 
     @property
     def _partial(self) -> Path:

@@ -1,21 +1,27 @@
 """report.html: one self-contained page about a run."""
 
 import base64
+import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from html import escape
 
 import numpy as np
 
+from vaeserve_model.bundle.folder import REPORT, Bundle
 from vaeserve_model.bundle.manifest import HeldOut, Manifest
 from vaeserve_model.data.pictures import draw_grid
 from vaeserve_model.data.rows import TableRows
 from vaeserve_model.data.schema import ImageSchema, TableSchema
+from vaeserve_model.errors import first_line
 from vaeserve_model.inference.operations import Decode, Encode, Sample
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 from vaeserve_training.data.columns import Decision
 from vaeserve_training.fit.progress import Round
 from vaeserve_training.report import charts
+
+logger = logging.getLogger("vaeserve")
 
 MOST_COLUMNS = 24
 GRID_PIXELS = 64  # small pictures are enlarged to this, so that the lines between them stay thin
@@ -42,6 +48,24 @@ td { border-top: 1px solid #e4e7ee }
 figure { margin: 0 }
 img { width: 100%; border-radius: 8px; image-rendering: pixelated }
 """
+
+
+def with_report(
+    bundle: Bundle,
+    runtime: Runtime,
+    held_out: Array,
+    history: Sequence[Round] = (),
+    decisions: Sequence[Decision] = (),
+    warnings: Sequence[str] = (),
+) -> Bundle:
+    """The bundle with its page, or without: a chart that cannot be drawn must not cost a run."""
+    try:
+        page = render(bundle.manifest, runtime, held_out, history, decisions, warnings)
+    except Exception as error:  # matplotlib raises errors of every kind
+        cause = f"{type(error).__name__}: {first_line(error)}"
+        logger.warning("the bundle has no %s, which could not be drawn (%s)", REPORT, cause)
+        return bundle
+    return replace(bundle, files={**bundle.files, REPORT: page})
 
 
 def render(

@@ -10,6 +10,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 
+from vaeserve_model.bundle.folder import REPORT
 from vaeserve_model.bundle.manifest import Manifest
 from vaeserve_training.data.columns import Decision
 from vaeserve_training.data.dataset import Dataset
@@ -98,7 +99,8 @@ class Display:
                 f"Held-out ELBO {figures.elbo:.2f} ± {figures.elbo_std_error:.2f} nats a row"
                 f"{bits}; {figures.active_latents} of {len(manifest.latents)} latents active"
             )
-        self.say(f"Wrote {destination} (model {manifest.id}); see {destination / 'report.html'}")
+        report = f"; see {destination / REPORT}" if REPORT in manifest.files else ""
+        self.say(f"Wrote {destination} (model {manifest.id}){report}")
 
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
