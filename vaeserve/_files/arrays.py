@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+from numpy.lib import format as npy
 
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.storage import allocate, open_bytes
@@ -22,6 +23,10 @@ Opener: TypeAlias = Callable[[], Array]
 _NPY = b"\x93NUMPY"
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _PIECE_VALUES = 1 << 22
+
+MAX_NPY_HEADER = 10_000  # bytes: NumPy's own limit, which it applies only after reading them all
+# A gzipped IDX file may unpack to this size, or to this many times its own. MNIST's is about 5.
+MAX_UNPACKED_BYTES, MAX_UNPACKED_RATIO = 256 << 20, 100
 
 
 def is_array(start: bytes) -> bool:
@@ -41,12 +46,16 @@ def open_array(path: Path) -> Opener:
             raise InputError("this IDX file holds labels; pass the images file that goes with it")
         shape = tuple(int.from_bytes(stream.read(4), "big") for _ in range(start[3]))
         dtype, offset = np.dtype(_IDX_TYPES[start[2]]), stream.tell()
-        # Deflate shrinks by 1032 to 1 at most, so a damaged header cannot claim the whole disk.
-        room = path.stat().st_size * (1032 if zipped else 1) - offset
-        if not 0 < math.prod(shape) * dtype.itemsize <= room:
-            raise InputError(f"the IDX file is damaged or cut short: its header says {shape}")
-        if not zipped:
+        claimed, size = math.prod(shape) * dtype.itemsize, path.stat().st_size
+        if not zipped or not claimed:
+            _check_room(shape, claimed, size - offset)
             return lambda: np.memmap(path, dtype, "r", offset, shape)
+        if claimed > max(MAX_UNPACKED_BYTES, MAX_UNPACKED_RATIO * size):
+            raise InputError(
+                f"its header says {shape}, or {claimed:,} bytes, and the limit for a gzipped IDX "
+                f"file is {MAX_UNPACKED_BYTES >> 20} MiB or {MAX_UNPACKED_RATIO} times its size; "
+                "unpack it first"
+            )
         array = allocate(shape, dtype)
         for piece in _pieces(array):
             if len(data := stream.read(piece.nbytes)) < piece.nbytes:
@@ -60,6 +69,12 @@ def stream_images(opener: Opener, schema: ImageSchema, chunk_rows: int) -> RowSt
     count = len(opener())
     for start in range(0, count, chunk_rows):
         pixels = _shaped(np.array(opener()[start : start + chunk_rows]), schema)
+        if schema.grey_range and pixels.dtype.kind in "iu" and pixels.dtype.itemsize > 1:
+            black, white = schema.grey_range
+            raise InputError(
+                f"an array of {8 * pixels.dtype.itemsize}-bit pixels is not stretched as pictures "
+                f"are; pass 16-bit PNGs, or floats in which {black:,} is 0 and {white:,} is 1"
+            )
         _brightest(pixels, start)
         pixels = pixels.astype(np.uint8 if pixels.dtype.kind in "iu" else np.float32, copy=False)
         yield Chunk(Images(pixels), {}, (start + len(pixels)) / count)
@@ -71,12 +86,38 @@ def _is_idx(start: bytes) -> bool:
 
 def _map_npy(path: Path) -> Array:
     try:
-        return np.lib.format.open_memmap(path, "r")
-    except ValueError as error:
+        with path.open("rb") as file:  # NumPy believes a header's lengths, so they are checked here
+            short = npy.read_magic(file) == (1, 0)
+            length = int.from_bytes(file.read(2 if short else 4), "little")
+            if length > MAX_NPY_HEADER:
+                raise InputError(
+                    f"its .npy header claims {length:,} bytes and the limit is {MAX_NPY_HEADER:,}; "
+                    "save an array of numbers with numpy.save"
+                )
+            file.seek(npy.MAGIC_LEN)
+            read_header = npy.read_array_header_1_0 if short else npy.read_array_header_2_0
+            shape, _, dtype = read_header(file)
+            room = path.stat().st_size - file.tell()
+        if not dtype.hasobject:
+            _check_room(shape, math.prod(shape) * dtype.itemsize, room)
+        return npy.open_memmap(path, "r")
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # NumPy hands the header to Python's tokeniser and parser
         raise InputError(
             "this .npy file is damaged, or holds Python objects, which are never unpickled; "
             "save an array of numbers with numpy.save"
         ) from error
+
+
+def _check_room(shape: tuple[int, ...], claimed: int, room: int) -> None:
+    if not claimed:
+        raise InputError(f"the array is empty: its header gives the shape {shape}")
+    if claimed > room:
+        raise InputError(
+            f"the file is damaged or cut short: its header says {shape}, or {claimed:,} bytes, "
+            f"and the limit is the {max(room, 0):,} that follow it; copy or save it again"
+        )
 
 
 def check_extent(array: Array) -> None:
@@ -145,8 +186,9 @@ def _brightest(pixels: Array, start: int = 0) -> float:
         if not 0 <= low <= high <= top:
             place = tuple(np.argwhere(~((piece >= 0) & (piece <= top)))[0])
             raise InputError(
-                f"image {start + place[0]} has a pixel of {piece[place]:g}; floats must run from "
-                "0 to 1 and whole numbers from 0 to 255, so rescale the array or change its type"
+                f"image {start + place[0]} has a {8 * pixels.dtype.itemsize}-bit pixel of "
+                f"{piece[place]:g}; floats must run from 0 to 1 and whole numbers from 0 to 255, "
+                "so rescale the array to floats, its darkest value to 0 and its brightest to 1"
             )
         start, brightest = start + len(piece), max(brightest, high)
     return brightest

@@ -8,7 +8,7 @@ import numpy as np
 from vaeserve._files.options import MAX_SIDE, ReadOptions
 from vaeserve._files.storage import allocate
 from vaeserve._files.stream import Chunk, RowStream
-from vaeserve_model.data.pictures import appearance_of, decode_picture
+from vaeserve_model.data.pictures import WHITE_16, appearance_of, decode_picture
 from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError
@@ -17,25 +17,34 @@ from vaeserve_model.types import Array
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")
 _OTHER_PICTURES = (".bmp", ".gif", ".tif", ".tiff", ".webp", ".heic", ".avif")
 _NAMED = 5  # files in one message
+_FAINT = 4096  # 16-bit values that span no more are at most 17 greys in 8 bits
+
+MAX_PICTURE_BYTES = 256 << 20
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Images:
     names = _picture_names(folder)
     sizes: Counter[tuple[int, int]] = Counter()
     colour, problems = False, {}
+    counts, inexact = np.zeros(WHITE_16 + 1, np.int64), None
     for name in names:
         try:
-            appearance = appearance_of((folder / name).read_bytes(), known_colour=colour)
+            appearance = appearance_of(_read(folder / name), known_colour=colour)
         except InputError as error:
             problems[name] = error
         else:
             sizes[appearance.size] += 1
             colour = appearance.colour
+            if appearance.counts is not None:
+                counts += appearance.counts
+            if not appearance.exact:
+                inexact = inexact or name
     _report(problems)
     height, width = options.image_size or _fitted(sizes.most_common(1)[0][0])
     shape = (height, width, 3) if colour else (height, width)
-    schema = ImageSchema(shape=shape, likelihood="", resize="cover")
-    return Images(_decoded(folder, names, schema), "cover")
+    grey_range = _grey_range(counts, inexact) if counts.any() else None
+    schema = ImageSchema(shape=shape, likelihood="", resize="cover", grey_range=grey_range)
+    return Images(_decoded(folder, names, schema), "cover", grey_range)
 
 
 def stream_folder(folder: Path, schema: ImageSchema, chunk_rows: int) -> RowStream:
@@ -60,6 +69,34 @@ def _picture_names(folder: Path) -> list[str]:
     return sorted(names)
 
 
+def _read(path: Path) -> bytes:
+    if (size := path.stat().st_size) > MAX_PICTURE_BYTES:
+        raise InputError(
+            f"the file has {size:,} bytes and the limit for a picture is "
+            f"{MAX_PICTURE_BYTES >> 20} MiB; scale it down first"
+        )
+    return path.read_bytes()
+
+
+def _grey_range(counts: Array, inexact: str | None) -> tuple[int, int] | None:
+    """Black and white for 16-bit values that occur so often, or None where 0 and 65,535 will do.
+
+    `inexact` names a picture that is not 16-bit grey, and so cannot be stretched with the rest.
+    """
+    values = np.flatnonzero(counts)
+    low, high = counts.cumsum().searchsorted(counts.sum() * np.array([0.01, 0.99]))
+    if reach := 3 * (high - low):  # a sensor's dead and stuck pixels must not set the range
+        values = values[(values >= low - reach) & (values <= high + reach)]
+    black, white = int(values[0]), int(values[-1])
+    if inexact and white - black <= _FAINT:
+        raise InputError(
+            f"the 16-bit pictures run only from about {black:,} to {white:,}, which 8 bits cannot "
+            f"show. Their contrast is kept if all are 16-bit grey with no alpha, and {inexact!r} "
+            "is not; save them all so, or all in 8 bits"
+        )
+    return (black, white) if not inexact and 0 < white - black < WHITE_16 / 2 else None
+
+
 def _fitted(size: tuple[int, int]) -> tuple[int, int]:
     scale = min(MAX_SIDE / max(size), 1)
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
@@ -69,7 +106,7 @@ def _decoded(folder: Path, names: list[str], schema: ImageSchema) -> Array:
     pixels, problems = allocate((len(names), *schema.shape)), {}
     for index, name in enumerate(names):
         try:
-            pixels[index] = decode_picture((folder / name).read_bytes(), schema)
+            pixels[index] = decode_picture(_read(folder / name), schema)
         except InputError as error:
             problems[name] = error
     _report(problems)

@@ -15,6 +15,8 @@ from vaeserve_model.types import Array
 
 MAX_PIXELS = 64_000_000  # room for a camera's photograph; 256 MB once decoded
 
+WHITE_16 = 65_535
+
 _MODES = {1: "L", 3: "RGB"}
 _GUTTER, _GUTTER_SHADE = 2, 128
 
@@ -29,6 +31,8 @@ class Appearance:
 
     size: tuple[int, int]  # height and width, once upright
     colour: bool
+    exact: bool  # it is 16-bit grey, the only kind whose 16 bits Pillow keeps
+    counts: Array | None  # of a 16-bit picture: how often each value occurs
 
 
 def appearance_of(data: bytes, *, known_colour: bool = False) -> Appearance:
@@ -37,10 +41,12 @@ def appearance_of(data: bytes, *, known_colour: bool = False) -> Appearance:
         width, height = picture.size
         if picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
             width, height = height, width
-        if known_colour or picture.mode in ("1", "L", "LA", "I;16"):
-            return Appearance((height, width), known_colour)
-        pixels = np.asarray(_opaque(picture).convert("RGB"))
-        return Appearance((height, width), bool((pixels != pixels[..., :1]).any()))
+        colour, exact = known_colour, picture.mode == "I;16"
+        if not (colour or exact or picture.mode in ("1", "L", "LA")):
+            pixels = np.asarray(_opaque(picture).convert("RGB"))
+            colour = bool((pixels != pixels[..., :1]).any())
+        counts = _counts(picture) if _has_16_bits(data) else None
+        return Appearance((height, width), colour, exact, counts)
 
 
 def decode_picture(data: bytes, schema: ImageSchema) -> Array:
@@ -52,8 +58,13 @@ def decode_picture(data: bytes, schema: ImageSchema) -> Array:
             "pass the pixels as an array"
         )
     with _opened(data) as picture:
+        if schema.grey_range and _has_16_bits(data) and picture.mode != "I;16":
+            raise InputError(
+                "the model takes 16-bit grey, and a 16-bit picture with colour or alpha is read "
+                "in 8 bits, which loses its contrast; save it as 16-bit grey"
+            )
         ImageOps.exif_transpose(picture, in_place=True)
-        plain = _opaque(picture).convert(_MODES[schema.channels])
+        plain = _opaque(picture, schema.grey_range).convert(_MODES[schema.channels])
     if plain.size != (width, height):
         if schema.resize == "none":
             raise InputError(
@@ -104,12 +115,30 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
         raise UnreadablePicture("not a PNG or JPEG picture, or a damaged one") from error
 
 
-def _opaque(picture: Image.Image) -> Image.Image:
+def _has_16_bits(data: bytes) -> bool:
+    return data.startswith(b"\x89PNG") and data[24] == 16  # the depth, in the first chunk
+
+
+def _counts(picture: Image.Image) -> Array:
+    counts = np.zeros(WHITE_16 + 1, np.int64)
+    if picture.mode != "I;16":  # only the high byte of each value is left
+        counts[::257] = np.reshape(picture.histogram(), (-1, 256))[:3].sum(0)
+        return counts
+    values = np.asarray(picture).ravel()
+    for piece in np.array_split(values, len(values) // 2**22 + 1):  # bincount copies to 64 bits
+        counts += np.bincount(piece, minlength=len(counts))
+    if "transparency" in picture.info:
+        counts[picture.info["transparency"]] = 0
+    return counts
+
+
+def _opaque(picture: Image.Image, grey_range: tuple[int, int] | None = None) -> Image.Image:
     """The picture in 8 bits without transparency, as a viewer shows it on a white page."""
-    if picture.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey at 255
-        deep = np.asarray(picture).astype(np.uint32)
-        deep[deep == picture.info.get("transparency", -1)] = 65535
-        return Image.fromarray(((deep + 128) // 257).astype(np.uint8))
+    if picture.mode == "I;16":  # Pillow's own conversion clips 16-bit grey at 255
+        shades = np.interp(np.arange(WHITE_16 + 1), grey_range or (0, WHITE_16), (0, 255))
+        if "transparency" in picture.info:
+            shades[picture.info["transparency"]] = 255
+        return Image.fromarray(shades.round().astype(np.uint8)[np.asarray(picture)])
     if picture.has_transparency_data:
         page = Image.new("RGBA", picture.size, "white")
         page.alpha_composite(picture.convert("RGBA"))

@@ -77,6 +77,11 @@ class ImageSchema(Frozen):
         description="`cover` scales a picture to cover the shape and crops its centre; "
         "`none` takes only pictures of the model's size.",
     )
+    grey_range: tuple[int, int] | None = Field(
+        None,
+        description="The 16-bit values that are black and white, if not 0 and 65,535.",
+        exclude_if=lambda value: value is None,  # older bundles and checkpoints keep their hashes
+    )
 
     @cached_property
     def width(self) -> int:

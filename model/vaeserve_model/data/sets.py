@@ -30,6 +30,7 @@ class Images:
 
     pixels: Array
     resize: Literal["none", "cover"] = "none"
+    grey_range: tuple[int, int] | None = None  # the 16-bit values that became 0 and 255
 
     def __len__(self) -> int:
         return len(self.pixels)

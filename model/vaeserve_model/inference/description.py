@@ -26,6 +26,9 @@ class ModelDescription(Frozen):
         None, description="An image's height, width and channels."
     )
     resize: str | None = None
+    grey_range: tuple[int, int] | None = Field(
+        None, description="The values of a 16-bit picture that count as black and white."
+    )
     likelihood: str
     posterior: str
     prior: str
@@ -45,7 +48,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
     manifest, schema = runtime.manifest, runtime.schema
     data: dict[str, Any]
     if isinstance(schema, ImageSchema):
-        data = {"shape": schema.shape, "resize": schema.resize}
+        data = {"shape": schema.shape, "resize": schema.resize, "grey_range": schema.grey_range}
     else:
         data = {"columns": schema.names, "types": [column.type for column in schema.columns]}
         data |= {"features": schema.columns, "ignored": schema.ignored, "missing": schema.missing}

@@ -84,6 +84,33 @@ def test_idx(save, pack):
         read_data(save(pack(struct.pack(">2i", 0x801, 1) + b"\1"), "other"), PLAIN)
 
 
+def npy_header(text):
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(text)) + text.encode() + bytes(64)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"\x93NUMPY\2\0\xf0\xff\xff\xff{", "limit is 10,000"),
+        (npy_header(str({"descr": "<f8", "fortran_order": False, "shape": (2**62, 9)})), "the 64"),
+        (npy_header("{'descr': ("), "damaged"),
+        (gzip.compress(struct.pack(">4i", 0x803, 10**6, 28, 28), mtime=0), "256 MiB or 100 times"),
+    ],
+    ids=["long header", "vast shape", "open header", "gzip bomb"],
+)
+def test_a_header_is_not_believed(tmp_path, content, message):
+    (tmp_path / "array").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_data(tmp_path / "array", PLAIN)
+
+
+def test_a_vast_picture_file_is_not_read(tmp_path):
+    with (tmp_path / "a.png").open("wb") as file:
+        file.truncate(257 << 20)
+    with pytest.raises(InputError, match=r"'a\.png'.*256 MiB"):
+        read_data(tmp_path, PLAIN)
+
+
 @pytest.mark.parametrize("saved", [GREY, GREY.reshape(5, -1), GREY[:, None]])
 def test_arrays_stream_in_the_shape_of_the_model(tmp_path, saved):
     np.save(path := tmp_path / "a.npy", saved)

@@ -33,8 +33,8 @@ def image_schema(images: Images, likelihood: str) -> ImageSchema:
     if likelihood not in ("pixel", "bernoulli", "gaussian", "unit-gaussian"):
         raise InputError("for images, --likelihood is pixel, bernoulli, gaussian or unit-gaussian")
     shape = images.pixels.shape[1:]
-    return ImageSchema.model_validate(
-        {"shape": shape, "likelihood": likelihood, "resize": images.resize}
+    return ImageSchema(
+        shape=shape, likelihood=likelihood, resize=images.resize, grey_range=images.grey_range
     )
 
 

@@ -12,6 +12,7 @@ from rich.table import Table
 
 from vaeserve_model.bundle.folder import REPORT
 from vaeserve_model.bundle.manifest import Manifest
+from vaeserve_model.data.schema import ImageSchema
 from vaeserve_training.data.columns import Decision
 from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.fit.defaults import Design
@@ -44,6 +45,12 @@ class Display:
             kinds = Counter(d.column.type for d in decisions if d.column)
             counted = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
             self.say(f"Columns: {counted}; report.html lists them")
+        if isinstance(dataset.schema, ImageSchema) and dataset.schema.grey_range:
+            black, white = dataset.schema.grey_range
+            self.say(
+                f"16-bit pictures: {black:,} and below is black, and {white:,} and above is white. "
+                "The bundle records this range, and scoring applies it"
+            )
         split = dataset.split
         self.say(
             f"{len(split.training):,} rows to train, {len(split.validation):,} to validate and "
