@@ -89,7 +89,10 @@ def test_released_client_works_on_a_model_trained_today(kind, released_code, tra
         "assert vaeserve.__file__.startswith(sys.argv[2]);"
         "print(json.dumps(observations.answers(vaeserve.Client(sys.argv[1], trust_env=False))))"
     )
-    roots = [FIXTURES.parent, *(released_code / root for root in ("", "model", "service"))]
+    roots = [
+        FIXTURES.parent,
+        *(released_code / root for root in ("", "model", "service", "training")),
+    ]
     with serving_in_thread(bundle) as (http, _):
         said = subprocess.check_output(
             [sys.executable, "-c", script, str(http.base_url), released_code],
