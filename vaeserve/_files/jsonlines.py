@@ -1,101 +1,101 @@
-"""JSON Lines. Cells are passed on as text, since a key's type may change from line to line."""
+"""JSON Lines, or an array of objects. Cells go on as text, as a key's type may vary by row."""
 
 import json
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TextIO, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.json
 
+from vaeserve._files import limits
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
-from vaeserve._files.storage import open_text
-from vaeserve._files.texts import spell, text_of
+from vaeserve._files.storage import lines_of, open_text
+from vaeserve._files.texts import spell
 from vaeserve_model.errors import InputError, quote
 
-_KEY_LINES = 10_000  # the columns are the keys of so many lines
+_KEY_LINES = 10_000  # the columns of JSON Lines are the keys of so many lines
+_PIECE_CELLS = 1 << 15  # held as Python objects at one time
 
-_ARROW_TYPES: dict[frozenset[type], pa.DataType] = {
-    frozenset({bool}): pa.bool_(),
-    frozenset({int}): pa.int64(),
-    frozenset({float}): pa.float64(),
-    frozenset({int, float}): pa.float64(),
-}
+_Row: TypeAlias = tuple[int, dict[str, Any], float]  # its place, its cells and the share read
 
 
 def json_source(path: Path, options: ReadOptions) -> Source:
-    skipped = options.skip_rows or 0
     with open_text(path, options.encoding) as (file, _):
-        head = _objects(islice(file, skipped, skipped + _KEY_LINES), skipped + 1)
-    kinds: dict[str, set[type]] = {}
-    for row in head.values():
-        for key, value in row.items():
-            kinds.setdefault(key, set()).add(type(value))
-    schema = pa.schema(
-        (key, _ARROW_TYPES.get(frozenset(found - {type(None)}), pa.string()))
-        for key, found in kinds.items()
-    )
+        is_array = not options.skip_rows and file.read(4096).lstrip().startswith("[")
+        file.seek(0)
+        array = _array(file) if is_array else None
+    unit: Literal["line", "row"] = "row" if is_array else "line"
+
+    def objects() -> Generator[_Row, None, None]:
+        if array is not None:
+            yield from ((place, row, (place + 1) / len(array)) for place, row in enumerate(array))
+            return
+        with open_text(path, options.encoding) as (file, progress):
+            for place, line in islice(enumerate(lines_of(file), 1), options.skip_rows, None):
+                if not line.isspace():
+                    yield place, _object(line, place), progress()
+
+    keys: dict[str, None] = {}
+    with closing(objects()) as head:
+        for place, row, _ in islice(head, None if is_array else _KEY_LINES):
+            keys |= dict.fromkeys(row)
+            limits.check_columns(len(keys), f"{unit} {place}")
 
     def batches(rows: int) -> Generator[Batch, None, None]:
-        with open_text(path, options.encoding) as (file, progress):
-            place, rest = skipped + 1, islice(file, skipped, None)
-            while block := list(islice(rest, rows)):
-                if (table := _uniform_block(block, schema)) is not None:
-                    columns = [text_of(c.combine_chunks(), options.decimal) for c in table.columns]
-                    yield Batch(columns, place + np.arange(len(block)), progress())
-                else:
-                    objects = _objects(block, place)
-                    columns = _columns(objects, schema.names, options.decimal)
-                    yield Batch(columns, np.array(list(objects)), progress())
-                place += len(block)
+        with closing(objects()) as rest:
+            while batch := _batch(islice(rest, rows), list(keys), options.decimal):
+                yield batch
 
-    return Source(schema.names, batches, "line")
+    return Source(list(keys), batches, unit)
 
 
-def _uniform_block(lines: list[str], schema: pa.Schema) -> pa.Table | None:
-    """The block by Arrow's faster parser, if each line is a row of the types seen at the start."""
-    data = "".join(lines).encode()
+def _parse(text: str, first_line: int) -> Any:
     try:
-        table = pyarrow.json.read_json(
-            pa.BufferReader(data),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(data)),
-            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return table if len(table) == len(lines) else None
+        return json.loads(text)  # unlike orjson, it takes the NaN that Python writes
+    except (ValueError, RecursionError) as error:
+        place = first_line + getattr(error, "lineno", 1) - 1
+        raise InputError(
+            f"line {place} is not valid JSON ({getattr(error, 'msg', 'too long or too deep')}); "
+            'save an array of objects, or one whole object such as {"age": 31} on each line'
+        ) from error
 
 
-def _objects(lines: Iterable[str], first: int) -> dict[int, dict[str, Any]]:
-    """The object on each line that is not blank, by line number."""
-    objects = {}
-    for place, line in enumerate(lines, first):
-        if line.strip():
-            try:
-                row = json.loads(line)  # unlike orjson, it takes the NaN that Python writes
-            except (ValueError, RecursionError):
-                row = None
-            if not isinstance(row, dict):
+def _object(line: str, place: int) -> dict[str, Any]:
+    row = _parse(line.rstrip(), place)
+    if not isinstance(row, dict):
+        raise InputError(f'line {place}, {quote(row)}, is not a JSON object such as {{"age": 31}}')
+    return row
+
+
+def _array(file: TextIO) -> list[dict[str, Any]]:
+    most = limits.JSON_ARRAY_CHARACTERS
+    text = file.read(most + 1)
+    limits.check(len(text), most, "this JSON array", "characters", "save it as JSON Lines")
+    rows: list[Any] = _parse(text, 1)
+    for place, row in enumerate(rows):
+        if not isinstance(row, dict):
+            raise InputError(f'row {place}, {quote(row)}, is not an object such as {{"age": 31}}')
+    return rows
+
+
+def _batch(rows: Iterator[_Row], keys: list[str], decimal: str | None) -> Batch | None:
+    known, places, pieces = set(keys), [], []
+    while piece := list(islice(rows, _PIECE_CELLS // len(keys) + 1)):
+        for place, row, _ in piece:
+            if not row.keys() <= known:
                 raise InputError(
-                    f"line {place}, {quote(line.strip())}, is not a JSON object; "
-                    'JSON Lines has one whole row such as {"age": 31} on each line'
+                    f"line {place} has the key {quote(min(row.keys() - known))}, which the first "
+                    f"{_KEY_LINES:,} lines lack; add it to the first line, as null"
                 )
-            objects[place] = row
-    return objects
-
-
-def _columns(
-    objects: dict[int, dict[str, Any]], keys: list[str], decimal: str | None
-) -> list[pa.Array]:
-    known = set(keys)
-    for place, row in objects.items():
-        if new := row.keys() - known:
-            raise InputError(
-                f"line {place} has the key {quote(min(new))}, which the first {_KEY_LINES:,} "
-                "lines lack; add it to the first line, as null"
-            )
-    rows = objects.values()
-    return [pa.array([spell(row.get(key), decimal) for row in rows], pa.string()) for key in keys]
+            places.append(place)
+        cells = [spell(row.get(key), decimal) for _, row, _ in piece for key in keys]
+        pieces.append(pa.array(cells, pa.string()))
+        progress = piece[-1][2]
+    if not pieces:
+        return None
+    flat, starts = pa.concat_arrays(pieces), len(keys) * np.arange(len(places))
+    return Batch([flat.take(starts + i) for i in range(len(keys))], np.array(places), progress)

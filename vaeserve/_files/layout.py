@@ -1,30 +1,30 @@
 """Where the table stands in a grid of cells, and whether its first row names the columns."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import chain, islice, takewhile
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from vaeserve._files import limits
+from vaeserve._files.header import continues_header, names_columns
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch
 from vaeserve._files.spelling import is_number_like, tidy
+from vaeserve._files.storage import ShareRead
 from vaeserve_model.data.schema import GAP_MARKERS, fold
 from vaeserve_model.errors import InputError, quote
+from vaeserve_model.types import Array
 
-HEAD_ROWS = 100  # enough to see past any title
+HEAD_ROWS = 100
 
+_PIECE_CELLS = 1 << 15  # held as Python strings at one time
 
-class Record(NamedTuple):
-    place: int
-    cells: list[str]
-
-    @property
-    def blank(self) -> bool:
-        return not any(map(tidy, self.cells))
+Record: TypeAlias = tuple[int, list[str]]  # a row's place and its cells
 
 
 @dataclass(frozen=True)
@@ -32,28 +32,92 @@ class Layout:
     header: list[str] | int
     start: int  # the place of the first row of data
     kept: range  # the cells that hold the table; those around them are empty
-    span: int  # how many cells most records have
+    echoes: Sequence[str] = ()  # the names, if a row of them further down cannot be data
 
-    def batch(self, records: Iterable[Record], progress: float) -> Batch:
-        """The records that are not blank, as columns of text."""
-        filled = [record for record in records if not record.blank]
+    def batches(
+        self, records: Iterator[Record], rows: int, progress: ShareRead
+    ) -> Generator[Batch, None, None]:
+        """The rows of data, as columns of text."""
+        width = len(self.kept)
+        first = next((record for record in records if record[0] >= self.start), None)
+        records = chain([first] if first else [], records)
+        step = max(_PIECE_CELLS // width, 1)
+        while True:
+            sizes = (min(step, rows - done) for done in range(0, rows, step))
+            pieces = (self._piece(islice(records, size)) for size in sizes)
+            found = list(takewhile(lambda piece: len(piece[0]), pieces))
+            if not found:
+                return
+            places = np.concatenate([places for places, _ in found])
+            cells = pa.concat_arrays([cells for _, cells in found])
+            starts = width * np.flatnonzero(self._is_data(cells, places))
+            columns = [cells.take(starts + i) for i in range(width)]
+            yield Batch(columns, places[starts // width], progress())
+
+    def _piece(self, records: Iterable[Record]) -> tuple[Array, pa.Array]:
+        """The records' places, and their cells end to end."""
         first, last = self.kept.start, self.kept.stop
-        for place, cells in filled:
-            if len(cells) < last or "".join(cells[:first] + cells[last:]).strip():
+        places: list[int] = []
+        flat: list[str] = []
+        for place, cells in records:
+            if first or len(cells) != last:
+                if is_blank(cells):
+                    cells = [""] * last
+                if len(cells) < last or not is_blank(cells[:first] + cells[last:]):
+                    raise InputError(
+                        f"line {place}, which starts {quote(cells[0])}, has {len(cells)} cells "
+                        f"where the table has {last}; mend or quote it, or set --separator or "
+                        "--skip-rows"
+                    )
+                cells = cells[first:last]
+            places.append(place)
+            flat += cells
+        return np.array(places, np.int64), pa.array(flat, pa.string())
+
+    def _is_data(self, cells: pa.Array, places: Array) -> Array:
+        """False for blank rows, and for the header where it comes again, as in joined files."""
+        width = len(self.kept)
+        cells = pc.utf8_trim_whitespace(cells)
+        data: Array = np.asarray(pc.binary_length(cells)).reshape(-1, width).sum(axis=1) > 0
+        names = pa.array([name for name in self.echoes if name], pa.string())
+        last = cells.take(np.arange(width - 1, len(cells), width))
+        for index in np.flatnonzero(pc.is_in(last, names)):
+            row = cells.slice(index * width, width).to_pylist()
+            if row == self.echoes:
+                data[index] = False
+            elif 2 * len(set(row) & set(self.echoes) - {""}) >= max(width, 3):
                 raise InputError(
-                    f"line {place}, which starts {quote(cells[0])}, has {len(cells)} cells where "
-                    f"the table has {last}; mend or quote it, or set --separator or --skip-rows"
+                    f"line {places[index]}, {quote(', '.join(row))}, is a header that differs "
+                    "from the first; join only files that have the same columns in the same order"
                 )
-        columns = [pa.array([cells[i] for _, cells in filled], pa.string()) for i in self.kept]
-        return Batch(columns, np.array([place for place, _ in filled]), progress)
+        return data
+
+
+def is_blank(cells: list[str]) -> bool:
+    return not "".join(cells).strip()
+
+
+def head_of(records: Iterable[Record]) -> list[Record]:
+    """The first records that are not blank: enough to see past any title, fewer if very wide."""
+    head: list[Record] = []
+    size = 0
+    for place, cells in records:
+        limits.check_columns(len(cells), f"line {place}")
+        if not is_blank(cells):
+            head.append((place, cells))
+            size += len(cells) + sum(map(len, cells))
+        if len(head) == HEAD_ROWS or (len(head) > 4 and size > limits.LINE_CHARACTERS):
+            break
+    return head
 
 
 def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[str]) -> Layout:
-    """`head` is the first records that are not blank, and `wanted` a model's column names."""
+    """`wanted` is a model's column names."""
     if not head:
         raise InputError("there are no rows" + (" after --skip-rows" if options.skip_rows else ""))
-    span = Counter(len(record.cells) for record in reversed(head)).most_common(1)[0][0]
-    rows = [[tidy(cell) for cell in record.cells] for record in head]
+    places = [place for place, _ in head]
+    rows = [[tidy(cell) for cell in cells] for _, cells in head]
+    span = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     used = sorted({i for row in rows if len(row) == span for i, cell in enumerate(row) if cell})
     grid = [row + [""] * (span - len(row)) for row in rows]
     gaps = GAP_MARKERS | {fold(marker) for marker in options.missing}
@@ -61,7 +125,7 @@ def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[s
     def is_header(index: int) -> bool | None:
         if wanted and set(map(fold, wanted)) <= set(map(fold, grid[index])):
             return True
-        return _names_columns(grid[index], grid[index + 1 :], gaps)
+        return names_columns(grid[index], grid[index + 1 :], gaps)
 
     top = 0
     if options.skip_rows is None and options.header is not False:
@@ -71,24 +135,37 @@ def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[s
     named = is_header(top) if options.header is None else options.header
     if len(rows[top]) <= used[-1] and options.skip_rows is None and len(head) > top + 1:
         raise InputError(
-            f"line {head[top].place} has {len(rows[top])} cells and most lines have {span}; pass "
+            f"line {places[top]} has {len(rows[top])} cells and most lines have {span}; pass "
             "over a title with --skip-rows, or set --separator if the lines are split wrongly"
         )
     if named is None:
         raise InputError(
-            f"line {head[top].place}, {quote(', '.join(grid[top]))}, could be column names or "
+            f"line {places[top]}, {quote(', '.join(grid[top]))}, could be column names or "
             "data; say which with --header or --no-header"
         )
     if not named:
         kept = range(span) if span == len(wanted) else range(used[0], used[-1] + 1)
-        return Layout(len(kept), head[top].place, kept, span)
+        return Layout(len(kept), places[top], kept)
     used = [i for i in used if any(row[i] for row in grid[top:])]
     used += [i for i, name in enumerate(grid[top]) if name]
     kept = range(min(used), max(used) + 1)
     # Dashes under the names are a rule, or a row of units that has none to give.
-    body = (r for r in head[top + 1 :] if len(kept) == 1 or "".join(r.cells).strip("-+ "))
-    start = next((record.place for record in body), head[-1].place + 1)
-    return Layout(grid[top][kept.start : kept.stop], start, kept, max(span, kept.stop))
+    body = [i for i in range(top + 1, len(grid)) if len(kept) == 1 or "".join(grid[i]).strip("-+ ")]
+    names = grid[top][kept.start : kept.stop]
+    below = [row for i in body if (row := grid[i][kept.start : kept.stop]) != names]
+    if options.header is None and below and continues_header(below[0], below[1:], gaps):
+        place = places[body[0]]
+        raise InputError(
+            f"line {place}, {quote(', '.join(below[0]))}, looks like units or a second header "
+            f"row; delete it, or take the names from it with --skip-rows {place - 1}, or pass "
+            "--header if it is data"
+        )
+    # Where a ticked box holds its column's name, a row of all the names is a row of ticks.
+    ticks = any(
+        name and name == cell for row in below for name, cell in zip(names, row, strict=False)
+    )
+    echoes = () if ticks or all(map(is_number_like, names)) else names
+    return Layout(names, places[body[0]] if body else places[-1] + 1, kept, echoes)
 
 
 def _below_titles(grid: list[list[str]], used: list[int]) -> int:
@@ -100,44 +177,3 @@ def _below_titles(grid: list[list[str]], used: list[int]) -> int:
         if len(columns) > 3 and sum(bool(row[i]) for i in columns) > 0.75 * len(columns):
             return index
     return 0
-
-
-def _names_columns(row: list[str], body: list[list[str]], gaps: frozenset[str]) -> bool | None:
-    """Names are words above numbers, or words that do not come again. None: cannot tell."""
-    if not body:
-        return not any(map(is_number_like, row))
-    below = [
-        [cell for cell in cells if fold(cell) not in gaps] for cells in zip(*body, strict=False)
-    ]
-    pairs = list(zip(row, below, strict=False))
-    numeric = [(top, cells) for top, cells in pairs if _mostly(map(is_number_like, cells))]
-    numbers = [top for top, _ in numeric if is_number_like(top)]
-    words = [top for top, _ in numeric if not is_number_like(top) and fold(top) not in gaps]
-    if words:
-        return True if len(words) > len(numbers) else None
-    if not numbers:
-        return not _mostly(top in cells for top, cells in pairs if top)
-    fractions = any("." in cell or "," in cell for _, cells in numeric for cell in cells)
-    if fractions and numbers == [str(i) for i in range(len(numbers))]:
-        return True if len(numbers) > 2 else None
-    # Years or wavelengths can be names too.
-    if _is_series(numbers) and not _is_series([cells[0] for _, cells in numeric]):
-        return None
-    return False
-
-
-def _is_series(cells: list[str]) -> bool:
-    try:
-        values = [float(cell.replace(",", ".")) for cell in cells]
-    except ValueError:
-        return False
-    steps = {after - before for before, after in pairwise(values)}
-    years = all(value.is_integer() and 1900 <= value <= 2100 for value in values)
-    if not steps or min(steps) <= 0 <= max(steps):
-        return False
-    return years or len(values) >= 8 or (len(values) >= 3 and steps == {1})
-
-
-def _mostly(truths: Iterable[bool]) -> bool:
-    counts = Counter(truths)
-    return counts[True] > counts[False]

@@ -20,7 +20,7 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     sheet: str | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str = "utf-8"
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()  # columns that are text unless clean numbers, and never an error
     image_size: tuple[int, int] | None = None  # height and width

@@ -23,8 +23,9 @@ Format = Literal["folder", "array", "parquet", "workbook", "json", "delimited"]
 
 _DEFAULTS = ReadOptions()
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PICTURES = (".png", ".jpg", ".jpeg")
 _REMEDIES = {
-    (".png", ".jpg", ".jpeg"): "this is one picture; pass the folder that holds it",
+    _PICTURES: "this is one picture; pass the folder that holds it",
     (".npz",): "an .npz holds several arrays; save the one to use with numpy.save",
     (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"): "this is an archive; unpack it first",
     (".pkl", ".pickle", ".pt", ".h5", ".mat", ".feather", ".arrow", ".db", ".sqlite"): (
@@ -85,7 +86,7 @@ def table_from_frame(
 
 def _format_of(path: Path) -> Format:
     if path.is_dir():
-        return "folder"
+        return "parquet" if _holds_parquet(path) else "folder"
     if path.exists() and not path.is_file():
         raise InputError("a pipe or device cannot be read twice; save the data to a file first")
     with open_bytes(path) as (stream, _):
@@ -102,9 +103,21 @@ def _format_of(path: Path) -> Format:
             raise InputError(remedy)
     if suffix in _WORKBOOKS or start.startswith(b"PK\x03\x04"):
         return "workbook"
-    if suffix in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"'):
+    if suffix in (".jsonl", ".ndjson", ".json") or start.startswith((b'{"', b'[{"')):
         return "json"
     return "delimited"
+
+
+def _holds_parquet(folder: Path) -> bool:
+    """Whether this is a table in parts, and not pictures with a table of labels beside them."""
+    found = False
+    for path in folder.rglob("*"):
+        if path.suffix.lower() in _PICTURES:
+            return False
+        if not found and path.is_file():
+            with path.open("rb") as file:
+                found = file.read(4) == b"PAR1"
+    return found
 
 
 def _source(path: Path, kind: Format, options: ReadOptions, wanted: Sequence[str] = ()) -> "Source":
@@ -112,7 +125,7 @@ def _source(path: Path, kind: Format, options: ReadOptions, wanted: Sequence[str
 
     match kind:
         case "folder":
-            raise InputError("this is a folder, and the model takes a table; pass one file")
+            raise InputError("the model takes a table; pass one file, or a folder of Parquet parts")
         case "array":
             return typed.array_source(arrays.open_array(path))
         case "parquet":
@@ -132,11 +145,6 @@ def _blaming(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    except UnicodeError as error:
-        raise InputError(
-            f"{path}: this is not {getattr(error, 'encoding', 'readable')} text; name its encoding "
-            "with --encoding (Windows programs often write cp1252 or utf-16)"
-        ) from error
     except (BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: the gzip data is damaged or cut short") from error
     except OSError as error:

@@ -1,20 +1,26 @@
 """Files opened for reading, and room for arrays that may not fit in memory."""
 
+import codecs
 import gzip
 import io
 import math
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, TextIO, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from vaeserve._files import limits
+from vaeserve_model.errors import InputError
 from vaeserve_model.types import Array
 
 IN_MEMORY_BYTES = 256 << 20
+
+_USUAL_ENCODINGS = "utf-8", "cp1252", "utf-16", "latin-1"
 
 ShareRead: TypeAlias = Callable[[], float]
 
@@ -31,8 +37,34 @@ def open_bytes(path: Path) -> Iterator[tuple[BinaryIO | gzip.GzipFile, ShareRead
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[tuple[TextIO, ShareRead]]:
-    with open_bytes(path) as (stream, progress), io.TextIOWrapper(stream, encoding) as text:
-        yield text, progress
+    """The file as text. A UnicodeError while it is open is put down to the encoding."""
+    tried = codecs.lookup(encoding).name.removesuffix("-sig")
+    codec = "utf-8-sig" if tried == "utf-8" else encoding
+    try:
+        with open_bytes(path) as (stream, progress), io.TextIOWrapper(stream, codec) as text:
+            yield text, progress
+    except UnicodeError as error:
+        others = [name for name in _USUAL_ENCODINGS if codecs.lookup(name).name != tried]
+        raise InputError(
+            f"this is not {encoding} text; name its encoding with --encoding, "
+            f"such as {', '.join(others)}"
+        ) from error
+
+
+def lines_of(text: TextIO) -> Iterator[str]:
+    """The lines, none of which is held whole if it is past the limit."""
+
+    def blocks() -> Iterator[io.StringIO]:
+        place, most = 1, limits.LINE_CHARACTERS
+        while block := text.read(1 << 16):
+            place += block.count("\n")
+            block += text.readline(most + 1)
+            last = len(block) - 1 - block.rfind("\n", 0, -1)
+            limits.check(last, most, f"line {place}", "characters", "put each row on its own line")
+            place += block.count("\n", 1 << 16)
+            yield io.StringIO(block)
+
+    return chain.from_iterable(blocks())
 
 
 def allocate(shape: tuple[int, ...], dtype: DTypeLike = np.uint8) -> Array:

@@ -1,38 +1,42 @@
 """Spreadsheets: xlsx, and the older formats that calamine reads too."""
 
-from collections.abc import Generator, Sequence
-from itertools import islice
+import zlib
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from xml.parsers.expat import ExpatError
+from zipfile import BadZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from vaeserve._files.layout import HEAD_ROWS, Record, find_layout
+from vaeserve._files.layout import Record, find_layout, head_of
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
 from vaeserve._files.texts import spell
+from vaeserve._files.workbook_size import check_workbook
 from vaeserve_model.data.schema import fold
 from vaeserve_model.errors import InputError, quote
 
 
 def workbook_source(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Source:
     try:
+        check_workbook(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             grid = _chosen_grid(book, options.sheet)
-    except CalamineError as error:
+    except (CalamineError, BadZipFile, ExpatError, zlib.error) as error:
         raise InputError(f"this is not a readable workbook ({error})") from error
 
-    def record(index: int) -> Record:
-        return Record(index + 1, [spell(value, options.decimal) or "" for value in grid[index]])
+    done = 0
 
-    records = map(record, range(options.skip_rows or 0, len(grid)))
-    head = list(islice((found for found in records if not found.blank), HEAD_ROWS))
-    layout = find_layout(head, options, wanted)
+    def records() -> Iterator[Record]:
+        nonlocal done
+        for done in range((options.skip_rows or 0) + 1, len(grid) + 1):
+            yield done, [spell(value, options.decimal) or "" for value in grid[done - 1]]
+
+    layout = find_layout(head_of(records()), options, wanted)
 
     def batches(rows: int) -> Generator[Batch, None, None]:
-        for start in range(layout.start - 1, len(grid), rows):
-            stop = min(start + rows, len(grid))
-            yield layout.batch(map(record, range(start, stop)), stop / len(grid))
+        return layout.batches(records(), rows, lambda: done / len(grid))
 
     return Source(layout.header, batches, handmade=True)
 

@@ -27,6 +27,11 @@ SAVED = {
     "pipes": "kind|size|count\nant|15e-1|3\nbee, big|-|+4\nant|1,250.25|5.0\n",
     "decimal commas": "kind;size;count\nant;1,5;3\nbee, big;n/a;4\nant;1.250,25;5\n",
     "quoted commas": 'kind,size,count\nant,"1,5",3\n"bee, big",,4\nant,"1 250,25",5\n',
+    "single quotes": "'kind','size','count'\n'ant',1.5,3\n'bee, big','',4\n'ant',1250.25,5\n",
+    "stray semicolons": CLEAN.replace("\n", ";;;\n") + ";;;\n",
+    "stray commas": "kind;size;count;,,\nant;1,5;3;,\nbee, big;;4;,\nant;1250,25;5;\n;;;,,\n",
+    "header again": CLEAN.replace("4\n", "4\n\nkind,size,count\n"),
+    "header twice": "kind,size,count\n" + CLEAN,
     "letter case": CLEAN.replace("ant,1250", "Ant,1250"),
 }
 
@@ -63,6 +68,14 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, form):
         ("a\ncafe\u0301\ncaf\u00e9\n", {}, {"a": ["caf\u00e9"] * 2}),
         ("a,b\n1,1\n2,2\n3+,3\n", {"text": ("A", "b")}, {"a": ["1", "2", "3+"], "b": [1, 2, 3]}),
         ('a,b\n"x\ny",1\n5" nail,2\n', {}, {"a": ["x\ny", '5" nail'], "b": [1, 2]}),
+        ("\ufeffa\n1\n", {"encoding": "UTF8"}, {"a": [1]}),
+        (
+            "a,b\nx,p\ny,q\na,b\nx,q\n",
+            {"header": True},
+            {"a": ["x", "y", "x"], "b": ["p", "q", "q"]},
+        ),
+        ("a,b\na,\na,b\n", {"header": True}, {"a": ["a", "a"], "b": [None, "b"]}),
+        ("a,b\n't Zand,1\nx;,2\n", {}, {"a": ["'t Zand", "x;"], "b": [1, 2]}),
         ("é,b\n1,2\n".encode("utf-16"), {"encoding": "utf-16"}, {"é": [1], "b": [2]}),
     ],
 )
@@ -71,6 +84,8 @@ def test_values(read, text, options, expected):
 
 
 MANY = "a,b\n" + "1,2\n" * 200
+ANSWERS = "yes,old\nno,young\nno,old\n" * 4
+READINGS = "".join(f"0.{i}1,5{i % 3}.5,9{i % 7}.25\n" for i in range(20))
 
 
 @pytest.mark.parametrize(
@@ -85,6 +100,12 @@ MANY = "a,b\n" + "1,2\n" * 200
         ("a,b\n$5,1\n$6,2\n", r"line 2.*'\$5'.*currency"),
         ("land,2019,2020\nPeru,5,3\nChad,7,2\n", "line 1.*--header"),
         ("Crops,,\nland,2019,2020\nPeru,5,3\nChad,7,2\n", "line 2.*--header"),
+        ("a,b\nx,p\ny,q\na,b\nx,q\n", "line 1.*--header or --no-header"),
+        ("10,20,50\n" + READINGS, "line 1.*--header or --no-header"),
+        ("2.5,7.5,12.5\n" + READINGS, "line 1.*--header or --no-header"),
+        ("a,b,c\nmm,,1/s\n" + READINGS, "line 2.*units.*--skip-rows 1.*--header"),
+        ("pet,age\nAnswer,Answer\n" + ANSWERS, "line 2.*second header.*--header"),
+        ("pet,age\n" + ANSWERS + "age,pet\nold,no\n", "line 14.*header that differs"),
         ("weight\n1,5\n2,5\n3,5\n", "--separator"),
         ('"a,b"\n"1,x"\n', "one column"),
         ("a,b\né,1\n".encode("cp1252"), "--encoding"),
@@ -102,6 +123,31 @@ MANY = "a,b\n" + "1,2\n" * 200
 def test_what_cannot_be_read_for_certain_is_a_message(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("first", ["0.5,51.5,93.5", "0,0,0", "1,50.5,90.75"])
+def test_a_first_row_of_ordinary_numbers_is_data(read, first):
+    assert len(read(f"{first}\n{READINGS}")["x0"]) == 21
+
+
+def test_a_row_that_only_looks_like_a_second_header_is_read_with_the_flag(read):
+    assert read("pet,age\nmaybe,baby\n" + ANSWERS, header=True)["age"][0] == "baby"
+
+
+@pytest.mark.parametrize(
+    ("content", "tried"),
+    [
+        (b"a\n\x81\n", "cp1252"),
+        (b"a\n\x81\n", "Windows-1252"),
+        ("a\tb\n1\t2\n".encode("utf-16"), "utf-8"),
+        ("a\tb\n1\t2\n".encode("utf-16"), "cp1252"),
+        ("\ufeffa\tb\n1\t2\n".encode("utf-16-le"), "utf-16-le"),
+    ],
+)
+def test_the_encoding_that_failed_is_named_and_not_suggested(read, content, tried):
+    with pytest.raises(InputError, match=f"not {tried} text.*--encoding") as caught:
+        read(content, encoding=tried)
+    assert tried[-4:] not in str(caught.value).partition("--encoding")[2]
 
 
 def test_a_wrong_separator_is_a_message(read):

@@ -28,6 +28,7 @@ WRITERS = {
     "csv": lambda path: FRAME.to_csv(path, index=False),
     "parquet": FRAME.to_parquet,
     "xlsx": lambda path: FRAME.to_excel(path, index=False, startrow=2, startcol=1),
+    "json": lambda path: FRAME.to_json(path, orient="records", indent=2, date_format="iso"),
     "jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True, date_format="iso"),
 }
 
@@ -74,7 +75,8 @@ def test_a_workbook_with_two_tables_needs_a_sheet(tmp_path, cells):
     [
         ("a.jsonl", '{"a": 1}\n{"a":\n', "line 2"),
         ("a.jsonl", '{"a": 1}\n' * 10_000 + '{"b": 1}\n', "line 10001 has the key 'b'"),
-        ("a.json", '[{"a": 1}]', "JSON Lines"),
+        ("a.json", '[{"a": 1},\n{"a": }]', "line 2 is not valid JSON"),
+        ("a.json", '[{"a": 1}, [2]]', "row 1, a list, is not an object"),
         ("a.parquet", "a,b", "not a Parquet file"),
         ("a.xlsx", "a,b", "not a readable workbook"),
         ("a.npy", "a,b", "damaged"),
