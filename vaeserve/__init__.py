@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from vaeserve_model.errors import (
     BundleError,
+    DataWarning,
     DeviceError,
     InputError,
     MissingExtraError,
@@ -28,6 +29,7 @@ __all__ = [
     "AsyncClient",
     "BundleError",
     "Client",
+    "DataWarning",
     "Decoding",
     "DeviceError",
     "Encoding",

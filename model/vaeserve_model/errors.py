@@ -21,6 +21,14 @@ class RowError(InputError):
         return RowError(self.row + offset, self.problem, self.column)
 
 
+class CellError(InputError):
+    """A table's cell is not what its column holds. The message has its place, but not its file."""
+
+
+class DataWarning(UserWarning):
+    """The rows were taken, and something about them should be known."""
+
+
 class BundleError(VaeserveError):
     """A bundle is absent, damaged or of a newer format, or cannot be written where asked."""
 

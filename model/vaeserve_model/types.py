@@ -14,6 +14,12 @@ Fields = dict[str, Array]  # named results, each with one entry for each row
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    def changed(self, **fields: Any) -> Self:
+        """Unlike `model_copy`, this leaves cached properties behind."""
+        return type(self)(
+            **{name: getattr(self, name) for name in type(self).model_fields} | fields
+        )
+
     @classmethod
     def checked(cls, **settings: Any) -> Self:
         """Built from a user's settings, with one plain line about the first that is wrong."""

@@ -7,6 +7,8 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from vaeserve_model.data.notes import Notes
+from vaeserve_model.data.schema import Schema
 from vaeserve_model.types import Fields
 
 MULTIPROCESS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -49,6 +51,7 @@ class Metrics:
         )
         self._p_values = counter("scored_rows", "Rows whose p_value is at most `le`.", "le")
         self._elbo = gauge("elbo_sum", "The sum of the ELBOs of all scored rows.")
+        self._unseen = counter("unseen_labels", "Cells with a label new to the model.", "column")
         self.reloads = counter("reloads", "Attempts to load a new bundle.", "outcome")
         self._batch_rows = histogram(
             "batch_rows", "Rows run together.", tuple(4**n for n in range(8))
@@ -63,6 +66,15 @@ class Metrics:
             self.reloads.labels(outcome)
         for bound in P_VALUES:
             self._p_values.labels(bound)
+
+    def start_model(self, schema: Schema) -> None:
+        for feature in schema.features:
+            if feature.categories:
+                self._unseen.labels(feature.name)
+
+    def count_unseen(self, notes: Notes) -> None:
+        for column, labels in notes.unseen.items():
+            self._unseen.labels(column).inc(labels.total())
 
     def note_request(self, route: str, status: int, seconds: float) -> None:
         self._durations[route, status].append(seconds)

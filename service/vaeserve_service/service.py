@@ -70,7 +70,9 @@ class Service:
             self.codec_thread.close()
 
     def _load(self) -> Runtime:
-        return Runtime(read_bundle(self.folder), self.settings)
+        runtime = Runtime(read_bundle(self.folder), self.settings)
+        self.metrics.start_model(runtime.schema)
+        return runtime
 
     async def _keep_house(self) -> None:
         while True:

@@ -8,7 +8,8 @@ import torch
 from torch import nn
 
 from vaeserve_model.bundle.folder import write_bundle
-from vaeserve_model.data.schema import Column, TableSchema
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.nn.posteriors import POSTERIORS
 from vaeserve_model.nn.priors import Mixture, StandardNormal
 from vaeserve_model.nn.row import RowLikelihood

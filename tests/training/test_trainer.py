@@ -6,7 +6,7 @@ from PIL import Image
 
 import vaeserve
 from tests.support import data
-from vaeserve._files import ReadOptions, array_tables, read_data
+from vaeserve._files import ReadOptions, read_data
 
 
 def train(rows, output=None, **options):
@@ -74,13 +74,10 @@ def test_folder_of_colour_pictures_trains_a_conv_model(tmp_path):
     assert 0 < described["held_out"]["bits_per_dim"] < 8
 
 
-def test_large_table_stays_in_its_memory_map(tmp_path, monkeypatch):
-    monkeypatch.setattr(array_tables, "MOST_COPIED", 100)
-    rows = data.measurements(100).astype(np.float32)
-    np.save(tmp_path / "rows.npy", rows)
-    assert not read_data(tmp_path / "rows.npy", ReadOptions()).columns["x0"].flags.writeable
-    mapped, copied = (train(source, epochs=2) for source in (tmp_path / "rows.npy", rows))
-    assert mapped.describe()["id"] == copied.describe()["id"]
+def test_table_stays_in_its_memory_map(tmp_path):
+    np.save(tmp_path / "rows.npy", data.measurements(100).astype(np.float32))
+    table = read_data(tmp_path / "rows.npy", ReadOptions(missing=("-1",)))
+    assert not table.columns["x0"].values.flags.writeable
 
 
 def test_missing_marker_is_a_gap_in_training_and_in_requests():

@@ -33,3 +33,4 @@ class Settings(Frozen):
     ignore: tuple[str, ...] = ()
     column: dict[str, str] = Field(default_factory=dict)
     missing: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()

@@ -72,7 +72,7 @@ def train(
         if settings.prior == "normal":
             del made["components"]
         bundle, runtime = package(vae, schema, held_out, made)
-        warnings = warnings_about(bundle.manifest, progress)
+        warnings = warnings_about(bundle.manifest, progress, decisions)
         bundle = with_report(bundle, runtime, held_out, progress.history, decisions, warnings)
         manifest = write_bundle(destination, bundle)
     checkpoint.remove()
@@ -91,8 +91,8 @@ def _describe(
     if isinstance(data, Table):
         decisions = columns.decide(data, settings)
         return columns.schema_of(decisions, settings), decisions
-    if settings.ignore or settings.column or settings.missing:
-        raise InputError("--ignore, --column and --missing are for tables, and this data is images")
+    if settings.ignore or settings.column or settings.missing or settings.keep:
+        raise InputError("--ignore, --column, --missing and --keep are for tables, not for images")
     return image_schema(data, settings.likelihood), ()
 
 

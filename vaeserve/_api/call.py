@@ -1,23 +1,26 @@
 """One call of a method: the user's rows on the way in, and a result on the way out."""
 
-import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from vaeserve._files import ReadOptions, data_from_array, table_from_frame
-from vaeserve_model.data.rows import TableRows, Verbatim
+from vaeserve._files import ReadOptions, data_from_array
+from vaeserve_model.data.notes import Notes
+from vaeserve_model.data.rows import Numbers
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.data.signature import Signature
-from vaeserve_model.errors import InputError
-from vaeserve_model.inference.operations import Impute, Operation, Sample
+from vaeserve_model.data.spelling import spell
+from vaeserve_model.data.table_rows import TableRows
+from vaeserve_model.errors import DataWarning, InputError
+from vaeserve_model.inference.operations import Operation, Sample
 from vaeserve_model.types import Array, Fields
 
 R = TypeVar("R")
 
-# A NumPy array, a DataFrame, or a list of rows that are lists or dicts. NaN and None are gaps.
+# A NumPy array, a data frame, or a list of rows that are lists or dicts. NaN and None are gaps.
 Rows = Any
 
 
@@ -26,64 +29,69 @@ class Call(Generic[R]):
     operation: Operation
     given: Rows
     result_type: type[R]
-    _verbatim: Verbatim = field(default_factory=dict)
+    _notes: Notes = field(default_factory=Notes)
 
     def rows(self, model: Signature) -> Array:
         if isinstance(self.operation, Sample):
             return self.operation.blank_rows()
-        codec, given = model.latents if self.operation.takes == "z" else model.rows, self.given
-        verbatim = self._verbatim if isinstance(self.operation, Impute) else None
-        self._verbatim.clear()
-        if not hasattr(given, "__len__") or isinstance(given, str | bytes | Mapping):
-            raise InputError(
-                f"expected an array, a DataFrame or a list of rows, not {type(given).__name__}"
-            )
-        if not len(given):
-            raise InputError("there are no rows; give at least one")
-        if is_frame(given) and isinstance(codec, TableRows):
-            return codec.from_data(table_from_frame(given, schema=codec.schema), verbatim)
-        if not isinstance(given, list | tuple):
-            given = (
-                np.ma.filled(given.astype(float), np.nan)
-                if np.ma.is_masked(given)
-                else np.asarray(given)
-            )
-            if given.dtype.kind not in "OU":
-                return codec.from_array(given, gaps=True)
-        elif all(isinstance(row, np.ndarray) and row.dtype == np.uint8 for row in given):
-            return codec.from_array(np.stack(given))
-        return codec.from_records([_plain(row) for row in given], verbatim)
+        self._notes = Notes(self.operation.echoes)
+        codec = model.latents if self.operation.takes == "z" else model.rows
+        return _matrix(self.given, codec, self._notes)
 
     def result(self, model: Signature, fields: Fields) -> R:
+        """Fields that a newer service has added are passed over."""
         values: dict[str, Any] = {}
         for name, array in fields.items():
             if name.startswith("parameters."):
                 values.setdefault("parameters", {})[name.removeprefix("parameters.")] = array
             else:
                 values[name] = array
-        if isinstance(self.operation, Sample):
-            values["seed"] = self.operation.seed
-        if isinstance(table := model.rows, TableRows):
-            if "mean" not in values:
-                values["columns"] = list(table.schema.names)
-            if "x" in values and table.labelled:
-                values["x"] = table.to_objects(values["x"])
-                for place, label in self._verbatim.items():
-                    values["x"][place] = label
-        return self.result_type(**values)
+        values["seed"] = getattr(self.operation, "seed", None)
+        values["columns"] = list(model.rows.names) or None
+        if "x" in values and model.rows.labelled:
+            values["x"] = model.rows.to_objects(values["x"])
+            for place, label in self._notes.verbatim.items():
+                values["x"][place] = label
+        for warning in self._notes.warnings():
+            warnings.warn(warning, DataWarning, stacklevel=4)
+        known = self.result_type.__annotations__
+        return self.result_type(**{name: value for name, value in values.items() if name in known})
 
 
 def is_frame(data: object) -> bool:
-    return hasattr(data, "columns") and hasattr(data, "iloc")
+    if hasattr(data, "iloc"):
+        return hasattr(data, "columns")
+    return hasattr(data, "__arrow_c_stream__")
 
 
 def in_memory(data: Rows, options: ReadOptions) -> Table | Images:
-    """A DataFrame or anything like an array, as a Table or as Images."""
-    return (
-        table_from_frame(data, options)
-        if is_frame(data)
-        else data_from_array(np.asanyarray(data), options)
-    )
+    """A data frame or anything like an array, as a Table or as Images."""
+    if not is_frame(data):
+        return data_from_array(np.asanyarray(data), options)
+    from vaeserve._files.frames import read_frame
+
+    return read_frame(data, options)
+
+
+def _matrix(given: Rows, codec: Numbers, notes: Notes) -> Array:
+    if is_frame(given) and isinstance(codec, TableRows):
+        from vaeserve._files.frames import match_frame
+
+        return codec.from_data(match_frame(given, codec.schema), notes)
+    if not hasattr(given, "__len__") or isinstance(given, str | bytes | Mapping):
+        raise InputError(
+            f"expected an array, a DataFrame or a list of rows, not {type(given).__name__}"
+        )
+    if not len(given):
+        raise InputError("there are no rows; give at least one")
+    if not isinstance(given, list | tuple):
+        masked = np.ma.is_masked(given)
+        given = np.ma.filled(given.astype(float), np.nan) if masked else np.asarray(given)
+        if given.dtype.kind not in "OU":
+            return codec.from_array(given, gaps=True, notes=notes)
+    elif all(isinstance(row, np.ndarray) and row.dtype == np.uint8 for row in given):
+        return codec.from_array(np.stack(given), notes=notes)
+    return codec.from_records([_plain(row) for row in given], notes)
 
 
 def _plain(value: Any) -> Any:
@@ -94,4 +102,6 @@ def _plain(value: Any) -> Any:
         return [_plain(inner) for inner in value]
     if isinstance(value, Mapping):
         return {str(key): _plain(inner) for key, inner in value.items()}
-    return None if isinstance(value, float) and math.isnan(value) else value
+    if type(value) in (int, float, bool):
+        return value if value == value else None
+    return spell(value)  # such as a Decimal, a date, or pandas' NA

@@ -44,6 +44,7 @@ class TrainOptions(TypedDict, total=False):
     ignore: Sequence[str]
     column: Mapping[str, str]
     missing: Sequence[str | float]
+    keep: Sequence[str]
     separator: str
     decimal: str
     header: bool
@@ -118,7 +119,7 @@ def require_trainer() -> None:
 def read_for_training(
     data: Location | Rows, options: Mapping[str, Any]
 ) -> tuple[Settings, Table | Images]:
-    reading = {f.name for f in fields(ReadOptions)} - {"missing", "text"}
+    reading = {f.name for f in fields(ReadOptions)} - {"missing", "keep", "text"}
     settings = Settings.checked(**{k: v for k, v in options.items() if k not in reading})
     categories = [
         name for name, kind in settings.column.items() if kind in ("categorical", "binary")
@@ -126,6 +127,7 @@ def read_for_training(
     read_options = ReadOptions(
         **{k: v for k, v in options.items() if k in reading},
         missing=settings.missing,
+        keep=settings.keep,
         text=(*settings.ignore, *categories),
     )
     is_path = isinstance(data, str | PathLike)

@@ -14,10 +14,11 @@ from rich.progress import Progress
 
 from vaeserve._files import CsvWriter, ReadOptions, stream_rows
 from vaeserve_model.bundle.folder import read_bundle
+from vaeserve_model.data.notes import Notes
 from vaeserve_model.data.pictures import draw_grid
-from vaeserve_model.data.rows import TableRows
 from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.errors import InputError, RowError
+from vaeserve_model.data.table_rows import TableRows
+from vaeserve_model.errors import CellError, InputError, RowError
 from vaeserve_model.inference.evaluation import Evaluation, inference_gaps
 from vaeserve_model.inference.limits import Limits
 from vaeserve_model.inference.operations import Elbo, Sample
@@ -35,8 +36,7 @@ def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> Non
     if output.exists() and data.exists() and output.samefile(data):
         raise InputError(f"{output} is the data itself; write the scores to another file")
     runtime, reading = _open(model, options), _read_options(options)
-    operation, schema = Elbo.parse(options), runtime.schema
-    names = range(schema.width) if isinstance(schema, ImageSchema) else schema.names
+    operation, names = Elbo.parse(options), runtime.schema.names
     with (
         CsvWriter(output) as writer,
         _rows(runtime, data, reading, operation.draws(runtime)) as chunks,
@@ -64,7 +64,7 @@ def evaluate(
     **options: Any,
 ) -> None:
     runtime, reading = _open(model, options), _read_options(options)
-    operation, bernoulli = Elbo.parse(options), runtime.schema.likelihood == "bernoulli"
+    operation, bernoulli = Elbo.parse(options), runtime.schema.traits.binary
     if binarize and not bernoulli:
         raise InputError("--binarize is for a model with the bernoulli likelihood")
     cost = runtime.manifest.values_per_draw * (2 * GAP_SAMPLES + 48 * refine)
@@ -142,13 +142,13 @@ def _rows(
     runtime: Runtime, data: Path, reading: ReadOptions, draws: int
 ) -> Iterator[Iterator[tuple[Array, dict[str, Array]]]]:
     """A file's rows, and its other columns, in chunks. An error names its row in the whole file."""
-    done = 0
+    done, notes = 0, Notes()
 
     def chunks() -> Iterator[tuple[Array, dict[str, Array]]]:
         nonlocal done
         task = bar.add_task("Scoring", total=1)
         for chunk in stream_rows(data, runtime.schema, reading, _chunk_rows(runtime, draws)):
-            yield runtime.rows.from_data(chunk.data), chunk.carried
+            yield runtime.rows.from_data(chunk.data, notes), chunk.carried
             done += len(chunk.data)
             bar.update(task, completed=chunk.progress, description=f"{done:,} rows")
         if not done:
@@ -159,6 +159,10 @@ def _rows(
             yield chunks()
     except RowError as error:
         raise InputError(f"{data}: data {error.shifted(done + 1)}") from None
+    except CellError as error:
+        raise InputError(f"{data}: {error}") from None
+    for warning in notes.warnings():
+        print(f"Warning: {warning}", file=sys.stderr)
 
 
 def _open(model: Path, options: dict[str, Any]) -> Runtime:

@@ -116,6 +116,9 @@ def train(
         ),
     ] = None,
     missing: Missing = None,
+    keep: Annotated[
+        Texts, option("A label that looks like a gap, such as NA. Repeatable.", metavar="LABEL")
+    ] = None,
     image_size: Annotated[Text, option("For a folder of pictures: 64, or height x width.")] = None,
     separator: Separator = None,
     decimal: Decimal = None,

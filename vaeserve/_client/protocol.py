@@ -13,10 +13,11 @@ from typing import Any, TypeVar
 
 import httpx
 import numpy as np
+from pydantic import TypeAdapter
 
 from vaeserve._api.call import Call
 from vaeserve_model.data.npy import write_npy
-from vaeserve_model.data.schema import ImageSchema, TableSchema
+from vaeserve_model.data.schema import Schema
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError, VaeserveError
 from vaeserve_model.inference.limits import Limits
@@ -132,19 +133,12 @@ def _piece_rows(operation: Operation, served: _Served, row_bytes: int) -> int:
 
 
 def _read_description(model: dict[str, Any]) -> _Served:
-    schema: TableSchema | ImageSchema
-    if model["kind"] == "table":
-        schema = TableSchema(
-            columns=model["features"], ignored=model["ignored"], missing=model["missing"]
-        )
-    else:
-        schema = ImageSchema(shape=model["shape"], likelihood=model["likelihood"])
+    # The first release's service has no `data`, and gives its parts beside the other fields.
+    data = model.get("data") or {**model, "columns": model.get("features")}
+    schema: Schema = TypeAdapter(Schema).validate_python(data)
     signature = Signature(schema, model["latent_dim"], model["posterior"], model["parameters"])
-    return _Served(
-        model["id"],
-        signature,
-        Limits(**{name: model["limits"][name] for name in Limits.model_fields}),
-    )
+    limits = Limits(**{name: model["limits"][name] for name in Limits.model_fields})
+    return _Served(model["id"], signature, limits)
 
 
 def _error(response: httpx.Response, first_row: int) -> ServiceError:

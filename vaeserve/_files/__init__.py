@@ -2,7 +2,7 @@
 
 from vaeserve._files.array_tables import data_from_array
 from vaeserve._files.options import ReadOptions
-from vaeserve._files.readers import read_data, stream_rows, table_from_frame
+from vaeserve._files.readers import read_data, stream_rows
 from vaeserve._files.stream import Chunk, RowStream
 from vaeserve._files.writer import CsvWriter
 
@@ -14,5 +14,4 @@ __all__ = [
     "data_from_array",
     "read_data",
     "stream_rows",
-    "table_from_frame",
 ]

@@ -18,8 +18,8 @@ from vaeserve._files.header import mostly
 from vaeserve._files.layout import Record, find_layout, head_of
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
-from vaeserve._files.spelling import is_number_like
 from vaeserve._files.storage import lines_of, open_text
+from vaeserve_model.data.spelling import is_number_like
 from vaeserve_model.errors import InputError, quote
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, as it may be the decimal mark

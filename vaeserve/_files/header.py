@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
-from vaeserve._files.spelling import is_number_like
-from vaeserve_model.data.schema import fold
+from vaeserve_model.data.spelling import fold, is_number_like
 
 _ENOUGH_ROWS = 8  # to know what a column usually holds
 

@@ -14,9 +14,8 @@ from vaeserve._files import limits
 from vaeserve._files.header import continues_header, names_columns
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch
-from vaeserve._files.spelling import is_number_like, tidy
 from vaeserve._files.storage import ShareRead
-from vaeserve_model.data.schema import GAP_MARKERS, fold
+from vaeserve_model.data.spelling import NUMBER_GAPS, fold, is_number_like, tidy
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.types import Array
 
@@ -120,7 +119,7 @@ def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[s
     span = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     used = sorted({i for row in rows if len(row) == span for i, cell in enumerate(row) if cell})
     grid = [row + [""] * (span - len(row)) for row in rows]
-    gaps = GAP_MARKERS | {fold(marker) for marker in options.missing}
+    gaps = NUMBER_GAPS | {fold(marker) for marker in options.missing}
 
     def is_header(index: int) -> bool | None:
         if wanted and set(map(fold, wanted)) <= set(map(fold, grid[index])):

@@ -1,7 +1,6 @@
 """The flags that settle what a file leaves open."""
 
 import io
-from contextlib import suppress
 from dataclasses import dataclass
 
 from vaeserve_model.errors import InputError, quote
@@ -22,7 +21,10 @@ class ReadOptions:
     sheet: str | None = None
     encoding: str = "utf-8"
     missing: tuple[str, ...] = ()
-    text: tuple[str, ...] = ()  # columns that are text unless clean numbers, and never an error
+    keep: tuple[str, ...] = ()
+    text: tuple[
+        str, ...
+    ] = ()  # columns that say nothing of the decimal mark, or of a row of totals
     image_size: tuple[int, int] | None = None  # height and width
 
     def __post_init__(self) -> None:
@@ -45,12 +47,3 @@ class ReadOptions:
     def delimiter(self) -> str | None:
         """The separator as a character; a tab is hard to type in a shell."""
         return self.separator and _SPELLED_SEPARATORS.get(self.separator, self.separator)
-
-    @property
-    def missing_numbers(self) -> list[float]:
-        """The markers that are numbers, and so match however the file spells them."""
-        numbers = []
-        for marker in self.missing:
-            with suppress(ValueError):
-                numbers.append(float(marker.replace(",", ".")))
-        return numbers

@@ -34,6 +34,7 @@ def parquet_source(path: Path) -> Source:
                 f"has the column {quote(min(odd))}; a folder must hold the parts of one table"
             )
     schema = _unified(schemas)
+    categories = _categories(own)
 
     def batches(rows: int) -> Generator[Batch, None, None]:
         done = 0
@@ -42,6 +43,8 @@ def parquet_source(path: Path) -> Source:
                 for batch in file.iter_batches(rows, use_threads=False):
                     start, done = done, done + len(batch)
                     columns = [_column(batch, field, keys) for field in schema]
+                    for index in map(schema.get_field_index, categories):
+                        columns[index] = columns[index].dictionary_encode()
                     yield Batch(columns, np.arange(start, done), done / count)
 
     return Source(schema.names, batches)
@@ -75,6 +78,13 @@ def _unified(schemas: list[pa.Schema]) -> pa.Schema:
         return pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException as error:
         raise InputError(f"the parts differ in a column's type ({first_line(error)})") from error
+
+
+def _categories(schema: pa.Schema) -> list[str]:
+    """Parquet has no categories of numbers, but pandas notes which columns were."""
+    noted = (schema.pandas_metadata or {}).get("columns", ())
+    names = (column.get("field_name") for column in noted if column["pandas_type"] == "categorical")
+    return [name for name in names if name in schema.names]
 
 
 def _column(batch: pa.RecordBatch, field: pa.Field, keys: dict[str, str | None]) -> pa.Array:

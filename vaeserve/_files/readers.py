@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from gzip import BadGzipFile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from vaeserve._files import arrays
 from vaeserve._files.array_tables import data_from_array
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 Format = Literal["folder", "array", "parquet", "workbook", "json", "delimited"]
 
-_DEFAULTS = ReadOptions()
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PICTURES = (".png", ".jpg", ".jpeg")
 _REMEDIES = {
@@ -70,20 +69,6 @@ def stream_rows(
             raise InputError("the model takes images; pass a folder of pictures, .npy or IDX")
 
 
-def table_from_frame(
-    frame: Any, options: ReadOptions = _DEFAULTS, schema: TableSchema | None = None
-) -> Table:
-    """A pandas DataFrame by the rules for files; with `schema`, just the model's columns."""
-    from vaeserve._files import tables, typed
-
-    source = typed.frame_source(frame, options)
-    if schema is None:
-        return tables.read_table(source, options)
-    (chunk,) = tables.stream_table(source, schema, options, max(len(frame), 1), carry=False)
-    assert isinstance(chunk.data, Table)
-    return chunk.data
-
-
 def _format_of(path: Path) -> Format:
     if path.is_dir():
         return "parquet" if _holds_parquet(path) else "folder"
@@ -121,13 +106,13 @@ def _holds_parquet(folder: Path) -> bool:
 
 
 def _source(path: Path, kind: Format, options: ReadOptions, wanted: Sequence[str] = ()) -> "Source":
-    from vaeserve._files import delimited, jsonlines, parquet, typed, workbooks
+    from vaeserve._files import array_source, delimited, jsonlines, parquet, workbooks
 
     match kind:
         case "folder":
             raise InputError("the model takes a table; pass one file, or a folder of Parquet parts")
         case "array":
-            return typed.array_source(arrays.open_array(path))
+            return array_source.array_source(arrays.open_array(path))
         case "parquet":
             return parquet.parquet_source(path)
         case "workbook":

@@ -2,26 +2,25 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from vaeserve._files.cells import BOOLEANS, BadCell, CellReader, why_unusable
+from vaeserve._files.arrow_cells import ArrowCells, text_of
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
-from vaeserve._files.spelling import TOTAL, is_number_like
 from vaeserve._files.stream import Chunk, RowStream
-from vaeserve._files.texts import text_of
-from vaeserve_model.data.schema import Column, TableSchema, fold
+from vaeserve_model.data.cells import Conventions
+from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.data.sets import Table
+from vaeserve_model.data.spelling import NUMBER, Lookup, fold, is_number_like, loose_name
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.types import Array
 
 _BATCH_CELLS = 1_000_000
-_UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # pandas' words for an index
+_TOTAL = r"(?i)^(?:(?:grand |sub)?totals?|sum|summe|gesamt|totaal|totale|итого|合计|合計):?$"
 
 
 def read_table(source: Source, options: ReadOptions) -> Table:
@@ -31,59 +30,58 @@ def read_table(source: Source, options: ReadOptions) -> Table:
     places = np.concatenate([batch.places for batch in batches])
     whole = Batch([pa.concat_arrays(part) for part in parts], places, 1.0)
     del batches
-    lenient = set(map(fold, options.text))
-    cells = dict(zip(names, whole.columns, strict=True))
-    strict = [column for name, column in cells.items() if fold(name) not in lenient]
-    reader = CellReader(options).settled(strict, source.separator)
-    _refuse_totals(source, whole, lenient)
-    columns, unusable = {}, {}
-    for name, column in cells.items():
-        unnamed = _UNNAMED.fullmatch(name)
-        try:
-            columns[name] = reader.infer(column)
-        except BadCell as error:
-            if not unnamed and fold(name) not in lenient:
-                other = f" (or use --ignore, or --column {quote(name + '=categorical')})"
-                raise InputError(_located(error, name, source, whole) + other) from error
-            columns[name] = reader.labels(column)
-        if unnamed:
-            unusable[name] = "no name, so probably a row index"
-        elif fold(name) not in lenient and (reason := why_unusable(column, columns[name])):
-            unusable[name] = reason
-    return Table(columns, unusable)
+    as_text = set(map(fold, options.text))
+    _refuse_totals(source, whole, as_text)
+    columns = dict(zip(names, whole.columns, strict=True))
+    numeric = (column for name, column in columns.items() if fold(name) not in as_text)
+    return _table(columns, _conventions(source, numeric, options), source, whole)
 
 
 def stream_table(
     source: Source, schema: TableSchema, options: ReadOptions, rows: int, *, carry: bool = True
 ) -> RowStream:
     names = _distinct_names(source)
-    positions = _match(source, schema)
-    others = [i for i in range(len(names)) if i not in positions] if carry else []
-    reader = CellReader(replace(options, missing=schema.missing + options.missing))
-    if source.separator:
-        with closing(source.batches(_batch_rows(source))) as batches:
-            sample = next(batches, None)
-        numeric = [i for i, c in zip(positions, schema.columns, strict=True) if not c.labels]
-        reader = reader.settled([sample.columns[i] for i in numeric if sample], source.separator)
+    positions = dict(zip(schema.names, _match(source, schema), strict=True))
+    others = sorted(set(range(len(names))) - set(positions.values())) if carry else []
+    # The first cells settle the decimal mark, so that every chunk is read alike.
+    with closing(source.batches(_batch_rows(source))) as batches:
+        first = next(batches, None) if source.separator else None
+    numeric = [first.columns[positions[c.name]] for c in schema.columns if first and not c.labels]
+    conventions = _conventions(source, numeric, options)
+    del first, numeric
     for batch in _filled_batches(source, rows):
-        columns = {}
-        for position, column in zip(positions, schema.columns, strict=True):
-            try:
-                columns[column.name] = _read(reader, batch.columns[position], column)
-            except BadCell as error:
-                raise InputError(_located(error, names[position], source, batch)) from error
+        columns = {name: batch.columns[position] for name, position in positions.items()}
         carried = {
             names[i]: text_of(batch.columns[i]).to_numpy(zero_copy_only=False) for i in others
         }
-        yield Chunk(Table(columns), carried, batch.progress)
-    labelled = (c for c in schema.columns if any(re.match(TOTAL, label) for label in c.labels))
+        yield Chunk(_table(columns, conventions, source, batch), carried, batch.progress)
+    labelled = (c for c in schema.columns if any(re.match(_TOTAL, label) for label in c.labels))
     _refuse_totals(source, batch, {fold(column.name) for column in labelled})
 
 
-def _read(reader: CellReader, cells: pa.Array, column: Column) -> Array:
-    if column.labels:
-        return reader.labels(cells, boolean=BOOLEANS.issuperset(column.labels))
-    return reader.numbers(cells)
+def _table(
+    columns: Mapping[str, pa.Array], conventions: Conventions, source: Source, batch: Batch
+) -> Table:
+    cells = {name: ArrowCells(column) for name, column in columns.items()}
+    return Table(cells, conventions, source.unit, batch.places)
+
+
+def _conventions(source: Source, columns: Iterable[pa.Array], options: ReadOptions) -> Conventions:
+    """Delimited text has the decimal mark that its columns of numbers show."""
+    if options.decimal or source.separator is None:
+        return Conventions(options.missing, options.keep, options.decimal)
+    votes: Counter[str] = Counter()
+    for column in columns:
+        text = pc.utf8_trim_whitespace(column).drop_null()
+        point, comma, digits = (
+            np.asarray(pc.match_substring_regex(text, pattern))
+            for pattern in (NUMBER["."], NUMBER[","], "[0-9]")
+        )
+        if (point | comma).sum() >= 0.9 * digits.sum():
+            votes.update({".": (point & ~comma).sum(), ",": (comma & ~point).sum()})
+    mark = max(".,", key=votes.__getitem__) if votes.total() else None
+    wary = not mark and source.separator not in ", "
+    return Conventions(options.missing, options.keep, mark, wary)
 
 
 def _batch_rows(source: Source) -> int:
@@ -114,32 +112,42 @@ def _distinct_names(source: Source) -> list[str]:
 
 
 def _match(source: Source, schema: TableSchema) -> list[int]:
-    """Where each of the model's columns stands in the file."""
+    """Where each of the model's columns stands in the source."""
     names = source.names
-    if not source.named:
-        if len(names) == schema.width:
-            return list(range(schema.width))
-        # A file like the one that trained the model also has the columns that were left out.
-        if len(names) != schema.width + len(schema.ignored) or not set(schema.names) <= set(names):
-            raise InputError(
-                f"there are {len(names)} columns without names, and the model takes "
-                f"{schema.width}: {_listed(schema.names)}; give them names, or just those in order"
-            )
-    exact = {name: i for i, name in enumerate(names)}
-    loose: dict[str, list[int]] = {}
-    for name in exact.keys() - set(schema.names):
-        loose.setdefault(fold(name), []).append(exact[name])
-    found = {n: [exact[n]] if n in exact else loose.pop(fold(n), []) for n in schema.names}
-    if absent := [name for name, positions in found.items() if not positions]:
+    exact = {name: position for position, name in enumerate(names)}
+    unclaimed = sorted(exact.keys() - {*schema.names, *schema.ignored}, key=exact.__getitem__)
+    lookup = Lookup(unclaimed, loose_name)
+    found = {
+        name: [name] if name in exact else [unclaimed[index] for index in lookup.find(name)]
+        for name in schema.names
+    }
+    # A model of a bare array has no names that could disagree with a frame's.
+    bare = schema.names == tuple(f"x{i}" for i in range(schema.width)) and not source.handmade
+    if len(names) == schema.width and (not source.named or (bare and not any(found.values()))):
+        return list(range(schema.width))
+    # A file like the one that trained the model also has the columns that were left out.
+    like_training = len(names) == schema.width + len(schema.ignored) and all(found.values())
+    if not source.named and not like_training:
+        raise InputError(
+            f"there are {len(names)} columns without names, and the model takes "
+            f"{schema.width}: {_listed(schema.names)}; give them names, or just those in order"
+        )
+    if absent := [name for name, alike in found.items() if not alike]:
         hint = " (see --skip-rows, --separator and --no-header)" if source.handmade else ""
         raise InputError(
             f"the model needs {_listed(absent)}, and the columns here are {_listed(names)}{hint}"
         )
-    for name, positions in found.items():
-        if len(positions) > 1:
-            alike = _listed([names[i] for i in sorted(positions)])
-            raise InputError(f"{alike} could each be the model's {quote(name)}; rename one")
-    return [positions[0] for positions in found.values()]
+    uses = Counter(name for alike in found.values() for name in alike)
+    for name, alike in found.items():
+        if alike[1:]:
+            raise InputError(
+                f"{_listed(alike)} could each be the model's {quote(name)}; rename one"
+            )
+        if uses[alike[0]] > 1:
+            raise InputError(
+                f"{quote(alike[0])} could be several of the model's columns; rename it"
+            )
+    return [exact[alike[0]] for alike in found.values()]
 
 
 def _refuse_totals(source: Source, batch: Batch, exempt: set[str]) -> None:
@@ -148,7 +156,7 @@ def _refuse_totals(source: Source, batch: Batch, exempt: set[str]) -> None:
         return
     last = [column[-1].as_py().strip() for column in batch.columns]
     words = [i for i, cell in enumerate(last) if cell and not is_number_like(cell)]
-    if len(words) != 1 or not re.match(TOTAL, word := last[words[0]]):
+    if len(words) != 1 or not re.match(_TOTAL, word := last[words[0]]):
         return
     column, name = batch.columns[words[0]], source.names[words[0]]
     if fold(name) not in exempt and column.index(column[-1]).as_py() == len(column) - 1:
@@ -157,10 +165,6 @@ def _refuse_totals(source: Source, batch: Batch, exempt: set[str]) -> None:
         )
 
 
-def _located(error: BadCell, name: str, source: Source, batch: Batch) -> str:
-    return f"{source.unit} {batch.places[error.index]}, column {quote(name)}: {error}"
-
-
-def _listed(names: list[str] | tuple[str, ...], most: int = 8) -> str:
+def _listed(names: Sequence[str], most: int = 8) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(quote, names[:most])) + rest

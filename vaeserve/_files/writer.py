@@ -9,12 +9,9 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
-from vaeserve._files.spelling import NUMBER
+from vaeserve_model.data.spelling import FORMULA, NUMERAL
 from vaeserve_model.errors import InputError
 from vaeserve_model.types import Array
-
-# What a spreadsheet takes for the start of a formula, in full-width forms too.
-_FORMULA = "^[\t\r]|^\\s*[-+=@\uff0d\uff0b\uff1d\uff20]\\s*\\S"
 
 
 class CsvWriter:
@@ -82,15 +79,15 @@ def _lines(columns: Sequence[Array]) -> bytes:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from vaeserve._files.texts import text_of
+    from vaeserve._files.arrow_cells import text_of
 
     cells = []
     for values in columns:
         text = text_of(pa.array(values, from_pandas=True))
         if values.dtype.kind not in "iufb":
-            formula = pc.match_substring_regex(text, _FORMULA)
+            formula = pc.match_substring_regex(text, f"^(?:{FORMULA})")
             if pc.any(formula).as_py():
-                formula = pc.and_not(formula, pc.match_substring_regex(text, NUMBER[None]))
+                formula = pc.and_not(formula, pc.match_substring_regex(text, NUMERAL))
                 text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
             special = pc.match_substring_regex(text, '[",;\t\r\n]')
             if pc.any(special).as_py():

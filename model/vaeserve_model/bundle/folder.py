@@ -15,6 +15,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from vaeserve_model.bundle.manifest import FORMAT_VERSION, Manifest
+from vaeserve_model.bundle.older_formats import upgraded
 from vaeserve_model.errors import BundleError
 
 MANIFEST = "manifest.json"
@@ -30,19 +31,21 @@ _CLUTTER = {".DS_Store", "Thumbs.db"}
 class Bundle:
     manifest: Manifest
     files: Mapping[str, bytes]
+    stored: Mapping[str, Any] | None = None  # the manifest as it was read, which a copy keeps
 
 
 def read_bundle(folder: Path) -> Bundle:
-    manifest = read_manifest(folder)
+    manifest, stored = _read_manifest(folder)
     try:
-        return Bundle(manifest, {name: _read(folder, name, manifest) for name in manifest.files})
+        files = {name: _read(folder, name, manifest) for name in manifest.files}
+        return Bundle(manifest, files, stored)
     except BundleError:
-        if read_manifest(folder).id == manifest.id:
+        if _read_manifest(folder)[1] == stored:
             raise
     return read_bundle(folder)  # it was replaced while it was being read
 
 
-def read_manifest(folder: Path) -> Manifest:
+def _read_manifest(folder: Path) -> tuple[Manifest, dict[str, Any]]:
     if not folder.is_dir():
         raise BundleError(f"there is no bundle folder at {folder}; `vaeserve train` makes one")
     try:
@@ -54,7 +57,7 @@ def read_manifest(folder: Path) -> Manifest:
             )
         if fields["id"] != _identify(fields):
             raise _damaged(folder, f"{MANIFEST} does not match its own hash")
-        return Manifest.model_validate(fields)
+        return Manifest.model_validate(upgraded(fields)), fields
     except FileNotFoundError:
         raise BundleError(
             f"{folder} is not a bundle, or is damaged: it has no {MANIFEST}; "
@@ -92,7 +95,7 @@ def check_destination(folder: Path) -> None:
 def _own_files(folder: Path) -> set[str]:
     """The names that belong to the bundle in a folder, even a damaged one; none if it is none."""
     try:
-        return {MANIFEST, *read_manifest(folder).files}
+        return {MANIFEST, *_read_manifest(folder)[0].files}
     except BundleError:
         # A user may have an encode.onnx and a decode.onnx too, but hardly a third of these.
         is_bundle = sum((folder / name).is_file() for name in _TELLING) >= 3
@@ -102,7 +105,7 @@ def _own_files(folder: Path) -> set[str]:
 def write_bundle(folder: Path, bundle: Bundle) -> Manifest:
     check_destination(folder)
     folder = folder.resolve()
-    fields = bundle.manifest.model_dump(mode="json")
+    fields = dict(bundle.stored or bundle.manifest.model_dump(mode="json"))
     fields["files"] = {name: _digest(data) for name, data in sorted(bundle.files.items())}
     fields["id"] = _identify(fields)
     staging = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}")
@@ -121,7 +124,7 @@ def write_bundle(folder: Path, bundle: Bundle) -> Manifest:
         ) from None
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-    return Manifest.model_validate(fields)
+    return Manifest.model_validate(upgraded(fields))
 
 
 def _put_in_place(staging: Path, folder: Path) -> None:

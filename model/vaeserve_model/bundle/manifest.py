@@ -7,7 +7,7 @@ from pydantic import Field
 from vaeserve_model.data.schema import Schema
 from vaeserve_model.types import Frozen
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Latent(Frozen):

@@ -1,49 +1,25 @@
 """What a model's rows look like: the columns of a table, or the shape of an image."""
 
 import math
-import unicodedata
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from vaeserve_model.types import Frozen
-
-# Texts that mean "no value" in a column of numbers, in any letter case.
-GAP_MARKERS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
-
-
-def fold(name: str) -> str:
-    """The form in which column names and labels are compared when no exact match exists."""
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.features import Described, Feature, Traits
+from vaeserve_model.types import Array
 
 
-class Column(Frozen):
-    """One feature of a table.
+class TableSchema(Described):
+    has_gaps: ClassVar[bool] = True  # whether a cell may be missing
 
-    In a matrix of rows, a cell with `labels` holds its label's index (-1 for one that training
-    never saw), any other cell holds its number, and a missing cell holds NaN.
-    """
-
-    name: str
-    type: str = Field(description="The name of its likelihood.")
-    labels: tuple[str, ...] = Field((), description="The categories of a column of text.")
-    levels: tuple[float, ...] = Field((), description="The categories of a column of numbers.")
-    decimals: int | None = Field(None, description="Samples are rounded to this many places.")
-    minimum: float | None = Field(None, description="Samples are not below this.")
-
-    @property
-    def categories(self) -> tuple[float, ...]:
-        """The numbers that stand for its categories in a matrix of rows."""
-        return self.levels or tuple(map(float, range(len(self.labels))))
-
-
-class TableSchema(Frozen):
     kind: Literal["table"] = "table"
     columns: tuple[Column, ...] = Field(min_length=1)
     ignored: tuple[str, ...] = Field((), description="Columns that training left out.")
     missing: tuple[str, ...] = Field((), description="The user's own markers of a missing cell.")
+    keep: tuple[str, ...] = Field((), description="Labels that only look like such markers.")
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -51,7 +27,27 @@ class TableSchema(Frozen):
 
     @cached_property
     def width(self) -> int:
+        """The values in one of the user's rows."""
         return len(self.columns)
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(feature for column in self.columns for feature in column.features)
+
+    @cached_property
+    def traits(self) -> Traits:
+        """Those that all its columns share."""
+        each = [column.traits.model_dump() for column in self.columns]
+        return Traits(**{name: all(traits[name] for traits in each) for name in each[0]})
+
+    @cached_property
+    def hurdles(self) -> Array:
+        """Which values of a row have a probability at 0, and a density elsewhere."""
+        return np.array([column.traits.hurdle for column in self.columns])
+
+    @property
+    def summary(self) -> str:
+        return f"a table of {self.width:,} column{'s' * (self.width > 1)}"
 
     @property
     def dtype(self) -> type[np.floating[Any]]:
@@ -64,14 +60,18 @@ class TableSchema(Frozen):
         return types.pop() if len(types) == 1 else "mixed"
 
 
-class ImageSchema(Frozen):
+class ImageSchema(Described):
     """In a matrix of rows, an image is its pixels in [0, 1], flattened from `shape`."""
+
+    has_gaps: ClassVar[bool] = False
+    hurdles: ClassVar[bool] = False
 
     kind: Literal["image"] = "image"
     shape: tuple[int, ...] = Field(
         min_length=2, max_length=3, description="Height, width and, for colour, channels."
     )
     likelihood: str
+    traits: Traits = Traits()
     resize: Literal["none", "cover"] = Field(
         "none",
         description="`cover` scales a picture to cover the shape and crops its centre; "
@@ -86,6 +86,18 @@ class ImageSchema(Frozen):
     @cached_property
     def width(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(str, range(self.width)))
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return (Feature("", self.likelihood),) * self.width
+
+    @property
+    def summary(self) -> str:
+        return f"images of shape {' × '.join(map(str, self.shape))}"
 
     @property
     def channels(self) -> int:

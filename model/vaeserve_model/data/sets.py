@@ -1,24 +1,42 @@
 """Data in memory, as readers hand it to training and scoring."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from vaeserve_model.data.cells import Cells, Conventions
+from vaeserve_model.data.column import Column
+from vaeserve_model.errors import CellError, RowError, quote
 from vaeserve_model.types import Array
 
 
 @dataclass(frozen=True)
 class Table:
-    """Named columns of one length.
+    """Named columns of one length, as they arrived."""
 
-    A column is float64 with NaN for a gap, or an object array of `str` with None for a gap.
-    """
-
-    columns: Mapping[str, Array]
-    unusable: Mapping[str, str] = field(default_factory=dict)  # name -> why, such as "dates"
+    columns: Mapping[str, Cells]
+    conventions: Conventions = field(default_factory=Conventions)
+    unit: str = "row"
+    places: Array | None = None  # each row's number, as its user counts `unit`s
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
+
+    def take(self, rows: Array | slice) -> "Table":
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        places = None if self.places is None else self.places[rows]
+        return Table(columns, self.conventions, self.unit, places)
+
+    def read(self, column: Column) -> Array:
+        """Its cells of that name, as a matrix of rows holds them."""
+        try:
+            return column.read_all(self.columns[column.name], self.conventions)
+        except RowError as error:
+            place = f"{self.place_of(error.row)}, column {quote(column.name)}"
+            raise CellError(f"{place}: {error.problem}") from None
+
+    def place_of(self, row: int) -> str:
+        return f"{self.unit} {row if self.places is None else self.places[row]}"
 
 
 @dataclass(frozen=True)
@@ -34,3 +52,6 @@ class Images:
 
     def __len__(self) -> int:
         return len(self.pixels)
+
+    def take(self, rows: Array | slice) -> "Images":
+        return replace(self, pixels=self.pixels[rows])

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from vaeserve_model.data.rows import Numbers, rows_of
-from vaeserve_model.data.schema import Schema
+from vaeserve_model.data.rows import ImageRows, Numbers
+from vaeserve_model.data.schema import Schema, TableSchema
+from vaeserve_model.data.table_rows import TableRows
 
 
 class Signature:
@@ -17,3 +18,7 @@ class Signature:
         self.schema, self.latent_dim = schema, latent_dim
         self.posterior, self.parameters = posterior, parameters
         self.rows, self.latents = rows_of(schema), Numbers(latent_dim)
+
+
+def rows_of(schema: Schema) -> Numbers:
+    return TableRows(schema) if isinstance(schema, TableSchema) else ImageRows(schema)

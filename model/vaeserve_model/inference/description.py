@@ -5,7 +5,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from vaeserve_model.bundle.manifest import HeldOut, Latent
-from vaeserve_model.data.schema import Column, ImageSchema
+from vaeserve_model.data.column import ColumnSummary
+from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.inference.limits import Limits
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Frozen
@@ -17,9 +18,10 @@ class ModelDescription(Frozen):
     id: str = Field(description="A hash of the bundle.")
     kind: Literal["table", "image"]
     latent_dim: int
+    data: Schema = Field(description="The rows in full, as the bundle's manifest has them.")
     columns: tuple[str, ...] | None = Field(None, description="A table's columns, in order.")
     types: tuple[str, ...] | None = Field(None, description="Each column's type.")
-    features: tuple[Column, ...] | None = Field(None, description="Each column in full.")
+    features: tuple[ColumnSummary, ...] | None = Field(None, description="Each column.")
     ignored: tuple[str, ...] | None = Field(None, description="Accepted in a row, and not used.")
     missing: tuple[str, ...] | None = Field(None, description="Values that count as missing.")
     shape: tuple[int, ...] | None = Field(
@@ -46,17 +48,18 @@ class ModelDescription(Frozen):
 
 def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription:
     manifest, schema = runtime.manifest, runtime.schema
-    data: dict[str, Any]
+    parts: dict[str, Any]
     if isinstance(schema, ImageSchema):
-        data = {"shape": schema.shape, "resize": schema.resize, "grey_range": schema.grey_range}
+        parts = {"shape": schema.shape, "resize": schema.resize, "grey_range": schema.grey_range}
     else:
-        data = {"columns": schema.names, "types": [column.type for column in schema.columns]}
-        data |= {"features": schema.columns, "ignored": schema.ignored, "missing": schema.missing}
+        parts = {"columns": schema.names, "types": [column.type for column in schema.columns]}
+        parts |= {"features": schema.columns, "ignored": schema.ignored, "missing": schema.missing}
     scores = manifest.calibration.scores if manifest.calibration else ()
     places = (round(n * (len(scores) - 1) / (QUANTILES - 1)) for n in range(QUANTILES) if scores)
     return ModelDescription(
         id=manifest.id,
         kind=schema.kind,
+        data=schema,
         latent_dim=runtime.latent_dim,
         likelihood=schema.likelihood,
         posterior=manifest.posterior,
@@ -69,5 +72,5 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         device="cuda" if runtime.device == "cuda" else "cpu",
         device_reason=runtime.device_reason,
         limits=limits and Limits(**{name: getattr(limits, name) for name in Limits.model_fields}),
-        **data,
+        **parts,
     )

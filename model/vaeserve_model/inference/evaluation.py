@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import RowError
 from vaeserve_model.inference.operations import Diagnose, Elbo, Encode
 from vaeserve_model.runtime.runtime import Runtime
@@ -76,7 +75,7 @@ class Evaluation:
     def bits_per_dim(self, field: str) -> float | None:
         """Only a probability of whole pixels, not a density, has a length in bits."""
         schema = self.runtime.schema
-        if not isinstance(schema, ImageSchema) or schema.likelihood not in ("pixel", "bernoulli"):
+        if not schema.traits.discrete:
             return None
         return -self.estimates[field].mean / (schema.width * math.log(2))
 

@@ -12,7 +12,6 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, ValidationError
 
-from vaeserve_model.data.rows import TableRows
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError, RowError, quote
 from vaeserve_model.inference.estimators.bounds import bounds
@@ -35,6 +34,7 @@ Refine = Annotated[int, Field(ge=0, description="Steps that improve each row's o
 class Operation(Frozen):
     route: ClassVar[str]
     takes: ClassVar[str | None] = "x"  # the name of its rows
+    echoes: ClassVar[bool] = False  # whether its reply holds the cells that it was given
 
     @classmethod
     def parse(cls, options: Mapping[str, Any], strict: bool = False) -> Self:
@@ -144,7 +144,9 @@ class Sample(Operation):
         return model.schema.width + model.latent_dim
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
-        noise = SampleNoise(self.seed, self.offset, runtime.latent_dim, runtime.schema.width)
+        noise = SampleNoise(
+            self.seed, self.offset, runtime.latent_dim, len(runtime.schema.features)
+        )
         temperature = np.array([self.temperature], np.float32)
 
         def sample(chunk: slice) -> Fields:
@@ -152,7 +154,7 @@ class Sample(Operation):
             fields = runtime.run("sample", normal=normal, uniform=uniform, temperature=temperature)
             if self.mean:
                 fields["x"] = runtime.run("decode", z=fields["z"])["x"]
-            elif isinstance(runtime.rows, TableRows):
+            else:
                 runtime.rows.tidy(fields["x"])
             return fields
 
@@ -170,7 +172,7 @@ class Elbo(Operation):
     refine: Refine = 0
 
     def draws(self, model: Signature) -> int:
-        passes = 1 + (model.schema.width + 1) * (self.explain and model.schema.kind == "table")
+        passes = 1 + (model.schema.width + 1) * (self.explain and model.schema.has_gaps)
         return self.samples * passes + self.refine * REFINE_DRAWS
 
     def reply_values(self, model: Signature) -> int:
@@ -192,7 +194,7 @@ class Elbo(Operation):
             fields["per_feature"] = per_feature
         if self.explain:
             surprise = -per_feature
-            if runtime.schema.kind == "table":
+            if runtime.schema.has_gaps:
                 surprise = (yield from improbability(runtime, x, eps))["surprise"]
             if calibration:
                 usual = np.array(calibration.usual_surprise, np.float32)
@@ -214,7 +216,7 @@ class Diagnose(Elbo):
 
 
 class Impute(Operation):
-    route = "impute"
+    route, echoes = "impute", True
     samples: Samples = 256
     seed: Seed = 0
 
@@ -232,8 +234,7 @@ class Impute(Operation):
         def impute(chunk: slice) -> Steps:
             x, eps = rows[chunk], runtime.draws(self.samples, self.seed)
             filled = (yield from imputation(runtime, x, eps))["filled"]
-            if isinstance(runtime.rows, TableRows):
-                runtime.rows.tidy(filled, whole_only=True)
+            runtime.rows.tidy(filled, whole_only=True)
             return {"x": np.where(np.isnan(x), filled, x)}
 
         return runtime.in_chunks(len(rows), self.samples, impute)

@@ -129,7 +129,7 @@ def _statistics(vae: VAE, terms: Terms) -> Outputs:
         "variance": (elbo - elbo.mean(1, keepdim=True)).square().mean(1),
         "log_weight_sum": log_weight.logsumexp(1),
         "log_squared_weight_sum": (2 * log_weight).logsumexp(1),
-        "per_feature": vae.likelihood.in_column_order(terms.cells.mean(1)),
+        "per_feature": vae.likelihood.in_feature_order(terms.cells.mean(1)),
     }
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.data.schema import ImageSchema, Schema
+from vaeserve_model.data.schema import Schema
 from vaeserve_model.nn.likelihoods import LIKELIHOODS, Likelihood, Noise
 
 # The mass set aside for values outside a column's support, such as a new category or a negative
@@ -21,17 +21,17 @@ class Observation:
     """Rows made safe to compute with. Features stand in block order."""
 
     values: Sequence[Tensor]  # [rows, n] for each block, all inside its support
-    known: Tensor | None = None  # [rows, width]: neither a gap nor a stray. Images have none
-    otherwise: Tensor | None = None  # [rows, width]: ln p of the cells that are not known
+    known: Tensor | None = None  # [rows, features]: neither a gap nor a stray. Images have none
+    otherwise: Tensor | None = None  # [rows, features]: ln p of the cells that are not known
 
 
 class RowLikelihood(nn.Module):
     def __init__(self, schema: Schema, x: Tensor) -> None:
         """Fit each block's scaling to the rows `x`."""
         super().__init__()
-        self.has_gaps = not isinstance(schema, ImageSchema)
+        self.has_gaps = schema.has_gaps
         self.blocks: list[Likelihood] = []
-        self.members: list[list[int]] = []  # the columns of each block
+        self.members: list[list[int]] = []  # the features of each block
         for (kind, _), members in _group(schema).items():
             self.members.append(members)
             self.blocks.append(kind(x[:, members], _categories(schema, members).to(x.dtype)))
@@ -79,7 +79,7 @@ class RowLikelihood(nn.Module):
         return _join(parts)
 
     def log_prob(self, raw: Tensor, seen: Observation) -> Tensor:
-        """[rows, draws, outputs] -> [rows, draws, width], in block order."""
+        """[rows, draws, outputs] -> [rows, draws, features], in block order."""
         pairs = zip(self._each(raw), seen.values, strict=True)
         cells = _join([block.log_prob(part, x.unsqueeze(1)) for (block, part), x in pairs])
         if seen.known is None or seen.otherwise is None:
@@ -94,12 +94,12 @@ class RowLikelihood(nn.Module):
     def point(self, expectation: Tensor) -> Tensor:
         """The row that stands for an `expectation`, with the likeliest categories."""
         pairs = zip(self.blocks, self._split(expectation, self.expectation_sizes), strict=True)
-        return self.in_column_order(_join([block.point(part) for block, part in pairs]))
+        return self.in_feature_order(_join([block.point(part) for block, part in pairs]))
 
     def sample(self, raw: Tensor, noise: Noise) -> Tensor:
         normal, uniform = (self._split(n, self.sizes) for n in (noise.normal, noise.uniform))
         pairs = zip(self._each(raw), map(Noise, normal, uniform), strict=True)
-        return self.in_column_order(_join([block.sample(part, n) for (block, part), n in pairs]))
+        return self.in_feature_order(_join([block.sample(part, n) for (block, part), n in pairs]))
 
     def describe(self, raw: Tensor) -> dict[str, Tensor]:
         """Each parameter, for all the features that have it, in block order."""
@@ -109,7 +109,7 @@ class RowLikelihood(nn.Module):
                 parts[name].append(value.to(self.ordinary.dtype))
         return {name: _join(values) for name, values in parts.items()}
 
-    def in_column_order(self, cells: Tensor) -> Tensor:
+    def in_feature_order(self, cells: Tensor) -> Tensor:
         return cells.index_select(1, self.inverse) if len(self.blocks) > 1 else cells
 
     def _each(self, raw: Tensor) -> Iterator[tuple[Likelihood, Tensor]]:
@@ -125,17 +125,13 @@ def _join(parts: Sequence[Tensor]) -> Tensor:
 
 
 def _group(schema: Schema) -> dict[tuple[type[Likelihood], int], list[int]]:
-    """Columns of one kind and number of categories are computed together."""
-    if isinstance(schema, ImageSchema):
-        return {(LIKELIHOODS[schema.likelihood], 0): list(range(schema.width))}
+    """Features of one kind and number of categories are computed together."""
     groups = defaultdict(list)
-    for index, column in enumerate(schema.columns):
-        groups[LIKELIHOODS[column.type], len(column.categories)].append(index)
+    for index, feature in enumerate(schema.features):
+        groups[LIKELIHOODS[feature.type], len(feature.categories)].append(index)
     return groups
 
 
 def _categories(schema: Schema, members: list[int]) -> Tensor:
-    if isinstance(schema, ImageSchema):
-        return torch.empty(0, len(members))
-    listed = [schema.columns[index].categories for index in members]
+    listed = [schema.features[index].categories for index in members]
     return torch.tensor(listed, dtype=torch.float64).T.contiguous()

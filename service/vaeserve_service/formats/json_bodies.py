@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from vaeserve_model.data.rows import Numbers, Verbatim
+from vaeserve_model.data.notes import Notes
+from vaeserve_model.data.rows import Numbers
 from vaeserve_model.errors import InputError, RowError
 from vaeserve_model.inference.limits import Limits
 from vaeserve_model.types import Array
@@ -28,21 +29,21 @@ _local = threading.local()  # a parser's buffers are costly to allocate, and can
 Body = tuple[Array, dict[str, Any]]  # rows, and the options beside them
 
 
-def read_plain(body: bytes, name: str, codec: Numbers) -> Body | None:
+def read_plain(body: bytes, name: str, codec: Numbers, notes: Notes) -> Body | None:
     """The quick way, for a regular array of numbers. It leaves all else to `read_json`."""
-    plain = _plain_numbers(body, name, codec) if HAS_SIMDJSON and not codec.labelled else None
-    return plain and (codec.checked(plain[0]), plain[1])
+    if not HAS_SIMDJSON or codec.labelled or notes.echo:
+        return None
+    plain = _plain_numbers(body, name, codec)
+    return plain and (codec.from_array(plain[0], notes=notes), plain[1])
 
 
-def read_json(
-    body: bytes, name: str, codec: Numbers, limits: Limits, verbatim: Verbatim | None = None
-) -> Body:
+def read_json(body: bytes, name: str, codec: Numbers, limits: Limits, notes: Notes) -> Body:
     """The rows under `name`, and the options beside them."""
     if len(body) > LARGEST_WHOLE:
-        return _read_in_pieces(body, name, codec, limits, verbatim)
+        return _read_in_pieces(body, name, codec, limits, notes)
     records, options = _envelope(body, name)
     limits.check_rows(len(records))
-    return codec.from_records(records, verbatim), options
+    return codec.from_records(records, notes), options
 
 
 def load_json(body: bytes, place: str = "") -> Any:
@@ -81,25 +82,21 @@ def _envelope(body: bytes, name: str, place: str = "") -> tuple[list[Any], dict[
     return records, options
 
 
-def _read_in_pieces(
-    body: bytes, name: str, codec: Numbers, limits: Limits, verbatim: Verbatim | None
-) -> Body:
+def _read_in_pieces(body: bytes, name: str, codec: Numbers, limits: Limits, notes: Notes) -> Body:
     envelope, pieces = json_pieces.cut(body, limits)
     _, options = _envelope(envelope, name, "outside the rows")
     parts, done = [], 0
     for piece in pieces:
-        found: Verbatim = {}
+        notes.first_row = done
         try:
-            if plain := read_plain(b'{"x":%b}' % piece, "x", codec):
+            if plain := read_plain(b'{"x":%b}' % piece, "x", codec, notes):
                 parts.append(plain[0])
             else:
                 records = load_json(piece, f"in row {done} or soon after")
                 limits.check_rows(done + len(records))
-                parts.append(codec.from_records(records, None if verbatim is None else found))
+                parts.append(codec.from_records(records, notes))
         except RowError as error:
             raise error.shifted(done) from None
-        if verbatim is not None:
-            verbatim |= {(row + done, place): value for (row, place), value in found.items()}
         done += len(parts[-1])
     return np.concatenate(parts), options
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import orjson
 
+from vaeserve_model.data.notes import Notes
 from vaeserve_model.data.npy import write_npz
-from vaeserve_model.data.rows import TableRows, Verbatim
+from vaeserve_model.data.rows import Numbers
 from vaeserve_model.types import Array, Fields
 
 JSON, NPY, NPZ, PNG = b"application/json", b"application/x-npy", b"application/x-npz", b"image/png"
@@ -53,17 +54,17 @@ def as_json(
     fields: Fields,
     extras: Mapping[str, Any],
     values: int,
-    table: TableRows | None,
-    verbatim: Verbatim,
+    codec: Numbers,
+    notes: Notes,
 ) -> Reply:
-    """`table` is given if the field `x` holds its rows. `verbatim` cells go back as they came."""
+    """The field `x` holds rows of `codec`. The cells that `notes` has kept go back as they came."""
     document: dict[str, Any] = {**fields, **extras}
     if "x" in fields:
         for key in [key for key in fields if key.startswith("parameters.")]:
             parameters = document.setdefault("parameters", {})
             parameters[key.removeprefix("parameters.")] = document.pop(key)
-        if table:
-            document["x"] = _Cells(fields["x"], table, verbatim)
+        if not codec.all_floats:
+            document["x"] = _Cells(fields["x"], codec, notes)
     if values > PIECE_VALUES:
         return Reply(_pieces(document))
     return Reply(_dumps(document))
@@ -80,18 +81,16 @@ def _writable(rows: "Array | _Cells") -> Any:
 class _Cells:
     """A table's rows, turned into labels and whole numbers one slice at a time."""
 
-    def __init__(self, matrix: Array, table: TableRows, verbatim: Verbatim) -> None:
+    def __init__(self, matrix: Array, table: Numbers, notes: Notes) -> None:
         self._matrix, self._table, self.size = matrix, table, matrix.size
         self._verbatim: dict[int, list[tuple[int, Any]]] = {}
-        for (row, place), value in verbatim.items():
+        for (row, place), value in notes.verbatim.items():
             self._verbatim.setdefault(row, []).append((place, value))
 
     def __len__(self) -> int:
         return len(self._matrix)
 
     def __getitem__(self, rows: slice) -> Any:
-        if not self._table.labelled and not self._table.has_whole:
-            return self._matrix[rows]
         cells = self._table.to_objects(self._matrix[rows]).tolist()
         for row, values in enumerate(cells if self._verbatim else (), rows.start):
             for place, value in self._verbatim.get(row, ()):

@@ -3,9 +3,10 @@
 from functools import lru_cache
 from typing import Any
 
+from vaeserve_model.data.notes import Notes
 from vaeserve_model.data.npy import read_npy
 from vaeserve_model.data.pictures import decode_picture, draw_grid
-from vaeserve_model.data.rows import Numbers, TableRows, Verbatim
+from vaeserve_model.data.rows import Numbers
 from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import quote
 from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation, Sample
@@ -29,10 +30,10 @@ async def infer(kind: type[Operation], request: Request) -> Reply:
     service, runtime, query = request.service, request.runtime, request.scope["query_string"]
     schema = runtime.schema
     wanted = _reply_type(kind, schema.kind, request.headers.get(b"accept", b""))
-    verbatim: Verbatim = {}
+    notes = Notes(kind.echoes)
     if kind.takes:
         operation = operation_of(kind, query)
-        rows, options = await _read_body(kind, request, verbatim)
+        rows, options = await _read_body(kind, request, notes)
         if options:
             operation = with_options(operation, options)
     else:
@@ -41,6 +42,7 @@ async def infer(kind: type[Operation], request: Request) -> Reply:
         rows = sample.blank_rows()
     costed = request.costed(operation)
     fields = await service.scheduler.compute(costed, rows, request)
+    service.metrics.count_unseen(notes)
 
     extras: dict[str, Any] = {} if kind.takes else {"seed": sample.seed}
     values = len(rows) * costed.reply_values
@@ -49,10 +51,9 @@ async def infer(kind: type[Operation], request: Request) -> Reply:
     if wanted == PNG and isinstance(schema, ImageSchema):
         grid = await service.codec_thread.run(lambda: draw_grid(fields["x"], schema), request)
         return Reply(grid, PNG, headers=[(b"x-seed", b"%d" % seed) for seed in extras.values()])
-    table = runtime.rows if isinstance(runtime.rows, TableRows) else None
-    if table and not fields.keys().isdisjoint(("x", "per_feature", "surprise")):
-        extras["columns"] = table.schema.names
-    return replies.as_json(fields, extras, values, table, verbatim)
+    if runtime.rows.names and not fields.keys().isdisjoint(("x", "per_feature", "surprise")):
+        extras["columns"] = runtime.rows.names
+    return replies.as_json(fields, extras, values, runtime.rows, notes)
 
 
 def reply_types(kind: type[Operation], data_kind: str) -> tuple[bytes, ...]:
@@ -64,7 +65,7 @@ def codec_of(kind: type[Operation], runtime: Runtime) -> Numbers:
     return runtime.latents if kind.takes == "z" else runtime.rows
 
 
-async def _read_body(kind: type[Operation], request: Request, verbatim: Verbatim) -> Body:
+async def _read_body(kind: type[Operation], request: Request, notes: Notes) -> Body:
     runtime, limits, schema = request.runtime, request.service.settings, request.runtime.schema
     codec, name = codec_of(kind, runtime), kind.takes or ""
     content_type, _, parameters = request.headers.get(b"content-type", b"").lower().partition(b";")
@@ -72,11 +73,11 @@ async def _read_body(kind: type[Operation], request: Request, verbatim: Verbatim
 
     if content_type in JSON_TYPES:
         body = await receive_body(request)
-        if len(body) <= LARGEST_WHOLE and (plain := read_plain(body, name, codec)):
+        if len(body) <= LARGEST_WHOLE and (plain := read_plain(body, name, codec, notes)):
             return plain
 
         def read() -> Body:
-            return read_json(body, name, codec, limits, verbatim if kind is Impute else None)
+            return read_json(body, name, codec, limits, notes)
 
         quick = len(body) <= LARGEST_INLINE
     elif content_type == NPY:
@@ -88,7 +89,9 @@ async def _read_body(kind: type[Operation], request: Request, verbatim: Verbatim
             except ValueError as error:
                 raise Unparseable(f"the body is not a NumPy array: {error}") from None
             limits.check_rows(len(array) if array.ndim > 1 else 1)
-            return codec.from_array(array, gaps=b"missing=nan" in parameters.replace(b'"', b"")), {}
+            return codec.from_array(
+                array, b"missing=nan" in parameters.replace(b'"', b""), notes
+            ), {}
 
         quick = len(body) <= LARGEST_WHOLE
     elif content_type in PICTURE_TYPES and isinstance(schema, ImageSchema) and name == "x":

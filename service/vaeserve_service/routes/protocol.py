@@ -11,6 +11,7 @@ from importlib.metadata import version
 import numpy as np
 import orjson
 
+from vaeserve_model.data.notes import Notes
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation
 from vaeserve_model.runtime.runtime import Runtime
@@ -99,7 +100,8 @@ def _default_outputs(kind: type[Operation], runtime: Runtime) -> Fields:
 async def _infer(kind: type[Operation], request: Request) -> Reply:
     _require(kind, request)
     service, body = request.service, await receive_body(request)
-    read = partial(_read, kind, request, body)
+    notes = Notes(kind.echoes)
+    read = partial(_read, kind, request, body, notes)
     quick = len(body) <= LARGEST_INLINE
     message, rows = read() if quick else await service.codec_thread.run(read, request)
     check_option_count(len(message.parameters))
@@ -107,6 +109,7 @@ async def _infer(kind: type[Operation], request: Request) -> Reply:
     all_binary = options.pop("binary_data_output", False)
     costed = request.costed(kind.parse(options, strict=True))
     fields = await service.scheduler.compute(costed, rows, request)
+    service.metrics.count_unseen(notes)
 
     binary = {out.name: out.parameters.get("binary_data", all_binary) for out in message.outputs}
     if unknown := binary.keys() - fields.keys():
@@ -120,7 +123,7 @@ async def _infer(kind: type[Operation], request: Request) -> Reply:
 
 
 def _read(
-    kind: type[Operation], request: Request, body: bytes
+    kind: type[Operation], request: Request, body: bytes, notes: Notes
 ) -> tuple[tensors.InferenceRequest, Array]:
     message, array = tensors.read_request(body, request.headers.get(tensors.HEADER_LENGTH))
     if (name := message.inputs[0].name) != kind.takes:
@@ -129,4 +132,4 @@ def _read(
     gaps = message.parameters.get("missing") == "nan"
     if gaps:
         del message.parameters["missing"]
-    return message, codec_of(kind, request.runtime).from_array(array, gaps)
+    return message, codec_of(kind, request.runtime).from_array(array, gaps, notes)

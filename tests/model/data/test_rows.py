@@ -1,10 +1,16 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from vaeserve_model.data.rows import UNSEEN, ImageRows, Numbers, TableRows
-from vaeserve_model.data.schema import Column, ImageSchema, TableSchema
+from vaeserve._files.arrow_cells import ArrowCells
+from vaeserve_model.data.column import UNSEEN, Column
+from vaeserve_model.data.features import Traits
+from vaeserve_model.data.notes import Notes
+from vaeserve_model.data.rows import ImageRows, Numbers
+from vaeserve_model.data.schema import ImageSchema, TableSchema
 from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.table_rows import TableRows
 from vaeserve_model.errors import InputError, RowError
 
 NAN = np.nan
@@ -14,7 +20,7 @@ TABLE = TableRows(
             Column(name="Price", type="positive", decimals=2, minimum=0.01),
             Column(name="size", type="categorical", labels=("s", "S", "Large", "7", "True")),
             Column(name="age", type="integer", decimals=0),
-            Column(name="share", type="bernoulli"),
+            Column(name="share", type="bernoulli", traits=Traits(unit_interval=True)),
         ),
         ignored=("id",),
         missing=("-200", "n/k"),
@@ -32,7 +38,17 @@ def test_lists_and_objects_in_any_order_and_case_are_one_row():
 
 @pytest.mark.parametrize(
     ("label", "code"),
-    [("s", 0), ("S", 1), (" large ", 2), (7, 3), (7.0, 3), (True, 4), (1, UNSEEN), (None, NAN)],
+    [
+        ("s", 0),
+        ("S", 1),
+        (" large ", 2),
+        (7, 3),
+        (7.0, 3),
+        (True, 4),
+        (1, 4),
+        (2, UNSEEN),
+        (None, NAN),
+    ],
 )
 def test_labels_match_exactly_and_then_loosely(label, code):
     assert_array_equal(TABLE.from_records([GOOD | {"size": label}])[0, 1], code)
@@ -51,17 +67,14 @@ def test_a_marker_is_still_one_in_float32():
 
 
 def test_a_table_in_memory_reads_as_its_records_do():
-    labels = np.array(["large", None, "new"], object)
-    table = {
-        "share": np.zeros(3),
-        "size": labels,
-        "age": np.array([1, NAN, 3]),
-        "Price": np.ones(3),
-    }
-    records, first, second = [[1, "large", 1, 0], [1, None, None, 0], [1, "new", 3, 0]], {}, {}
+    records = [[1, "large", 1, 0], [1, None, None, 0], [1, "new", 3, 0]]
+    columns = (ArrowCells(pa.array(cells)) for cells in zip(*records, strict=True))
+    table = Table(dict(zip(TABLE.names, columns, strict=True)))
+    first, second = Notes(echo=True), Notes(echo=True)
 
-    assert_array_equal(TABLE.from_data(Table(table), first), TABLE.from_records(records, second))
-    assert first == second == {(0, 1): "large", (2, 1): "new"}
+    assert_array_equal(TABLE.from_data(table, first), TABLE.from_records(records, second))
+    assert first.verbatim == second.verbatim == {(0, 1): "large", (2, 1): "new"}
+    assert first.unseen == second.unseen == {"size": {"new": 1}}
 
 
 @pytest.mark.parametrize(
@@ -74,7 +87,8 @@ def test_a_table_in_memory_reads_as_its_records_do():
         ({"Price": 1, "size": "s", "share": 0}, "age", "absent"),
         (GOOD | {"size": ["s"]}, "size", "a category's label"),
         (GOOD | {"share": 1.01}, "share", r"in \[0, 1\]"),
-        *((GOOD | {"age": v}, "age", "finite") for v in ("30", True, NAN, 1e39, 10**400, {})),
+        *((GOOD | {"age": v}, "age", "finite") for v in (NAN, 1e39, 10**400)),
+        *((GOOD | {"age": v}, "age", "not a number") for v in ("old", True, {})),
     ],
 )
 def test_a_bad_row_is_named_with_its_column(record, column, problem):

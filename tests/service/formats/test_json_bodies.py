@@ -13,8 +13,11 @@ from hypothesis import strategies as st
 from tests.support import data
 from tests.support.servers import serving
 from tests.support.wire import NPY, NPZ, assert_same, npy, npz, refusal
-from vaeserve_model.data.rows import ImageRows, Numbers, TableRows
-from vaeserve_model.data.schema import Column, ImageSchema, TableSchema
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.notes import Notes
+from vaeserve_model.data.rows import ImageRows, Numbers
+from vaeserve_model.data.schema import ImageSchema, TableSchema
+from vaeserve_model.data.table_rows import TableRows
 from vaeserve_model.errors import InputError
 from vaeserve_model.inference.limits import Limits
 from vaeserve_service.errors import Unparseable
@@ -54,16 +57,16 @@ def bodies(draw, damaged):
 
 def read(codec, body, block=None):
     """What a body holds, or None if it is refused. With `block`, it is read in pieces."""
-    verbatim = {}
+    notes = Notes(echo=True)
     with (
         mock.patch.object(json_bodies, "LARGEST_WHOLE", 0 if block else len(body)),
         mock.patch.object(json_pieces, "BLOCK", block),
     ):
         try:
-            rows, options = json_bodies.read_json(body, "x", codec, Limits(), verbatim)
+            rows, options = json_bodies.read_json(body, "x", codec, Limits(), notes)
         except (InputError, Unparseable):
             return None
-    return rows, options, verbatim
+    return rows, options, notes.verbatim
 
 
 @settings(max_examples=150)
@@ -93,7 +96,7 @@ def test_pieces_refuse_what_the_whole_does(case, block):
 def test_the_quick_reader_agrees_or_declines(case):
     codec, body = case
     try:
-        plain = json_bodies.read_plain(body, "x", codec)
+        plain = json_bodies.read_plain(body, "x", codec, Notes())
     except InputError:
         assert read(codec, body) is None
     else:
@@ -106,7 +109,7 @@ def test_the_quick_reader_agrees_or_declines(case):
     ("codec", "rows"), [(PLAIN, [[1, 0.5]]), (IMAGES, [[0, 1, 0, 1]]), (IMAGES, [[[0, 1], [0, 1]]])]
 )
 def test_the_quick_reader_takes_regular_numbers(codec, rows):
-    assert json_bodies.read_plain(json.dumps({"x": rows, "seed": 1}).encode(), "x", codec)
+    assert json_bodies.read_plain(json.dumps({"x": rows, "seed": 1}).encode(), "x", codec, Notes())
 
 
 def test_a_large_body_gives_the_same_reply_and_its_faults_their_own_row(numeric):

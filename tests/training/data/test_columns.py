@@ -1,6 +1,8 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
+from vaeserve._files.arrow_cells import ArrowCells
 from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import InputError
 from vaeserve_training.data.columns import decide, schema_of
@@ -11,9 +13,8 @@ ROWS = 500
 
 
 def decision(values, name="v", **settings):
-    values = np.asarray(values)
-    values = values.astype(object if values.dtype.kind in "OU" else float)
-    return decide(Table({name: values}), Settings(**settings))[0]
+    cells = ArrowCells(values if isinstance(values, pa.Array) else pa.array(values))
+    return decide(Table({name: cells}), Settings(**settings))[0]
 
 
 @pytest.mark.parametrize(
@@ -45,6 +46,11 @@ def test_type_is_inferred(values, expected):
         ("v", [f"note {i}" for i in range(ROWS)], "free text"),
         ("v", np.full(ROWS, np.nan), "no values"),
         ("v", [None] * ROWS, "no values"),
+        ("Unnamed: 0", RANDOM.normal(size=ROWS), "row index"),
+        ("v", ["[1, 2]", "[]"], "nested"),
+        ("v", [f"{n / 7:.1f} mm" for n in range(60)], "a unit or a limit's sign, such as '0.0 mm'"),
+        ("v", ["<0.5", ">50", "<1", ">9"] * 4 + [f"{n}.5" for n in range(40)], "limit's sign"),
+        *(("v", [date] * 2, "dates") for date in ("2024-01-31", "1/31/24", "Jan 31, 2024")),
     ],
 )
 def test_unusable_column_is_left_out(name, values, reason):
@@ -70,7 +76,7 @@ def test_overrides_win_in_any_letter_case():
         ([1.5, -2, 3], {"column": {"v": "positive"}}, "holds -2"),
         ([1.5, 2, 3], {"column": {"v": "count"}}, "holds 1.5"),
         ([0, 1, 2], {"likelihood": "bernoulli"}, "holds 2"),
-        (["a", "b"], {"column": {"v": "real"}}, "holds text"),
+        (["a", "b"], {"column": {"v": "real"}}, "row 0, column 'v': 'a' is not a number"),
         ([1, 2, 3], {"column": {"v": "poisson"}}, "no type 'poisson'"),
         ([1, 2, 3], {"ignore": ["w"]}, "not one of the columns"),
         (["a", "b"], {"likelihood": "nonsense"}, "no type 'nonsense'"),
@@ -84,3 +90,40 @@ def test_impossible_request_is_explained(values, settings, message):
 def test_table_with_nothing_to_model_is_explained():
     with pytest.raises(InputError, match="no column can be modelled"):
         schema_of([decision(np.arange(ROWS))], Settings())
+
+
+MINUTES = [f"{minute:02}" for minute in range(60)] * 3
+
+
+@pytest.mark.parametrize(
+    ("values", "remark"),
+    [
+        (["EU", "NA", "NA", "", "?"], "'NA' counts as a gap (2 cells); --keep"),
+        (["007", "7"], "'007' and '7' are two labels"),
+        (MINUTES, "--column NAME=integer"),
+        ([f"{size} mm" for size in range(20)] * 3, "a unit"),
+    ],
+)
+def test_what_may_surprise_its_user_is_said(values, remark):
+    [said] = decision(values).remarks
+    assert remark in said
+
+
+def test_padded_numbers_are_numbers_on_request():
+    assert decision(MINUTES, column={"v": "integer"}).column.type == "integer"
+
+
+def test_levels_come_from_every_row():
+    assert decision(np.tile([1, 2, 3, 4], 60_000)).column.levels == (1, 2, 3, 4)
+
+
+def test_category_of_numbers_is_categorical():
+    column = decision(pa.array(RANDOM.integers(30, size=ROWS) * 7).dictionary_encode()).column
+    assert (column.type, len(column.levels)) == ("categorical", 30)
+
+
+def test_slip_among_numbers_is_refused_unless_labels_are_asked_for():
+    values = ["1", "2"] * 20 + ["3+"]
+    with pytest.raises(InputError, match=r"row 40, column 'v': '3\+'.*--column 'v=categorical'"):
+        decision(values)
+    assert decision(values, column={"v": "categorical"}).column.labels == ("1", "2", "3+")

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from tests.support import data
+from vaeserve_model.data.cells import NumberCells
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import TrainingError
 from vaeserve_training.data import columns, dataset
@@ -24,7 +25,7 @@ def make_run(rows, checkpoint=None, **options):
         source = Images(rows)
         schema = image_schema(source, settings.likelihood)
     else:
-        source = Table({f"x{i}": column for i, column in enumerate(rows.T)})
+        source = Table({f"x{i}": NumberCells(column) for i, column in enumerate(rows.T)})
         schema = columns.schema_of(columns.decide(source, settings), settings)
     rows = Dataset(source, schema, settings.seed)
     design = Design.of(settings, schema, len(rows.split.training))

@@ -1,6 +1,8 @@
 import pytest
 
 from vaeserve._files import ReadOptions, read_data
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.table_rows import TableRows
 
 
 @pytest.fixture
@@ -15,12 +17,17 @@ def save(tmp_path):
 
 @pytest.fixture
 def cells():
-    """A Table as plain lists, with None for every gap."""
+    """A Table as the plain lists that training or a model finds in it, with None for a gap."""
 
-    def cells(table):
+    def cells(table, schema=None):
+        if schema:
+            columns = TableRows(schema).to_columns(TableRows(schema).from_data(table))
+        else:
+            learnt = (Column.learn(*pair, table.conventions) for pair in table.columns.items())
+            columns = {column.name: column.write(table.read(column)) for column in learnt}
         return {
-            name: [None if value != value else value for value in column.tolist()]
-            for name, column in table.columns.items()
+            name: [None if value != value else value for value in values.tolist()]
+            for name, values in columns.items()
         }
 
     return cells

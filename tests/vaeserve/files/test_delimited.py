@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from vaeserve._files import ReadOptions, read_data
+from vaeserve._files import ReadOptions
 from vaeserve_model.errors import InputError
 
 CLEAN = 'kind,size,count\nant,1.5,3\n"bee, big",,4\nant,1250.25,5\n'
@@ -153,16 +153,6 @@ def test_the_encoding_that_failed_is_named_and_not_suggested(read, content, trie
 def test_a_wrong_separator_is_a_message(read):
     with pytest.raises(InputError, match="--separator ';'"):
         read("a;b\n1;2\n", separator=",")
-
-
-@pytest.mark.parametrize(
-    "date",
-    ["2024-01-31", "31.01.2024", "1/31/24", "31 Jan 2024", "Jan 31, 2024", "2024-01-31T09:00:00Z"],
-)
-def test_dates_and_an_index_are_unusable(save, date):
-    table = read_data(save(f',when,v\n0,"{date}",1.5\n1,"{date}",2\n'), ReadOptions())
-    assert list(table.unusable) == ["Unnamed: 0", "when"]
-    assert table.columns["when"].tolist() == [date, date]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,10 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from vaeserve._files import ReadOptions, read_data, table_from_frame
-from vaeserve_model.data.schema import Column, TableSchema
+from vaeserve._files import ReadOptions, read_data
+from vaeserve._files.frames import match_frame, read_frame
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.errors import InputError
 
 FRAME = pd.DataFrame(
@@ -38,11 +40,10 @@ def test_every_format_gives_the_same_table(tmp_path, cells, suffix):
     options = ReadOptions(missing=("-200",))
     if suffix:
         WRITERS[suffix](path := tmp_path / f"data.{suffix}")
-    table = read_data(path, options) if suffix else table_from_frame(FRAME, options)
+    table = read_data(path, options) if suffix else read_frame(FRAME, options)
     found = cells(table)
     assert found.pop("seen")[0].startswith("2024-01-31")
     assert found == TABLE
-    assert table.unusable == {"seen": "dates or times"}
 
 
 def test_json_keys_and_types_may_vary_by_line(save, cells):
@@ -50,7 +51,7 @@ def test_json_keys_and_types_may_vary_by_line(save, cells):
     table = read_data(save(text, "data.jsonl"), ReadOptions())
     assert cells(table)["a"] == [1, None, None, 2.5]
     assert cells(table)["b"] == [None, "x", None, None]
-    assert table.unusable == {"n": "nested values"}
+    assert cells(table)["n"] == ["[1, 2]", None, None, None]
 
 
 def test_a_decimal_comma_leaves_real_numbers_alone(read):
@@ -99,10 +100,38 @@ def test_frames_take_mixed_objects_and_numbered_columns(cells):
     frame[2] = pd.cut([1, 1, 3, 9], [0.5, 2.5, 4.5])
     expected = {"x0": [1, None, None, 2.5], "x1": ["a", "1", None, "b"]}
     expected["x2"] = ["(0.5, 2.5]", "(0.5, 2.5]", "(2.5, 4.5]", None]
-    assert cells(table_from_frame(frame)) == expected
+    assert cells(read_frame(frame, ReadOptions())) == expected
 
 
 def test_a_frame_is_matched_to_a_schema(cells):
-    columns = Column(name="Count", type="c", labels=("3", "3+")), Column(name="size", type="r")
-    table = table_from_frame(FRAME, schema=TableSchema(columns=columns, missing=("-200",)))
-    assert list(cells(table).items()) == [("Count", ["3", None, "5"]), ("size", TABLE["size"])]
+    columns = Column(name="Count", type="c", labels=("3", "5", "5+")), Column(name="size", type="r")
+    schema = TableSchema(columns=columns, missing=("-200",))
+    found = cells(match_frame(FRAME, schema), schema)
+    assert list(found.items()) == [("Count", ["3", None, "5"]), ("size", TABLE["size"])]
+
+
+@pytest.mark.parametrize(
+    ("given", "known"),
+    [
+        (["Bill Length Mm", "bodyMass"], ["bill_length_mm", "body_mass"]),
+        ([2019, 2020], ["2019", "2020"]),
+        ([2019, 2020], ["x2019", "x2020"]),  # as the first release named them
+        (["t-1", "t1.2"], ["t 1", "T1.2"]),
+    ],
+)
+def test_names_match_however_their_words_are_joined(cells, given, known):
+    schema = TableSchema(columns=[Column(name=name, type="real") for name in known])
+    frame = pd.DataFrame([[1, 2]], columns=given).iloc[:, ::-1]
+    assert cells(match_frame(frame, schema), schema) == {known[0]: [1], known[1]: [2]}
+
+
+def test_numbers_as_names_are_kept():
+    table = read_frame(pd.DataFrame([[1, 2]], columns=[2019, 400.5]), ReadOptions())
+    assert list(table.columns) == ["2019", "400.5"]
+
+
+def test_category_of_numbers_stays_one_through_parquet(tmp_path):
+    frame = pd.DataFrame({"store": pd.Categorical([40, 83, None]), "n": [40, 83, 1]})
+    frame.to_parquet(path := tmp_path / "data.parquet")
+    for table in read_frame(frame, ReadOptions()), read_data(path, ReadOptions()):
+        assert [cells.is_category for cells in table.columns.values()] == [True, False]

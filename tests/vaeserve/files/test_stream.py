@@ -6,7 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from vaeserve._files import ReadOptions, stream_rows
-from vaeserve_model.data.schema import Column, TableSchema
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.errors import InputError
 
 SCHEMA = TableSchema(
@@ -26,7 +27,7 @@ def stream(cells):
         for chunk in chunks:
             assert tuple(chunk.data.columns) == schema.names
             assert 1 <= len(chunk.data) <= rows
-            for name, values in (cells(chunk.data) | chunk.carried).items():
+            for name, values in (cells(chunk.data, schema) | chunk.carried).items():
                 joined.setdefault(name, []).extend(values)
         return joined
 

@@ -6,27 +6,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
-from vaeserve_model.data.schema import Column, TableSchema, fold
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.data.sets import Table
-from vaeserve_model.errors import InputError, quote
-from vaeserve_model.nn.likelihoods import LIKELIHOODS
+from vaeserve_model.data.spelling import Lookup, loose_name
+from vaeserve_model.errors import CellError, InputError, quote
+from vaeserve_model.nn.likelihoods import LIKELIHOODS, Likelihood
+from vaeserve_model.nn.likelihoods.categorical import Categorical
 from vaeserve_model.types import Array
+from vaeserve_training.data.text_columns import MOST_CATEGORIES, remarks, why_unusable
 from vaeserve_training.settings import Settings
 
-MOST_CATEGORIES = 1000
-MOST_NUMBERS_READ = 200_000  # of a longer column, evenly spaced values are judged
-CATEGORICAL = ("categorical", "binary", "constant")
-# What a type that the user asks for needs of a column of numbers.
-NEEDS = {
-    "positive": ("above zero", lambda v: v > 0),
-    "zero-inflated": ("zero or more", lambda v: v >= 0),
-    "integer": ("whole", lambda v: v == v.round()),
-    "count": ("whole and not negative", lambda v: (v == v.round()) & (v >= 0)),
-    "bernoulli": ("within [0, 1]", lambda v: (v >= 0) & (v <= 1)),
-    "pixel": ("within [0, 1]", lambda v: (v >= 0) & (v <= 1)),
-}
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key))$|[a-z](Id|ID)$")
+_UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # pandas' words for an index
 
 
 @dataclass(frozen=True)
@@ -34,23 +28,22 @@ class Decision:
     name: str
     column: Column | None  # None if it is left out
     reason: str
+    remarks: tuple[str, ...] = ()  # what its user should be warned of
 
 
 def decide(table: Table, settings: Settings) -> list[Decision]:
     if settings.likelihood != "auto":
-        check_type(settings.likelihood, "--likelihood")
+        likelihood_named(settings.likelihood, "--likelihood")
     ignored = {_find(table, name, "--ignore") for name in settings.ignore}
     asked = {_find(table, name, "--column"): kind for name, kind in settings.column.items()}
     decisions = []
-    for name, values in table.columns.items():
+    for name in table.columns:
         if name in ignored:
             decisions.append(Decision(name, None, "asked for with --ignore"))
-        elif name in table.unusable and name not in asked:
-            decisions.append(Decision(name, None, table.unusable[name]))
-        elif values.dtype == object:
-            decisions.append(_for_text(name, values, asked.get(name)))
+        elif _UNNAMED.fullmatch(name) and name not in asked:
+            decisions.append(Decision(name, None, "no name, so probably a row index"))
         else:
-            decisions.append(_for_numbers(name, values, asked.get(name), settings.likelihood))
+            decisions.append(_decision(table, name, asked.get(name), settings.likelihood))
     return decisions
 
 
@@ -61,73 +54,83 @@ def schema_of(decisions: Iterable[Decision], settings: Settings) -> TableSchema:
         reasons = "; ".join(f"{quote(d.name)}: {d.reason}" for d in decisions[:3])
         raise InputError(f"no column can be modelled ({reasons}); --column NAME=TYPE keeps one")
     ignored = tuple(decision.name for decision in decisions if not decision.column)
-    return TableSchema(columns=columns, ignored=ignored, missing=settings.missing)
-
-
-def check_type(kind: str, flag: str) -> None:
-    if kind not in LIKELIHOODS:
-        raise InputError(f"{flag} has no type {quote(kind)}; use {', '.join(sorted(LIKELIHOODS))}")
-
-
-def _find(table: Table, name: str, flag: str) -> str:
-    matches = [known for known in table.columns if fold(known) == fold(name)]
-    if name not in table.columns and len(matches) != 1:
-        known = ", ".join(map(quote, list(table.columns)[:20]))
-        raise InputError(f"{flag} names {quote(name)}, which is not one of the columns: {known}")
-    return name if name in table.columns else matches[0]
-
-
-def _for_text(name: str, values: Array, asked: str | None) -> Decision:
-    counts = Counter(values.tolist())
-    counts.pop(None, None)
-    if not counts:
-        return Decision(name, None, "it has no values")
-    if asked:
-        check_type(asked, "--column")
-        if asked not in CATEGORICAL:
-            example = quote(next(iter(counts)))
-            raise InputError(
-                f"column {quote(name)} holds text such as {example}: it cannot be {asked}"
-            )
-        if len(counts) > MOST_CATEGORIES:
-            raise InputError(f"column {quote(name)} has over {MOST_CATEGORIES} categories")
-    # By Good and Turing's rule, this share of new rows would bring a label never seen before.
-    novelty = sum(count == 1 for count in counts.values()) / counts.total()
-    if not asked and (len(counts) > MOST_CATEGORIES or (novelty > 0.2 and len(counts) > 5)):
-        reason = f"an identifier or free text: {len(counts)} values in {counts.total()} cells"
-        return Decision(name, None, reason)
-    column = Column(name=name, type=_categorical(len(counts)), labels=tuple(sorted(counts)))
-    return Decision(
-        name, column, "asked for with --column" if asked else _plural(len(counts), "label")
+    return TableSchema(
+        columns=columns, ignored=ignored, missing=settings.missing, keep=settings.keep
     )
 
 
-def _for_numbers(name: str, values: Array, asked: str | None, likelihood: str) -> Decision:
-    values = np.asarray(values[:: len(values) // MOST_NUMBERS_READ + 1], dtype=np.float64)
-    values = values[np.isfinite(values)]
-    if not len(values):
-        return Decision(name, None, "it has no values")
-    levels, counts = np.unique(values, return_counts=True)
-    if not asked and (reason := _identifier(name, values, levels)):
-        return Decision(name, None, reason)
-    if asked or likelihood != "auto":
-        kind, flag = (asked, "--column") if asked else (likelihood, "--likelihood")
-        check_type(kind, flag)
-        reason = f"asked for with {flag}"
-        _check_fit(name, kind, levels)
-    else:
-        kind, reason = _infer(values, levels, counts)
+def likelihood_named(kind: str, flag: str) -> type[Likelihood]:
+    if kind not in LIKELIHOODS:
+        raise InputError(f"{flag} has no type {quote(kind)}; use {', '.join(sorted(LIKELIHOODS))}")
+    return LIKELIHOODS[kind]
 
-    if kind in (*CATEGORICAL, "ordinal"):
-        kind = _categorical(len(levels)) if kind in CATEGORICAL else kind
-        decimals = 0 if _is_whole(levels) else None
-        column = Column(name=name, type=kind, levels=tuple(levels), decimals=decimals)
-    elif kind in ("gaussian", "unit-gaussian", "pixel"):
-        column = Column(name=name, type=kind)  # samples are exactly the model's
+
+def _find(table: Table, name: str, flag: str) -> str:
+    names = list(table.columns)
+    matches = Lookup(names, loose_name).find(name)
+    if len(matches) != 1:
+        known = ", ".join(map(quote, names[:20]))
+        raise InputError(f"{flag} names {quote(name)}, which is not one of the columns: {known}")
+    return names[matches[0]]
+
+
+def _decision(table: Table, name: str, asked: str | None, likelihood: str) -> Decision:
+    cells, wanted = table.columns[name], asked and likelihood_named(asked, "--column")
+    if wanted and wanted is not Categorical:
+        column = Column(name=name, type=asked, traits=wanted.traits)
     else:
-        decimals = 0 if kind == "bernoulli" else _usual_decimals(values)
-        column = Column(name=name, type=kind, decimals=decimals, minimum=_minimum(levels, decimals))
-    return Decision(name, column, reason)
+        column = Column.learn(name, cells, table.conventions, bool(asked) or cells.is_category)
+    try:
+        values = table.read(column)
+    except CellError as error:
+        remedy = f"or use --ignore, or --column {quote(name + '=categorical')}"
+        raise InputError(f"{error} ({remedy})") from None
+    present = values[~np.isnan(values)]
+    if not len(present):
+        return Decision(name, None, "it has no values")
+    column = column.changed(gaps=1 - len(present) / len(values))
+    if column.labels:
+        return _for_text(table, column, present, bool(asked))
+    if asked:
+        return _for_numbers(column, present, asked, "asked for with --column")
+    if cells.is_category and len(np.unique(present)) <= MOST_CATEGORIES:
+        return _for_numbers(column, present, "categorical", "a category in its source")
+    levels, counts = np.unique(present, return_counts=True)
+    if reason := _identifier(name, present, levels):
+        return Decision(name, None, reason)
+    if likelihood != "auto":
+        return _for_numbers(column, present, likelihood, "asked for with --likelihood")
+    return _for_numbers(column, present, *_infer(present, levels, counts))
+
+
+def _for_text(table: Table, column: Column, codes: Array, asked: bool) -> Decision:
+    counts = Counter(dict(zip(column.labels, np.bincount(codes.astype(int)).tolist(), strict=True)))
+    if not asked and (reason := why_unusable(counts)):
+        return Decision(column.name, None, reason)
+    column = column.changed(type=_categorical(column.name, len(counts)))
+    reason = "asked for with --column" if asked else _plural(len(counts), "label")
+    return Decision(column.name, column, reason, tuple(remarks(table, column, counts)))
+
+
+def _for_numbers(column: Column, values: Array, kind: str, reason: str) -> Decision:
+    likelihood, levels = LIKELIHOODS[kind], np.unique(values)
+    if len(wrong := levels[~likelihood.admits(torch.from_numpy(levels)).numpy()]):
+        raise InputError(
+            f"column {quote(column.name)} holds {wrong[0]:g}, "
+            f"but {kind} values are {likelihood.needs}"
+        )
+    column = column.changed(type=kind, traits=likelihood.traits)
+    if likelihood.has_categories:
+        by_count = _categorical(column.name, len(levels))
+        column = column.changed(
+            type=by_count if likelihood is Categorical else kind,
+            levels=tuple(levels),
+            decimals=0 if _is_whole(levels) else None,
+        )
+    elif likelihood.rounded:
+        decimals = 0 if likelihood.traits.binary else _usual_decimals(values)
+        column = column.changed(decimals=decimals, minimum=_minimum(levels, decimals))
+    return Decision(column.name, column, reason)
 
 
 def _infer(values: Array, levels: Array, counts: Array) -> tuple[str, str]:
@@ -160,18 +163,6 @@ def _identifier(name: str, values: Array, levels: Array) -> str | None:
     return None
 
 
-def _check_fit(name: str, kind: str, levels: Array) -> None:
-    if kind in (*CATEGORICAL, "ordinal") and len(levels) > MOST_CATEGORIES:
-        raise InputError(f"column {quote(name)} has over {MOST_CATEGORIES} categories")
-    if kind in NEEDS:
-        need, holds = NEEDS[kind]
-        wrong = levels[~holds(levels)]  # type: ignore[no-untyped-call]
-        if len(wrong):
-            raise InputError(
-                f"column {quote(name)} holds {wrong[0]:g}, but {kind} values are {need}"
-            )
-
-
 def _is_skewed(values: Array, logs: Array) -> bool:
     return _skewness(values) > 2 and abs(_skewness(logs)) < _skewness(values)
 
@@ -200,7 +191,9 @@ def _minimum(levels: Array, decimals: int | None) -> float | None:
     return float(levels[0]) / 2 if decimals is None else min(10.0**-decimals, float(levels[0]))
 
 
-def _categorical(count: int) -> str:
+def _categorical(name: str, count: int) -> str:
+    if count > MOST_CATEGORIES:
+        raise InputError(f"column {quote(name)} has over {MOST_CATEGORIES} categories")
     return {1: "constant", 2: "binary"}.get(count, "categorical")
 
 

@@ -3,22 +3,29 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from vaeserve_model.data.rows import rows_of
+from vaeserve_model.data.column import ColumnSummary
 from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.signature import rows_of
 from vaeserve_model.errors import InputError, RowError
+from vaeserve_model.nn.likelihoods import LIKELIHOODS
 from vaeserve_model.types import Array
-from vaeserve_training.data.columns import check_type
+from vaeserve_training.data.columns import likelihood_named
 
 FEWEST_ROWS = 10
 CHUNK_VALUES = 4_000_000
 MOST_RESIDENT_BYTES = 2**30  # on a CPU; larger data is read from where it lies, a batch at a time
+# Stored checkpoints hold a hash of these fields. The others follow from the rows and the settings.
+_FINGERPRINTED: dict[str, Any] = {
+    **dict.fromkeys(("kind", "shape", "likelihood", "resize", "ignored", "missing"), True),
+    "columns": {"__all__": set(ColumnSummary.model_fields)},
+}
 
 
 def image_schema(images: Images, likelihood: str) -> ImageSchema:
@@ -29,12 +36,17 @@ def image_schema(images: Images, likelihood: str) -> ImageSchema:
             likelihood = "bernoulli"
         else:
             likelihood = "pixel" if np.allclose(levels, levels.round(), atol=1e-3) else "gaussian"
-    check_type(likelihood, "--likelihood")
-    if likelihood not in ("pixel", "bernoulli", "gaussian", "unit-gaussian"):
-        raise InputError("for images, --likelihood is pixel, bernoulli, gaussian or unit-gaussian")
+    kind = likelihood_named(likelihood, "--likelihood")
+    if not kind.suits_pixels:
+        suitable = ", ".join(name for name, other in LIKELIHOODS.items() if other.suits_pixels)
+        raise InputError(f"for images, --likelihood is one of {suitable}")
     shape = images.pixels.shape[1:]
     return ImageSchema(
-        shape=shape, likelihood=likelihood, resize=images.resize, grey_range=images.grey_range
+        shape=shape,
+        likelihood=likelihood,
+        traits=kind.traits,
+        resize=images.resize,
+        grey_range=images.grey_range,
     )
 
 
@@ -64,18 +76,16 @@ class Dataset:
             raise InputError(f"training needs at least {FEWEST_ROWS} rows, and got {len(data)}")
         self.data, self.schema, self._codec = data, schema, rows_of(schema)
         self.split = Split.of(len(data), seed)
-        self.binarised = isinstance(schema, ImageSchema) and schema.likelihood == "bernoulli"
+        self.binarised = schema.traits.binary and not schema.has_gaps
         self.has_gaps = False
-        digest = hashlib.sha256(schema.model_dump_json().encode())
+        digest = hashlib.sha256(schema.model_dump_json(include=_FINGERPRINTED).encode())
         for chunk in self.chunks():
             digest.update(chunk.data)
             self.has_gaps |= bool(np.isnan(chunk).any())
         self.fingerprint = digest.hexdigest()
 
     def rows(self, index: Array | slice) -> Array:
-        if isinstance(self.data, Images):
-            return self._codec.from_data(Images(self.data.pixels[index]))
-        return self._codec.from_data(Table({k: v[index] for k, v in self.data.columns.items()}))
+        return self._codec.from_data(self.data.take(index))
 
     def held_out(self, index: Array) -> Array:
         """Rows as the model is to be judged on them: binarised once, if training binarises."""

@@ -9,7 +9,7 @@ import onnx
 import torch
 from torch import Tensor
 
-from vaeserve_model.data.schema import ImageSchema, Schema
+from vaeserve_model.data.schema import Schema
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.nn import graphs
 from vaeserve_model.nn.vae import VAE
@@ -39,7 +39,7 @@ class Converter:
             graphs.Sample,
             graphs.Score,
         ]
-        if not isinstance(self.schema, ImageSchema):
+        if self.schema.has_gaps:
             kinds.append(graphs.Impute)
         return {kind.__name__.lower(): kind(self.vae) for kind in kinds}
 
@@ -86,14 +86,14 @@ class Converter:
     @torch.no_grad()
     def _inputs(self, rows: int, draws: int) -> dict[str, Tensor]:
         """A value for every input of every graph. Rows are the model's own, never the user's."""
-        vae, width, generator = self.vae, self.schema.width, self._generator
+        vae, width, generator = self.vae, len(self.schema.features), self._generator
         inputs = {
             "normal": torch.randn(rows, vae.latent + width, generator=generator),
             "uniform": torch.rand(rows, 1 + width, generator=generator),
             "temperature": torch.tensor([0.8]),
         }
         inputs |= graphs.Sample(vae)(**inputs)
-        if isinstance(self.schema, ImageSchema):
+        if not self.schema.has_gaps:
             inputs["x"] = inputs["x"].clamp(0, 1)
         elif rows > 1:
             inputs["x"][-1, ::2] = torch.nan

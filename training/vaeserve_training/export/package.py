@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from vaeserve_model.bundle.folder import REFERENCE, WEIGHTS, Bundle
 from vaeserve_model.bundle.manifest import Manifest
-from vaeserve_model.data.schema import ImageSchema, Schema
+from vaeserve_model.data.schema import Schema
 from vaeserve_model.nn.posteriors import Full
 from vaeserve_model.nn.priors import Mixture
 from vaeserve_model.nn.vae import VAE
@@ -66,12 +66,11 @@ def _parameters(vae: VAE, schema: Schema) -> dict[str, tuple[str, ...]]:
     for block, members, size in zip(
         likelihood.blocks, likelihood.members, likelihood.raw_sizes, strict=True
     ):
-        names = []
-        for column in (
-            () if isinstance(schema, ImageSchema) else (schema.columns[i] for i in members)
-        ):
-            categories = column.labels or [f"{level:g}" for level in column.levels]
-            names += [f"{column.name}={category}" for category in categories] or [column.name]
+        names = [
+            f"{feature.name}={category}" if category else feature.name
+            for feature in (schema.features[index] for index in members if schema.has_gaps)
+            for category in feature.category_names or [""]
+        ]
         for parameter in block.describe(torch.zeros(1, size)):
             entries[parameter] = (*entries.get(parameter, ()), *names)
     return entries

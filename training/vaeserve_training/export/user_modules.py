@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from vaeserve_model.bundle.folder import write_bundle
-from vaeserve_model.data.rows import rows_of
-from vaeserve_model.data.schema import Column, Schema, TableSchema
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.schema import Schema, TableSchema
 from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.signature import rows_of
 from vaeserve_model.errors import InputError, TrainingError, VaeserveError, first_line, quote
 from vaeserve_model.nn.likelihoods.bernoulli import Bernoulli
 from vaeserve_model.nn.likelihoods.gaussian import FixedScale, Gaussian
@@ -23,6 +24,7 @@ from vaeserve_model.nn.posteriors import Diagonal, Posterior
 from vaeserve_model.nn.priors import StandardNormal
 from vaeserve_model.nn.row import Observation, RowLikelihood
 from vaeserve_model.nn.vae import VAE
+from vaeserve_training.data.columns import likelihood_named
 from vaeserve_training.data.dataset import FEWEST_ROWS, image_schema
 from vaeserve_training.export.package import package
 from vaeserve_training.report.page import with_report
@@ -70,11 +72,13 @@ def export(modules: Modules, data: Table | Images, destination: Path) -> None:
 def _schema(data: Table | Images, likelihood: str) -> Schema:
     if isinstance(data, Images):
         return image_schema(data, likelihood)
-    if text := [name for name, values in data.columns.items() if values.dtype == object]:
+    columns = [Column.learn(name, cells, data.conventions) for name, cells in data.columns.items()]
+    if text := [column.name for column in columns if column.labels]:
         raise InputError(
             f"column {quote(text[0])} is not numeric; give rows as the encoder takes them"
         )
-    return TableSchema(columns=tuple(Column(name=name, type=likelihood) for name in data.columns))
+    traits = likelihood_named(likelihood, "likelihood").traits
+    return TableSchema(columns=tuple(c.changed(type=likelihood, traits=traits) for c in columns))
 
 
 class _Own(nn.Module):

@@ -16,7 +16,7 @@ from vaeserve_model.errors import TrainingError
 from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Groups = Mapping[str, Mapping[str, Tensor]]
 

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from vaeserve_model.bundle.manifest import Latent
-from vaeserve_model.data.schema import Column
+from vaeserve_model.data.column import Column
 from vaeserve_model.types import Array
 from vaeserve_training.fit.progress import Round
 

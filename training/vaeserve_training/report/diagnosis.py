@@ -1,13 +1,19 @@
 """What went wrong in a run, in plain words."""
 
+from collections.abc import Sequence
+
 from vaeserve_model.bundle.manifest import Manifest
+from vaeserve_model.errors import quote
+from vaeserve_training.data.columns import Decision
 from vaeserve_training.fit.progress import RunProgress
 
 
-def warnings_about(manifest: Manifest, progress: RunProgress) -> list[str]:
+def warnings_about(
+    manifest: Manifest, progress: RunProgress, decisions: Sequence[Decision]
+) -> list[str]:
     held_out = manifest.held_out
     assert held_out is not None
-    found = []
+    found = [f"Column {quote(d.name)}: {remark}." for d in decisions for remark in d.remarks]
     if held_out.active_latents == 0 or held_out.kl < 0.1:
         found.append(
             "Posterior collapse: the latents carry almost nothing, so the model treats features as "

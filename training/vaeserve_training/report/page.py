@@ -11,8 +11,8 @@ import numpy as np
 from vaeserve_model.bundle.folder import REPORT, Bundle
 from vaeserve_model.bundle.manifest import HeldOut, Manifest
 from vaeserve_model.data.pictures import draw_grid
-from vaeserve_model.data.rows import TableRows
 from vaeserve_model.data.schema import ImageSchema, TableSchema
+from vaeserve_model.data.table_rows import TableRows
 from vaeserve_model.errors import first_line
 from vaeserve_model.inference.operations import Decode, Encode, Sample
 from vaeserve_model.runtime.runtime import Runtime
@@ -114,12 +114,9 @@ def render(
 
 def _subject(manifest: Manifest) -> str:
     schema = manifest.data
-    data = (
-        f"Images of shape {' × '.join(map(str, schema.shape))}"
-        if isinstance(schema, ImageSchema)
-        else f"A table of {schema.width:,} column{'s' * (schema.width > 1)}"
+    return (
+        f"{schema.summary.capitalize()} · {schema.likelihood} likelihood · {manifest.prior} prior"
     )
-    return f"{data} · {schema.likelihood} likelihood · {manifest.prior} prior"
 
 
 def _figures(held_out: HeldOut, latents: int) -> dict[str, str]:

@@ -5,7 +5,6 @@ It is a difference of two importance-weighted bounds (Burda et al., 2016), and n
 
 import numpy as np
 
-from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.inference.estimators.bounds import bounds
 from vaeserve_model.runtime.runtime import Runtime, Steps
 from vaeserve_model.types import Array
@@ -30,8 +29,5 @@ def improbability(runtime: Runtime, x: Array, eps: Array) -> Steps:
 
 def has_usual_surprise(runtime: Runtime, x: Array) -> Array:
     """Cells whose improbability depends on units: a gap has none, and a zero's is a chance."""
-    applies: Array = ~np.isnan(x)
-    if isinstance(runtime.schema, TableSchema):
-        hurdle = np.array([column.type == "zero-inflated" for column in runtime.schema.columns])
-        applies &= ~(hurdle & (x == 0))
+    applies: Array = ~np.isnan(x) & ~(runtime.schema.hurdles & (x == 0))
     return applies

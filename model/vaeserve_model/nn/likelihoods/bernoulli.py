@@ -3,11 +3,15 @@
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from vaeserve_model.data.features import Traits
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 
 
 class Bernoulli(Likelihood, names=("bernoulli",)):
     """For a grey value, `log_prob` is its expectation over a random binarisation."""
+
+    traits = Traits(unit_interval=True, binary=True, discrete=True)
+    needs, suits_pixels = "within [0, 1]", True
 
     def __init__(self, x: Tensor, categories: Tensor) -> None:
         super().__init__(x, categories)

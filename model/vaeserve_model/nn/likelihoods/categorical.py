@@ -9,6 +9,8 @@ from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 class Categorical(Likelihood, names=("categorical", "binary", "constant")):
     """All the columns of a block have the same number of categories."""
 
+    has_categories = True
+
     def __init__(self, x: Tensor, categories: Tensor) -> None:
         super().__init__(x, categories)
         self.inputs = self.outputs = len(categories)

@@ -11,6 +11,7 @@ class Gaussian(Likelihood, names=("gaussian",)):
     """Each feature has a learned scale."""
 
     floor = 1e-3  # the least scale, in standard deviations of the column
+    suits_pixels, rounded = True, False
 
     def __init__(self, x: Tensor, categories: Tensor) -> None:
         super().__init__(x, categories)
@@ -41,6 +42,7 @@ class Real(Gaussian, names=("real",)):
     """What `auto` picks. Its higher floor keeps one near-duplicate column from ruling a score."""
 
     floor = 0.03
+    suits_pixels, rounded = False, True
 
 
 class FixedScale(torch.nn.Module):

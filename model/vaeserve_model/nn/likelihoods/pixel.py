@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from vaeserve_model.data.features import Traits
 from vaeserve_model.nn.formulas import logistic_log_mass, logistic_quantile
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 
@@ -13,6 +14,8 @@ class Pixel(Likelihood, names=("pixel",)):
     """A true probability: black and white take the tails, and x counts as its nearest level."""
 
     outputs = 2
+    traits = Traits(unit_interval=True, discrete=True)
+    needs, suits_pixels, rounded = "within [0, 1]", True, False
 
     def __init__(self, x: Tensor, categories: Tensor) -> None:
         super().__init__(x, categories)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from vaeserve_model.data.features import Traits
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise, Scaling
 from vaeserve_model.nn.likelihoods.gaussian import Real
 
@@ -17,6 +18,8 @@ class Positive(Likelihood, names=("positive",)):
     step from 0.01 to 0.02 as it does that from 100 to 200, and find anomalies among the crumbs.
     """
 
+    needs = "above zero"
+
     def __init__(self, x: Tensor, categories: Tensor) -> None:
         super().__init__(x, categories)
         self.knee = nn.Buffer(self.ordinary.maximum(Scaling(x).spread))
@@ -25,8 +28,12 @@ class Positive(Likelihood, names=("positive",)):
     def warp(self, x: Tensor) -> Tensor:
         return (1 + x / self.knee).log()
 
-    def supports(self, x: Tensor) -> Tensor:
+    @classmethod
+    def admits(cls, x: Tensor) -> Tensor:
         return x > 0
+
+    def supports(self, x: Tensor) -> Tensor:
+        return self.admits(x)
 
     def features(self, x: Tensor) -> Tensor:
         return self.normal.features(self.warp(x))
@@ -59,6 +66,7 @@ class ZeroInflated(Likelihood, names=("zero-inflated",)):
     """A hurdle: a probability for zero, and a positive density for the rest."""
 
     inputs = outputs = 2
+    traits, needs = Traits(hurdle=True), "zero or more"
 
     def __init__(self, x: Tensor, categories: Tensor) -> None:
         super().__init__(x, categories)
@@ -70,8 +78,12 @@ class ZeroInflated(Likelihood, names=("zero-inflated",)):
         zero, amount = raw.chunk(2, -1)
         return zero + self.base_logit, amount
 
-    def supports(self, x: Tensor) -> Tensor:
+    @classmethod
+    def admits(cls, x: Tensor) -> Tensor:
         return x >= 0
+
+    def supports(self, x: Tensor) -> Tensor:
+        return self.admits(x)
 
     def features(self, x: Tensor) -> Tensor:
         some = (x > 0).float()

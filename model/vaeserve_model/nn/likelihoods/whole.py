@@ -9,7 +9,7 @@ from vaeserve_model.nn.likelihoods.gaussian import Real
 
 
 class Integer(Likelihood, names=("integer",)):
-    prefix = "unrounded"
+    prefix, needs = "unrounded", "whole"
 
     def __init__(self, x: Tensor, categories: Tensor) -> None:
         super().__init__(x, categories)
@@ -27,8 +27,12 @@ class Integer(Likelihood, names=("integer",)):
     def open_below(self, x: Tensor) -> Tensor | None:
         return None
 
-    def supports(self, x: Tensor) -> Tensor:
+    @classmethod
+    def admits(cls, x: Tensor) -> Tensor:
         return x == x.round()
+
+    def supports(self, x: Tensor) -> Tensor:
+        return self.admits(x)
 
     def features(self, x: Tensor) -> Tensor:
         return self.scaling.forward(self.warp(x))
@@ -58,7 +62,7 @@ class Integer(Likelihood, names=("integer",)):
 class Count(Integer, names=("count",)):
     """Bell-shaped in ln(x + knee), and zero takes all the mass below it. See `Positive`."""
 
-    prefix = "count_log"
+    prefix, needs = "count_log", "whole and not negative"
 
     def __init__(self, x: Tensor, categories: Tensor) -> None:
         super().__init__(x, categories)
@@ -74,8 +78,9 @@ class Count(Integer, names=("count",)):
     def open_below(self, x: Tensor) -> Tensor:
         return x == 0
 
-    def supports(self, x: Tensor) -> Tensor:
-        return super().supports(x) & (x >= 0)
+    @classmethod
+    def admits(cls, x: Tensor) -> Tensor:
+        return super().admits(x) & (x >= 0)
 
     def describe(self, raw: Tensor) -> dict[str, Tensor]:
         return {**super().describe(raw), "knee": self.knee.expand_as(raw)}

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from vaeserve_model.data.rows import FLOAT32_MAX, TableRows
-from vaeserve_model.data.schema import Column, ImageSchema
+from vaeserve_model.data.cells import FLOAT32_MAX
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation, Sample
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.routes.inference import PICTURE_TYPES, reply_types
@@ -120,7 +121,7 @@ def operation_path(kind: type[Operation], service: Service) -> Json:
     if kind.takes == "z":
         row, example = array(NUMBER, runtime.latent_dim), [0.0] * runtime.latent_dim
     elif private:
-        blank = None if runtime.schema.kind == "table" else 0
+        blank = None if runtime.schema.has_gaps else 0
         row, example = {"type": ["array", "object"]}, [blank] * runtime.schema.width
     else:
         row, example = _row(runtime), example_row(runtime)
@@ -140,7 +141,7 @@ def operation_path(kind: type[Operation], service: Service) -> Json:
 def example_row(runtime: Runtime) -> list[Any]:
     """One of the model's own samples, never a user's row."""
     row = runtime.example[:1].astype(float)
-    if isinstance(runtime.rows, TableRows):
+    if runtime.rows.names:
         return runtime.rows.to_objects(runtime.rows.tidy(row))[0].tolist()  # type: ignore[no-any-return]
     return [round(pixel, 2) or 0 for pixel in row[0].tolist()]
 

@@ -1,0 +1,35 @@
+"""What converting rows found that a matrix of numbers cannot hold."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from vaeserve_model.data.spelling import spell
+from vaeserve_model.errors import quote
+
+MOST_REMEMBERED = 100  # distinct unseen labels of a column; a stream of more is only counted
+MOST_NAMED = 3
+
+
+@dataclass(slots=True)
+class Notes:
+    echo: bool = False  # the cells will be given back, and must be as they came
+    first_row: int = 0  # of the piece being converted
+    verbatim: dict[tuple[int, int], Any] = field(default_factory=dict)  # by row and column
+    unseen: dict[str, Counter[str | None]] = field(default_factory=dict)  # by column
+
+    def add_unseen(self, column: str, cells: Iterable[Any]) -> None:
+        counts = self.unseen.setdefault(column, Counter())
+        for label in map(spell, cells):
+            counts[label if label in counts or len(counts) < MOST_REMEMBERED else None] += 1
+
+    def warnings(self) -> Iterator[str]:
+        for column, counts in self.unseen.items():
+            named = [pair for pair in counts.most_common(MOST_NAMED) if pair[0] is not None]
+            listed = ", ".join(f"{quote(label)} ({count:,})" for label, count in named)
+            yield (
+                f"column {quote(column)} has a label that training never saw in {counts.total():,} "
+                f"of its rows: {listed}{', ...' * (len(counts) > len(named))}; "
+                "such a row scores as very unlikely"
+            )

@@ -1,0 +1,164 @@
+"""A table's rows, as records, named columns or an array. Each `Column` converts its own cells."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vaeserve_model.data.cells import FLOAT32_MAX, BadCell, Conventions
+from vaeserve_model.data.notes import Notes
+from vaeserve_model.data.rows import Numbers
+from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.spelling import EXACT, Lookup, loose_name
+from vaeserve_model.errors import InputError, RowError, quote
+from vaeserve_model.types import Array
+
+Given = Callable[[int, Array], Iterable[Any]]  # one column's cells in some rows, as they arrived
+
+
+class TableRows(Numbers):
+    dtype = np.float64
+
+    def __init__(self, schema: TableSchema) -> None:
+        super().__init__(schema.width)
+        self.schema, self.names = schema, schema.names
+        columns = list(enumerate(schema.columns))
+        self.labelled = [place for place, column in columns if column.labels]
+        self.all_floats = not any(c.labels or c.decimals == 0 for c in schema.columns)
+        self._categorical = [(place, column) for place, column in columns if column.categories]
+        self._unit = [place for place, column in columns if column.traits.unit_interval]
+        self._conventions = Conventions(schema.missing, schema.keep)
+        self._names = Lookup((*schema.names, *schema.ignored), loose_name)
+
+    def from_array(self, array: Array, gaps: bool = False, notes: Notes | None = None) -> Array:
+        """A column of labels holds their indices. NaN is a missing cell only with `gaps`."""
+        array = self._flat(array)
+        matrix = np.ascontiguousarray(array, dtype=np.float64)
+        if not _surely_within_float32(matrix):
+            wrong = np.abs(matrix) > FLOAT32_MAX if gaps else ~(np.abs(matrix) <= FLOAT32_MAX)
+            self._refuse(matrix, wrong, f"{self.expected} (a missing cell is null in JSON)")
+        if self._conventions.marker_numbers:
+            marked = self._conventions.marked(array)
+            marked[:, self.labelled] = False
+            matrix = np.where(marked, np.nan, matrix)
+        return self._finished(matrix, notes, lambda place, rows: array[rows, place].tolist())
+
+    def from_records(self, records: Sequence[Any], notes: Notes | None = None) -> Array:
+        cells = [self._cells(row, record) for row, record in enumerate(records)]
+        matrix = np.array([self._read(*pair) for pair in enumerate(cells)], np.float64)
+        return self._finished(
+            matrix.reshape(-1, self.width), notes, lambda at, rows: [cells[row][at] for row in rows]
+        )
+
+    def from_data(self, data: Table | Images, notes: Notes | None = None) -> Array:
+        """The table has each of the model's columns under the model's name for it."""
+        if not isinstance(data, Table):
+            raise InputError("this model takes a table, not images")
+        missing = self.schema.missing + data.conventions.missing
+        conventions = replace(data.conventions, missing=missing, keep=self.schema.keep)
+        data = replace(data, conventions=conventions)
+        matrix = np.empty((len(data), self.width))
+        for place, column in enumerate(self.schema.columns):
+            matrix[:, place] = data.read(column)
+
+        def given(place: int, rows: Array) -> Iterable[Any]:
+            values, codes = data.columns[self.names[place]].take(rows).distinct()
+            return map(values.__getitem__, codes)
+
+        return self._finished(matrix, notes, given)
+
+    def to_columns(self, matrix: Array) -> dict[str, Array]:
+        """Each column by name, with labels for their indices."""
+        pairs = zip(self.schema.columns, matrix.T, strict=True)
+        return {column.name: column.write(values) for column, values in pairs}
+
+    def to_objects(self, matrix: Array) -> Array:
+        cells = np.empty(matrix.shape, dtype=object)
+        for place, column in enumerate(self.schema.columns):
+            values = column.write(matrix[:, place])
+            whole = not column.labels and column.decimals == 0 and _all_whole(values)
+            cells[:, place] = values.astype(np.int64) if whole else values
+        return cells
+
+    def tidy(self, matrix: Array, whole_only: bool = False) -> Array:
+        for column, values in zip(self.schema.columns, matrix.T, strict=True):
+            values[:] = column.tidy(values, whole_only)
+        return matrix
+
+    def _cells(self, row: int, record: Any) -> Sequence[Any]:
+        """A list or an object, as the list of its values in the model's order."""
+        if type(record) is not dict:
+            self._check_length(row, record)
+            return record  # type: ignore[no-any-return]
+        found = {}
+        for key, value in record.items():
+            places = self._names.find(key)
+            if len(places) != 1:
+                problem = "has several columns like this" if places else "has no such column"
+                raise RowError(row, f"the model {problem}; GET /model lists them", key)
+            if places[0] in found:
+                raise RowError(row, "this column is given twice", key)
+            found[places[0]] = value
+        try:
+            return [found[place] for place in range(self.width)]
+        except KeyError as absent:
+            problem = "this column is absent; give null for a missing cell"
+            raise RowError(row, problem, self.names[absent.args[0]]) from None
+
+    def _read(self, row: int, cells: Sequence[Any]) -> list[float]:
+        values = []
+        for column, cell in zip(self.schema.columns, cells, strict=True):
+            try:
+                values.append(column.read(cell, self._conventions))
+            except BadCell as error:
+                raise RowError(row, str(error), column.name) from None
+        return values
+
+    def _finished(self, matrix: Array, notes: Notes | None, given: Given) -> Array:
+        """The checks and the notes that rows get however they came."""
+        if self._unit:
+            outside = np.zeros(matrix.shape, dtype=bool)
+            outside[:, self._unit] = np.abs(matrix[:, self._unit] - 0.5) > 0.5
+            self._refuse(matrix, outside, "a value in [0, 1]")
+        if notes:
+            for place, column in self._categorical:
+                if (rows := column.unseen(matrix[:, place])) is not None:
+                    notes.add_unseen(column.name, given(place, rows))
+            if notes.echo:
+                self._keep_verbatim(matrix, notes, given)
+        return matrix
+
+    def _keep_verbatim(self, matrix: Array, notes: Notes, given: Given) -> None:
+        for place in self.labelled:
+            rows = np.flatnonzero(~np.isnan(matrix[:, place]))
+            codes = matrix[rows, place]
+            labels = self.schema.columns[place].write(codes)
+            for row, cell, *read in zip(
+                rows.tolist(), given(place, rows), labels, codes, strict=True
+            ):
+                if cell not in read or type(cell) is bool:  # an array's index is no label
+                    notes.verbatim[notes.first_row + row, place] = cell
+        for row, place in np.argwhere(np.abs(matrix) >= EXACT).tolist():
+            [cell] = given(place, np.array([row]))
+            if str(cell).strip().lstrip("+-").isdecimal() and int(cell) != float(cell):
+                problem = f"{quote(cell)} has more digits than a number keeps, so it would change"
+                raise RowError(row, problem, self.names[place])
+
+    def _refuse(self, matrix: Array, wrong: Array, expected: str) -> None:
+        if wrong.any():
+            row, place = divmod(int(wrong.argmax()), self.width)
+            problem = f"expected {expected}, not {matrix[row, place]:g}"
+            raise RowError(row, problem, self.names[place])
+
+
+def _surely_within_float32(matrix: Array) -> bool:
+    if matrix.size <= 64:  # NumPy's cost for each call would be most of a small request's
+        return math.hypot(*matrix.ravel().tolist()) <= FLOAT32_MAX
+    return bool(np.abs(matrix).max() <= FLOAT32_MAX)
+
+
+def _all_whole(values: Array) -> bool:
+    return bool(((values == values.round()) & (np.abs(values) < EXACT)).all())
