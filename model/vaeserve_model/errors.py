@@ -1,5 +1,8 @@
 """The errors that a user can put right. Each message is one line with the cause and the remedy."""
 
+import inspect
+import warnings
+
 
 class VaeserveError(Exception):
     """The root of every error that vaeserve raises on purpose."""
@@ -43,6 +46,14 @@ class TrainingError(VaeserveError):
 
 class MissingExtraError(VaeserveError, ImportError):
     """An optional dependency is needed and not installed."""
+
+
+def warn(message: str) -> None:
+    """A `DataWarning` at the user's own line, however many of our calls lie between."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("vaeserve"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
 
 
 def quote(value: object, limit: int = 40) -> str:

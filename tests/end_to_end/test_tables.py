@@ -1,5 +1,7 @@
 """What a model of a mixed table is for, judged against the process that made the data."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,7 +53,9 @@ def test_false_alarm_rate_is_the_level(model, fresh, level):
     [("region", "atlantis"), ("spend", -4.0), ("visits", 2.5), ("active", 7), ("version", 4.0)],
 )
 def test_value_never_seen_is_very_unlikely_and_takes_the_blame(model, fresh, column, value):
-    scores = model.elbo(fresh[:20].assign(**{column: value}), explain=True)
+    said = pytest.warns(vaeserve.DataWarning, match=f"'{column}' .* in 20 of its rows")
+    with said if column in ("region", "active", "version") else nullcontext():
+        scores = model.elbo(fresh[:20].assign(**{column: value}), explain=True)
     assert (scores.p_value == 1 / (model.describe()["held_out"]["rows"] + 1)).all()
     assert (scores.surprise.argmax(1) == scores.columns.index(column)).all()
 

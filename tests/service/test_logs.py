@@ -14,7 +14,7 @@ def test_logs_are_json_with_ids_and_hold_neither_rows_nor_the_key(private, caplo
     caplog.set_level(logging.INFO, logs.logger.name)
     caplog.handler.setFormatter(logs.JsonFormatter())
     answer(post("good", ONE))
-    refusal(post("bad", {"x": [["0.123456"] * 6]}), 422)
+    assert "0.123456" in refusal(post("bad", {"x": [["0.123456 kg"] * 6]}), 422)
     monkeypatch.setattr(inference, "read_plain", lambda body, *_: float(body))
     assert "0.123456" not in refusal(post("bug", ONE), 500)
     wait_for(lambda: '"status":500' in caplog.text)

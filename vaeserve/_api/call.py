@@ -1,6 +1,5 @@
 """One call of a method: the user's rows on the way in, and a result on the way out."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -14,7 +13,7 @@ from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.data.spelling import spell
 from vaeserve_model.data.table_rows import TableRows
-from vaeserve_model.errors import DataWarning, InputError
+from vaeserve_model.errors import InputError, warn
 from vaeserve_model.inference.operations import Operation, Sample
 from vaeserve_model.types import Array, Fields
 
@@ -53,7 +52,7 @@ class Call(Generic[R]):
             for place, label in self._notes.verbatim.items():
                 values["x"][place] = label
         for warning in self._notes.warnings():
-            warnings.warn(warning, DataWarning, stacklevel=4)
+            warn(warning)
         known = self.result_type.__annotations__
         return self.result_type(**{name: value for name, value in values.items() if name in known})
 

@@ -1,6 +1,5 @@
 """Data frames: pandas, and any other that speaks Arrow, such as polars or pyarrow's own."""
 
-import warnings
 from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +17,7 @@ from vaeserve_model.data.column import Column
 from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.data.sets import Table
 from vaeserve_model.data.spelling import LABEL_GAPS, spell
-from vaeserve_model.errors import DataWarning, InputError, first_line, quote
+from vaeserve_model.errors import InputError, first_line, quote, warn
 
 
 def read_frame(frame: Any, options: ReadOptions) -> Table:
@@ -76,11 +75,9 @@ def _restored(cells: Cells, column: Column) -> Cells:
     kind = cells.column.type
     is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
     undone = is_text and len(lost) == 1 and column.gaps == 0
-    warnings.warn(
+    warn(
         f"column {quote(column.name)} has {cells.column.null_count:,} gaps and no "
         f"{quote(lost[0])}, which pandas.read_csv reads as a gap without keep_default_na=False; "
-        + ("they count as that label, since training had no gaps" if undone else "they stay gaps"),
-        DataWarning,
-        stacklevel=2,
+        + ("they count as that label, since training had no gaps" if undone else "they stay gaps")
     )
     return ArrowCells(cells.column.fill_null(lost[0])) if undone else cells

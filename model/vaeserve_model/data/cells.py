@@ -105,12 +105,14 @@ class Conventions:
             if self.is_gap_among_numbers(text):
                 return math.nan
             cell = self._parsed(BOOLEANS.get(fold(text), text) if is_flag else text)
+        if cell != cell:
+            raise BadCell(cell, "is not a finite number; a missing cell is null")
         if type(cell) not in (int, float):
             raise BadCell(cell, "is not a number; a missing cell is null")
         if cell in self.marker_numbers:
             return math.nan
         if not abs(cell) <= FLOAT32_MAX:
-            remedy = f"mend it, or pass --missing={quote(cell)} if it marks a gap"
+            remedy = f"mend it, or if it is a gap, make it null or pass --missing={quote(cell)}"
             raise BadCell(cell, f"is not a finite number within float32's range; {remedy}")
         return float(cell)
 
@@ -185,4 +187,4 @@ def _why_no_number(text: str) -> str:
         return "is not a plain number; save the column without currency or other signs"
     if re.match(spelling.MEASUREMENT, text):
         return "has a unit or a limit's sign; write the number alone, or name it with --missing"
-    return "is not a number; mend it, or name it with --missing if it marks a gap"
+    return "is not a number; mend it, or if it is a gap, make it null or name it with --missing"

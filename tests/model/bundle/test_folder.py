@@ -8,6 +8,7 @@ import pytest
 
 from vaeserve_model.bundle import folder as bundles
 from vaeserve_model.bundle.folder import MANIFEST, read_bundle, write_bundle
+from vaeserve_model.bundle.manifest import FORMAT_VERSION
 from vaeserve_model.errors import BundleError
 
 
@@ -123,8 +124,8 @@ def test_a_damaged_bundle_is_refused_by_name_and_can_be_replaced(folder, version
 
 
 def test_a_newer_format_is_refused_as_such(folder):
-    (folder / MANIFEST).write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(BundleError, match=r"newer format 2.*upgrade"):
+    (folder / MANIFEST).write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
+    with pytest.raises(BundleError, match=rf"newer format {FORMAT_VERSION + 1}.*upgrade"):
         read_bundle(folder)
 
 

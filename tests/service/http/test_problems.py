@@ -17,27 +17,38 @@ def with_cell(text):
 
 
 @pytest.mark.parametrize(
-    "cell",
+    ("cell", "problem"),
     [
-        "NaN",
-        "Infinity",
-        "-Infinity",
-        "1e39",
-        "-1e39",
-        "1e999",
-        "true",
-        '"1.5"',
-        '"nan"',
-        "[3]",
-        "{}",
-    ]
-    + [pytest.param("9" * digits, id=f"{digits} digits") for digits in (40, 400, 5000)]
-    + [pytest.param(json.dumps("long " * 20_000), id="long text")],
+        *((cell, "is not a number") for cell in ("true", '"old"', "[3]", "{}")),
+        (json.dumps("long " * 20_000), "is not a number"),
+        *(
+            (cell, "a finite number")
+            for cell in (
+                "NaN",
+                "Infinity",
+                "-Infinity",
+                "1e39",
+                "-1e39",
+                "1e999",
+                '"1e39"',
+                '"inf"',
+            )
+        ),
+        *(("9" * digits, "a finite number") for digits in (40, 400, 5000)),
+    ],
+    ids=lambda text: f"{text[:10]} ({len(text)})",
 )
-def test_a_bad_cell_is_named_by_row_and_column(numeric, cell):
+def test_a_bad_cell_is_named_by_row_and_column(numeric, cell, problem):
     detail = refusal(numeric.post("/elbo", content=with_cell(cell)), 422)
-    assert detail.startswith("row 1, column 'x2': expected a finite number")
+    assert detail.startswith("row 1, column 'x2': ")
+    assert problem in detail
     assert "null" in detail
+
+
+@pytest.mark.parametrize(("text", "cell"), [('"1.5"', "1.5"), ('"nan"', "null"), ('""', "null")])
+def test_text_means_what_it_would_in_a_file(numeric, text, cell):
+    spelt, plain = (numeric.post("/elbo", content=with_cell(given)) for given in (text, cell))
+    assert answer(spelt) == answer(plain)
 
 
 @pytest.mark.parametrize("cell", ["NaN", "1e39", "true", '"1.5"', "null", "9" * 400])
@@ -113,8 +124,8 @@ def test_thousands_of_options_are_refused_as_a_whole(numeric):
             dict(list(CUSTOMER.items())[1:]),
             "row 0, column 'plan': this column is absent; give null",
         ),
-        (CUSTOMER | {"plan": ["pro"]}, "row 0, column 'plan': expected a category's label"),
-        (CUSTOMER | {"age": "old"}, "row 0, column 'age': expected a finite number"),
+        (CUSTOMER | {"plan": ["pro"]}, "row 0, column 'plan': a list is not a category's label"),
+        (CUSTOMER | {"age": "old"}, "row 0, column 'age': 'old' is not a number"),
     ],
 )
 def test_a_wrong_object_row_is_explained(table, row, words):

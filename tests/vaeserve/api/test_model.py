@@ -52,7 +52,8 @@ def test_images_are_taken_in_any_form(image_bundle):
 def test_results_hold_the_users_labels(model):
     row = data.customers(1).assign(region="Atlantis", plan="PRO", age=np.nan)
     for given in (row, row.to_dict("records")):
-        result = model.impute(given)
+        with pytest.warns(vaeserve.DataWarning, match="'region' .*'Atlantis'"):
+            result = model.impute(given)
         filled = dict(zip(result.columns, result.x[0], strict=True))
         assert (filled["region"], filled["plan"]) == ("Atlantis", "PRO")
         assert isinstance(filled["age"], int)

@@ -11,10 +11,11 @@ from typer.main import get_command
 
 import vaeserve
 from tests.support import data
-from vaeserve._api.training import TrainOptions
+from vaeserve._api.training import TrainOptions, read_for_training
 from vaeserve._cli import batch, main
 from vaeserve._cli.commands import app
 from vaeserve_service.settings import ServiceSettings
+from vaeserve_training.data.columns import decide
 from vaeserve_training.settings import Settings
 
 
@@ -65,6 +66,19 @@ def test_train_says_what_it_decided_and_any_dialect_gives_the_same_model(run, tm
     assert "real" in decided["age"]
     assert "active latents" in output.err
     assert sorted(path.name for path in tmp_path.glob("*model*")) == ["model"]
+
+
+def test_a_word_among_numbers_is_refused_until_the_column_is_called_categorical(tmp_path):
+    (path := tmp_path / "rooms.csv").write_text("rooms,floor\n" + "1,4\n2,5\n" * 20 + "3+,6\n")
+
+    def decided(**options):
+        settings, table = read_for_training(path, options)
+        return decide(table, settings)
+
+    with pytest.raises(vaeserve.InputError, match=r"line 42.*'3\+'.*--missing.*--column 'rooms="):
+        decided()
+    rooms, floor = decided(column={"Rooms": "categorical", "floor": "categorical"})
+    assert (rooms.column.labels, floor.column.levels) == (("1", "2", "3+"), (4, 5, 6))
 
 
 def test_score_keeps_order_and_identifiers_and_matches_the_model(run, table_bundle, monkeypatch):

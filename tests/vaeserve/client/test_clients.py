@@ -1,6 +1,8 @@
 import asyncio
 import dataclasses
+import io
 import socket
+import warnings
 
 import httpx
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 import vaeserve
 from tests.support import data
 from tests.support.servers import serving
+from tests.support.wire import npz
 
 ROWS = data.customers(90, seed=2)
 CALLS = {
@@ -49,7 +52,9 @@ def assert_same(got, expected):
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-def test_both_clients_match_the_model_in_process(table_bundle, url, call):
+def test_both_clients_match_the_model_in_process(table_bundle, url, call, recwarn):
+    warnings.simplefilter("always", vaeserve.DataWarning)
+
     async def awaited():
         async with vaeserve.AsyncClient(url, api_key="key") as client:
             return await call(client)
@@ -58,6 +63,31 @@ def test_both_clients_match_the_model_in_process(table_bundle, url, call):
     with vaeserve.Client(url, api_key="key") as client:
         assert_same(call(client), expected)
     assert_same(asyncio.run(awaited()), expected)
+    said = [("'elsewhere' (90)" in str(each.message), each.filename) for each in recwarn]
+    assert said == [(True, __file__)] * (3 if call is CALLS["impute"] else 0)
+
+
+class FromTheFuture(httpx.HTTPTransport):
+    """A later release's service, with a new field in every object and every reply."""
+
+    def handle_request(self, request):
+        response = super().handle_request(request)
+        response.read()
+        headers = {"x-model-id": response.headers["x-model-id"]}
+        if request.url.path == "/model":
+            model = response.json(object_hook=lambda fields: fields | {"novelty": ["new"]})
+            del model["parameters"]["novelty"]  # its keys are data, not fields
+            return httpx.Response(200, headers=headers, json=model)
+        arrays, body = npz(response), io.BytesIO()
+        np.savez(body, **arrays, novelty=np.zeros(3))
+        return httpx.Response(200, headers=headers, content=body.getvalue())
+
+
+@pytest.mark.parametrize("name", ["encode", "decode", "sample", "elbo"])
+def test_fields_that_the_client_does_not_know_are_ignored(table_bundle, url, name):
+    with vaeserve.Client(url, api_key="key", transport=FromTheFuture()) as client:
+        assert "novelty" in client.describe()["data"]["columns"][0]
+        assert_same(CALLS[name](client), CALLS[name](vaeserve.load(table_bundle)))
 
 
 def test_errors_carry_the_services_explanation(url):

@@ -47,6 +47,11 @@ def test_an_array_of_rows_is_a_table_and_is_left_untouched(cells):
     assert cells(data_from_array(np.array([True, False]), PLAIN)) == {"x0": ["true", "false"]}
 
 
+def test_an_infinity_in_an_array_is_named_by_row_and_column(cells):
+    with pytest.raises(InputError, match="row 1, column 'x1': inf is not a finite number"):
+        cells(data_from_array(np.array([[1, 2], [3, np.inf]]), PLAIN))
+
+
 @pytest.mark.parametrize(
     ("array", "message"),
     [
@@ -55,7 +60,6 @@ def test_an_array_of_rows_is_a_table_and_is_left_untouched(cells):
         (GREY // 128, "all 0 or 1"),
         (np.zeros((2, 5, 5, 5)), "channels"),
         (np.zeros((0, 3)), "shape"),
-        (np.array([[1, 2], [3, np.inf]]), "row 1, column 'x1'"),
         (np.array([{}], object), "never unpickled"),
     ],
 )

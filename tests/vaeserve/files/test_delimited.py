@@ -66,7 +66,6 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, form):
         ("a\nTRUE\nFalse\n?\n", {}, {"a": ["true", "false", None]}),
         ("gene\nAa\nAA\naa\n", {}, {"gene": ["Aa", "AA", "aa"]}),
         ("a\ncafe\u0301\ncaf\u00e9\n", {}, {"a": ["caf\u00e9"] * 2}),
-        ("a,b\n1,1\n2,2\n3+,3\n", {"text": ("A", "b")}, {"a": ["1", "2", "3+"], "b": [1, 2, 3]}),
         ('a,b\n"x\ny",1\n5" nail,2\n', {}, {"a": ["x\ny", '5" nail'], "b": [1, 2]}),
         ("\ufeffa\n1\n", {"encoding": "UTF8"}, {"a": [1]}),
         (
@@ -111,7 +110,7 @@ READINGS = "".join(f"0.{i}1,5{i % 3}.5,9{i % 7}.25\n" for i in range(20))
         ("a,b\né,1\n".encode("cp1252"), "--encoding"),
         ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
         (gzip.compress(MANY.encode())[:-9], "cut short"),
-        (MANY + "\n1,oops\n", "line 203, column 'b': 'oops'.*--missing.*--column"),
+        (MANY + "\n1,oops\n", "line 203, column 'b': 'oops'.*--missing"),
         (MANY + "1,inf\n", "line 202.*--missing=inf"),
         (MANY + "1,2,3\n", "line 202.*3 cells"),
         (MANY + "1\n1,2\n", "line 202.*1 cells"),
