@@ -1,10 +1,12 @@
 """An array as a source of rows, whatever its type."""
 
+import math
 from collections.abc import Generator
 
 import numpy as np
 import pyarrow as pa
 
+from vaeserve._files import limits
 from vaeserve._files.arrays import Opener
 from vaeserve._files.source import Batch, Source
 from vaeserve_model.data.spelling import spell
@@ -16,6 +18,7 @@ def array_source(opener: Opener) -> Source:
     shape, fields = opener().shape, opener().dtype.names
     if len(shape) not in ((1,) if fields else (1, 2)):
         raise InputError(f"an array of shape {shape} is not a table of [rows, columns]")
+    limits.check_columns(math.prod(shape[1:]), "the array")
 
     def batches(rows: int) -> Generator[Batch, None, None]:
         for start in range(0, shape[0], rows):

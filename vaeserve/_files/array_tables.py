@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vaeserve._files import limits
 from vaeserve._files.arrays import check_extent, images_from_array
 from vaeserve._files.options import ReadOptions
 from vaeserve_model.data.cells import Conventions, NumberCells
@@ -17,6 +18,7 @@ def data_from_array(array: Array, options: ReadOptions) -> Table | Images:
         return images_from_array(array, options)
     if array.dtype.kind in "iuf" and not np.ma.isMaskedArray(array):
         columns = np.asarray(array).reshape(len(array), -1).T
+        limits.check_columns(len(columns), "the array")
         cells = {f"x{i}": NumberCells(column) for i, column in enumerate(columns)}
         return Table(cells, Conventions(options.missing))
     # Arrow is slow to load, and plain numbers need none of it.

@@ -36,18 +36,29 @@ class _Dialect:
         lines = islice(lines, self.skipped, None)
         if self.padding:
             lines = (line.rstrip(self.padding + "\n") + "\n" for line in lines)
+        place = first = self.skipped + 1
+        size, most = 0, limits.LINE_CHARACTERS
+
+        def measured() -> Iterator[str]:
+            """Quoted line breaks let one row run over any number of short lines."""
+            nonlocal size
+            for line in lines:
+                if (size := size + len(line)) > most:
+                    row = f"the row that starts on line {place}"
+                    limits.check(size, most, row, "characters", "close any quote left open in it")
+                yield line
+
         reader = csv.reader(
-            lines,
+            measured(),
             delimiter=self.separator,
             quotechar=self.quote,
             skipinitialspace=True,
             strict=True,
         )
-        place = first = self.skipped + 1
         try:
             for cells in reader:
                 yield place, cells
-                place = first + reader.line_num
+                place, size = first + reader.line_num, 0
         except csv.Error as error:
             raise InputError(
                 f"line {place} has a quote that does not close at the end of its cell ({error}); "

@@ -72,10 +72,12 @@ def _object(line: str, place: int) -> dict[str, Any]:
 
 
 def _array(file: TextIO) -> list[dict[str, Any]]:
-    most = limits.JSON_ARRAY_CHARACTERS
-    text = file.read(most + 1)
-    limits.check(len(text), most, "this JSON array", "characters", "save it as JSON Lines")
-    rows: list[Any] = _parse(text, 1)
+    size, most = 0, limits.JSON_ARRAY_CHARACTERS
+    while block := file.read(1 << 16):  # measured before any of it is held
+        size += len(block)
+        limits.check(size, most, "this JSON array", "characters", "save it as JSON Lines")
+    file.seek(0)
+    rows: list[Any] = _parse(file.read(), 1)
     for place, row in enumerate(rows):
         if not isinstance(row, dict):
             raise InputError(f'row {place}, {quote(row)}, is not an object such as {{"age": 31}}')

@@ -121,16 +121,23 @@ def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[s
     grid = [row + [""] * (span - len(row)) for row in rows]
     gaps = NUMBER_GAPS | {fold(marker) for marker in options.missing}
 
+    def is_wanted(index: int) -> bool:
+        return bool(wanted) and set(map(fold, wanted)) <= set(map(fold, grid[index]))
+
     def is_header(index: int) -> bool | None:
-        if wanted and set(map(fold, wanted)) <= set(map(fold, grid[index])):
-            return True
-        return names_columns(grid[index], grid[index + 1 :], gaps)
+        return is_wanted(index) or names_columns(grid[index], grid[index + 1 :], gaps)
 
     top = 0
     if options.skip_rows is None and options.header is not False:
         top = _below_titles(grid, used)
         if top and is_header(top) is False:
             top = 0
+            lone = sum(map(bool, grid[0])) == 1 and len(rows[0]) == span
+            if lone and options.header is None and is_header(0) and not is_wanted(0):
+                raise InputError(
+                    f"line {places[0]}, {quote(''.join(grid[0]))}, could be a title or the name of "
+                    f"one column; pass over it with --skip-rows {places[0]}, or pass --header"
+                )
     named = is_header(top) if options.header is None else options.header
     if len(rows[top]) <= used[-1] and options.skip_rows is None and len(head) > top + 1:
         raise InputError(
@@ -154,10 +161,12 @@ def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[s
     below = [row for i in body if (row := grid[i][kept.start : kept.stop]) != names]
     if options.header is None and below and continues_header(below[0], below[1:], gaps):
         place = places[body[0]]
+        could_name = len(set(below[0]) - {""}) == len(kept)
+        names_from_it = f"take the names from it with --skip-rows {place - 1}"
+        remedy = names_from_it if could_name else f"drop both rows with --skip-rows {place}"
         raise InputError(
             f"line {place}, {quote(', '.join(below[0]))}, looks like units or a second header "
-            f"row; delete it, or take the names from it with --skip-rows {place - 1}, or pass "
-            "--header if it is data"
+            f"row; delete it, or {remedy}, or pass --header if it is data"
         )
     # Where a ticked box holds its column's name, a row of all the names is a row of ticks.
     ticks = any(

@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import pytest
 
@@ -102,7 +103,9 @@ READINGS = "".join(f"0.{i}1,5{i % 3}.5,9{i % 7}.25\n" for i in range(20))
         ("a,b\nx,p\ny,q\na,b\nx,q\n", "line 1.*--header or --no-header"),
         ("10,20,50\n" + READINGS, "line 1.*--header or --no-header"),
         ("2.5,7.5,12.5\n" + READINGS, "line 1.*--header or --no-header"),
-        ("a,b,c\nmm,,1/s\n" + READINGS, "line 2.*units.*--skip-rows 1.*--header"),
+        ("a,b,c\nmm,,1/s\n" + READINGS, "line 2.*units.*--skip-rows 2.*--header"),
+        ("a,a,b\nmin,max,mean\n" + READINGS, "line 2.*second header.*--skip-rows 1.*--header"),
+        ("Readings,,\n,,\n" + READINGS, "line 1.*title.*--skip-rows 1.*--header"),
         ("pet,age\nAnswer,Answer\n" + ANSWERS, "line 2.*second header.*--header"),
         ("pet,age\n" + ANSWERS + "age,pet\nold,no\n", "line 14.*header that differs"),
         ("weight\n1,5\n2,5\n3,5\n", "--separator"),
@@ -127,6 +130,14 @@ def test_what_cannot_be_read_for_certain_is_a_message(read, text, message):
 @pytest.mark.parametrize("first", ["0.5,51.5,93.5", "0,0,0", "1,50.5,90.75"])
 def test_a_first_row_of_ordinary_numbers_is_data(read, first):
     assert len(read(f"{first}\n{READINGS}")["x0"]) == 21
+
+
+@pytest.mark.parametrize("top", ["Readings,,\n,,\n", "a,b,c\nmm,mm,s\n", "a,a,b\nlow,high,mean\n"])
+def test_the_rows_that_a_message_says_to_skip_leave_all_the_data(read, top):
+    with pytest.raises(InputError) as refused:
+        read(top + READINGS)
+    skipped = int(re.search(r"--skip-rows (\d+)", str(refused.value))[1])
+    assert list(read(top + READINGS, skip_rows=skipped).values()) == list(read(READINGS).values())
 
 
 def test_a_row_that_only_looks_like_a_second_header_is_read_with_the_flag(read):

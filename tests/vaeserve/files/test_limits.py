@@ -2,11 +2,13 @@ import gzip
 import io
 import zipfile
 
+import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.support.wire import npy
 from vaeserve._files import limits
 from vaeserve_model.errors import InputError
 
@@ -38,6 +40,9 @@ def long_line(start):
 PAST_A_LIMIT = {
     "line.csv.gz": (lambda: long_line(b"a,b\n" + b"1,2\n" * 30_000), "line 30002.*characters"),
     "line.jsonl.gz": (lambda: long_line(b'{"a": "'), "line 1 .*characters"),
+    "quotes.csv": (lambda: "a,b\n" + "1,2\n" * 200 + '"x\n",' * 10**6, "starts on line 202"),
+    "wide.npy": (lambda: npy(np.zeros((2, limits.COLUMNS + 1), np.uint8)), "100,000 columns"),
+    "flags.npy": (lambda: npy(np.zeros((2, limits.COLUMNS + 1), bool)), "100,000 columns"),
     "wide.csv": (lambda: "1," * limits.COLUMNS + "1\n", "100,000 columns"),
     "wide.jsonl": (lambda: "{" + ",".join(f'"{i}":1' for i in range(100_001)) + "}", "columns"),
     "array.json": (lambda: "[" + " " * limits.JSON_ARRAY_CHARACTERS, "JSON Lines"),
