@@ -1,6 +1,7 @@
 """A column of any Arrow type, as the cells that the one rule reads and as text to write out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from vaeserve_model.data.spelling import EXACT, spell
 from vaeserve_model.types import Array
 
 _WHOLE = "-?(?:0|[1-9][0-9]{0,14})"  # no leading zero, and no digit that float64 would lose
+_TRIED = 256
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,12 @@ class ArrowCells:
         coded = self._values().dictionary_encode(null_encoding="encode")
         return coded.dictionary.to_pylist(), coded.indices.to_numpy()
 
-    def plain_numbers(self, mark: str | None) -> Array:
+    def plain_numbers(self, mark: str | None, codes: bool = False) -> Array:
         values = self._values()
+        if pa.types.is_string(values.type) and codes and mark == ".":
+            with suppress(pa.ArrowInvalid):
+                values[:_TRIED].cast("double")  # a cast is slow to fail
+                values = values.cast("double")
         if pa.types.is_string(values.type):
             fraction = f"(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?" if mark else ""
             text = pc.ascii_trim_whitespace(values)

@@ -12,13 +12,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from vaeserve._files import limits
 from vaeserve._files.header import mostly
 from vaeserve._files.layout import Record, find_layout, head_of
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
-from vaeserve._files.storage import lines_of, open_text
+from vaeserve._files.storage import blocks_of, lines_of, open_text
 from vaeserve_model.data.spelling import is_number_like
 from vaeserve_model.errors import InputError, quote
 
@@ -32,24 +33,23 @@ class _Dialect:
     quote: str = '"'
     padding: str = ""  # another separator, left at the ends of lines by a spreadsheet
 
-    def records(self, lines: Iterable[str]) -> Iterator[Record]:
-        lines = islice(lines, self.skipped, None)
+    def records(self, file: TextIO) -> Iterator[Record]:
+        place = first = self.skipped + 1
+
+        def bounded() -> Iterator[str]:
+            """Quoted line breaks let one row run over any number of short lines."""
+            size, most, remedy = 0, limits.LINE_CHARACTERS, "close any quote left open in it"
+            for block in blocks_of(file):
+                before = place
+                yield block
+                size = size + len(block) if place == before and reader.line_num else 0
+                limits.check(size, most, f"the row from line {place}", "characters", remedy)
+
+        lines: Iterable[str] = islice(lines_of(bounded()), self.skipped, None)
         if self.padding:
             lines = (line.rstrip(self.padding + "\n") + "\n" for line in lines)
-        place = first = self.skipped + 1
-        size, most = 0, limits.LINE_CHARACTERS
-
-        def measured() -> Iterator[str]:
-            """Quoted line breaks let one row run over any number of short lines."""
-            nonlocal size
-            for line in lines:
-                if (size := size + len(line)) > most:
-                    row = f"the row that starts on line {place}"
-                    limits.check(size, most, row, "characters", "close any quote left open in it")
-                yield line
-
         reader = csv.reader(
-            measured(),
+            lines,
             delimiter=self.separator,
             quotechar=self.quote,
             skipinitialspace=True,
@@ -58,7 +58,7 @@ class _Dialect:
         try:
             for cells in reader:
                 yield place, cells
-                place, size = first + reader.line_num, 0
+                place = first + reader.line_num
         except csv.Error as error:
             raise InputError(
                 f"line {place} has a quote that does not close at the end of its cell ({error}); "
@@ -69,16 +69,16 @@ class _Dialect:
 def delimited_source(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Source:
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
     with open_text(path, options.encoding) as (file, _):
-        dialect = _find_dialect(lines_of(file), options)
+        dialect = _find_dialect(lines_of(blocks_of(file)), options)
         file.seek(0)
-        head = head_of(dialect.records(lines_of(file)))
+        head = head_of(dialect.records(file))
     layout = find_layout(head, options, wanted)
     if len(layout.kept) == 1:
         _refuse_unsplit(head, dialect.separator)
 
     def batches(rows: int) -> Generator[Batch, None, None]:
         with open_text(path, options.encoding) as (file, progress):
-            yield from layout.batches(dialect.records(lines_of(file)), rows, progress)
+            yield from layout.batches(dialect.records(file), rows, progress)
 
     return Source(layout.header, batches, "line", dialect.separator, handmade=True)
 

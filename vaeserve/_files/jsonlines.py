@@ -13,7 +13,7 @@ import pyarrow as pa
 from vaeserve._files import limits
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
-from vaeserve._files.storage import lines_of, open_text
+from vaeserve._files.storage import blocks_of, lines_of, open_text
 from vaeserve_model.data.spelling import spell
 from vaeserve_model.errors import InputError, quote
 
@@ -35,7 +35,8 @@ def json_source(path: Path, options: ReadOptions) -> Source:
             yield from ((place, row, (place + 1) / len(array)) for place, row in enumerate(array))
             return
         with open_text(path, options.encoding) as (file, progress):
-            for place, line in islice(enumerate(lines_of(file), 1), options.skip_rows, None):
+            lines = enumerate(lines_of(blocks_of(file)), 1)
+            for place, line in islice(lines, options.skip_rows, None):
                 if not line.isspace():
                     yield place, _object(line, place), progress()
 

@@ -76,12 +76,14 @@ class Layout:
     def _is_data(self, cells: pa.Array, places: Array) -> Array:
         """False for blank rows, and for the header where it comes again, as in joined files."""
         width = len(self.kept)
-        cells = pc.utf8_trim_whitespace(cells)
-        data: Array = np.asarray(pc.binary_length(cells)).reshape(-1, width).sum(axis=1) > 0
+        last = pc.utf8_trim_whitespace(cells.take(np.arange(width - 1, len(cells), width)))
+        data: Array = np.asarray(pc.binary_length(last)) > 0
+        if not data.all():
+            lengths = pc.binary_length(pc.utf8_trim_whitespace(cells))
+            data = np.asarray(lengths).reshape(-1, width).any(axis=1)
         names = pa.array([name for name in self.echoes if name], pa.string())
-        last = cells.take(np.arange(width - 1, len(cells), width))
         for index in np.flatnonzero(pc.is_in(last, names)):
-            row = cells.slice(index * width, width).to_pylist()
+            row = pc.utf8_trim_whitespace(cells.slice(index * width, width)).to_pylist()
             if row == self.echoes:
                 data[index] = False
             elif 2 * len(set(row) & set(self.echoes) - {""}) >= max(width, 3):

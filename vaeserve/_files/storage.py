@@ -5,7 +5,7 @@ import gzip
 import io
 import math
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -51,20 +51,20 @@ def open_text(path: Path, encoding: str) -> Iterator[tuple[TextIO, ShareRead]]:
         ) from error
 
 
-def lines_of(text: TextIO) -> Iterator[str]:
-    """The lines, none of which is held whole if it is past the limit."""
+def blocks_of(text: TextIO) -> Iterator[str]:
+    """Whole lines, many at a time. None is held whole if it is past the limit."""
+    place, most = 1, limits.LINE_CHARACTERS
+    while block := text.read(1 << 16):
+        place += block.count("\n")
+        block += text.readline(most + 1)
+        last = len(block) - 1 - block.rfind("\n", 0, -1)
+        limits.check(last, most, f"line {place}", "characters", "put each row on its own line")
+        place += block.count("\n", 1 << 16)
+        yield block
 
-    def blocks() -> Iterator[io.StringIO]:
-        place, most = 1, limits.LINE_CHARACTERS
-        while block := text.read(1 << 16):
-            place += block.count("\n")
-            block += text.readline(most + 1)
-            last = len(block) - 1 - block.rfind("\n", 0, -1)
-            limits.check(last, most, f"line {place}", "characters", "put each row on its own line")
-            place += block.count("\n", 1 << 16)
-            yield io.StringIO(block)
 
-    return chain.from_iterable(blocks())
+def lines_of(blocks: Iterable[str]) -> Iterator[str]:
+    return chain.from_iterable(map(io.StringIO, blocks))
 
 
 def allocate(shape: tuple[int, ...], dtype: DTypeLike = np.uint8) -> Array:

@@ -1,9 +1,10 @@
 """A source of any format as a Table: whole for training, or in chunks that fit a model."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -44,12 +45,17 @@ def stream_table(
     positions = dict(zip(schema.names, _match(source, schema), strict=True))
     others = sorted(set(range(len(names))) - set(positions.values())) if carry else []
     # The first cells settle the decimal mark, so that every chunk is read alike.
-    with closing(source.batches(_batch_rows(source))) as batches:
-        first = next(batches, None) if source.separator else None
-    numeric = [first.columns[positions[c.name]] for c in schema.columns if first and not c.labels]
+    batches, voters = _filled_batches(source, rows), _batch_rows(source)
+    first = list(islice(batches, math.ceil(voters / rows) if source.separator else 0))
+    numeric = (
+        pa.chunked_array([batch.columns[positions[column.name]] for batch in first])[:voters]
+        for column in schema.columns
+        if not column.labels
+    )
     conventions = _conventions(source, numeric, options)
-    del first, numeric
-    for batch in _filled_batches(source, rows):
+    batches = chain(iter(first), batches)
+    del first
+    for batch in batches:
         columns = {name: batch.columns[position] for name, position in positions.items()}
         carried = {
             names[i]: text_of(batch.columns[i]).to_numpy(zero_copy_only=False) for i in others

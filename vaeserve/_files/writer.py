@@ -94,5 +94,9 @@ def _lines(columns: Sequence[Array]) -> bytes:
                 doubled = pc.replace_substring(text, '"', '""')
                 text = pc.if_else(special, pc.binary_join_element_wise('"', doubled, '"', ""), text)
         cells.append(text.fill_null(""))
-    rows = pc.binary_join_element_wise(*cells, ",").to_pylist()
-    return "".join((row or '""') + "\n" for row in rows).encode()  # readers skip a blank line
+    rows = pc.binary_join_element_wise(*cells, ",")
+    if len(cells) == 1:  # readers skip a blank line
+        rows = pc.if_else(pc.equal(rows, ""), '""', rows)
+    ended = pa.concat_arrays([rows, pa.array([""])]).cast(pa.binary())
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(ended)], ended), b"\n")
+    return bytes(text[0].as_buffer())

@@ -39,10 +39,11 @@ class Cells(Protocol):
     def distinct(self) -> tuple[Sequence[Any], Array]:
         """Its values as Python has them, each once, and each cell's index among them."""
 
-    def plain_numbers(self, mark: str | None) -> Array:
+    def plain_numbers(self, mark: str | None, codes: bool = False) -> Array:
         """A short cut: floats for the cells that are plainly numbers, and NaN for the others.
 
-        With no decimal `mark`, text is plain only if it is a whole number.
+        With no decimal `mark`, text is plain only if it is a whole number. With `codes`, digits
+        such as 007 may count as plain too, which saves looking for them.
         """
 
 
@@ -63,7 +64,7 @@ class NumberCells:
         values, codes = np.unique(self.values, return_inverse=True)
         return values.tolist(), codes
 
-    def plain_numbers(self, mark: str | None) -> Array:
+    def plain_numbers(self, mark: str | None, codes: bool = False) -> Array:
         if self.values.dtype.kind == "f":
             return self.values
         numbers = self.values.astype(np.float64)
@@ -118,7 +119,7 @@ class Conventions:
 
     def numbers(self, cells: Cells, is_flag: bool = False) -> Array:
         """`number` for a whole column, which calls it only where a cell is not a plain number."""
-        plain = self.plain_numbers(cells)
+        plain = self.plain_numbers(cells, codes=True)
         numbers = plain.astype(np.float64)
         odd = ~(np.abs(numbers) <= FLOAT32_MAX)
         if odd.any():
@@ -128,8 +129,8 @@ class Conventions:
             numbers[self.marked(plain)] = np.nan
         return numbers
 
-    def plain_numbers(self, cells: Cells) -> Array:
-        return cells.plain_numbers(None if self.wary else self.mark or ".")
+    def plain_numbers(self, cells: Cells, codes: bool = False) -> Array:
+        return cells.plain_numbers(None if self.wary else self.mark or ".", codes)
 
     def marked(self, numbers: Array) -> Array:
         """In a float32 array, a marker such as -999.9 was rounded like every other number."""

@@ -40,7 +40,7 @@ def long_line(start):
 PAST_A_LIMIT = {
     "line.csv.gz": (lambda: long_line(b"a,b\n" + b"1,2\n" * 30_000), "line 30002.*characters"),
     "line.jsonl.gz": (lambda: long_line(b'{"a": "'), "line 1 .*characters"),
-    "quotes.csv": (lambda: "a,b\n" + "1,2\n" * 200 + '"x\n",' * 10**6, "starts on line 202"),
+    "quotes.csv": (lambda: "a,b\n" + "1,2\n" * 200 + '"x\n",' * 10**6, "from line 202"),
     "wide.npy": (lambda: npy(np.zeros((2, limits.COLUMNS + 1), np.uint8)), "100,000 columns"),
     "flags.npy": (lambda: npy(np.zeros((2, limits.COLUMNS + 1), bool)), "100,000 columns"),
     "wide.csv": (lambda: "1," * limits.COLUMNS + "1\n", "100,000 columns"),
