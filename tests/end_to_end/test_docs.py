@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from itertools import takewhile
@@ -15,6 +16,7 @@ from PIL import Image
 
 from tests.support import data
 from tests.support.servers import VAESERVE, serving
+from vaeserve._cli import main
 
 ROOT = Path(__file__).parents[2]
 ADDRESS = "127.0.0.1:8000"
@@ -30,10 +32,37 @@ def shell(line, **options):
     return done.stdout
 
 
+def in_process(line):
+    """A process of its own would spend most of its time importing torch."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("signal.signal", lambda *_: None)
+        patch.setattr(sys, "argv", shlex.split(line, comments=True))
+        with pytest.raises(SystemExit) as ended:
+            main()
+    assert not ended.value.code, line
+
+
+@pytest.fixture(scope="module")
+def train():
+    """Runs a `vaeserve train` line. Pages that have the same line share its model."""
+    models = {}
+
+    def train(line):
+        words = shlex.split(line)
+        output = Path(words[words.index("-o") + 1]).resolve()
+        if line in models:
+            shutil.copytree(models[line], output)
+        else:
+            in_process(line)
+            models[line] = output
+
+    return train
+
+
 @pytest.mark.parametrize(
     "page", ["README.md", "docs/training.md", "docs/anomalies.md", "docs/python.md"]
 )
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, train, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data.customers(200)[["customer_id", "plan", "age", "spend"]].to_csv(
         "customers.csv", index=False
@@ -53,10 +82,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
                     case ["source", _]:
                         pass
                     case ["vaeserve", "train", *_]:  # the demo shows that a run stops by itself
-                        shell(f"{line} --epochs 10")
+                        train(f"{line} --epochs 10")
                     case ["vaeserve", "serve", *arguments]:
                         server = servers.enter_context(serving(*[a for a in arguments if a != "&"]))
                         address = server.url.removeprefix("http://")
+                    case ["vaeserve", *_]:
+                        in_process(line)
                     case _:
                         shell(line.replace(ADDRESS, address))
 

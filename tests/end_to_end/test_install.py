@@ -30,30 +30,26 @@ def run(*arguments, **options):
     return subprocess.run(arguments, check=True, capture_output=True, text=True, **options).stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+def install(target, site):
+    """Gives the code and data that it put there."""
+    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--no-compile"]
+    run(sys.executable, "-m", "pip", "install", *offline, "--target", site, target)
+    files = (path for path in site.glob("vaeserve*/**/*") if path.is_file())
+    return {p.relative_to(site): p.read_bytes() for p in files if p.parent.suffix != ".dist-info"}
+
+
 @pytest.mark.usefixtures("workplace")
-def test_installed_package_trains_and_serves(tmp_path, source):
+def test_wheel_and_git_install_the_same_package_which_trains_and_serves(tmp_path):
     project, site = tmp_path / "project", tmp_path / "site"
     project.mkdir()
     for name in [*SOURCES, ".gitignore"]:
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, project / name)
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--no-isolation", project)
-        [target] = (project / "dist").glob("*.whl")
-    else:
-        for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
-            run(
-                "git",
-                "-c",
-                "user.name=test",
-                "-c",
-                "user.email=test@example.com",
-                *step,
-                cwd=project,
-            )
-        target = f"git+{project.as_uri()}"
-    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
-    run(sys.executable, "-m", "pip", "install", *offline, "--target", site, target)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        run("git", *author, *step, cwd=project)
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", project)
+    [wheel] = (project / "dist").glob("*.whl")
+    assert install(wheel, site) == install(f"git+{project.as_uri()}", tmp_path / "from-git")
     assert len(list(site.glob("vaeserve*/py.typed"))) == 4
 
     env = {**os.environ, "PYTHONPATH": str(site)}  # ahead of the checkout's editable install

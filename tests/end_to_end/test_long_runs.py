@@ -8,8 +8,9 @@ import pytest
 
 import vaeserve
 from tests.support import data
-from tests.support.servers import VAESERVE, command, wait_for
+from tests.support.servers import VAESERVE, wait_for
 
+OPTIONS = {"epochs": 200, "hidden": [16], "latent_dim": 2}
 FLAGS = ["--epochs", "200", "--hidden", "16", "--latent-dim", "2", "--device", "cpu"]
 
 
@@ -21,7 +22,7 @@ def rows(tmp_path):
 
 @pytest.fixture(scope="module")
 def unbroken(trained):
-    bundle = trained("unbroken", data.measurements(), epochs=200, hidden=[16], latent_dim=2)
+    bundle = trained("unbroken", data.measurements(), **OPTIONS)
     return vaeserve.load(bundle).describe()
 
 
@@ -43,8 +44,8 @@ def test_run_survives_ctrl_c_sigterm_and_kill(tmp_path, rows, unbroken):
         assert not model.exists()
         if number != signal.SIGKILL:
             assert (run.returncode, "--resume continues" in said) == (128 + number, True)
-    assert command(*arguments, "--resume").returncode == 0
-    assert vaeserve.load(model).describe()["id"] == unbroken["id"]
+    resumed = vaeserve.train(rows, model, resume=True, progress=False, device="cpu", **OPTIONS)
+    assert resumed.describe()["id"] == unbroken["id"]
     assert not checkpoint.exists()
 
 

@@ -14,8 +14,10 @@ from tests.support import data
 from vaeserve._api.training import TrainOptions, read_for_training
 from vaeserve._cli import batch, main
 from vaeserve._cli.commands import app
+from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.data.table_rows import TableRows
 from vaeserve_service.settings import ServiceSettings
-from vaeserve_training.data.columns import decide
+from vaeserve_training.data.columns import decide, schema_of
 from vaeserve_training.settings import Settings
 
 
@@ -47,19 +49,22 @@ def test_every_setting_has_its_option():
     assert Settings.model_fields.keys() <= options["train"]
 
 
-def test_train_says_what_it_decided_and_any_dialect_gives_the_same_model(run, tmp_path):
+def test_train_says_what_it_decided_and_any_dialect_gives_the_same_rows(run, tmp_path):
     frame = data.customers(150)
     frame.to_csv("clean.csv", index=False)
     saved = frame.to_csv(index=False, sep=";", decimal=",", na_rep="?", lineterminator="\r\n")
     (tmp_path / "saved.csv").write_text(f"Customers\r\n\r\n{saved};;\r\n", encoding="utf-8-sig")
     frame.to_parquet("typed.parquet")
-    ids = set()
+    flags = ["--epochs", 2, "--ignore", "visits", "--column", "age=real", "--hidden", "8,8"]
+    code, output = run("train", "saved.csv", "-o", "model", *flags)
+    assert not code
+    trained = TableSchema(**json.loads(run("inspect", "model", "--json")[1].out)["data"])
+    matrices = []
     for name in ("clean.csv", "saved.csv", "typed.parquet"):
-        flags = ["--epochs", 2, "--ignore", "visits", "--column", "age=real", "--hidden", "8,8"]
-        code, output = run("train", name, "-o", "model", *flags)
-        assert not code
-        ids.add(json.loads(run("inspect", "model", "--json")[1].out)["id"])
-    assert len(ids) == 1
+        settings, table = read_for_training(name, {"ignore": ["visits"], "column": {"age": "real"}})
+        assert schema_of(decide(table, settings), settings) == trained
+        matrices.append(TableRows(trained).from_data(table))
+        np.testing.assert_array_equal(matrices[-1], matrices[0])
     decided = {line.split()[0]: line for line in output.err.splitlines()}
     assert "identifier" in decided["customer_id"]
     assert "--ignore" in decided["visits"]
