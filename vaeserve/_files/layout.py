@@ -80,7 +80,7 @@ class Layout:
         data: Array = np.asarray(pc.binary_length(last)) > 0
         if not data.all():
             lengths = pc.binary_length(pc.utf8_trim_whitespace(cells))
-            data = np.asarray(lengths).reshape(-1, width).any(axis=1)
+            data = np.asarray(lengths).reshape(-1, width).sum(axis=1) > 0
         names = pa.array([name for name in self.echoes if name], pa.string())
         for index in np.flatnonzero(pc.is_in(last, names)):
             row = pc.utf8_trim_whitespace(cells.slice(index * width, width)).to_pylist()
