@@ -52,3 +52,11 @@ def numeric_bundle(trained):
 def image_bundle(trained):
     """Grey 8-bit pictures, 10 high and 12 wide."""
     return trained("image", data.blobs(), latent_dim=4, epochs=100)
+
+
+@pytest.fixture(scope="session")
+def orders_bundle(trained):
+    """Spikes, long tails and dates, and one wild weight in a row that trains."""
+    rows = data.orders()
+    rows.loc[7, "weight"] = 999_999
+    return trained("orders", rows, prior="mixture", epochs=100, hidden=[64, 64])

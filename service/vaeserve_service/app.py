@@ -14,6 +14,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
+from vaeserve_model.inference.operations import Sample
 from vaeserve_service.http.endpoint import Endpoint
 from vaeserve_service.http.problems import problem_reply
 from vaeserve_service.routes import explorer, protocol, status
@@ -46,6 +47,7 @@ class App(FastAPI):
                 )
                 for kind in OPERATIONS
             ),
+            Endpoint(service, "POST", "/sample", partial(infer, Sample)),
             Endpoint(service, "GET", "/model", status.model),
             Endpoint(service, "GET", "/metrics", status.metrics),
             Endpoint(service, "GET", "/healthz", status.live, needs_key=False),

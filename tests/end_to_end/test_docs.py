@@ -60,7 +60,8 @@ def train():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/training.md", "docs/anomalies.md", "docs/python.md"]
+    "page",
+    ["README.md", "docs/training.md", "docs/anomalies.md", "docs/synthesis.md", "docs/python.md"],
 )
 def test_examples_run(page, train, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

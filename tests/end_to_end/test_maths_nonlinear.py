@@ -88,6 +88,26 @@ def test_a_gap_is_filled_with_its_conditional_mean(model):
     assert_allclose(filled[gaps], exact.conditional_mean(x)[gaps], atol=0.1 * exact.noise[0, 3])
 
 
+def test_no_seed_makes_every_fill_wrong_in_the_same_way(model):
+    http, exact, x = model
+    x = np.where([True, False, False, True, False], np.nan, x)
+    truth = exact.conditional_mean(x)[:, 0]
+    for seed in range(8):
+        errors = ask(http, "/impute", x=x, seed=seed)["x"][:, 0] - truth
+        assert abs(errors.mean()) < 0.1 * exact.noise[0, 0]
+
+
+def test_draws_and_conditioned_samples_follow_the_conditional_distribution(model):
+    http, exact, x = model
+    row = np.where([True, False, False, True, True], np.nan, x[0])
+    given = {"x1": row[1], "x2": row[2]}
+    samples = http.post("/sample", json={"given": given, "n": 600, "seed": 0}).json()["x"]
+    for rows in (np.array(samples), ask(http, "/impute", x=row[None], draws=600)["x"][0]):
+        assert (rows[:, 1:3] == row[1:3]).all()
+        for place in (0, 3):
+            assert stats.kstest(rows[:, place], exact.conditional_cdf(row, place)).pvalue > 0.001
+
+
 def test_surprise_is_a_cell_given_the_rest_less_a_constant(model):
     http, exact, x = model
     x = x[::2]

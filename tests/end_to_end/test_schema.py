@@ -56,7 +56,7 @@ def document(http):
 
 
 def assert_described(document, path, response):
-    ((_, operation),) = document["paths"][path].items()
+    operation = document["paths"][path][response.request.method.lower()]
     assert response.status_code < 500, response.text
     content = operation["responses"][str(response.status_code)]["content"]
     content_type = response.headers["content-type"].partition(";")[0]
@@ -67,16 +67,15 @@ def assert_described(document, path, response):
         assert b"null" not in response.content  # which is how a NaN would be written
 
 
-def example_of(document, path):
-    ((method, operation),) = document["paths"][path].items()
-    content = operation.get("requestBody", {}).get("content", {})
-    return method, content.get("application/json", {})
+def example_of(document, path, method="post"):
+    content = document["paths"][path][method].get("requestBody", {}).get("content", {})
+    return content.get("application/json", {})
 
 
 def assert_examples_work(http):
     document = answer(http.get("/openapi.json"))
-    for path in document["paths"]:
-        method, body = example_of(document, path)
+    for path, method in ((p, method) for p in document["paths"] for method in document["paths"][p]):
+        body = example_of(document, path, method)
         if method == "post":
             schema = body["schema"] | {"components": document["components"]}
             jsonschema_rs.validate(schema, body["example"])
@@ -113,9 +112,11 @@ def test_docs_work_with_a_key_behind_a_prefix_and_without_a_cdn(request, kind):
 
 @pytest.mark.parametrize("path", [*ROUTES[:3], "/sample", "/v2/models/elbo/infer"])
 def test_schemathesis_finds_no_fault(http, document, path):
-    (operation,) = schemathesis.openapi.from_dict(document)[path].values()
+    operations = schemathesis.openapi.from_dict(document)[path].values()
     cases = st.one_of(
-        operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode
+        operation.as_strategy(generation_mode=mode)
+        for operation in operations
+        for mode in schemathesis.GenerationMode
     )
 
     @settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
@@ -128,7 +129,7 @@ def test_schemathesis_finds_no_fault(http, document, path):
 
 def spoil(value, draw):
     """The same JSON with one part, at any depth, replaced."""
-    if isinstance(value, dict | list) and draw(st.integers(0, 9)) < 9:
+    if value and isinstance(value, dict | list) and draw(st.integers(0, 9)) < 9:
         key = draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
         value = value.copy()
         value[key] = spoil(value[key], draw)
@@ -141,7 +142,7 @@ def spoil(value, draw):
 def test_spoilt_examples_find_no_fault(http, document, data):
     paths = [p for p, methods in document["paths"].items() if "post" in methods and "1" not in p]
     path = data.draw(st.sampled_from(paths))
-    body = spoil(example_of(document, path)[1]["example"], data.draw)
+    body = spoil(example_of(document, path)["example"], data.draw)
     if isinstance(body, dict):
         names = st.sampled_from(["samples", "seed", "explain", "refine", "parameters", "id"])
         body |= data.draw(st.dictionaries(names, st.integers(0, 3) | values, max_size=1))

@@ -99,4 +99,11 @@ def test_released_client_works_on_a_model_trained_today(kind, released_code, tra
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, roots))},
             cwd=released_code,
         )
-    assert_holds(answers(vaeserve.load(bundle)), json.loads(said), 1e-3)
+    today = answers(vaeserve.load(bundle))
+    if kind == "table":  # that client gets no dates, and the last column is one
+        for result in today.values():
+            if "columns" in result:
+                assert result["columns"].pop() == "joined"
+            for name in result.keys() & {"x", "per_feature", "surprise"}:
+                result[name] = [row[:-1] for row in result[name]]
+    assert_holds(today, json.loads(said), 1e-3)

@@ -12,7 +12,7 @@ def test_logs_are_json_with_ids_and_hold_neither_rows_nor_the_key(private, caplo
         return private.post("/elbo", json=body, headers=BEARER | {"X-Request-Id": request_id})
 
     caplog.set_level(logging.INFO, logs.logger.name)
-    caplog.handler.setFormatter(logs.JsonFormatter())
+    monkeypatch.setattr(caplog.handler, "formatter", logs.JsonFormatter())
     answer(post("good", ONE))
     assert "0.123456" in refusal(post("bad", {"x": [["0.123456 kg"] * 6]}), 422)
     monkeypatch.setattr(inference, "read_plain", lambda body, *_: float(body))

@@ -43,3 +43,31 @@ def blobs(count=400, height=10, width=12, colour=False, seed=0):
     if colour:
         spots = spots[..., None] * random.uniform(0.3, 1, (count, 1, 1, 3))
     return (255 * spots).round().astype(np.uint8)
+
+
+def orders(rows=3000, seed=0):
+    """Columns that no bell curve holds, two dates, and gaps that go together."""
+    random = np.random.default_rng(seed)
+    trade = random.random(rows) < 0.3
+    days = pd.bdate_range("2023-01-02", "2023-12-29")
+    hours = np.where(trade, random.normal(9, 1, rows), random.normal(19, 1, rows))
+    placed = days[random.integers(len(days), size=rows)] + pd.to_timedelta(
+        (60 * hours).round(), "m"
+    )
+    frame = pd.DataFrame(
+        {
+            "buyer": np.where(trade, "trade", "private"),
+            "terms": np.where(trade, "invoice", "card"),
+            "island": np.where(random.random(rows) < 0.015, "yes", "no"),
+            "placed": placed.strftime("%d/%m/%Y %H:%M"),
+            "packed": (placed + pd.to_timedelta(random.integers(5, 90, rows), "m")).astype(str),
+            "units": np.where(random.random(rows) < 0.5, 40, random.integers(1, 100, rows)),
+            "rebate": (random.random(rows) < 0.1) * 25 * random.integers(1, 40, rows),
+            "value": (10 * (1 + random.pareto(1.2, rows)) * (1 + 9 * trade)).round(2),
+            "weight": random.normal(70, 10, rows).round(1).astype(np.float32),
+            "rating": random.normal(3 + 2 * trade, 0.5).round(2),
+            "courier": random.choice(["post", "van"], rows),
+        }
+    )
+    frame.loc[trade & (random.random(rows) < 0.4), ["rating", "courier"]] = None
+    return frame

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import stats
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 
 def ask(http, route, **body):
@@ -109,3 +109,10 @@ class Quadrature:
 
     def conditional_mean(self, x):
         return np.exp(self.log_joint(x) + self.log_area - self.log_evidence(x)[:, None]) @ self.mean
+
+    def conditional_cdf(self, row, place):
+        """Of one cell, given the cells that the row has."""
+        weights = softmax(self.log_joint(row[None])[0])
+        heavy = weights > 1e-9
+        bells = stats.norm(self.mean[heavy, place], self.noise[heavy, place])
+        return lambda values: bells.cdf(values[:, None]) @ weights[heavy]

@@ -9,6 +9,7 @@ from torch import nn
 
 from vaeserve_model.bundle.folder import write_bundle
 from vaeserve_model.data.column import Column
+from vaeserve_model.data.features import Grid
 from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.nn.posteriors import POSTERIORS
 from vaeserve_model.nn.priors import Mixture, StandardNormal
@@ -50,7 +51,27 @@ KINDS = {
 }
 
 
+def _flexible(kind, values, step, **support):
+    """A name such as "flexible count" is that type of column with a grid."""
+    KINDS[f"flexible {kind}"] = Kind(values, **support)
+    GRIDS[f"flexible {kind}"] = Grid(low=values.min(), high=values.max(), step=step)
+
+
+GRIDS = {}
+_hours = np.where(np.abs(_normal) < 0.6, 40, (40 + 12 * _normal).round())
+_fine = np.r_[
+    -np.geomspace(1e9, 200, 4000), np.linspace(-199, 199, 400_000), np.geomspace(200, 1e9, 4000)
+]
+_flexible("real", 50 + 3 * _normal, 0.002, grid=_fine, extremes=(-1e30, 1e-30, 1e30))
+_flexible("positive", np.exp(2 + _normal), 0.002, grid=_fine, extremes=(-3, 0, 1e30))
+_flexible(
+    "integer", _hours, 1, atoms=np.arange(-200_000, 200_000), strays=[0.5], extremes=(-1e9, 1e18)
+)
+
+
 def column_of(kind):
+    if kind in GRIDS:
+        return Column(name=kind, type=kind.removeprefix("flexible "), grid=GRIDS[kind])
     levels = KINDS[kind].atoms if kind in ("categorical", "ordinal", "binary", "constant") else ()
     return Column(name=kind, type=kind, levels=tuple(levels))
 

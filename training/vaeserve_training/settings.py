@@ -34,3 +34,13 @@ class Settings(Frozen):
     column: dict[str, str] = Field(default_factory=dict)
     missing: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    date_order: Literal["dmy", "mdy"] | None = None
+
+    @property
+    def is_flexible(self) -> bool:
+        """Whether a table's numbers get the flexible likelihood, and its dates are modelled."""
+        return self.likelihood == "auto" and self.architecture != "linear"
+
+    def simplified(self) -> "Settings":
+        """With `auto` meaning what it did in the first release."""
+        return self.changed(likelihood="simple") if self.likelihood == "auto" else self

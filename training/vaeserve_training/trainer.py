@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
@@ -16,10 +16,12 @@ from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, TrainingError
 from vaeserve_training.data import columns
 from vaeserve_training.data.dataset import Dataset, image_schema
+from vaeserve_training.export.copying import copying_of
 from vaeserve_training.export.package import package
 from vaeserve_training.fit.building import build
-from vaeserve_training.fit.checkpoint import Checkpoint
+from vaeserve_training.fit.checkpoint import Checkpoint, settings_to_resume
 from vaeserve_training.fit.defaults import Design
+from vaeserve_training.fit.finishing import finish
 from vaeserve_training.fit.fitting import fit
 from vaeserve_training.fit.loop import Run
 from vaeserve_training.fit.ranks import join_ranks
@@ -42,6 +44,8 @@ def train(
     """The manifest written, or None on a rank that does not lead. `stop` raises `Interrupted`."""
     with join_ranks(settings.device) as ranks:
         display = Display(show and ranks.leads)
+        if resume:
+            settings = settings_to_resume(checkpoint_path(destination), settings)
         schema, decisions = _describe(data, settings)
         dataset = Dataset(data, schema, settings.seed)
         design = Design.of(settings, schema, len(dataset.split.training))
@@ -66,12 +70,22 @@ def train(
     if not ranks.leads:
         return None
 
+    display.say(f"Training stopped after {progress.seconds:.0f} s, because {progress.ending}")
+    with _repeatable(single_thread=small):
+        finish(vae, dataset, settings, most_steps=max(50, progress.steps))
     with display.waiting("Exporting to ONNX, checking and calibrating"):
         held_out = dataset.held_out(dataset.split.calibration)
         made = settings.model_dump(mode="json", exclude={"device"}) | asdict(design)
+        made |= made.pop("patience")
+        del made["side_patience"]
         if settings.prior == "normal":
             del made["components"]
-        bundle, runtime = package(vae, schema, held_out, made)
+        validation = dataset.held_out(dataset.split.validation)
+        bundle, runtime = package(vae, schema, held_out, made, validation)
+        assert bundle.manifest.held_out
+        figures = bundle.manifest.held_out.changed(closer=copying_of(runtime, dataset))
+        manifest = bundle.manifest.changed(held_out=figures, ending=progress.ending)
+        bundle = replace(bundle, manifest=manifest)
         warnings = warnings_about(bundle.manifest, progress, decisions)
         bundle = with_report(bundle, runtime, held_out, progress.history, decisions, warnings)
         manifest = write_bundle(destination, bundle)

@@ -14,7 +14,7 @@ from vaeserve_model.data.signature import Signature
 from vaeserve_model.data.spelling import spell
 from vaeserve_model.data.table_rows import TableRows
 from vaeserve_model.errors import InputError, warn
-from vaeserve_model.inference.operations import Operation, Sample
+from vaeserve_model.inference.operations import Operation, Sample, SampleGiven
 from vaeserve_model.types import Array, Fields
 
 R = TypeVar("R")
@@ -30,10 +30,17 @@ class Call(Generic[R]):
     result_type: type[R]
     _notes: Notes = field(default_factory=Notes)
 
+    @property
+    def cells(self) -> Any:
+        """The condition of a sample, as JSON would carry it."""
+        return _plain(self.given)
+
     def rows(self, model: Signature) -> Array:
+        self._notes = Notes(self.operation.echoes)
+        if isinstance(self.operation, SampleGiven):
+            return self.operation.rows_given(model, self.cells, self._notes)
         if isinstance(self.operation, Sample):
             return self.operation.blank_rows()
-        self._notes = Notes(self.operation.echoes)
         codec = model.latents if self.operation.takes == "z" else model.rows
         return _matrix(self.given, codec, self._notes)
 
@@ -47,10 +54,10 @@ class Call(Generic[R]):
                 values[name] = array
         values["seed"] = getattr(self.operation, "seed", None)
         values["columns"] = list(model.rows.names) or None
-        if "x" in values and model.rows.labelled:
+        if "x" in values and model.rows.textual:
             values["x"] = model.rows.to_objects(values["x"])
-            for place, label in self._notes.verbatim.items():
-                values["x"][place] = label
+            for (row, place), label in self._notes.verbatim.items():
+                values["x"][row, ..., place] = label
         for warning in self._notes.warnings():
             warn(warning)
         known = self.result_type.__annotations__

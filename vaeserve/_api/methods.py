@@ -1,12 +1,12 @@
 """The five methods, written once for the model in process and for both clients."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from vaeserve._api.call import Call, Rows
 from vaeserve._api.results import Decoding, Encoding, Imputation, Samples, Scores
-from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Sample
+from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Sample, SampleGiven
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,13 +24,24 @@ class _Calls:
         return Call(Decode.parse({"parameters": parameters}), z, Decoding)
 
     def sample(
-        self, n: int = 1, *, seed: int | None = None, temperature: float = 1.0, mean: bool = False
+        self,
+        n: int = 1,
+        *,
+        seed: int | None = None,
+        temperature: float = 1.0,
+        mean: bool = False,
+        given: Mapping[str, Any] | None = None,
+        gaps: bool = False,
     ) -> Call[Samples]:
-        """`n` new rows, or with `mean` the decoder's means. The result names its seed."""
-        options = {"n": n, "temperature": temperature, "mean": mean}
-        return Call(
-            Sample.parse(options if seed is None else {**options, "seed": seed}), None, Samples
-        )
+        """`n` new rows, or with `mean` the decoder's means. The result names its seed.
+
+        Every row has the cells that are `given`, and its other cells go with them. With `gaps`,
+        cells are missing where the training rows tend to lack them.
+        """
+        options = {"n": n, "temperature": temperature, "mean": mean, "gaps": gaps}
+        options |= {} if seed is None else {"seed": seed}
+        kind = Sample if given is None or given == {} else SampleGiven
+        return Call(kind.parse(options), given, Samples)
 
     def elbo(
         self,
@@ -48,9 +59,14 @@ class _Calls:
             Elbo.parse({**options, "per_feature": per_feature, "explain": explain}), x, Scores
         )
 
-    def impute(self, x: Rows, *, samples: int = 256, seed: int = 0) -> Call[Imputation]:
-        """Each row with its missing cells filled, and every other cell untouched."""
-        return Call(Impute.parse({"samples": samples, "seed": seed}), x, Imputation)
+    def impute(
+        self, x: Rows, *, samples: int = 256, seed: int = 0, draws: int | None = None
+    ) -> Call[Imputation]:
+        """Each row with its missing cells filled, and every other cell untouched.
+
+        With `draws`, that many random completions of each row: rows × draws × columns.
+        """
+        return Call(Impute.parse({"samples": samples, "seed": seed, "draws": draws}), x, Imputation)
 
 
 def _blocking(

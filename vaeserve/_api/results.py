@@ -1,6 +1,6 @@
 """What the methods return. Attributes are named as the fields of the HTTP replies.
 
-Every array has one entry for each row. `x` is an array of objects if the table has labels.
+Every array has one entry for each row. `x` is an array of objects if the table has labels or dates.
 """
 
 from dataclasses import dataclass
@@ -41,6 +41,7 @@ class Scores:
     per_feature: Array | None = None
     surprise: Array | None = None
     columns: list[str] | None = None
+    anomaly_score: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,6 +45,7 @@ class TrainOptions(TypedDict, total=False):
     column: Mapping[str, str]
     missing: Sequence[str | float]
     keep: Sequence[str]
+    date_order: Literal["dmy", "mdy"]
     separator: str
     decimal: str
     header: bool

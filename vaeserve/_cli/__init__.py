@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 
 import typer
 
@@ -10,6 +11,7 @@ from vaeserve_model.errors import VaeserveError
 
 
 def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], "vaeserve", standalone_mode=False))
     except BrokenPipeError:  # as in `vaeserve sample ... -o - | head`

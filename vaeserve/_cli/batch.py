@@ -1,8 +1,8 @@
-"""`vaeserve score`, `evaluate` and `sample`: the service's operations on files, in flat memory."""
+"""`vaeserve score`, `evaluate`, `impute` and `sample`: operations on files, in flat memory."""
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -12,16 +12,16 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
-from vaeserve._files import CsvWriter, ReadOptions, stream_rows
+from vaeserve._files import Chunk, CsvWriter, ReadOptions, stream_rows
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.data.notes import Notes
 from vaeserve_model.data.pictures import draw_grid
 from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.data.table_rows import TableRows
-from vaeserve_model.errors import CellError, InputError, RowError
+from vaeserve_model.errors import CellError, InputError, RowError, quote
 from vaeserve_model.inference.evaluation import Evaluation, inference_gaps
 from vaeserve_model.inference.limits import Limits
-from vaeserve_model.inference.operations import Elbo, Sample
+from vaeserve_model.inference.operations import Elbo, Impute, Sample, SampleGiven
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
@@ -33,16 +33,15 @@ GAP_VALUES = 2**31  # activations spent on the gaps by default: some seconds' wo
 
 
 def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
-    if output.exists() and data.exists() and output.samefile(data):
-        raise InputError(f"{output} is the data itself; write the scores to another file")
+    _refuse_overwriting(data, output)
     runtime, reading = _open(model, options), _read_options(options)
     operation, names = Elbo.parse(options), runtime.schema.names
     with (
         CsvWriter(output) as writer,
-        _rows(runtime, data, reading, operation.draws(runtime)) as chunks,
+        _rows(runtime, data, reading, operation.passes(runtime)) as chunks,
     ):
-        for x, carried in chunks:
-            scores = {}
+        for x, chunk in chunks:
+            scores, carried = {}, chunk.carried
             for field, values in operation.run(runtime, x).items():
                 if values.ndim == 1:
                     scores[field] = values
@@ -110,9 +109,27 @@ def evaluate(
         )
 
 
+def impute(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
+    from vaeserve._cli.filling import filled_columns  # which loads Arrow
+
+    _refuse_overwriting(data, output)
+    runtime, reading = _open(model, options), _read_options(options)
+    operation = Impute.parse(options)
+    operation.check(runtime)
+    with (
+        CsvWriter(output) as writer,
+        _rows(runtime, data, reading, operation.passes(runtime)) as chunks,
+    ):
+        for x, chunk in chunks:
+            writer.write(filled_columns(chunk, runtime.schema, x, operation.run(runtime, x)["x"]))
+            operation = operation.changed(offset=operation.offset + len(x))
+
+
 def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
     runtime = _open(model, options)
-    operation, schema = Sample.parse(options), runtime.schema
+    given, schema = _conditions(options.pop("given", ())), runtime.schema
+    operation = (SampleGiven if given else Sample).parse(options)
+    operation.check(runtime)
     if (output.suffix.lower() == ".png") != isinstance(schema, ImageSchema):
         raise InputError(
             f"this model's samples are written as {'.png' if schema.kind == 'image' else '.csv'}"
@@ -124,15 +141,18 @@ def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
             draw_grid(operation.run(runtime, operation.blank_rows())["x"].clip(0, 1), schema)
         )
     else:
-        size = _chunk_rows(runtime, 1)
+        size = _chunk_rows(runtime, operation.passes(runtime))
         with CsvWriter(output) as writer, _bar() as bar:
             for start in bar.track(range(0, operation.n, size), description="Sampling"):
                 part = operation.model_copy(
                     update={"offset": start, "n": min(size, operation.n - start)}
                 )
-                writer.write(
-                    TableRows(schema).to_columns(part.run(runtime, part.blank_rows())["x"])
+                rows = (
+                    part.rows_given(runtime, given, Notes())
+                    if isinstance(part, SampleGiven)
+                    else part.blank_rows()
                 )
+                writer.write(TableRows(schema).to_columns(part.run(runtime, rows)["x"]))
     if "seed" not in options:
         print(f"Seed {operation.seed}", file=sys.stderr)
 
@@ -140,15 +160,15 @@ def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
 @contextmanager
 def _rows(
     runtime: Runtime, data: Path, reading: ReadOptions, draws: int
-) -> Iterator[Iterator[tuple[Array, dict[str, Array]]]]:
-    """A file's rows, and its other columns, in chunks. An error names its row in the whole file."""
+) -> Iterator[Iterator[tuple[Array, Chunk]]]:
+    """A file's rows, with the chunks that they are of. An error names its row in the whole file."""
     done, notes = 0, Notes()
 
-    def chunks() -> Iterator[tuple[Array, dict[str, Array]]]:
+    def chunks() -> Iterator[tuple[Array, Chunk]]:
         nonlocal done
-        task = bar.add_task("Scoring", total=1)
+        task = bar.add_task("Reading", total=1)
         for chunk in stream_rows(data, runtime.schema, reading, _chunk_rows(runtime, draws)):
-            yield runtime.rows.from_data(chunk.data, notes), chunk.carried
+            yield runtime.rows.from_data(chunk.data, notes), chunk
             done += len(chunk.data)
             bar.update(task, completed=chunk.progress, description=f"{done:,} rows")
         if not done:
@@ -163,6 +183,22 @@ def _rows(
         raise InputError(f"{data}: {error}") from None
     for warning in notes.warnings():
         print(f"Warning: {warning}", file=sys.stderr)
+
+
+def _refuse_overwriting(data: Path, output: Path) -> None:
+    if output.exists() and data.exists() and output.samefile(data):
+        raise InputError(f"{output} is the data itself; write the result to another file")
+
+
+def _conditions(pairs: Sequence[str]) -> dict[str, str]:
+    """A value may hold `=`, as the label <=50K does."""
+    given: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals or name in given:
+            raise InputError(f"--given takes NAME=VALUE, once for each name, not {quote(pair)}")
+        given[name] = value
+    return given
 
 
 def _open(model: Path, options: dict[str, Any]) -> Runtime:

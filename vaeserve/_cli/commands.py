@@ -33,6 +33,7 @@ Data = Annotated[
         help="CSV, TSV, Parquet, JSON Lines, xlsx, .npy, IDX or a folder of pictures.",
     ),
 ]
+Csv = Annotated[Path, option("The CSV to write, or - for standard output.", "--output", "-o")]
 Device = Annotated[Literal["auto", "cuda", "cpu"] | None, option("Default: CUDA if it works.")]
 Host = Annotated[Text, option("The address to listen on. Default: 127.0.0.1.")]
 Port = Annotated[Count, option("Default: 8000. 0 takes a free one.")]
@@ -50,7 +51,7 @@ Sheet = Annotated[Text, option("The sheet of a workbook.")]
 Encoding = Annotated[Text, option("Of a text file. Default: UTF-8.")]
 
 
-def given(context: Context) -> dict[str, Any]:
+def options_of(context: Context) -> dict[str, Any]:
     """The options that the user gave, less the paths, which each command passes by name."""
     options = context.params.items()
     return {
@@ -72,7 +73,7 @@ def demo(
     """Train on handwritten digits, and serve the model."""
     from vaeserve._cli import demo
 
-    demo.run(output, **given(context))
+    demo.run(output, **options_of(context))
 
 
 @app.command()
@@ -86,7 +87,10 @@ def train(
         Literal["linear", "mlp", "conv"] | None, option("Default: mlp, or conv for large images.")
     ] = None,
     likelihood: Annotated[
-        Text, option("auto (default), unit-gaussian, gaussian, bernoulli, pixel or a column type.")
+        Text,
+        option(
+            "auto (default), simple, unit-gaussian, gaussian, bernoulli, pixel or a column type."
+        ),
     ] = None,
     posterior: Annotated[Literal["diagonal", "full"] | None, option("Default: diagonal.")] = None,
     prior: Annotated[
@@ -110,7 +114,7 @@ def train(
     column: Annotated[
         Texts,
         option(
-            "real, positive, zero-inflated, integer, count, ordinal, binary or categorical. "
+            "real, positive, zero-inflated, integer, count, ordinal, binary, categorical or date. "
             "Repeatable.",
             metavar="NAME=TYPE",
         ),
@@ -118,6 +122,9 @@ def train(
     missing: Missing = None,
     keep: Annotated[
         Texts, option("A label that looks like a gap, such as NA. Repeatable.", metavar="LABEL")
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, option("Whether 01/02/2024 has its day or its month first.")
     ] = None,
     image_size: Annotated[Text, option("For a folder of pictures: 64, or height x width.")] = None,
     separator: Separator = None,
@@ -131,7 +138,7 @@ def train(
     """Fit a VAE to DATA, and write a checked bundle."""
     from vaeserve._cli import training
 
-    training.run(data, output, **given(context))
+    training.run(data, output, **options_of(context))
 
 
 @app.command()
@@ -172,7 +179,7 @@ def serve(
     """
     from vaeserve_service import server, settings
 
-    server.serve(model, settings.ServiceSettings.checked(**given(context)))
+    server.serve(model, settings.ServiceSettings.checked(**options_of(context)))
 
 
 @app.command()
@@ -194,7 +201,7 @@ def check(
     """Run the start-up self-check, with timings."""
     from vaeserve._cli import inspection
 
-    inspection.check(model, **given(context))
+    inspection.check(model, **options_of(context))
 
 
 @app.command()
@@ -202,9 +209,7 @@ def score(
     context: Context,
     model: Model,
     data: Data,
-    output: Annotated[
-        Path, option("The CSV to write, or - for standard output.", "--output", "-o")
-    ],
+    output: Csv,
     samples: Samples = None,
     seed: Seed = None,
     per_feature: Annotated[
@@ -224,7 +229,7 @@ def score(
     """Write one line of scores for each row of DATA."""
     from vaeserve._cli import batch
 
-    batch.score(model, data, output, given(context))
+    batch.score(model, data, output, options_of(context))
 
 
 @app.command()
@@ -254,7 +259,33 @@ def evaluate(
     """Average the scores over DATA, and split the gap to ln p(x)."""
     from vaeserve._cli import batch
 
-    batch.evaluate(model, data, **given(context))
+    batch.evaluate(model, data, **options_of(context))
+
+
+@app.command()
+def impute(
+    context: Context,
+    model: Model,
+    data: Data,
+    output: Csv,
+    draws: Annotated[
+        Count, option("Write this many random completions of each row, not the one best fill.")
+    ] = None,
+    samples: Annotated[Count, option("Draws of z for each row. Default: 256.")] = None,
+    seed: Seed = None,
+    device: Device = None,
+    missing: Missing = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    skip_rows: SkipRows = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+) -> None:
+    """Write DATA with its gaps filled."""
+    from vaeserve._cli import batch
+
+    batch.impute(model, data, output, options_of(context))
 
 
 @app.command()
@@ -268,9 +299,13 @@ def sample(
     seed: Annotated[Count, option("Default: a fresh one, which is printed.")] = None,
     temperature: Annotated[Number, option("Scales the prior's spread. Default: 1.")] = None,
     mean: Annotated[Flag, option("The decoder's mean, not a draw around it.", "--mean")] = None,
+    given: Annotated[
+        Texts, option("A cell that every row has. Repeatable.", metavar="NAME=VALUE")
+    ] = None,
+    gaps: Annotated[Flag, option("Leave gaps as the training rows have them.", "--gaps")] = None,
     device: Device = None,
 ) -> None:
     """Draw new rows from MODEL."""
     from vaeserve._cli import batch
 
-    batch.sample(model, output, given(context))
+    batch.sample(model, output, options_of(context))

@@ -35,7 +35,10 @@ def inspect(folder: Path, as_json: bool) -> None:
             ("held out", f"{held.rows} rows, {held.active_latents} active latents"),
             ("elbo", f"{held.elbo:.2f} ± {held.elbo_std_error:.2f} = {terms}"),
             *([("bits/dim", f"{held.bits_per_dim:.3f}")] if held.bits_per_dim else []),
+            *([("closer", f"{held.closer:.2f} (0.5 is no copying)")] if held.closer else []),
         ]
+    if manifest.ending:
+        lines.append(("stopped", f"because {manifest.ending}"))
     if isinstance(schema, ImageSchema):
         lines.append(("image", f"{' × '.join(map(str, schema.shape))}, resize {schema.resize}"))
     else:

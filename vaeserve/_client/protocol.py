@@ -21,7 +21,7 @@ from vaeserve_model.data.schema import Schema
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError, VaeserveError
 from vaeserve_model.inference.limits import Limits
-from vaeserve_model.inference.operations import Operation, Sample
+from vaeserve_model.inference.operations import Operation, Sample, SampleGiven
 from vaeserve_model.types import Array, Fields
 
 R = TypeVar("R")
@@ -87,17 +87,24 @@ class Conversation:
         operation, rows, parts = call.operation, call.rows(served.signature), []
         size = _piece_rows(operation, served, rows[0].nbytes)
         for start in range(0, len(rows), size):
-            request = self._request(operation, rows[start : start + size], start)
+            request = self._request(call, rows[start : start + size], start)
             response = yield from self._send(request, served.id, start)
             with np.load(io.BytesIO(response.content), allow_pickle=False) as arrays:
                 parts.append({name: array for name, array in arrays.items() if name != "seed"})
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _request(self, operation: Operation, rows: Array, start: int) -> httpx.Request:
-        options, headers = operation.model_dump(), {"Accept": "application/x-npz"}
+    def _request(self, call: Call[R], rows: Array, start: int) -> httpx.Request:
+        # Options that were left alone are not sent, so that an older service need not know them.
+        operation, headers = call.operation, {"Accept": "application/x-npz; fields=all"}
+        options = operation.model_dump(exclude_defaults=True)
+        if operation.goes_by_place:
+            options["offset"] = start
         if isinstance(operation, Sample):
-            options |= {"n": len(rows), "offset": start}
-            return self._http.build_request("GET", operation.route, params=options, headers=headers)
+            body = {"given": call.cells} if isinstance(operation, SampleGiven) else None
+            method, options["n"] = "POST" if body else "GET", len(rows)
+            return self._http.build_request(
+                method, operation.route, params=options, headers=headers, json=body
+            )
         headers["Content-Type"] = "application/x-npy; missing=nan"
         return self._http.build_request(
             "POST", operation.route, params=options, headers=headers, content=write_npy(rows)
@@ -125,7 +132,7 @@ def _piece_rows(operation: Operation, served: _Served, row_bytes: int) -> int:
     limits, signature = served.limits, served.signature
     sizes = (
         limits.max_rows,
-        min(limits.max_work, PIECE_WORK) // operation.draws(signature),
+        min(limits.max_work, PIECE_WORK) // operation.passes(signature),
         min(limits.max_reply_values, PIECE_BYTES) // operation.reply_values(signature),
         min(limits.max_body_bytes - NPY_HEADER_BYTES, PIECE_BYTES) // max(1, row_bytes),
     )

@@ -32,7 +32,9 @@ def match_frame(frame: Any, schema: TableSchema) -> Table:
     if not hasattr(frame, "iloc"):
         return table
     cells = {
-        column.name: _restored(table.columns[column.name], column) for column in schema.columns
+        column.name: _restored(table.columns[column.name], column)
+        for column in schema.columns
+        if column.name in table.columns
     }
     return replace(table, columns=cells)
 

@@ -1,7 +1,7 @@
 """A file's rows as scoring takes them: a bounded piece at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from vaeserve_model.data.sets import Images, Table
@@ -13,6 +13,8 @@ class Chunk:
     data: Table | Images
     carried: dict[str, Array]  # the columns that the model does not use, as `str` or None
     progress: float  # the share of the input read so far
+    # A table's own columns in order, each with the model's name for it unless it is carried.
+    roles: dict[str, str | None] = field(default_factory=dict)
 
 
 RowStream: TypeAlias = Iterator[Chunk]

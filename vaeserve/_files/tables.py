@@ -18,7 +18,7 @@ from vaeserve_model.data.cells import Conventions
 from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.data.sets import Table
 from vaeserve_model.data.spelling import NUMBER, Lookup, fold, is_number_like, loose_name
-from vaeserve_model.errors import InputError, quote
+from vaeserve_model.errors import InputError, quote, warn
 
 _BATCH_CELLS = 1_000_000
 _TOTAL = r"(?i)^(?:(?:grand |sub)?totals?|sum|summe|gesamt|totaal|totale|итого|合计|合計):?$"
@@ -42,7 +42,8 @@ def stream_table(
     source: Source, schema: TableSchema, options: ReadOptions, rows: int, *, carry: bool = True
 ) -> RowStream:
     names = _distinct_names(source)
-    positions = dict(zip(schema.names, _match(source, schema), strict=True))
+    positions = _match(source, schema)
+    roles = dict.fromkeys(names) | {names[position]: name for name, position in positions.items()}
     others = sorted(set(range(len(names))) - set(positions.values())) if carry else []
     # The first cells settle the decimal mark, so that every chunk is read alike.
     batches, voters = _filled_batches(source, rows), _batch_rows(source)
@@ -50,7 +51,7 @@ def stream_table(
     numeric = (
         pa.chunked_array([batch.columns[positions[column.name]] for batch in first])[:voters]
         for column in schema.columns
-        if not column.labels
+        if not column.is_text
     )
     conventions = _conventions(source, numeric, options)
     batches = chain(iter(first), batches)
@@ -60,7 +61,7 @@ def stream_table(
         carried = {
             names[i]: text_of(batch.columns[i]).to_numpy(zero_copy_only=False) for i in others
         }
-        yield Chunk(_table(columns, conventions, source, batch), carried, batch.progress)
+        yield Chunk(_table(columns, conventions, source, batch), carried, batch.progress, roles)
     labelled = (c for c in schema.columns if any(re.match(_TOTAL, label) for label in c.labels))
     _refuse_totals(source, batch, {fold(column.name) for column in labelled})
 
@@ -117,8 +118,8 @@ def _distinct_names(source: Source) -> list[str]:
     return names
 
 
-def _match(source: Source, schema: TableSchema) -> list[int]:
-    """Where each of the model's columns stands in the source."""
+def _match(source: Source, schema: TableSchema) -> dict[str, int]:
+    """Where each of the model's columns stands in the source. A date may be absent."""
     names = source.names
     exact = {name: position for position, name in enumerate(names)}
     unclaimed = sorted(exact.keys() - {*schema.names, *schema.ignored}, key=exact.__getitem__)
@@ -130,7 +131,7 @@ def _match(source: Source, schema: TableSchema) -> list[int]:
     # A model of a bare array has no names that could disagree with a frame's.
     bare = schema.names == tuple(f"x{i}" for i in range(schema.width)) and not source.handmade
     if len(names) == schema.width and (not source.named or (bare and not any(found.values()))):
-        return list(range(schema.width))
+        return {name: position for position, name in enumerate(schema.names)}
     # A file like the one that trained the model also has the columns that were left out.
     like_training = len(names) == schema.width + len(schema.ignored) and all(found.values())
     if not source.named and not like_training:
@@ -138,6 +139,9 @@ def _match(source: Source, schema: TableSchema) -> list[int]:
             f"there are {len(names)} columns without names, and the model takes "
             f"{schema.width}: {_listed(schema.names)}; give them names, or just those in order"
         )
+    undated = [c.name for c in schema.columns if c.calendar and not found[c.name]]
+    if len(undated) < schema.width:
+        found = {name: alike for name, alike in found.items() if name not in undated}
     if absent := [name for name, alike in found.items() if not alike]:
         hint = " (see --skip-rows, --separator and --no-header)" if source.handmade else ""
         raise InputError(
@@ -153,7 +157,9 @@ def _match(source: Source, schema: TableSchema) -> list[int]:
             raise InputError(
                 f"{quote(alike[0])} could be several of the model's columns; rename it"
             )
-    return [exact[alike[0]] for alike in found.values()]
+    for name in undated:
+        warn(f"there is no column {quote(name)}, so its dates count as gaps")
+    return {name: exact[alike[0]] for name, alike in found.items()}
 
 
 def _refuse_totals(source: Source, batch: Batch, exempt: set[str]) -> None:

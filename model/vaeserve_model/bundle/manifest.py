@@ -29,11 +29,22 @@ class HeldOut(Frozen):
     log_likelihood: float
     active_latents: int
     bits_per_dim: float | None = Field(None, description="Of the ELBO, for discrete pixels.")
+    closer: float | None = Field(
+        None,
+        description="The share of a table's samples nearer to a training row; 0.5 is no copying.",
+    )
 
 
 class Calibration(Frozen):
     scores: tuple[float, ...] = Field(description="The held-out rows' ELBOs, ascending.")
     usual_surprise: tuple[float, ...] = Field(description="Each feature's held-out median.")
+
+
+class AnomalyScale(Frozen):
+    parts: dict[str, tuple[float, float]] = Field(
+        description="Each part's median on ordinary rows, and from there to its 90th percentile."
+    )
+    scores: tuple[float, ...] = Field(description="The held-out rows' anomaly scores, ascending.")
 
 
 class Manifest(Frozen):
@@ -48,6 +59,8 @@ class Manifest(Frozen):
     )
     values_per_draw: int = Field(gt=0, description="The decoder's activations; sizes the chunks.")
     settings: dict[str, Any] = Field(description="How the model was made.")
+    ending: str | None = Field(None, description="Why training stopped.")
     held_out: HeldOut | None = None
     calibration: Calibration | None = None
+    anomaly: AnomalyScale | None = None
     files: dict[str, str] = Field(default_factory=dict, description="Each file's SHA-256.")

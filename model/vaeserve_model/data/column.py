@@ -1,7 +1,7 @@
 """One column of a user's table. It is learnt from the training cells, and converts all later ones.
 
 In a matrix of rows, a cell with `labels` holds its label's index (-1 for one that training never
-saw), any other cell holds its number, and a gap holds NaN.
+saw), a date holds its seconds since 1970 began, any other cell its number, and a gap NaN.
 """
 
 import math
@@ -15,8 +15,9 @@ import numpy as np
 from pydantic import Field
 
 from vaeserve_model.data import spelling
+from vaeserve_model.data.calendar import Calendar
 from vaeserve_model.data.cells import BadCell, Cells, Conventions, convert
-from vaeserve_model.data.features import Described, Feature, Traits
+from vaeserve_model.data.features import Described, Feature, Grid, Traits
 from vaeserve_model.data.spelling import BOOLEANS, EXACT, Lookup, fold, loose_label, spell, tidy
 from vaeserve_model.errors import quote
 from vaeserve_model.types import Array
@@ -29,7 +30,7 @@ class ColumnSummary(Described):
     """The first release's client refuses a column with any other field."""
 
     name: str
-    type: str = Field(description="The name of its likelihood.")
+    type: str = Field(description="Such as real, count, categorical or date.")
     labels: tuple[str, ...] = Field((), description="The categories of a column of text.")
     levels: tuple[float, ...] = Field((), description="The categories of a column of numbers.")
     decimals: int | None = Field(None, description="Samples are rounded to this many places.")
@@ -38,6 +39,8 @@ class ColumnSummary(Described):
 
 class Column(ColumnSummary):
     traits: Traits = Traits()
+    grid: Grid | None = None
+    calendar: Calendar | None = None
     gaps: float | None = Field(None, description="The share of its training cells that were gaps.")
 
     @classmethod
@@ -59,12 +62,21 @@ class Column(ColumnSummary):
         return self.levels or tuple(map(float, range(len(self.labels))))
 
     @property
+    def is_text(self) -> bool:
+        return bool(self.labels or self.calendar)
+
+    @property
     def features(self) -> tuple[Feature, ...]:
+        if self.calendar:
+            return self.calendar.features(self.name)
         names = self.labels or tuple(f"{level:g}" for level in self.levels)
-        return (Feature(self.name, self.type, self.categories, names),)
+        return (Feature(self.name, self.type, self.categories, names, self.grid),)
 
     def read(self, cell: Any, conventions: Conventions) -> float:
         """One cell, as a matrix holds it."""
+        if self.calendar:
+            text = tidy(spell(cell) or "")
+            return math.nan if conventions.is_gap_among_numbers(text) else self.calendar.read(text)
         if not self.labels:
             return conventions.number(cell, self._is_flag)
         lookup = self._lookup
@@ -84,12 +96,14 @@ class Column(ColumnSummary):
 
     def read_all(self, cells: Cells, conventions: Conventions) -> Array:
         """`read` for many cells. A bad one raises `RowError`."""
-        if self.labels:
+        if self.is_text:
             return convert(cells, lambda cell: self.read(cell, conventions))
         return conventions.numbers(cells, self._is_flag)
 
     def write(self, values: Array) -> Array:
         """The reverse of `read_all`: labels for their indices, with None for any other value."""
+        if self.calendar:
+            return np.array(list(map(self.calendar.write, values.tolist())), dtype=object)
         if not self.labels:
             return values
         index = np.where(np.isin(values, self.categories), values, -1).astype(np.intp)
@@ -97,6 +111,13 @@ class Column(ColumnSummary):
 
     def tidy(self, values: Array, whole_only: bool = False) -> Array:
         """Made-up values, written as the real ones are."""
+        if self.calendar:
+            return values
+        if self.grid:
+            values = values.clip(self.grid.low, self.grid.high)
+            if self.decimals is not None:
+                values = self.grid.nearest(values).round(self.decimals) + 0.0
+            return values
         if self.decimals is not None and not (whole_only and self.decimals):
             values = values.round(self.decimals) + 0.0  # no negative zero
         return values if self.minimum is None else np.maximum(values, self.minimum)

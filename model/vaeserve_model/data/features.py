@@ -2,23 +2,42 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from pydantic import ConfigDict, Field
 
-from vaeserve_model.types import Frozen
-
-
-@dataclass(frozen=True)
-class Feature:
-    name: str
-    type: str  # the name of its likelihood
-    categories: tuple[float, ...] = ()  # the numbers that stand for them
-    category_names: tuple[str, ...] = ()
+from vaeserve_model.types import Array, Frozen
 
 
 class Described(Frozen):
     """Clients read these from services that are newer than they are."""
 
     model_config = ConfigDict(extra="ignore")
+
+
+class Grid(Described):
+    """Where a column's numbers lie. A column that has one gets the flexible likelihood."""
+
+    low: float = Field(description="The least training value that is not wild.")
+    high: float = Field(description="The greatest.")
+    step: float = Field(gt=0, description="A value stands for an interval this wide around it.")
+
+    def nearest(self, values: Array) -> Array:
+        """Within the range, and in whole steps."""
+        nearest: Array = np.round(values.clip(self.low, self.high) / self.step) * self.step
+        return nearest
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    type: str
+    categories: tuple[float, ...] = ()  # the numbers that stand for them
+    category_names: tuple[str, ...] = ()
+    grid: Grid | None = None
+
+    @property
+    def likelihood(self) -> str:
+        return "flexible" if self.grid else self.type
 
 
 class Traits(Described):

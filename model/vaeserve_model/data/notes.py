@@ -24,6 +24,11 @@ class Notes:
         for label in map(spell, cells):
             counts[label if label in counts or len(counts) < MOST_REMEMBERED else None] += 1
 
+    def repeat(self, rows: int) -> None:
+        """The one row that was converted stands for this many."""
+        kept = self.verbatim.items()
+        self.verbatim = {(row, place): cell for (_, place), cell in kept for row in range(rows)}
+
     def warnings(self) -> Iterator[str]:
         for column, counts in self.unseen.items():
             named = [pair for pair in counts.most_common(MOST_NAMED) if pair[0] is not None]

@@ -22,7 +22,7 @@ class Numbers:
     low, high = -FLOAT32_MAX, FLOAT32_MAX
     expected = "a finite number within float32's range"
     names: Sequence[str] = ()  # of a table's columns
-    labelled: Sequence[int] = ()  # the places of those that hold labels
+    textual: Sequence[int] = ()  # the places of those that hold labels or dates
     all_floats = True  # `to_objects` would change nothing
 
     def __init__(self, *shape: int) -> None:

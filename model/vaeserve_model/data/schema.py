@@ -45,6 +45,11 @@ class TableSchema(Described):
         """Which values of a row have a probability at 0, and a density elsewhere."""
         return np.array([column.traits.hurdle for column in self.columns])
 
+    @cached_property
+    def gappy(self) -> list[int]:
+        """The places of the columns that had gaps in training."""
+        return [place for place, column in enumerate(self.columns) if column.gaps]
+
     @property
     def summary(self) -> str:
         return f"a table of {self.width:,} column{'s' * (self.width > 1)}"

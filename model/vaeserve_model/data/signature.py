@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from vaeserve_model.data.feature_map import feature_map_of
 from vaeserve_model.data.rows import ImageRows, Numbers
 from vaeserve_model.data.schema import Schema, TableSchema
 from vaeserve_model.data.table_rows import TableRows
@@ -17,6 +18,7 @@ class Signature:
     ) -> None:
         self.schema, self.latent_dim = schema, latent_dim
         self.posterior, self.parameters = posterior, parameters
+        self.feature_map = feature_map_of(schema)
         self.rows, self.latents = rows_of(schema), Numbers(latent_dim)
 
 

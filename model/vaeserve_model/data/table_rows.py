@@ -26,15 +26,24 @@ class TableRows(Numbers):
         super().__init__(schema.width)
         self.schema, self.names = schema, schema.names
         columns = list(enumerate(schema.columns))
-        self.labelled = [place for place, column in columns if column.labels]
-        self.all_floats = not any(c.labels or c.decimals == 0 for c in schema.columns)
+        self.textual = [place for place, column in columns if column.is_text]
+        self.all_floats = not any(c.is_text or c.decimals == 0 for c in schema.columns)
         self._categorical = [(place, column) for place, column in columns if column.categories]
+        # A row may leave out its dates, as programs do that were written when training did.
+        self._dates = {place: None for place, column in columns if column.calendar}
+        self.undated = [place for place, _ in columns if place not in self._dates]
         self._unit = [place for place, column in columns if column.traits.unit_interval]
         self._conventions = Conventions(schema.missing, schema.keep)
         self._names = Lookup((*schema.names, *schema.ignored), loose_name)
 
     def from_array(self, array: Array, gaps: bool = False, notes: Notes | None = None) -> Array:
         """A column of labels holds their indices. NaN is a missing cell only with `gaps`."""
+        if self._dates and array.shape[1:] == (len(self.undated),) and array.dtype.kind in "biuf":
+            if not gaps and np.isnan(array).any():
+                raise InputError(f"expected {self.expected} (a missing cell is null in JSON)")
+            whole = np.full((len(array), self.width), np.nan)
+            whole[:, self.undated] = array
+            return self.from_array(whole, True, notes)
         array = self._flat(array)
         matrix = np.ascontiguousarray(array, dtype=np.float64)
         if not _surely_within_float32(matrix):
@@ -42,7 +51,7 @@ class TableRows(Numbers):
             self._refuse(matrix, wrong, f"{self.expected} (a missing cell is null in JSON)")
         if self._conventions.marker_numbers:
             marked = self._conventions.marked(array)
-            marked[:, self.labelled] = False
+            marked[:, self.textual] = False
             matrix = np.where(marked, np.nan, matrix)
         return self._finished(matrix, notes, lambda place, rows: array[rows, place].tolist())
 
@@ -53,8 +62,24 @@ class TableRows(Numbers):
             matrix.reshape(-1, self.width), notes, lambda at, rows: [cells[row][at] for row in rows]
         )
 
+    def from_cells(self, given: object, notes: Notes) -> Array:
+        """One row, from an object of some of its cells."""
+        if type(given) is not dict or not given:
+            raise InputError('`given` is an object of columns and values, such as {"age": 40}')
+        try:
+            found = self._by_place(0, given)
+            [row] = self.from_records([list(map(found.get, range(self.width)))], notes)
+        except RowError as error:
+            raise InputError(f"`given`{str(error).removeprefix('row 0')}") from None
+        for place in found:
+            if place >= self.width or np.isnan(row[place]):
+                name = (*self.names, *self.schema.ignored)[place]
+                cause = "training left it out" if place >= self.width else "its value is a gap"
+                raise InputError(f"`given`, column {quote(name)}: {cause}, so it is no condition")
+        return row  # type: ignore[no-any-return]
+
     def from_data(self, data: Table | Images, notes: Notes | None = None) -> Array:
-        """The table has each of the model's columns under the model's name for it."""
+        """The table has the model's columns under the model's names, but perhaps not its dates."""
         if not isinstance(data, Table):
             raise InputError("this model takes a table, not images")
         missing = self.schema.missing + data.conventions.missing
@@ -62,7 +87,7 @@ class TableRows(Numbers):
         data = replace(data, conventions=conventions)
         matrix = np.empty((len(data), self.width))
         for place, column in enumerate(self.schema.columns):
-            matrix[:, place] = data.read(column)
+            matrix[:, place] = data.read(column) if column.name in data.columns else np.nan
 
         def given(place: int, rows: Array) -> Iterable[Any]:
             values, codes = data.columns[self.names[place]].take(rows).distinct()
@@ -76,12 +101,14 @@ class TableRows(Numbers):
         return {column.name: column.write(values) for column, values in pairs}
 
     def to_objects(self, matrix: Array) -> Array:
-        cells = np.empty(matrix.shape, dtype=object)
+        flat = matrix.reshape(-1, self.width)  # it may hold several completions of each row
+        cells = np.empty(flat.shape, dtype=object)
         for place, column in enumerate(self.schema.columns):
-            values = column.write(matrix[:, place])
-            whole = not column.labels and column.decimals == 0 and _all_whole(values)
-            cells[:, place] = values.astype(np.int64) if whole else values
-        return cells
+            cells[:, place] = values = column.write(flat[:, place])
+            if not column.is_text and column.decimals == 0:
+                whole = (values == values.round()) & (np.abs(values) < EXACT)
+                cells[whole, place] = values[whole].astype(np.int64)
+        return cells.reshape(matrix.shape)
 
     def tidy(self, matrix: Array, whole_only: bool = False) -> Array:
         for column, values in zip(self.schema.columns, matrix.T, strict=True):
@@ -90,9 +117,19 @@ class TableRows(Numbers):
 
     def _cells(self, row: int, record: Any) -> Sequence[Any]:
         """A list or an object, as the list of its values in the model's order."""
+        if self._dates and type(record) is list and len(record) == len(self.undated):
+            return list(map(dict(zip(self.undated, record, strict=True)).get, range(self.width)))
         if type(record) is not dict:
             self._check_length(row, record)
             return record  # type: ignore[no-any-return]
+        found = self._dates | self._by_place(row, record)
+        try:
+            return [found[place] for place in range(self.width)]
+        except KeyError as absent:
+            problem = "this column is absent; give null for a missing cell"
+            raise RowError(row, problem, self.names[absent.args[0]]) from None
+
+    def _by_place(self, row: int, record: dict[str, Any]) -> dict[int, Any]:
         found = {}
         for key, value in record.items():
             places = self._names.find(key)
@@ -102,11 +139,7 @@ class TableRows(Numbers):
             if places[0] in found:
                 raise RowError(row, "this column is given twice", key)
             found[places[0]] = value
-        try:
-            return [found[place] for place in range(self.width)]
-        except KeyError as absent:
-            problem = "this column is absent; give null for a missing cell"
-            raise RowError(row, problem, self.names[absent.args[0]]) from None
+        return found
 
     def _read(self, row: int, cells: Sequence[Any]) -> list[float]:
         values = []
@@ -132,7 +165,7 @@ class TableRows(Numbers):
         return matrix
 
     def _keep_verbatim(self, matrix: Array, notes: Notes, given: Given) -> None:
-        for place in self.labelled:
+        for place in self.textual:
             rows = np.flatnonzero(~np.isnan(matrix[:, place]))
             codes = matrix[rows, place]
             labels = self.schema.columns[place].write(codes)
@@ -158,7 +191,3 @@ def _surely_within_float32(matrix: Array) -> bool:
     if matrix.size <= 64:  # NumPy's cost for each call would be most of a small request's
         return math.hypot(*matrix.ravel().tolist()) <= FLOAT32_MAX
     return bool(np.abs(matrix).max() <= FLOAT32_MAX)
-
-
-def _all_whole(values: Array) -> bool:
-    return bool(((values == values.round()) & (np.abs(values) < EXACT)).all())

@@ -21,7 +21,9 @@ class ModelDescription(Frozen):
     data: Schema = Field(description="The rows in full, as the bundle's manifest has them.")
     columns: tuple[str, ...] | None = Field(None, description="A table's columns, in order.")
     types: tuple[str, ...] | None = Field(None, description="Each column's type.")
-    features: tuple[ColumnSummary, ...] | None = Field(None, description="Each column.")
+    features: tuple[ColumnSummary, ...] | None = Field(
+        None, description="Each column but the dates."
+    )
     ignored: tuple[str, ...] | None = Field(None, description="Accepted in a row, and not used.")
     missing: tuple[str, ...] | None = Field(None, description="Values that count as missing.")
     shape: tuple[int, ...] | None = Field(
@@ -53,7 +55,8 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         parts = {"shape": schema.shape, "resize": schema.resize, "grey_range": schema.grey_range}
     else:
         parts = {"columns": schema.names, "types": [column.type for column in schema.columns]}
-        parts |= {"features": schema.columns, "ignored": schema.ignored, "missing": schema.missing}
+        parts["features"] = [column for column in schema.columns if not column.calendar]
+        parts |= {"ignored": schema.ignored, "missing": schema.missing}
     scores = manifest.calibration.scores if manifest.calibration else ()
     places = (round(n * (len(scores) - 1) / (QUANTILES - 1)) for n in range(QUANTILES) if scores)
     return ModelDescription(

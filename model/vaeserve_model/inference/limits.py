@@ -30,7 +30,7 @@ class Limits(Frozen):
     def check_work(self, operation: Operation, runtime: Runtime, rows: int) -> None:
         self.check_rows(rows)
         operation.check(runtime)
-        work = rows * operation.draws(runtime)
+        work = rows * operation.passes(runtime)
         if work > self.max_work:
             raise InputError(
                 f"{rows:,} rows × {work // rows:,} draws each is past the work limit of "

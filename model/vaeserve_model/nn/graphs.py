@@ -1,5 +1,6 @@
 """The computations that a bundle holds, one ONNX graph each. Noise is always an input."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -32,10 +33,17 @@ class Decode(Graph):
 
 class Sample(Graph):
     def forward(self, normal: Tensor, uniform: Tensor, temperature: Tensor) -> Outputs:
-        latent = self.vae.latent  # the prior's noise comes first in each row
-        z = self.vae.prior.sample(Noise(normal[:, :latent], uniform[:, :1]), temperature)
-        noise = Noise(normal[:, latent:], uniform[:, 1:])
-        return {"x": self.vae.likelihood.sample(self.vae.decode(z), noise), "z": z}
+        x, z = self.vae.sample(Noise(normal, uniform), temperature)
+        return {"x": x, "z": z}
+
+
+class Gaps(Graph):
+    """Which of a sample's columns to leave blank, of those that had gaps in training."""
+
+    def forward(self, x: Tensor, chance: Tensor) -> Outputs:
+        assert self.vae.gap_pattern is not None
+        features = self.vae.likelihood.features(self.vae.likelihood.observe(x))
+        return {"gaps": self.vae.gap_pattern.sample(features, chance)}
 
 
 class Score(Graph):
@@ -53,21 +61,44 @@ class Rescore(Graph):
         return _statistics(self.vae, self.vae.terms(seen, self.vae.posterior(mean, scale), eps))
 
 
-class Impute(Graph):
-    """E[x | observed cells], by self-normalised importance sampling (Mattei and Frellsen, 2019).
+class Anomaly(Graph):
+    """What the anomaly score needs beside the ELBO."""
 
-    Earlier chunks of draws enter as one more draw, with their `average` and their summed weight.
+    def forward(self, x: Tensor) -> Outputs:
+        assert self.vae.crowd is not None
+        likelihood = self.vae.likelihood
+        jacobian = likelihood.log_jacobian(likelihood.observe(x))
+        return {"log_jacobian": jacobian, "distance": self.vae.crowd.forward(x)}
+
+
+class Impute(Graph):
+    """Candidates for each row's missing cells, weighted as draws from p(x | the known cells).
+
+    The noise is `Sample`'s, for each of a row's candidates. A few of them take their z from the
+    prior, which bounds every weight however wrong the proposal is (Hesterberg, 1995).
     """
 
-    def forward(self, x: Tensor, eps: Tensor, average: Tensor, log_weight_sum: Tensor) -> Outputs:
-        terms, likelihood = self.vae(x, eps), self.vae.likelihood
-        log_weight = torch.cat([log_weight_sum[:, None], terms.reconstruction - terms.log_ratio], 1)
-        values = torch.cat([average[:, None], likelihood.expectation(terms.raw)], 1)
-        average = (log_weight.softmax(1)[..., None].to(values.dtype) * values).sum(1)
+    CANDIDATES, FROM_PRIOR = 32, 2
+
+    def forward(self, x: Tensor, normals: Tensor, uniforms: Tensor, temperature: Tensor) -> Outputs:
+        vae, latent, split = self.vae, self.vae.latent, self.FROM_PRIOR
+        seen = vae.likelihood.observe(x)
+        proposal = vae.propose(seen)
+        normal, uniform = normals[..., :latent], uniforms[..., :1]
+        for_prior = Noise(normal[:, :split].flatten(0, 1), uniform[:, :split].flatten(0, 1))
+        from_prior = vae.prior.sample(for_prior, temperature).reshape(-1, split, latent)
+        z = torch.cat([from_prior, proposal.sample(normal[:, split:], uniform[:, split:])], 1)
+
+        prior, share = vae.prior.log_prob(z, temperature), split / self.CANDIDATES
+        either = [prior + math.log(share), proposal.log_prob(z) + math.log(1 - share)]
+        raw = vae.decode(z)
+        joint = vae.likelihood.log_prob(raw, seen).sum(2) + prior
+        noise = Noise(normals[..., latent:].flatten(0, 1), uniforms[..., 1:].flatten(0, 1))
+        drawn = vae.likelihood.sample(raw.flatten(0, 1), noise)
         return {
-            "filled": likelihood.point(average),
-            "next_average": average,
-            "next_log_weight_sum": log_weight.logsumexp(1),
+            "candidates": drawn.reshape(-1, self.CANDIDATES, int(x.shape[1])),
+            "latents": z,
+            "log_weight": joint - torch.stack(either, 2).logsumexp(2),
         }
 
 

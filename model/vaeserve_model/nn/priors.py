@@ -12,7 +12,7 @@ from vaeserve_model.nn.posteriors import Posterior
 
 class Prior(nn.Module, ABC):
     @abstractmethod
-    def log_prob(self, z: Tensor) -> Tensor:
+    def log_prob(self, z: Tensor, temperature: Tensor | None = None) -> Tensor:
         """ln p(z), over the last axis."""
 
     @abstractmethod
@@ -25,8 +25,10 @@ class Prior(nn.Module, ABC):
 
 
 class StandardNormal(Prior):
-    def log_prob(self, z: Tensor) -> Tensor:
-        return standard_log_density(z)
+    def log_prob(self, z: Tensor, temperature: Tensor | None = None) -> Tensor:
+        if temperature is None:
+            return standard_log_density(z)
+        return standard_log_density(z / temperature) - int(z.shape[-1]) * temperature.log()
 
     def sample(self, noise: Noise, temperature: Tensor) -> Tensor:
         return temperature * noise.normal
@@ -56,9 +58,9 @@ class Mixture(Prior):
     def scale(self) -> Tensor:
         return self.FLOOR + self.log_scale.exp()
 
-    def log_prob(self, z: Tensor) -> Tensor:
+    def log_prob(self, z: Tensor, temperature: Tensor | None = None) -> Tensor:
         # One matrix product, where the differences would be [rows, draws, components, latent].
-        scale = self.scale()
+        scale = self.scale() if temperature is None else temperature * self.scale()
         precision = scale.square().reciprocal()
         constant = (0.5 * self.mean.square() * precision + scale.log() + HALF_LOG_2PI).sum(-1)
         weights = torch.cat([-0.5 * precision, self.mean * precision], -1)

@@ -20,7 +20,7 @@ LOG_STRAY_MASS = math.log(1e-9)
 class Observation:
     """Rows made safe to compute with. Features stand in block order."""
 
-    values: Sequence[Tensor]  # [rows, n] for each block, all inside its support
+    values: Sequence[Tensor]  # what each block has prepared, from values inside its support
     known: Tensor | None = None  # [rows, features]: neither a gap nor a stray. Images have none
     otherwise: Tensor | None = None  # [rows, features]: ln p of the cells that are not known
 
@@ -34,7 +34,7 @@ class RowLikelihood(nn.Module):
         self.members: list[list[int]] = []  # the features of each block
         for (kind, _), members in _group(schema).items():
             self.members.append(members)
-            self.blocks.append(kind(x[:, members], _categories(schema, members).to(x.dtype)))
+            self.blocks.append(kind(x[:, members], [schema.features[i] for i in members]))
         self.registered = nn.ModuleList(self.blocks)
         self.sizes = [len(members) for members in self.members]
         self.raw_sizes = [b.outputs * n for b, n in zip(self.blocks, self.sizes, strict=True)]
@@ -52,20 +52,20 @@ class RowLikelihood(nn.Module):
 
     def observe(self, x: Tensor) -> Observation:
         if not self.has_gaps:
-            return Observation([x])
+            return Observation(self._prepared([x]))
         x = x.index_select(1, self.order) if len(self.blocks) > 1 else x
         gap = x.isnan()
         x = torch.where(gap, self.ordinary, x)
         parts = self._split(x, self.sizes)
         supported = [block.supports(part) for block, part in zip(self.blocks, parts, strict=True)]
         if all(inside is None for inside in supported):
-            return Observation(parts, ~gap, torch.zeros((), device=x.device))
+            return Observation(self._prepared(parts), ~gap, torch.zeros((), device=x.device))
         flags = [p == p if s is None else s for p, s in zip(parts, supported, strict=True)]
         known = torch.cat(flags, 1) & ~gap
         laplace = -(x - self.ordinary).abs() / self.stray_scale - (2 * self.stray_scale).log()
         otherwise = torch.where(gap, 0.0, LOG_STRAY_MASS + laplace.float())
         values = self._split(torch.where(known, x, self.ordinary), self.sizes)
-        return Observation(values, known, otherwise.unsqueeze(1))
+        return Observation(self._prepared(values), known, otherwise.unsqueeze(1))
 
     def features(self, seen: Observation) -> Tensor:
         """[rows, inputs] for the encoder, zero where a cell is not known."""
@@ -85,6 +85,14 @@ class RowLikelihood(nn.Module):
         if seen.known is None or seen.otherwise is None:
             return cells
         return torch.where(seen.known.unsqueeze(1), cells, seen.otherwise)
+
+    def log_jacobian(self, seen: Observation) -> Tensor:
+        """[rows]: summed over the known features."""
+        assert seen.known is not None
+        masks = self._split(seen.known.float(), self.sizes)
+        parts = [block.log_jacobian(x) for block, x in zip(self.blocks, seen.values, strict=True)]
+        pairs = zip(parts, masks, strict=True)
+        return _join([mask * (0.0 if part is None else part) for part, mask in pairs]).sum(1)
 
     def expectation(self, raw: Tensor) -> Tensor:
         """What may be averaged over z: each mean, or each category's chance, in block order."""
@@ -112,6 +120,9 @@ class RowLikelihood(nn.Module):
     def in_feature_order(self, cells: Tensor) -> Tensor:
         return cells.index_select(1, self.inverse) if len(self.blocks) > 1 else cells
 
+    def _prepared(self, parts: Sequence[Tensor]) -> list[Tensor]:
+        return [block.prepare(part) for block, part in zip(self.blocks, parts, strict=True)]
+
     def _each(self, raw: Tensor) -> Iterator[tuple[Likelihood, Tensor]]:
         return zip(self.blocks, self._split(raw, self.raw_sizes), strict=True)
 
@@ -128,10 +139,5 @@ def _group(schema: Schema) -> dict[tuple[type[Likelihood], int], list[int]]:
     """Features of one kind and number of categories are computed together."""
     groups = defaultdict(list)
     for index, feature in enumerate(schema.features):
-        groups[LIKELIHOODS[feature.type], len(feature.categories)].append(index)
+        groups[LIKELIHOODS[feature.likelihood], len(feature.categories)].append(index)
     return groups
-
-
-def _categories(schema: Schema, members: list[int]) -> Tensor:
-    listed = [schema.features[index].categories for index in members]
-    return torch.tensor(listed, dtype=torch.float64).T.contiguous()

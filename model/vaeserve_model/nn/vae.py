@@ -6,8 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from vaeserve_model.nn.crowd import Crowd
+from vaeserve_model.nn.gap_pattern import GapPattern
+from vaeserve_model.nn.likelihoods import Noise
 from vaeserve_model.nn.posteriors import Posterior
 from vaeserve_model.nn.priors import Prior
+from vaeserve_model.nn.proposal import Gaussians, Proposal
 from vaeserve_model.nn.row import Observation, RowLikelihood
 
 
@@ -49,6 +53,10 @@ class VAE(nn.Module):
         self.latent, self.posterior = latent, posterior
         self.prior, self.likelihood = prior, likelihood
         self.encoder, self.decoder, self.gap_encoder = encoder, decoder, gap_encoder
+        # A table's model gets these once the rest is fitted.
+        self.proposal: Proposal | None = None
+        self.gap_pattern: GapPattern | None = None
+        self.crowd: Crowd | None = None
         self.mixed_precision = False  # for the networks alone: the bound is always float32
 
     def encode(self, seen: Observation) -> Posterior:
@@ -59,6 +67,26 @@ class VAE(nn.Module):
             correction = self._run(self.gap_encoder, torch.cat([features, gaps], 1))
             raw = raw + gaps.amax(1, keepdim=True) * correction
         return self.posterior.from_raw(raw, self.latent)
+
+    def propose(self, seen: Observation) -> Gaussians:
+        """Something that covers p(z | the known cells): the proposal, or else a widened q."""
+        if self.proposal is not None:
+            return self.proposal.forward(self.with_gaps(seen))
+        q = self.encode(seen)
+        mean, scale = q.mean.unsqueeze(1), 1.2 * q.variance().sqrt().unsqueeze(1)
+        return Gaussians(torch.zeros_like(mean[..., 0]), mean, scale)
+
+    def with_gaps(self, seen: Observation) -> Tensor:
+        """A table's features, and then a 1 for each that is not known."""
+        assert seen.known is not None
+        return torch.cat([self.likelihood.features(seen), 1 - seen.known.float()], 1)
+
+    def sample(self, noise: Noise, temperature: Tensor) -> tuple[Tensor, Tensor]:
+        """x and z. In each row of the noise, the prior's comes before that of the features."""
+        for_prior = Noise(noise.normal[:, : self.latent], noise.uniform[:, :1])
+        for_features = Noise(noise.normal[:, self.latent :], noise.uniform[:, 1:])
+        z = self.prior.sample(for_prior, temperature)
+        return self.likelihood.sample(self.decode(z), for_features), z
 
     def decode(self, z: Tensor) -> Tensor:
         """[..., latent] -> [..., outputs]"""
@@ -76,9 +104,9 @@ class VAE(nn.Module):
         seen = self.likelihood.observe(x)
         return self.terms(seen, self.encode(seen), eps)
 
-    def log_joint(self, x: Tensor, z: Tensor) -> Tensor:
+    def log_joint(self, seen: Observation, z: Tensor) -> Tensor:
         """ln p(x, z) for z of [rows, draws, latent]."""
-        cells = self.likelihood.log_prob(self.decode(z), self.likelihood.observe(x))
+        cells = self.likelihood.log_prob(self.decode(z), seen)
         return cells.sum(-1) + self.prior.log_prob(z)
 
     def _run(self, network: nn.Module, inputs: Tensor) -> Tensor:

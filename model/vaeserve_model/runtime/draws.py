@@ -43,8 +43,9 @@ class SampleNoise:
 
     BLOCK_VALUES = 2**18  # each block of rows has streams of its own, so that skipping is cheap
 
-    def __init__(self, seed: int, offset: int, latent: int, width: int) -> None:
-        self._seed, self._widths = seed, (latent + width, 1 + width)
+    def __init__(self, seed: int, offset: int, latent: int, width: int, branch: int = 2) -> None:
+        self._seed, self._branch = seed, branch
+        self._widths = (latent + width, 1 + width)
         self._block_rows = max(1, self.BLOCK_VALUES // width)
         self._row = offset - offset % self._block_rows
         self._skip = offset - self._row
@@ -57,12 +58,23 @@ class SampleNoise:
         while done < len(normal):
             block, place = divmod(self._row, self._block_rows)
             if place == 0:
-                self._streams = stream(self._seed, 2, block), stream(self._seed, 3, block)
+                self._streams = [stream(self._seed, self._branch + i, block) for i in (0, 1)]
             rows = slice(done, min(len(normal), done + self._block_rows - place))
             normal[rows] = self._streams[0].standard_normal(normal[rows].shape)
             uniform[rows] = self._streams[1].random_sample(uniform[rows].shape)
             self._row, done = self._row + rows.stop - done, rows.stop
         return normal[skip:], uniform[skip:]
+
+
+def balanced_noise(
+    random: np.random.RandomState, count: int, latent: int, width: int
+) -> tuple[Array, Array]:
+    """Noise for an even `count` of samples: normal in opposite pairs, and uniform in strata."""
+    normal = random.standard_normal((count // 2, 1, latent + width))
+    strata = random.random_sample((1 + width, count)).argsort(1).T
+    uniform = (strata + random.random_sample(1 + width)) / count
+    pairs = np.concatenate([normal, -normal], 1, dtype=np.float32)
+    return pairs.reshape(count, -1), uniform.astype(np.float32, order="C")
 
 
 def error_factor(count: int) -> float:

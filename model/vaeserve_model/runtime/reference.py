@@ -12,7 +12,13 @@ from vaeserve_model.types import Fields
 
 TOLERANCE = 2e-3  # relative to the value, or to the usual size of its column if that is more
 # A draw or a likeliest category may tip either way on a rounding error, but only a few may.
-TIPPING = {("sample", "x"), ("decode", "x"), ("impute", "filled")}
+TIPPING = {
+    ("sample", "x"),
+    ("decode", "x"),
+    ("impute", "filled"),
+    ("impute", "candidates"),
+    ("gaps", "gaps"),
+}
 
 
 @dataclass(frozen=True)
@@ -73,5 +79,5 @@ def _absolute_floor(case: Case, name: str) -> float:
 
     onnxruntime's sigmoid is good to 1e-7 and no better, however small the probability.
     """
-    in_data_units = case.graph == "decode" or name in ("x", "filled", "next_average")
+    in_data_units = case.graph == "decode" or name in ("x", "candidates", "filled", "next_average")
     return max(1e-3, float(np.abs(case.outputs[name]).max()) * 0.01) if in_data_units else 1.0

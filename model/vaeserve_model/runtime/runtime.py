@@ -35,9 +35,11 @@ class Runtime(Signature):
         # The cache must not refer to `self`: a cycle would keep a replaced model in memory.
         self.draws = lru_cache(16)(lambda count, seed: even_draws(count, order, stream(seed)))
         if manifest.calibration:
-            scores = np.array(manifest.calibration.scores)
+            scores, slack = np.array(manifest.calibration.scores), 1e-4
+            if manifest.anomaly:
+                scores, slack = -np.array(manifest.anomaly.scores[::-1]), 2e-3
             # A row equal to a held-out one must tie with it, however each was rounded.
-            self._thresholds = (scores - 1e-4 - 1e-5 * np.abs(scores)).astype(np.float32)
+            self._thresholds = (scores - slack - 1e-5 * np.abs(scores)).astype(np.float32)
             self._p_values: Array = np.arange(1, len(scores) + 2) / (len(scores) + 1)
 
         started = time.perf_counter()
@@ -59,14 +61,18 @@ class Runtime(Signature):
         if fault := reference.disagreement(self.sessions, cases):
             raise DeviceError(f"the self-check failed on {self.device}: {fault}")
         checked = time.perf_counter()
-        self.example: Array = next(case.inputs["x"] for case in cases if case.graph == "encode")
+        example = next(case.inputs["x"] for case in cases if case.graph == "encode")
+        self.example = self.feature_map.rows(example)
         self.seconds_per_draw, self.seconds_per_encoding = self._warm_up(cases)
         self.timings = {"load": loaded - started, "check": checked - loaded}
         self.timings["warm"] = time.perf_counter() - checked
 
-    def p_value(self, elbo: Array) -> Array:
-        """(1 + the held-out rows that score this low or lower) / (1 + the held-out rows)"""
-        lower: Array = self._thresholds.searchsorted(elbo, "right")
+    def p_value(self, typicality: Array) -> Array:
+        """(1 + the held-out rows that are no more typical) / (1 + the held-out rows)
+
+        `typicality` is minus the anomaly score or, for a model that has none, the ELBO.
+        """
+        lower: Array = self._thresholds.searchsorted(typicality, "right")
         return self._p_values[lower]
 
     def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps | Fields]) -> Steps:

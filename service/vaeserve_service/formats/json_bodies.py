@@ -31,7 +31,7 @@ Body = tuple[Array, dict[str, Any]]  # rows, and the options beside them
 
 def read_plain(body: bytes, name: str, codec: Numbers, notes: Notes) -> Body | None:
     """The quick way, for a regular array of numbers. It leaves all else to `read_json`."""
-    if not HAS_SIMDJSON or codec.labelled or notes.echo:
+    if not HAS_SIMDJSON or codec.textual or notes.echo:
         return None
     plain = _plain_numbers(body, name, codec)
     return plain and (codec.from_array(plain[0], notes=notes), plain[1])

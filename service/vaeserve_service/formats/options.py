@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.inference.operations import Operation
+
+Kind = TypeVar("Kind", bound=Operation)
 
 MOST_OPTIONS = 32  # more than any route has; refusing thousands one by one would take seconds
 
@@ -30,7 +32,7 @@ def query_options(query: bytes) -> dict[str, str]:
     return options
 
 
-def with_options(from_query: Operation, options: Mapping[str, Any]) -> Operation:
+def with_options(from_query: Kind, options: Mapping[str, Any]) -> Kind:
     given = {name: getattr(from_query, name) for name in from_query.model_fields_set}
     for name in given.keys() & options.keys():
         if given[name] != options[name]:

@@ -12,10 +12,12 @@ import orjson
 from vaeserve_model.data.notes import Notes
 from vaeserve_model.data.npy import write_npz
 from vaeserve_model.data.rows import Numbers
+from vaeserve_model.data.table_rows import TableRows
 from vaeserve_model.types import Array, Fields
 
 JSON, NPY, NPZ, PNG = b"application/json", b"application/x-npy", b"application/x-npz", b"image/png"
 _quality = re.compile(rb";q=([01]?\.\d+|[01])").search
+BY_COLUMN = frozenset({"x", "per_feature", "surprise"})  # the fields with a value for each column
 PIECE_VALUES = 2**15  # written in about a millisecond, between which other requests are served
 
 Headers = Sequence[tuple[bytes, bytes]]
@@ -42,6 +44,14 @@ def preferred(accept: bytes, offered: tuple[bytes, ...]) -> bytes | None:
 
     best = max(offered, key=rank)
     return best if rank(best)[0] else None
+
+
+def as_first_released(fields: Fields, codec: Numbers) -> Fields:
+    """With no anomaly score and no dates, on which the first release's client would fail."""
+    kept = {name: values for name, values in fields.items() if name != "anomaly_score"}
+    if isinstance(codec, TableRows) and len(codec.undated) < codec.width:
+        kept |= {name: kept[name][..., codec.undated] for name in BY_COLUMN & kept.keys()}
+    return kept
 
 
 def as_npz(fields: Fields, extras: Mapping[str, Any], values: int) -> Reply:
@@ -91,11 +101,11 @@ class _Cells:
         return len(self._matrix)
 
     def __getitem__(self, rows: slice) -> Any:
-        cells = self._table.to_objects(self._matrix[rows]).tolist()
+        cells = self._table.to_objects(self._matrix[rows])
         for row, values in enumerate(cells if self._verbatim else (), rows.start):
             for place, value in self._verbatim.get(row, ()):
-                values[place] = orjson.Fragment(json.dumps(value))  # it may be a huge integer
-        return cells
+                values[..., place] = orjson.Fragment(json.dumps(value))  # it may be a huge integer
+        return cells.tolist()
 
 
 def _pieces(value: Any) -> Iterator[bytes]:

@@ -14,7 +14,7 @@ class CostedOperation:
     def __init__(self, runtime: Runtime, limits: Limits, operation: Operation) -> None:
         self.runtime, self.operation, self._limits = runtime, operation, limits
         limits.check_options(operation)
-        draws = operation.draws(runtime)
+        draws = operation.passes(runtime)
         self.batch_rows = runtime.chunk_draws // draws
         self.reply_values = operation.reply_values(runtime)  # of a row
         self._fixed_seconds = operation.seconds(runtime, 0)

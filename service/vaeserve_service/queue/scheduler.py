@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.inference.operations import require_finite, surely_finite
+from vaeserve_model.inference.operations import surely_finite
 from vaeserve_model.runtime.runtime import Steps
 from vaeserve_model.types import Array, Fields
 from vaeserve_service.errors import Overloaded, Unavailable
@@ -108,7 +108,7 @@ class Scheduler:
         if batch is None or batch.rows + rows > costed.batch_rows:
             batch = _Batch(costed)
             lane.batches.append(batch)
-            if small and costed.operation.takes:  # a sample's rows come from one stream of noise
+            if small and not costed.operation.goes_by_place:
                 self._open[costed] = batch
         batch.jobs.append(job)
         batch.admitted += 1
@@ -169,7 +169,7 @@ class Scheduler:
                 if outcome is None:
                     return
                 self._failing = False
-                self._deliver(batch.jobs, *outcome)
+                self._deliver(batch, *outcome)
         except Exception as error:
             if waiting[1:]:
                 self._separate(lane)
@@ -209,18 +209,18 @@ class Scheduler:
                 job.on_wait()
         self._fresh.clear()
 
-    def _deliver(self, jobs: list[Job], fields: Fields, finite: bool) -> None:
+    def _deliver(self, batch: _Batch, fields: Fields, finite: bool) -> None:
         if finite:
             self._metrics.note_scores(fields)
         end = 0
-        for job in jobs:
+        for job in batch.jobs:
             start, end = end, end + len(job.rows)
             if job.result.done():
                 continue
             own = {name: values[start:end] for name, values in fields.items()}
             try:
                 if not finite:  # only the request that caused it fails
-                    self._metrics.note_scores(require_finite(own))
+                    self._metrics.note_scores(batch.costed.operation.require_finite(own))
                 job.result.set_result(own)
             except RowError as error:
                 job.result.set_exception(error)

@@ -8,13 +8,33 @@ from vaeserve_model.data.npy import read_npy
 from vaeserve_model.data.pictures import decode_picture, draw_grid
 from vaeserve_model.data.rows import Numbers
 from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.errors import quote
-from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation, Sample
+from vaeserve_model.errors import InputError, quote
+from vaeserve_model.inference.operations import (
+    Decode,
+    Elbo,
+    Encode,
+    Impute,
+    Operation,
+    Sample,
+    SampleGiven,
+)
 from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
 from vaeserve_service.errors import NotAcceptable, Unparseable, UnsupportedType
 from vaeserve_service.formats import replies
-from vaeserve_service.formats.json_bodies import LARGEST_WHOLE, Body, read_json, read_plain
-from vaeserve_service.formats.options import operation_of, query_options, with_options
+from vaeserve_service.formats.json_bodies import (
+    LARGEST_WHOLE,
+    Body,
+    load_json,
+    read_json,
+    read_plain,
+)
+from vaeserve_service.formats.options import (
+    check_option_count,
+    operation_of,
+    query_options,
+    with_options,
+)
 from vaeserve_service.formats.replies import JSON, NPY, NPZ, PNG, Reply
 from vaeserve_service.http.request import Request
 from vaeserve_service.http.upload import receive_body
@@ -36,22 +56,24 @@ async def infer(kind: type[Operation], request: Request) -> Reply:
         rows, options = await _read_body(kind, request, notes)
         if options:
             operation = with_options(operation, options)
+        extras: dict[str, Any] = {}
     else:
-        operation = sample = Sample.parse(query_options(query))
-        service.settings.check_rows(sample.n)
-        rows = sample.blank_rows()
+        notes.echo = True
+        operation, rows = await _read_sample(request, notes)
+        extras = {"seed": operation.seed}
     costed = request.costed(operation)
     fields = await service.scheduler.compute(costed, rows, request)
     service.metrics.count_unseen(notes)
 
-    extras: dict[str, Any] = {} if kind.takes else {"seed": sample.seed}
     values = len(rows) * costed.reply_values
     if wanted == NPZ:
+        if b"fields=all" not in request.headers[b"accept"]:
+            fields = replies.as_first_released(fields, runtime.rows)
         return replies.as_npz(fields, extras, values)
     if wanted == PNG and isinstance(schema, ImageSchema):
         grid = await service.codec_thread.run(lambda: draw_grid(fields["x"], schema), request)
         return Reply(grid, PNG, headers=[(b"x-seed", b"%d" % seed) for seed in extras.values()])
-    if runtime.rows.names and not fields.keys().isdisjoint(("x", "per_feature", "surprise")):
+    if runtime.rows.names and not replies.BY_COLUMN.isdisjoint(fields):
         extras["columns"] = runtime.rows.names
     return replies.as_json(fields, extras, values, runtime.rows, notes)
 
@@ -63,6 +85,25 @@ def reply_types(kind: type[Operation], data_kind: str) -> tuple[bytes, ...]:
 
 def codec_of(kind: type[Operation], runtime: Runtime) -> Numbers:
     return runtime.latents if kind.takes == "z" else runtime.rows
+
+
+async def _read_sample(request: Request, notes: Notes) -> tuple[Sample, Array]:
+    """A POST may have `given` in its JSON body, and options beside it."""
+    body = await receive_body(request) if request.scope["method"] == "POST" else b""
+    if len(body) > LARGEST_WHOLE:
+        raise InputError(f"the body is past the limit of {LARGEST_WHOLE:,} bytes for one condition")
+    options = load_json(body) if body else {}
+    if type(options) is not dict:
+        raise InputError('expected a JSON object, such as {"given": {"age": 40}, "n": 10}')
+    check_option_count(len(options))
+    given = options.pop("given", None)
+    kind = Sample if given in (None, {}) else SampleGiven
+    sample = with_options(kind.parse(query_options(request.scope["query_string"])), options)
+    request.service.settings.check_rows(sample.n)
+    if not isinstance(sample, SampleGiven):
+        return sample, sample.blank_rows()
+    request.costed(sample).check(sample.n)
+    return sample, sample.rows_given(request.runtime, given, notes)
 
 
 async def _read_body(kind: type[Operation], request: Request, notes: Notes) -> Body:

@@ -93,7 +93,8 @@ def _default_outputs(kind: type[Operation], runtime: Runtime) -> Fields:
     if kind is Elbo:
         names = ("elbo", "reconstruction", "kl", "std_error", "log_likelihood")
         fields = dict.fromkeys(names, np.empty(0, "f4"))
-        return fields | {"p_value": np.empty(0)} if runtime.manifest.calibration else fields
+        fields |= {"p_value": np.empty(0)} if runtime.manifest.calibration else {}
+        return fields | {"anomaly_score": np.empty(0, "f4")} if runtime.manifest.anomaly else fields
     return {"x": runtime.example[:0]}
 
 

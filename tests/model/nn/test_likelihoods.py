@@ -28,7 +28,11 @@ def _no_gradients():
         yield
 
 
-@pytest.fixture(params=sorted(LIKELIHOODS))
+def test_every_likelihood_is_tested():
+    assert {column_of(name).features[0].likelihood for name in KINDS} == LIKELIHOODS.keys()
+
+
+@pytest.fixture(params=sorted(KINDS))
 def name(request):
     return request.param
 

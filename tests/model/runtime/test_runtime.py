@@ -121,11 +121,17 @@ def test_a_bucket_is_the_least_power_of_four():
 
 
 @pytest.mark.parametrize("operation", [Elbo(), Elbo(refine=2), Impute()], ids=repr)
-def test_a_row_too_extreme_to_score_is_named(plain, rows, operation):
-    x, names = rows["x"][:3].copy(), plain.schema.names
-    x[2, names.index("balance")], x[2, names.index("plan")] = 1e38, np.nan
+def test_a_row_too_extreme_for_a_bell_curve_is_named(numeric_bundle, operation):
+    x = np.zeros((3, 6))
+    x[2, :2] = 1e38, np.nan
     with pytest.raises(RowError, match=r"row 2: .* extreme"):
-        operation.run(plain, x)
+        operation.run(open_on(read_bundle(numeric_bundle)), x)
+
+
+def test_the_flexible_likelihood_gives_any_number_a_score(plain, rows):
+    x = rows["x"][:3].copy()
+    x[2, plain.schema.names.index("balance")] = 1e38
+    assert Elbo().run(plain, x)["p_value"][2] == 1 / (plain.manifest.held_out.rows + 1)
 
 
 @pytest.mark.parametrize("spend", [1e4, 1234567.89, 1e12])
@@ -135,7 +141,7 @@ def test_a_merely_large_cell_does_not_stop_imputation(plain, spend):
 
 
 def test_a_p_value_is_the_conformal_rank(plain):
-    scores = np.array(plain.manifest.calibration.scores, np.float32)
+    scores = -np.array(plain.manifest.anomaly.scores[::-1], np.float32)
     asked = np.r_[scores[0] - 1, scores[0], scores[-1] + 1]
     assert_allclose(plain.p_value(asked) * (len(scores) + 1), [1, 2, len(scores) + 1])
 

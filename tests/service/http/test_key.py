@@ -15,10 +15,10 @@ def test_a_wrong_key_is_401(private, given):
 def test_only_health_routes_are_open(private):
     answer(private.post("/elbo", json=ONE, headers={"Authorization": f"bearer  {KEY}"}))
     for path, methods in answer(private.get("/openapi.json"))["paths"].items():
-        ((method, described),) = methods.items()
         is_health = "health" in path or "ready" in path
-        assert private.request(method, path).status_code == (200 if is_health else 401), path
-        assert ("security" in described) != is_health
+        for method, described in methods.items():
+            assert private.request(method, path).status_code == (200 if is_health else 401), path
+            assert ("security" in described) != is_health
 
 
 def test_open_pages_do_not_name_the_columns_of_a_private_model(private, numeric):

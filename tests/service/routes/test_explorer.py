@@ -174,7 +174,7 @@ def test_a_row_is_filled_scored_and_explained(page, table):
 
     field(page, "age").fill("400")
     press(page, "#score", "Score")
-    expect(page.locator(".verdict")).to_contain_text("lower than all")
+    expect(page.locator(".verdict")).to_contain_text("more unusual than all")
     expect(page.locator(".ranking .name").first).to_have_text("age")
 
     field(page, "age").fill("1e300")
@@ -282,7 +282,7 @@ def test_the_keyboard_alone_gives_the_key_and_works_the_page_behind_a_prefix(pag
         assert all(asked.startswith(url) and "open-" not in asked for asked in urls)
 
         page.get_by_role("link", name="API reference").press("Enter")
-        expect(page.locator(".opblock-summary-path", has_text="/sample")).to_be_visible()
+        expect(page.locator(".opblock-summary-path", has_text="/impute")).to_be_visible()
 
 
 def test_a_slow_reply_does_not_replace_a_newer_one(page, table):

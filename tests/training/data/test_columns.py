@@ -50,7 +50,6 @@ def test_type_is_inferred(values, expected):
         ("v", ["[1, 2]", "[]"], "nested"),
         ("v", [f"{n / 7:.1f} mm" for n in range(60)], "a unit or a limit's sign, such as '0.0 mm'"),
         ("v", ["<0.5", ">50", "<1", ">9"] * 4 + [f"{n}.5" for n in range(40)], "limit's sign"),
-        *(("v", [date] * 2, "dates") for date in ("2024-01-31", "1/31/24", "Jan 31, 2024")),
     ],
 )
 def test_unusable_column_is_left_out(name, values, reason):

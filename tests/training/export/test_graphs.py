@@ -29,7 +29,7 @@ ON_CUDA = """
     GreaterOrEqual Identity IsNaN Less LessOrEqual Log LogSoftmax MatMul Max Min Mul Neg Not Or Pad
     Pow Range Reciprocal ReduceLogSumExp ReduceMax ReduceMean ReduceProd ReduceSum Relu Reshape
     Round Shape Sigmoid Sign Sin Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze Sub Tanh
-    Tile Transpose Unsqueeze Where
+    Tile TopK Transpose Unsqueeze Where
 """
 
 

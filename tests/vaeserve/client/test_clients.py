@@ -10,7 +10,7 @@ import pytest
 
 import vaeserve
 from tests.support import data
-from tests.support.servers import serving
+from tests.support.servers import serving, serving_in_thread
 from tests.support.wire import npz
 
 ROWS = data.customers(90, seed=2)
@@ -97,12 +97,22 @@ def test_errors_carry_the_services_explanation(url):
     ):
         client.sample()
     assert refused.value.status == 401
-    extreme = ROWS.assign(balance=np.where(ROWS.index == 77, 1e38, ROWS.balance))
-    with vaeserve.Client(url, api_key="key") as client:
-        with pytest.raises(vaeserve.RejectedError, match="limit of 10,000"):
-            client.elbo(ROWS, samples=20_000)
-        with pytest.raises(vaeserve.InputError, match=r"^row 77: .* extreme"):
-            client.elbo(extreme)
+    with (
+        vaeserve.Client(url, api_key="key") as client,
+        pytest.raises(vaeserve.RejectedError, match="limit of 10,000"),
+    ):
+        client.elbo(ROWS, samples=20_000)
+
+
+def test_a_row_is_named_by_its_place_in_the_whole_call(numeric_bundle):
+    extreme = np.zeros((90, 6))
+    extreme[77] = 1e38
+    with (
+        serving_in_thread(numeric_bundle, max_rows=40) as (http, _),
+        vaeserve.Client(str(http.base_url)) as client,
+        pytest.raises(vaeserve.InputError, match=r"^row 77: .* extreme"),
+    ):
+        client.elbo(extreme)
 
 
 def test_service_that_is_not_there_is_an_error():

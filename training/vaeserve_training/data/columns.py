@@ -8,18 +8,21 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from vaeserve_model.data.column import Column
+from vaeserve_model.data.column import Column, count_cells
 from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.data.sets import Table
-from vaeserve_model.data.spelling import Lookup, loose_name
-from vaeserve_model.errors import CellError, InputError, quote
+from vaeserve_model.data.spelling import Lookup, loose_name, spell
+from vaeserve_model.errors import CellError, InputError, quote, warn
 from vaeserve_model.nn.likelihoods import LIKELIHOODS, Likelihood
 from vaeserve_model.nn.likelihoods.categorical import Categorical
 from vaeserve_model.types import Array
-from vaeserve_training.data.text_columns import MOST_CATEGORIES, remarks, why_unusable
+from vaeserve_training.data import date_columns, number_columns
+from vaeserve_training.data.number_columns import is_whole
+from vaeserve_training.data.text_columns import DATES, MOST_CATEGORIES, remarks, why_unusable
 from vaeserve_training.settings import Settings
 
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key))$|[a-z](Id|ID)$")
+_FLEXIBLE_TYPES = ("real", "positive", "zero-inflated", "integer", "count")
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # pandas' words for an index
 
 
@@ -32,18 +35,27 @@ class Decision:
 
 
 def decide(table: Table, settings: Settings) -> list[Decision]:
-    if settings.likelihood != "auto":
+    if settings.likelihood not in ("auto", "simple"):
         likelihood_named(settings.likelihood, "--likelihood")
     ignored = {_find(table, name, "--ignore") for name in settings.ignore}
     asked = {_find(table, name, "--column"): kind for name, kind in settings.column.items()}
-    decisions = []
+    decisions: list[Decision] = []
     for name in table.columns:
         if name in ignored:
             decisions.append(Decision(name, None, "asked for with --ignore"))
         elif _UNNAMED.fullmatch(name) and name not in asked:
             decisions.append(Decision(name, None, "no name, so probably a row index"))
+        elif asked.get(name) == "date":
+            decisions.append(_for_dates(table, name, settings, decisions))
         else:
-            decisions.append(_decision(table, name, asked.get(name), settings.likelihood))
+            decision = _decision(table, name, asked.get(name), settings)
+            if decision.reason == DATES and settings.is_flexible:
+                try:
+                    decision = _for_dates(table, name, settings, decisions)
+                except InputError as error:  # a table has never been refused for its dates
+                    decision = Decision(name, None, f"dates that cannot be read: {error}")
+                    warn(f"{error}; until then, the column is left out")
+            decisions.append(decision)
     return decisions
 
 
@@ -60,8 +72,9 @@ def schema_of(decisions: Iterable[Decision], settings: Settings) -> TableSchema:
 
 
 def likelihood_named(kind: str, flag: str) -> type[Likelihood]:
-    if kind not in LIKELIHOODS:
-        raise InputError(f"{flag} has no type {quote(kind)}; use {', '.join(sorted(LIKELIHOODS))}")
+    named = sorted(LIKELIHOODS.keys() - {"flexible"})  # which is how `auto` models several types
+    if kind not in named:
+        raise InputError(f"{flag} has no type {quote(kind)}; use {', '.join(named)}")
     return LIKELIHOODS[kind]
 
 
@@ -74,7 +87,7 @@ def _find(table: Table, name: str, flag: str) -> str:
     return names[matches[0]]
 
 
-def _decision(table: Table, name: str, asked: str | None, likelihood: str) -> Decision:
+def _decision(table: Table, name: str, asked: str | None, settings: Settings) -> Decision:
     cells, wanted = table.columns[name], asked and likelihood_named(asked, "--column")
     if wanted and wanted is not Categorical:
         column = Column(name=name, type=asked, traits=wanted.traits)
@@ -91,16 +104,51 @@ def _decision(table: Table, name: str, asked: str | None, likelihood: str) -> De
     column = column.changed(gaps=1 - len(present) / len(values))
     if column.labels:
         return _for_text(table, column, present, bool(asked))
+    levels = np.unique(present)
     if asked:
-        return _for_numbers(column, present, asked, "asked for with --column")
-    if cells.is_category and len(np.unique(present)) <= MOST_CATEGORIES:
-        return _for_numbers(column, present, "categorical", "a category in its source")
-    levels, counts = np.unique(present, return_counts=True)
-    if reason := _identifier(name, present, levels):
-        return Decision(name, None, reason)
-    if likelihood != "auto":
-        return _for_numbers(column, present, likelihood, "asked for with --likelihood")
-    return _for_numbers(column, present, *_infer(present, levels, counts))
+        kind, reason = asked, "asked for with --column"
+    elif cells.is_category and len(levels) <= MOST_CATEGORIES:
+        kind, reason = "categorical", "a category in its source"
+    elif why_not := _identifier(name, present, levels):
+        return Decision(name, None, why_not)
+    elif settings.likelihood not in ("auto", "simple"):
+        kind, reason = settings.likelihood, "asked for with --likelihood"
+    else:
+        kind, reason = number_columns.infer_type(present)
+    column = _for_numbers(column, present, kind, settings.is_flexible)
+    return Decision(name, column, reason, _wild_cells(table, column, values))
+
+
+def _for_dates(table: Table, name: str, settings: Settings, before: list[Decision]) -> Decision:
+    texts = list(count_cells(table.columns[name], table.conventions.label))
+    if not texts:
+        return Decision(name, None, "it has no values")
+    calendar = date_columns.spelling_of(name, texts, settings.date_order)
+    column = Column(name=name, type="date", calendar=calendar)
+    seconds = table.read(column)
+    dated = [d.column for d in before if d.column and d.column.calendar]
+    earlier = ((c.name, table.read(c)) for c in dated if c.calendar and not c.calendar.after)
+    column = date_columns.with_parts(column, seconds, earlier).changed(
+        gaps=np.isnan(seconds).mean()
+    )
+    assert column.calendar
+    after, parts = column.calendar.after, ", ".join(column.calendar.parts)
+    reason = f"as the time since {quote(after)}" if after else f"as {parts}"
+    return Decision(name, column, reason, _wild_cells(table, column, seconds))
+
+
+def _wild_cells(table: Table, column: Column, values: Array) -> tuple[str, ...]:
+    if not column.grid:
+        return ()
+    rows = np.flatnonzero((values < column.grid.low) | (values > column.grid.high))
+    if not len(rows):
+        return ()
+    [first] = column.write(values[rows[:1]]).tolist()
+    others = f", as are {len(rows) - 1:,} more cells" * (len(rows) > 1)
+    return (
+        f"{quote(spell(first))} in {table.place_of(rows[0])} is far from all the others{others}, "
+        "so it is left out of the column's range; if it marks a gap, name it with --missing",
+    )
 
 
 def _for_text(table: Table, column: Column, codes: Array, asked: bool) -> Decision:
@@ -112,7 +160,7 @@ def _for_text(table: Table, column: Column, codes: Array, asked: bool) -> Decisi
     return Decision(column.name, column, reason, tuple(remarks(table, column, counts)))
 
 
-def _for_numbers(column: Column, values: Array, kind: str, reason: str) -> Decision:
+def _for_numbers(column: Column, values: Array, kind: str, flexible: bool) -> Column:
     likelihood, levels = LIKELIHOODS[kind], np.unique(values)
     if len(wrong := levels[~likelihood.admits(torch.from_numpy(levels)).numpy()]):
         raise InputError(
@@ -125,34 +173,24 @@ def _for_numbers(column: Column, values: Array, kind: str, reason: str) -> Decis
         column = column.changed(
             type=by_count if likelihood is Categorical else kind,
             levels=tuple(levels),
-            decimals=0 if _is_whole(levels) else None,
+            decimals=0 if is_whole(levels) else None,
         )
     elif likelihood.rounded:
-        decimals = 0 if likelihood.traits.binary else _usual_decimals(values)
-        column = column.changed(decimals=decimals, minimum=_minimum(levels, decimals))
-    return Decision(column.name, column, reason)
-
-
-def _infer(values: Array, levels: Array, counts: Array) -> tuple[str, str]:
-    # With no rare value among a few, a new value is most unlikely, and a number between two is too.
-    if len(levels) <= 2 or (len(levels) <= 6 and counts.min() >= 10):
-        return "ordinal" if len(levels) > 2 else "categorical", _plural(len(levels), "value")
-    zeros = float(np.mean(values == 0))
-    if _is_whole(levels) and np.abs(levels).max() < 2**50:
-        if levels[0] >= 0 and _is_skewed(values, np.log1p(values)):
-            return "count", "whole numbers from zero up, skewed"
-        if levels[0] == 0 and zeros >= 0.5:
-            return "count", f"whole numbers, {zeros:.0%} of them zero"
-        return "integer", "whole numbers"
-    if levels[0] == 0 and zeros >= 0.2:
-        return "zero-inflated", f"amounts, {zeros:.0%} of them exactly zero"
-    if levels[0] > 0 and _is_skewed(values, np.log(values)):
-        return "positive", "above zero and skewed"
-    return "real", "real numbers"
+        decimals = (
+            0 if likelihood.traits.binary else number_columns.usual_decimals(values, flexible)
+        )
+        column = column.changed(
+            decimals=decimals, minimum=number_columns.least_sample(levels, decimals)
+        )
+    if flexible and kind in _FLEXIBLE_TYPES:
+        return column.changed(
+            grid=number_columns.grid_of(number_columns.tame(values), column.decimals)
+        )
+    return column
 
 
 def _identifier(name: str, values: Array, levels: Array) -> str | None:
-    if not _is_whole(levels) or len(levels) < 10:
+    if not is_whole(levels) or len(levels) < 10:
         return None
     if _IDENTIFIER.search(name) and len(levels) > len(values) / 2:
         return "an identifier, by its name"
@@ -161,34 +199,6 @@ def _identifier(name: str, values: Array, levels: Array) -> str | None:
     if len(levels) == len(values) and (counts_rows or levels[-1] - levels[0] == len(levels) - 1):
         return "an identifier: it numbers the rows"
     return None
-
-
-def _is_skewed(values: Array, logs: Array) -> bool:
-    return _skewness(values) > 2 and abs(_skewness(logs)) < _skewness(values)
-
-
-def _skewness(values: Array) -> float:
-    return float(np.mean(((values - values.mean()) / (values.std() or 1)) ** 3))
-
-
-def _is_whole(levels: Array) -> bool:
-    return bool((levels == levels.round()).all())
-
-
-def _usual_decimals(values: Array) -> int | None:
-    """The places that four in five values are written with; a few 9.5666667s do not count."""
-    written = values[values != 0] if values.any() else values
-    for places in range(7):
-        share = np.mean(written.round(places) == written)
-        if share == 1 or (share >= 0.8 and 10.0**-places < values.std() / 2):
-            return places
-    return None
-
-
-def _minimum(levels: Array, decimals: int | None) -> float | None:
-    if levels[0] <= 0:
-        return 0.0 if levels[0] == 0 else None
-    return float(levels[0]) / 2 if decimals is None else min(10.0**-decimals, float(levels[0]))
 
 
 def _categorical(name: str, count: int) -> str:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from vaeserve_model.data.column import ColumnSummary
+from vaeserve_model.data.feature_map import feature_map_of
 from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.data.signature import rows_of
@@ -29,7 +30,7 @@ _FINGERPRINTED: dict[str, Any] = {
 
 
 def image_schema(images: Images, likelihood: str) -> ImageSchema:
-    if likelihood == "auto":
+    if likelihood in ("auto", "simple"):
         head = np.asarray(images.pixels[:: len(images) // 1000 + 1], dtype=np.float32)
         levels = head if images.pixels.dtype == np.uint8 else head * 255
         if np.isin(levels, (0, 255)).all():
@@ -75,6 +76,7 @@ class Dataset:
         if len(data) < FEWEST_ROWS:
             raise InputError(f"training needs at least {FEWEST_ROWS} rows, and got {len(data)}")
         self.data, self.schema, self._codec = data, schema, rows_of(schema)
+        self.feature_map = feature_map_of(schema)
         self.split = Split.of(len(data), seed)
         self.binarised = schema.traits.binary and not schema.has_gaps
         self.has_gaps = False
@@ -95,6 +97,12 @@ class Dataset:
                 rows.dtype
             )
         return rows
+
+    def held_out_features(self, index: Array) -> Array:
+        return self.feature_map.features(self.held_out(index))
+
+    def features(self, index: Array) -> Array:
+        return self.feature_map.features(self.rows(index))
 
     def chunks(self) -> Iterator[Array]:
         size = max(1, CHUNK_VALUES // self.schema.width)
@@ -128,16 +136,19 @@ class Batches:
 
     def take(self, index: Array) -> Tensor:
         if self._resident is None:
-            return torch.from_numpy(self.dataset.rows(index)).to(self.device)
+            return torch.from_numpy(self.dataset.features(index)).to(self.device)
         rows = self._resident.index_select(0, torch.from_numpy(index).to(self.device))
         return rows / 255 if rows.dtype == torch.uint8 else rows
 
     def _gathered(self) -> Tensor:
         """A chunk at a time, so that a memory map reaches a GPU without a copy on the host."""
         schema, done = self.dataset.schema, 0
-        shape, dtype = (len(self.dataset.data), schema.width), getattr(torch, schema.dtype.__name__)
+        shape, dtype = (
+            (len(self.dataset.data), len(schema.features)),
+            getattr(torch, schema.dtype.__name__),
+        )
         rows = torch.empty(shape, dtype=dtype, device=self.device)
         for chunk in self.dataset.chunks():
-            rows[done : done + len(chunk)] = torch.tensor(chunk)
+            rows[done : done + len(chunk)] = torch.tensor(self.dataset.feature_map.features(chunk))
             done += len(chunk)
         return rows

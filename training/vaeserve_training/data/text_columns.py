@@ -10,13 +10,14 @@ from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import quote
 
 MOST_CATEGORIES = 1000
+DATES = "dates or times"
 _NESTED = r'^(\[.*\]|\{(".*)?\})$'
 _LIST = r'.*[,"]|^\[[\d.]*\]$'  # an interval such as [0-10] is a label; a list has commas or quotes
 
 
 def why_unusable(counts: Counter[str]) -> str | None:
     if _share(counts, spelling.DATE) >= NEARLY_ALL:
-        return "dates or times"
+        return DATES
     if _share(counts, _NESTED) == 1 and _share(counts, _LIST):
         return "nested values"
     # By Good and Turing's rule, this share of new rows would bring a label never seen before.

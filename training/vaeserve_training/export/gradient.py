@@ -9,6 +9,7 @@ from torch._decomp import get_decompositions
 from torch.fx.experimental import _config
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from vaeserve_model.nn.row import Observation
 from vaeserve_model.nn.vae import VAE
 
 aten = torch.ops.aten
@@ -17,10 +18,15 @@ aten = torch.ops.aten
 def trace_gradient(vae: VAE, x: Tensor, z: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
     """The exporter cannot follow autograd, but it can follow a symbolic trace of its work."""
 
-    def gradient(x: Tensor, z: Tensor) -> Tensor:
+    def observed(x: Tensor) -> list[Any]:
+        """This part does not depend on z, and a symbolic trace of it would take seconds."""
+        seen = vae.likelihood.observe(x)
+        return [seen.values, seen.known, seen.otherwise]
+
+    def gradient(seen: list[Any], z: Tensor) -> Tensor:
         with torch.enable_grad():
             z = z.detach().requires_grad_()
-            return torch.autograd.grad(vae.log_joint(x, z).sum(), z)[0]
+            return torch.autograd.grad(vae.log_joint(Observation(*seen), z).sum(), z)[0]
 
     names = [name for name in dir(aten) if name.endswith(("_backward", "_backward_data"))]
     names += ["_native_batch_norm_legit", "_native_batch_norm_legit_no_training"]
@@ -32,11 +38,11 @@ def trace_gradient(vae: VAE, x: Tensor, z: Tensor) -> Callable[[Tensor, Tensor],
     trace = make_fx(gradient, table, tracing_mode="symbolic", _allow_non_fake_inputs=True)
     # Sizes that happen to be equal, such as 5 rows and 5 columns, would be taken as one and frozen.
     with _config.patch(use_duck_shape=False):  # type: ignore[attr-defined]
-        traced = trace(x, z)
+        traced = trace(observed(x), z)
     traced.graph.eliminate_dead_code()
     _keep_sizes_dynamic(traced.graph)
     traced.recompile()
-    return traced
+    return lambda x, z: traced(observed(x), z)
 
 
 def _keep_sizes_dynamic(graph: fx.Graph) -> None:

@@ -9,7 +9,7 @@ import onnx
 import torch
 from torch import Tensor
 
-from vaeserve_model.data.schema import Schema
+from vaeserve_model.data.schema import Schema, TableSchema
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.nn import graphs
 from vaeserve_model.nn.vae import VAE
@@ -41,6 +41,10 @@ class Converter:
         ]
         if self.schema.has_gaps:
             kinds.append(graphs.Impute)
+        if self.vae.gap_pattern is not None:
+            kinds.append(graphs.Gaps)
+        if self.vae.crowd is not None:
+            kinds.append(graphs.Anomaly)
         return {kind.__name__.lower(): kind(self.vae) for kind in kinds}
 
     def refinement_graphs(self) -> dict[str, graphs.Graph]:
@@ -62,9 +66,9 @@ class Converter:
     @torch.no_grad()
     def cases(self, name: str, graph: graphs.Graph) -> list[Case]:
         if isinstance(graph, graphs.Refine):  # checked against autograd itself, not its trace
-            graph = graphs.Refine(
-                self.vae, torch.func.grad(lambda x, z: self.vae.log_joint(x, z).sum(), 1)
-            )
+            vae, observe = self.vae, self.vae.likelihood.observe
+            gradient = torch.func.grad(lambda x, z: vae.log_joint(observe(x), z).sum(), 1)
+            graph = graphs.Refine(vae, gradient)
         return [
             Case(
                 name,
@@ -103,9 +107,14 @@ class Converter:
             "heading": 0.1 * torch.randn(rows, vae.latent, generator=generator),
             "rate": torch.full((rows, 1), 0.25),
             "cooling": torch.tensor([0.5]),
-            "average": vae.likelihood.expectation(vae.decode(inputs["z"])),
-            "log_weight_sum": vae.log_joint(inputs["x"], inputs["mean"][:, None])[:, 0],
         }
+        if isinstance(self.schema, TableSchema):
+            each = rows, graphs.Impute.CANDIDATES
+            inputs |= {
+                "normals": torch.randn(*each, vae.latent + width, generator=generator),
+                "uniforms": torch.rand(*each, 1 + width, generator=generator),
+                "chance": torch.rand(rows, 1 + len(self.schema.gappy), generator=generator),
+            }
         return {name: value.contiguous() for name, value in inputs.items()}
 
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from vaeserve_model.bundle.folder import REFERENCE, WEIGHTS, Bundle
 from vaeserve_model.bundle.manifest import Manifest
+from vaeserve_model.data.feature_map import feature_map_of
 from vaeserve_model.data.schema import Schema
 from vaeserve_model.nn.posteriors import Full
 from vaeserve_model.nn.priors import Mixture
@@ -26,8 +27,13 @@ logger = logging.getLogger("vaeserve")
 
 
 def package(
-    vae: VAE, schema: Schema, held_out: Array, settings: Mapping[str, Any]
+    vae: VAE,
+    schema: Schema,
+    held_out: Array,
+    settings: Mapping[str, Any],
+    validation: Array | None = None,
 ) -> tuple[Bundle, Runtime]:
+    """`validation` are other rows that did not train, which a model with a crowd needs."""
     vae.cpu().eval().requires_grad_(False)
     vae.mixed_precision = False
     converter = Converter(vae, schema)
@@ -44,9 +50,10 @@ def package(
     files[REFERENCE] = reference.pack(cases)
     files[WEIGHTS] = save({k: v.contiguous().clone() for k, v in vae.state_dict().items()})
 
+    features = feature_map_of(schema).features(held_out)
     manifest = Manifest(
         data=schema,
-        latents=latents_of(vae, held_out),
+        latents=latents_of(vae, features),
         posterior="full" if vae.posterior is Full else "diagonal",
         prior="mixture" if isinstance(vae.prior, Mixture) else "normal",
         parameters=_parameters(vae, schema),
@@ -56,8 +63,8 @@ def package(
     bundle = Bundle(manifest, files)
     runtime = Runtime(bundle, DeviceSettings(device="cpu"))
     # The model's own samples are the reference; real rows may take other branches.
-    require_agreement(runtime.sessions, [converter.case_of_rows(held_out[:64])])
-    return replace(bundle, manifest=calibrated(runtime, held_out)), runtime
+    require_agreement(runtime.sessions, [converter.case_of_rows(features[:64])])
+    return replace(bundle, manifest=calibrated(runtime, held_out, validation)), runtime
 
 
 def _parameters(vae: VAE, schema: Schema) -> dict[str, tuple[str, ...]]:
@@ -66,19 +73,22 @@ def _parameters(vae: VAE, schema: Schema) -> dict[str, tuple[str, ...]]:
     for block, members, size in zip(
         likelihood.blocks, likelihood.members, likelihood.raw_sizes, strict=True
     ):
-        names = [
-            f"{feature.name}={category}" if category else feature.name
-            for feature in (schema.features[index] for index in members if schema.has_gaps)
-            for category in feature.category_names or [""]
-        ]
         for parameter in block.describe(torch.zeros(1, size)):
+            owners = [
+                schema.features[members[i]] for i in block.owners(parameter) if schema.has_gaps
+            ]
+            names = [
+                f"{feature.name}={category}" if category else feature.name
+                for feature in owners
+                for category in feature.category_names or [""]
+            ]
             entries[parameter] = (*entries.get(parameter, ()), *names)
     return entries
 
 
 @torch.no_grad()
 def _values_per_draw(vae: VAE, schema: Schema) -> int:
-    sizes = [schema.width + vae.likelihood.outputs + vae.latent]
+    sizes = [len(schema.features) + vae.likelihood.outputs + vae.latent]
     if isinstance(vae.prior, Mixture):
         sizes.append(len(vae.prior.mean))
     if vae.posterior is Full:

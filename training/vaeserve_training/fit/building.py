@@ -17,7 +17,7 @@ from vaeserve_training.settings import Settings
 def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
     schema, latent = dataset.schema, design.latent_dim
     enough = max(200, 4 * CHUNK_VALUES // schema.width)
-    x = torch.from_numpy(dataset.rows(dataset.split.training[:enough]))
+    x = torch.from_numpy(dataset.features(dataset.split.training[:enough]))
     if isinstance(schema, ImageSchema) and "gaussian" in schema.likelihood:
         # Pixels share one scaling: a corner that is nearly always black must not be magnified.
         x = x.flatten()[:: x.numel() // 4096 | 1].unsqueeze(1).expand(-1, schema.width)
@@ -41,7 +41,7 @@ def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
             decoder = Perceptron(latent, design.hidden[::-1], outputs, skip)
         gap_encoder = None
         if likelihood.has_gaps:
-            gap_encoder = Perceptron(inputs + schema.width, (128, 128), code, skip=True)
+            gap_encoder = Perceptron(inputs + len(schema.features), (128, 128), code, skip=True)
         prior = (
             Mixture(design.components, latent) if settings.prior == "mixture" else StandardNormal()
         )

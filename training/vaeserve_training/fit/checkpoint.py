@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
@@ -92,7 +91,7 @@ class Checkpoint:
     def _check(self, metadata: Mapping[str, str]) -> None:
         if int(metadata["format_version"]) > FORMAT_VERSION:
             raise TrainingError(f"the checkpoint {self.path} has a newer format; upgrade vaeserve")
-        then: dict[str, Any] = Settings.model_validate_json(metadata["settings"]).model_dump()
+        then = _settings_in(metadata).model_dump()
         for name, now in self.settings.model_dump().items():
             if name != "device" and then[name] != now:
                 flag = f"--{name.replace('_', '-')}"
@@ -101,3 +100,20 @@ class Checkpoint:
                 )
         if metadata["data"] != self.fingerprint:
             raise TrainingError("cannot resume: the data is not what the run was started on")
+
+
+def settings_to_resume(path: Path, settings: Settings) -> Settings:
+    """A run that the first release began goes on with that release's likelihoods."""
+    # `Checkpoint.load` says what is wrong with a file that cannot be read.
+    with (
+        suppress(OSError, SafetensorError, KeyError, TypeError, ValueError),
+        safe_open(path, "pt") as file,
+    ):
+        if _settings_in(file.metadata()).likelihood == "simple":
+            return settings.simplified()
+    return settings
+
+
+def _settings_in(metadata: Mapping[str, str]) -> Settings:
+    settings = Settings.model_validate_json(metadata["settings"])
+    return settings.simplified() if metadata["format_version"] == "1" else settings

@@ -1,7 +1,7 @@
 """The sizes and rates of a run that the user left open."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from vaeserve_model.data.schema import ImageSchema, Schema
@@ -9,6 +9,12 @@ from vaeserve_model.errors import InputError
 from vaeserve_training.settings import Architecture, Settings
 
 LARGEST_CONV_SIDE = 128
+
+
+@dataclass(frozen=True)
+class Patience:
+    least_gain: float  # in held-out nats a row, for a stage to count as still improving
+    cuts: int  # of the learning rate, before a stage that no longer improves ends
 
 
 @dataclass(frozen=True)
@@ -22,8 +28,9 @@ class Design:
     batch_size: int
     learning_rate: float
     train_samples: int
-    least_gain: float  # in held-out nats a row, for a run to count as still improving
-    cuts: int  # of the learning rate, before a run that no longer improves ends
+    warm_up_steps: int  # over which the KL's weight rises to 1
+    patience: Patience  # of the stage that ends the fit
+    side_patience: Patience  # of the stage that only prepares it, and of that for gaps
 
     @classmethod
     def of(cls, settings: Settings, schema: Schema, rows: int) -> Self:
@@ -40,7 +47,8 @@ class Design:
             batch_size = 32 if width > 1024 else 128
         else:
             batch_size = 128 if rows < 2000 else 256
-        return cls(
+        patience = Patience(0.005, 5) if linear else Patience(least_gain, 1)
+        design = cls(
             architecture=architecture,
             latent_dim=settings.latent_dim or latent,
             hidden=() if linear else settings.hidden or _hidden(architecture, schema, rows),
@@ -48,8 +56,26 @@ class Design:
             batch_size=min(rows, settings.batch_size or batch_size),
             learning_rate=settings.learning_rate or (1e-3 if width > 1024 else 3e-3),
             train_samples=settings.train_samples or (5 if settings.objective == "iwae" else 1),
-            least_gain=0.005 if linear else least_gain,
-            cuts=5 if linear else 1,
+            warm_up_steps=100,
+            patience=patience,
+            side_patience=patience,
+        )
+        return (
+            design._for_flexible(settings, width, rows)
+            if settings.is_flexible and not image
+            else design
+        )
+
+    def _for_flexible(self, settings: Settings, width: int, rows: int) -> Self:
+        """This likelihood has more to learn from each row, and takes a higher rate."""
+        narrow = width <= 256
+        return replace(
+            self,
+            hidden=settings.hidden or ((128, 128, 128) if narrow and rows > 2000 else self.hidden),
+            learning_rate=settings.learning_rate or (8e-3 if narrow else self.learning_rate),
+            warm_up_steps=400,
+            patience=Patience(max(0.05, self.patience.least_gain / 3), 2),
+            side_patience=Patience(self.patience.least_gain, 0),
         )
 
 

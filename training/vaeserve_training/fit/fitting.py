@@ -25,6 +25,9 @@ def fit(run: Run, resume: bool = False) -> RunProgress:
         schedule = _schedule(run, stages[progress.stage :], progress)
         Loop(run, stage, schedule, batches, progress).run(saved)
         progress.epochs_before += progress.current.step / schedule.epoch_steps
+        progress.steps += progress.current.step
+        if stage.ends_fit:
+            progress.ending = schedule.ending(progress.current)
         progress.stage += 1
         progress.current = StageProgress(started=progress.seconds)
     if run.checkpoint and run.ranks.leads:  # the export may yet be interrupted
@@ -35,11 +38,12 @@ def fit(run: Run, resume: bool = False) -> RunProgress:
 def _schedule(run: Run, remaining: list[Stage], progress: RunProgress) -> Schedule:
     stage, epochs, limit = remaining[0], run.settings.epochs, run.settings.time_limit
     share = stage.share / sum(later.share for later in remaining)
+    patience = run.design.patience if stage.ends_fit else run.design.side_patience
     return Schedule(
         epoch_steps=math.ceil(len(run.dataset.split.training) / run.design.batch_size),
         epochs=epochs and max(1, round(epochs * stage.share)),
         seconds=limit and max(1e-3, (limit - progress.current.started) * share),
-        warm_up=stage.warm_up,
-        least_gain=0.0 if limit else run.design.least_gain,  # time that was granted gets used
-        cuts=run.design.cuts,
+        warm_up_steps=run.design.warm_up_steps * stage.warm_up,
+        least_gain=0.0 if limit else patience.least_gain,  # time that was granted gets used
+        cuts=patience.cuts,
     )

@@ -84,7 +84,7 @@ class Loop:
         self.shuffled = lru_cache(maxsize=1)(self._shuffled)
         split = run.dataset.split
         self.validation, self.probe = (
-            torch.from_numpy(run.dataset.held_out(index)).to(run.ranks.device)
+            torch.from_numpy(run.dataset.held_out_features(index)).to(run.ranks.device)
             for index in (split.validation, split.training[: min(500, len(split.validation))])
         )
 

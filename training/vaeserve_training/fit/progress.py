@@ -35,5 +35,7 @@ class RunProgress(BaseModel):
     current: StageProgress = Field(default_factory=StageProgress)
     seconds: float = 0.0
     epochs_before: float = 0.0  # in the stages that are over
+    steps: int = 0  # the same
+    ending: str = ""  # why the fit ended
     skipped: int = 0  # updates that were not finite
     history: list[Round] = Field(default_factory=list)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from vaeserve_training.fit.progress import StageProgress
 
 FEWEST_ROUND_STEPS = 50
-WARM_UP_STEPS = 100
 PATIENCE = 4  # rounds with no gain before the learning rate is cut, or the stage ends
 CUT = 0.3
 
@@ -16,7 +15,7 @@ class Schedule:
     epoch_steps: int
     epochs: int | None  # when given, all are run
     seconds: float | None
-    warm_up: bool
+    warm_up_steps: int  # of the KL's weight; 0 for none
     least_gain: float  # in nats a row
     cuts: int  # of the learning rate, before the stage ends
 
@@ -37,9 +36,9 @@ class Schedule:
         return min(1.0, max(by_steps, by_time))
 
     def kl_weight(self, at: StageProgress, fraction: float) -> float:
-        if not self.warm_up:
+        if not self.warm_up_steps:
             return 1.0
-        return min(1.0, max((at.step + 1) / WARM_UP_STEPS, fraction / 0.3))
+        return min(1.0, max((at.step + 1) / self.warm_up_steps, fraction / 0.3))
 
     def rate(self, at: StageProgress, fraction: float) -> float:
         """A factor on the learning rate: a short ramp up, and over a given length, a ramp down."""
@@ -57,3 +56,11 @@ class Schedule:
 
     def has_settled(self, at: StageProgress) -> bool:
         return at.cuts > self.cuts
+
+    def ending(self, at: StageProgress) -> str:
+        """Why a stage that is over ended."""
+        if self.has_settled(at):
+            return "the held-out bound stopped improving"
+        if self.epochs and at.step >= self.epochs * self.epoch_steps:
+            return "it had run its --epochs"
+        return "it reached its --time-limit"

@@ -19,6 +19,7 @@ class Stage:
     learner: nn.Module  # the part whose weights move
     share: float  # of the epochs, or of the time
     warm_up: bool = False
+    ends_fit: bool = False  # it leaves the model with its final p(x)
     hides_cells: bool = False
     prepare: Callable[[], None] = lambda: None
 
@@ -37,20 +38,25 @@ def stages_of(vae: VAE, dataset: Dataset, seed: int) -> list[Stage]:
         stages = [
             Stage("fit", plain, plain, 0.3, warm_up=True),
             Stage(
-                "mixture", mixed, mixed, 0.7, prepare=lambda: _place(prior, mixed, dataset, seed)
+                "mixture",
+                mixed,
+                mixed,
+                0.7,
+                ends_fit=True,
+                prepare=lambda: _place(prior, mixed, dataset, seed),
             ),
         ]
     else:
-        stages = [Stage("fit", plain, plain, 1.0, warm_up=True)]
+        stages = [Stage("fit", plain, plain, 1.0, warm_up=True, ends_fit=True)]
     if vae.gap_encoder is not None:
         stages.append(Stage("gaps", vae, vae.gap_encoder, 0.3, hides_cells=True))
     return stages
 
 
-def hide_cells(x: Tensor, generator: torch.Generator) -> Tensor:
-    """Each row loses one cell, as `explain` asks, and some lose many more."""
+def hide_cells(x: Tensor, generator: torch.Generator, most: float = 0.7) -> Tensor:
+    """Each row loses one cell, as `explain` asks, and some lose up to `most` of them."""
     chance = torch.rand(x.shape, generator=generator, device=x.device)
-    rate = 0.7 * torch.rand(len(x), 1, generator=generator, device=x.device) ** 2
+    rate = most * torch.rand(len(x), 1, generator=generator, device=x.device) ** 2
     return x.masked_fill(chance <= chance.amin(1, keepdim=True).maximum(rate), torch.nan)
 
 
@@ -64,7 +70,9 @@ def _place(prior: Mixture, vae: VAE, dataset: Dataset, seed: int) -> None:
     index = dataset.split.training[:10_000]
     posteriors = [
         vae.encode(vae.likelihood.observe(torch.from_numpy(rows).to(prior.mean.device)))
-        for rows in (dataset.held_out(index[i : i + 256]) for i in range(0, len(index), 256))
+        for rows in (
+            dataset.held_out_features(index[i : i + 256]) for i in range(0, len(index), 256)
+        )
     ]
     mean = torch.cat([q.mean for q in posteriors]).cpu()
     variance = torch.cat([q.variance() for q in posteriors]).cpu()

@@ -95,6 +95,9 @@ def columns(described: Sequence[Column], real: Array, sampled: Array) -> str:
                 if few
                 else np.linspace(low, high + (high == low), _bin_count(len(seen)) + 1)
             )
+            if column.calendar:
+                ends = np.array([low, high])
+                axes.set_xticks(ends, [text[:10] for text in column.write(ends)])
             for values, colour, kind in ((seen, REAL, "bar"), (made, MODEL, "step")):
                 weights = np.full(len(values), 1 / len(values))
                 axes.hist(values, list(bins), weights=weights, color=colour, histtype=kind, lw=1.5)  # type: ignore[arg-type]

@@ -7,6 +7,8 @@ from vaeserve_model.errors import quote
 from vaeserve_training.data.columns import Decision
 from vaeserve_training.fit.progress import RunProgress
 
+COPYING = 0.6  # beyond what chance gives
+
 
 def warnings_about(
     manifest: Manifest, progress: RunProgress, decisions: Sequence[Decision]
@@ -40,6 +42,11 @@ def warnings_about(
                 f"Overfitting: the held-out ELBO fell after epoch {kept.epoch:.0f}, whose weights "
                 "were kept. Fewer --epochs would do as well."
             )
+    if held_out.closer and held_out.closer > COPYING + 1 / held_out.rows**0.5:
+        found.append(
+            f"Copying: {held_out.closer:.0%} of samples lie nearer to a training row than to a "
+            "held-out one. More rows, fewer --epochs or a smaller --hidden would lessen it."
+        )
     if held_out.rows < 99:
         found.append(
             f"Only {held_out.rows} rows calibrate p_value, so it is never below "

@@ -114,13 +114,18 @@ def render(
 
 def _subject(manifest: Manifest) -> str:
     schema = manifest.data
-    return (
-        f"{schema.summary.capitalize()} · {schema.likelihood} likelihood · {manifest.prior} prior"
-    )
+    parts = [
+        schema.summary.capitalize(),
+        f"{schema.likelihood} likelihood",
+        f"{manifest.prior} prior",
+    ]
+    if manifest.ending:
+        parts.append(f"training stopped because {manifest.ending}")
+    return " · ".join(parts)
 
 
 def _figures(held_out: HeldOut, latents: int) -> dict[str, str]:
-    bits = held_out.bits_per_dim
+    bits, closer = held_out.bits_per_dim, held_out.closer
     return {
         "ELBO": f"{held_out.elbo:,.2f} ± {held_out.elbo_std_error:,.2f}",
         "Reconstruction": f"{held_out.reconstruction:,.2f}",
@@ -129,6 +134,7 @@ def _figures(held_out: HeldOut, latents: int) -> dict[str, str]:
         **({} if bits is None else {"Bits per dim": f"{bits:.3f}"}),
         "Active latents": f"{held_out.active_latents} of {latents}",
         "Rows": f"{held_out.rows:,}",
+        **({} if closer is None else {"Closer (0.5: no copying)": f"{closer:.2f}"}),
     }
 
 

@@ -106,6 +106,11 @@ class Display:
                 f"Held-out ELBO {figures.elbo:.2f} ± {figures.elbo_std_error:.2f} nats a row"
                 f"{bits}; {figures.active_latents} of {len(manifest.latents)} latents active"
             )
+            if figures.closer is not None:
+                self.say(
+                    f"{figures.closer:.0%} of samples lie nearer to a training row than to a "
+                    "held-out one (50% is no copying)"
+                )
         report = f"; see {destination / REPORT}" if REPORT in manifest.files else ""
         self.say(f"Wrote {destination} (model {manifest.id}){report}")
 

@@ -13,7 +13,7 @@ from vaeserve_model.types import Array, Fields
 
 
 def bounds(runtime: Runtime, x: Array, eps: Array, q: Fields | None = None) -> Steps:
-    """The bounds for one chunk of rows, under the encoder's q or the one given."""
+    """The bounds for one chunk of features, under the encoder's q or the one given."""
     graph, inputs = ("score", {"x": x}) if q is None else ("rescore", {"x": x, **q})
     session, size, count = runtime.sessions[graph], runtime.chunk_draws, len(eps)
     total = session.run({**inputs, "eps": eps[:size]})

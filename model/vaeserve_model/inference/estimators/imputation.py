@@ -1,28 +1,51 @@
-"""Missing cells by self-normalised importance sampling (MIWAE: Mattei and Frellsen, 2019).
+"""The one best value for each missing cell."""
 
-It converges to the model's own prediction as the draws grow, for cells missing at random.
-"""
+import zlib
 
 import numpy as np
 
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.inference.estimators.candidates import candidates, weights_of
+from vaeserve_model.runtime.draws import stream
 from vaeserve_model.runtime.runtime import Runtime, Steps
 from vaeserve_model.types import Array
 
-NO_WEIGHT = np.finfo(np.float32).min  # with a -inf in it, onnxruntime's log-sum-exp underflows
+
+def best_fills(runtime: Runtime, rows: Array, count: int, seed: int) -> Steps:
+    """A row's draws follow from its cells, so its fill is the same in any batch."""
+    assert isinstance(runtime.schema, TableSchema)
+    filled, gaps = rows.copy(), np.isnan(rows)
+    gappy = np.flatnonzero(gaps.any(1))
+    if len(gappy):
+        cells = np.where(gaps, np.inf, rows + 0.0).astype(np.float32)  # one spelling of each value
+        streams = [stream(seed, 4, zlib.crc32(cells[row].tobytes())) for row in gappy]
+        made = yield from candidates(runtime, rows[gappy], streams, count)
+        weights = weights_of(made["log_weight"])
+        for place in np.flatnonzero(gaps.any(0)):
+            own = gaps[gappy, place]
+            values = _summary(runtime.schema.columns[place], made["x"][own, :, place], weights[own])
+            filled[gappy[own], place] = np.where(np.isfinite(weights[own, 0]), values, np.nan)
+    return {"x": filled}
 
 
-def imputation(runtime: Runtime, x: Array, eps: Array) -> Steps:
-    """Every cell of one chunk of rows as the observed ones predict it."""
-    session, size = runtime.sessions["impute"], runtime.chunk_draws
-    state = {
-        "average": np.zeros((len(x), *session.row_shapes["average"])),
-        "log_weight_sum": np.full(len(x), NO_WEIGHT, np.float32),
-    }
-    for done in range(0, len(eps), size):
-        if done:
-            yield
-        moved = session.run({"x": x, **state, "eps": eps[done : done + size]})
-        state = {name: moved[f"next_{name}"] for name in state}
-    # Weights that are not numbers would still elect a likeliest category.
-    weighed = state["log_weight_sum"][:, None] > NO_WEIGHT
-    return {"filled": np.where(weighed, moved["filled"], np.nan)}
+def _summary(column: Column, values: Array, weights: Array) -> Array:
+    """The likeliest label, the median date, or the mean number unless one is likelier than not.
+
+    `values` and `weights` are [cells, candidates].
+    """
+    order, cells = values.argsort(1), np.arange(len(values))
+    values, weights = (np.take_along_axis(array, order, 1) for array in (values, weights))
+    through = weights.cumsum(1)
+    if column.calendar:
+        median: Array = values[cells, (through >= 0.5).argmax(1)]
+        return median
+    is_first = np.diff(values, prepend=np.nan) != 0
+    shares = through - np.maximum.accumulate(np.where(is_first, through - weights, 0), axis=1)
+    likeliest: Array = values[cells, shares.argmax(1)]
+    if column.categories and column.type != "ordinal":
+        return likeliest
+    mean = (weights * values).sum(1)
+    if column.levels:
+        return np.take(column.levels, np.abs(mean[:, None] - column.levels).argmin(1))
+    return np.where(shares.max(1) > 0.5, likeliest, column.tidy(mean, whole_only=True))

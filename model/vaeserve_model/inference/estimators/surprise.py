@@ -20,7 +20,8 @@ def improbability(runtime: Runtime, x: Array, eps: Array) -> Steps:
     def score(chunk: slice) -> Steps:
         row, hidden = np.divmod(np.arange(chunk.start, chunk.stop), variants)
         masked = np.where(np.arange(x.shape[1]) == hidden[:, None], np.nan, x[row])
-        return {"score": (yield from bounds(runtime, masked, eps))["log_likelihood"]}
+        features = runtime.feature_map.features(masked)
+        return {"score": (yield from bounds(runtime, features, eps))["log_likelihood"]}
 
     scores = (yield from runtime.in_chunks(len(x) * variants, len(eps), score))["score"]
     scores = scores.reshape(len(x), variants)

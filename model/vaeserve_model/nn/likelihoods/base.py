@@ -1,12 +1,13 @@
 """The interface of a likelihood, and the two pieces of state that several kinds share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.data.features import Traits
+from vaeserve_model.data.features import Feature, Traits
 
 LIKELIHOODS: dict[str, type["Likelihood"]] = {}
 
@@ -38,8 +39,8 @@ class Likelihood(nn.Module, ABC):
     def __init_subclass__(cls, names: tuple[str, ...] = ()) -> None:
         LIKELIHOODS.update(dict.fromkeys(names, cls))
 
-    def __init__(self, x: Tensor, categories: Tensor) -> None:
-        """Fit the scaling to `x`, [rows, n] with NaN for gaps. `categories` is [count, n]."""
+    def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
+        """Fit the scaling to `x`, [rows, n] with NaN for gaps."""
         super().__init__()
         self.ordinary = nn.Buffer(x.nanmedian(0).values.nan_to_num(1.0))
 
@@ -51,6 +52,10 @@ class Likelihood(nn.Module, ABC):
     def supports(self, x: Tensor) -> Tensor | None:
         """Where `x` has any probability; None if it has everywhere."""
         return None
+
+    def prepare(self, x: Tensor) -> Tensor:
+        """The work that `features` and `log_prob` share. They are given its result as `x`."""
+        return x
 
     @abstractmethod
     def features(self, x: Tensor) -> Tensor:
@@ -71,6 +76,14 @@ class Likelihood(nn.Module, ABC):
     @abstractmethod
     def describe(self, raw: Tensor) -> dict[str, Tensor]:
         """The distribution's parameters, by name and in the user's units."""
+
+    def log_jacobian(self, x: Tensor) -> Tensor | None:
+        """The part of `log_prob` that comes from a column's units and its own shape, if any."""
+        return None
+
+    def owners(self, parameter: str) -> Sequence[int]:
+        """Which of the block's features have one of `describe`'s parameters."""
+        return range(len(self.ordinary))
 
     def point(self, expectation: Tensor) -> Tensor:
         """The one value of x that stands for an `expectation`."""

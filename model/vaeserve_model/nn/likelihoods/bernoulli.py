@@ -1,9 +1,11 @@
 """Zeros and ones: x ~ Bernoulli(sigmoid(f(z)))."""
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from vaeserve_model.data.features import Traits
+from vaeserve_model.data.features import Feature, Traits
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 
 
@@ -13,8 +15,8 @@ class Bernoulli(Likelihood, names=("bernoulli",)):
     traits = Traits(unit_interval=True, binary=True, discrete=True)
     needs, suits_pixels = "within [0, 1]", True
 
-    def __init__(self, x: Tensor, categories: Tensor) -> None:
-        super().__init__(x, categories)
+    def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
+        super().__init__(x, features)
         self.base_logit = nn.Buffer(x.nanmean(0).nan_to_num(0.5).logit(eps=1e-3).float())
 
     def features(self, x: Tensor) -> Tensor:

@@ -1,8 +1,11 @@
 """One of a few known values: x ~ Categorical(softmax(f(z)))."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
+from vaeserve_model.data.features import Feature
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 
 
@@ -11,8 +14,10 @@ class Categorical(Likelihood, names=("categorical", "binary", "constant")):
 
     has_categories = True
 
-    def __init__(self, x: Tensor, categories: Tensor) -> None:
-        super().__init__(x, categories)
+    def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
+        super().__init__(x, features)
+        listed = [feature.categories for feature in features]
+        categories = torch.tensor(listed, dtype=x.dtype).T.contiguous()
         self.inputs = self.outputs = len(categories)
         self.categories = nn.Buffer(categories)  # [count, n]
         self.ordinary = nn.Buffer(categories[0].clone())
@@ -35,11 +40,14 @@ class Categorical(Likelihood, names=("categorical", "binary", "constant")):
     def supports(self, x: Tensor) -> Tensor:
         return self.one_hot(x).sum(-2) > 0
 
+    def prepare(self, x: Tensor) -> Tensor:
+        return self.one_hot(x)
+
     def features(self, x: Tensor) -> Tensor:
-        return (self.one_hot(x) - self.base_logit.exp()).flatten(-2)
+        return (x - self.base_logit.exp()).flatten(-2)
 
     def log_prob(self, raw: Tensor, x: Tensor) -> Tensor:
-        return (self.logits(raw).log_softmax(-2) * self.one_hot(x)).sum(-2)
+        return (self.logits(raw).log_softmax(-2) * x).sum(-2)
 
     def sample(self, raw: Tensor, noise: Noise) -> Tensor:
         passed = self.logits(raw).softmax(-2).cumsum(-2) < noise.uniform.unsqueeze(-2)

@@ -1,8 +1,11 @@
 """Real numbers: x ~ N(f(z), scale²)."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
+from vaeserve_model.data.features import Feature
 from vaeserve_model.nn.formulas import normal_log_density
 from vaeserve_model.nn.likelihoods.base import LearnedScale, Likelihood, Noise, Scaling
 
@@ -13,8 +16,8 @@ class Gaussian(Likelihood, names=("gaussian",)):
     floor = 1e-3  # the least scale, in standard deviations of the column
     suits_pixels, rounded = True, False
 
-    def __init__(self, x: Tensor, categories: Tensor) -> None:
-        super().__init__(x, categories)
+    def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
+        super().__init__(x, features)
         self.scaling = Scaling(x)
         self.scale = self.make_scale(x.shape[1])
 

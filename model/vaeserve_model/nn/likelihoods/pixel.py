@@ -1,9 +1,11 @@
 """8-bit pixels: a logistic variable rounded to one of 256 levels (Kingma et al., 2016)."""
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from vaeserve_model.data.features import Traits
+from vaeserve_model.data.features import Feature, Traits
 from vaeserve_model.nn.formulas import logistic_log_mass, logistic_quantile
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 
@@ -17,8 +19,8 @@ class Pixel(Likelihood, names=("pixel",)):
     traits = Traits(unit_interval=True, discrete=True)
     needs, suits_pixels, rounded = "within [0, 1]", True, False
 
-    def __init__(self, x: Tensor, categories: Tensor) -> None:
-        super().__init__(x, categories)
+    def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
+        super().__init__(x, features)
         self.base = nn.Buffer(x.nanmean(0).float())
 
     def split(self, raw: Tensor) -> tuple[Tensor, Tensor]:

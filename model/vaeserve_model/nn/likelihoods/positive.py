@@ -1,12 +1,13 @@
 """Skewed amounts, alone or beside a chance of exactly zero."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from vaeserve_model.data.features import Traits
+from vaeserve_model.data.features import Feature, Traits
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise, Scaling
 from vaeserve_model.nn.likelihoods.gaussian import Real
 
@@ -20,10 +21,10 @@ class Positive(Likelihood, names=("positive",)):
 
     needs = "above zero"
 
-    def __init__(self, x: Tensor, categories: Tensor) -> None:
-        super().__init__(x, categories)
+    def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
+        super().__init__(x, features)
         self.knee = nn.Buffer(self.ordinary.maximum(Scaling(x).spread))
-        self.normal = Real(self.warp(x), categories)
+        self.normal = Real(self.warp(x), features)
 
     def warp(self, x: Tensor) -> Tensor:
         return (1 + x / self.knee).log()
@@ -68,9 +69,9 @@ class ZeroInflated(Likelihood, names=("zero-inflated",)):
     inputs = outputs = 2
     traits, needs = Traits(hurdle=True), "zero or more"
 
-    def __init__(self, x: Tensor, categories: Tensor) -> None:
-        super().__init__(x, categories)
-        self.amount = Positive(x.where(x > 0, torch.nan), categories)
+    def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
+        super().__init__(x, features)
+        self.amount = Positive(x.where(x > 0, torch.nan), features)
         share = ((x == 0).sum(0) + 0.5) / (x.isfinite().sum(0) + 1)
         self.base_logit = nn.Buffer(share.logit().float())
 

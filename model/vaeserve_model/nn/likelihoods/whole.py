@@ -1,8 +1,11 @@
 """Whole numbers: a bell-shaped variable, rounded."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
+from vaeserve_model.data.features import Feature
 from vaeserve_model.nn.formulas import bell_log_mass, bell_quantile
 from vaeserve_model.nn.likelihoods.base import LearnedScale, Likelihood, Noise, Scaling
 from vaeserve_model.nn.likelihoods.gaussian import Real
@@ -11,8 +14,8 @@ from vaeserve_model.nn.likelihoods.gaussian import Real
 class Integer(Likelihood, names=("integer",)):
     prefix, needs = "unrounded", "whole"
 
-    def __init__(self, x: Tensor, categories: Tensor) -> None:
-        super().__init__(x, categories)
+    def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
+        super().__init__(x, features)
         self.scaling = Scaling(x)
         self.scale = LearnedScale(x.shape[1], Real.floor)
         # The mean has no closed form, so it is taken over 32 equally likely values.
@@ -64,8 +67,8 @@ class Count(Integer, names=("count",)):
 
     prefix, needs = "count_log", "whole and not negative"
 
-    def __init__(self, x: Tensor, categories: Tensor) -> None:
-        super().__init__(x, categories)
+    def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
+        super().__init__(x, features)
         self.knee = nn.Buffer(self.ordinary.maximum(self.scaling.spread).clamp(min=1.0))
         self.scaling = Scaling(self.warp(x))
 

@@ -73,7 +73,8 @@ _ROUTES: dict[type[Operation], tuple[str, Json]] = {
                 "log_likelihood": _each("The importance-weighted bound; it tends to ln p(x)."),
             },
             {
-                "p_value": _each("The share of held-out rows that score this low or lower."),
+                "p_value": _each("The share of held-out rows that are at least as unusual."),
+                "anomaly_score": _each("How unusual a table's row is; higher is more so."),
                 "std_error": _each("The Monte Carlo error of elbo. Absent for one draw."),
                 "per_feature": _each("Each feature's part of reconstruction.", array(NUMBER)),
                 "surprise": _each("How unusual each feature's value is.", array(NUMBER)),
@@ -83,7 +84,15 @@ _ROUTES: dict[type[Operation], tuple[str, Json]] = {
     ),
     Impute: (
         "Each row with its missing cells filled",
-        record({"x": _each("The rows, with every other cell untouched.", array(CELL))}, _COLUMNS),
+        record(
+            {
+                "x": _each(
+                    "The rows, with every other cell untouched. With `draws`, a list for each.",
+                    {"anyOf": [array(CELL), array(array(CELL))]},
+                )
+            },
+            _COLUMNS,
+        ),
     ),
 }
 
@@ -92,6 +101,8 @@ def operation_path(kind: type[Operation], service: Service) -> Json:
     runtime, limits = service.runtime, service.settings
     summary, result = _ROUTES[kind]
     options: Json = kind.model_json_schema()["properties"]
+    if "draws" in options:
+        del options["draws"]["default"]  # it has none; a form would send the word null
     for name, most in (
         ("samples", limits.max_samples),
         ("refine", limits.max_refine),
@@ -112,11 +123,11 @@ def operation_path(kind: type[Operation], service: Service) -> Json:
         ],
         "responses": {"200": reply, **errors(401, 406, 422, 503)},
     }
-    if kind.takes is None:
-        return {"get": operation}
-
     # This page needs no key, so with one it must not give away names, labels or likely rows.
     private = limits.api_key is not None
+    if kind.takes is None:
+        return {"get": operation, "post": _sample_given(operation, options, runtime, private)}
+
     example: list[Any]
     if kind.takes == "z":
         row, example = array(NUMBER, runtime.latent_dim), [0.0] * runtime.latent_dim
@@ -138,6 +149,21 @@ def operation_path(kind: type[Operation], service: Service) -> Json:
     return {"post": operation}
 
 
+def _sample_given(plain: Json, options: Json, runtime: Runtime, private: bool) -> Json:
+    given = {"type": "object", "additionalProperties": CELL, "description": "Cells, by column."}
+    body = record({}, {"given": given, **options}) | {"additionalProperties": False}
+    conditions = runtime.rows.names and runtime.manifest.format_version > 1 and not private
+    example = (
+        {"given": {runtime.rows.names[0]: example_row(runtime)[0]}} if conditions else {"n": 1}
+    )
+    return plain | {
+        "operationId": "sample_given",
+        "summary": "New rows that have the given cells, with other cells that go with them",
+        "requestBody": {"content": {"application/json": {"schema": body, "example": example}}},
+        "responses": plain["responses"] | errors(400, 408, 413),
+    }
+
+
 def example_row(runtime: Runtime) -> list[Any]:
     """One of the model's own samples, never a user's row."""
     row = runtime.example[:1].astype(float)
@@ -155,10 +181,14 @@ def _row(runtime: Runtime) -> Json:
         return {"anyOf": [array(pixel, schema.width), nested]}
     cells = {column.name: _cell(column) for column in schema.columns}
     listed = array(CELL, schema.width) | {"prefixItems": list(cells.values())}
-    return {"anyOf": [listed, record(cells, {name: {} for name in schema.ignored})]}
+    optional: Json = {name: {} for name in schema.ignored}
+    optional |= {c.name: cells.pop(c.name) for c in schema.columns if c.calendar}
+    return {"anyOf": [listed, record(cells, optional)]}
 
 
 def _cell(column: Column) -> Json:
+    if column.calendar:
+        return {"title": column.name, "type": ["string", "null"], "description": "A date."}
     if column.labels:
         return CELL | {"title": column.name, "examples": list(column.labels[:10])}
     return {

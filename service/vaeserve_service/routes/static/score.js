@@ -56,16 +56,16 @@ export function scorePanel(panel, { model, view, call, open }) {
   return enter;
 }
 
-function judge({ elbo, p_value: p }, { held_out: heldOut, held_out_quantiles: [lowest] }, noun) {
+function judge({ p_value: p }, { held_out: heldOut }, noun) {
   if (p === undefined)
     return ["calm", "Scored", `This model has no held-out ${noun}s to compare with.`];
   const pValue = `(p_value\u00a0${Number(p.toPrecision(2))})`;
-  if (elbo < lowest) {
+  if (p * (heldOut.rows + 1) < 1.5) {
     const all = counted(heldOut.rows, `held-out ${noun}`);
-    return ["alarm", "Very unusual", `It scores lower than all ${all} ${pValue}.`];
+    return ["alarm", "Very unusual", `It is more unusual than all ${all} ${pValue}.`];
   }
   const percent = Number((100 * p).toPrecision(2));
-  const meaning = `About ${percent}% of held-out ${noun}s score this low or lower ${pValue}.`;
+  const meaning = `About ${percent}% of held-out ${noun}s are at least as unusual ${pValue}.`;
   if (p <= 0.01) return ["alarm", "Very unusual", meaning];
   return p <= 0.05 ? ["caution", "Unusual", meaning] : ["calm", "Typical", meaning];
 }

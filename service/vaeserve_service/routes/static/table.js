@@ -15,7 +15,7 @@ function written(value, { decimals }) {
   return value.toLocaleString("en", { ...digits, useGrouping: false, signDisplay: "negative" });
 }
 
-export function tableView({ features: columns }) {
+export function tableView({ data: { columns } }) {
   return {
     noun: "row",
     title: `A table of ${counted(columns.length, "column")}`,
@@ -54,8 +54,16 @@ function gallery(columns, rows, radio) {
   return [element("div.scroll", {}, table), ...(shown.length < columns.length ? [note] : [])];
 }
 
-/** A menu for a category and a number box for the rest. Blank reads as null. */
+/** A menu for a category, a text box for a date, and else a number box. Blank reads as null. */
 function control(column) {
+  if (column.type === "date") {
+    const input = element("input", { type: "text", placeholder: "gap, or 2024-12-31" });
+    return {
+      input,
+      read: () => input.value.trim() || null,
+      write: (value) => (input.value = value),
+    };
+  }
   const choices = column.labels.length ? column.labels : column.levels;
   if (!column.labels.length && choices.length < 2) {
     const input = element("input", { type: "number", step: "any", placeholder: "gap" });

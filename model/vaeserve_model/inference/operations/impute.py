@@ -1,0 +1,85 @@
+"""Filling the gaps of rows."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from vaeserve_model.data.signature import Signature
+from vaeserve_model.errors import InputError
+from vaeserve_model.inference.estimators.candidates import chunk_cost, completions
+from vaeserve_model.inference.estimators.first_imputation import averaged_fills
+from vaeserve_model.inference.estimators.imputation import best_fills
+from vaeserve_model.inference.operations.base import (
+    Offset,
+    Operation,
+    Samples,
+    Seed,
+    require_candidates,
+)
+from vaeserve_model.runtime.draws import stream
+from vaeserve_model.runtime.runtime import Runtime, Steps
+from vaeserve_model.types import Array
+
+FEWEST_CANDIDATES = 32
+
+
+class Impute(Operation):
+    route, echoes = "impute", True
+    samples: Samples = 256
+    seed: Seed = 0
+    draws: Annotated[int, Field(ge=1)] | SkipJsonSchema[None] = Field(
+        None, description="Give this many random completions of each row, not the one best fill."
+    )
+    offset: Offset = 0
+
+    @property
+    def goes_by_place(self) -> bool:
+        return bool(self.draws)
+
+    def check(self, runtime: Runtime) -> None:
+        if "impute" not in runtime.sessions:
+            raise InputError("only a model of a table can impute: an image has no missing cells")
+        if self.draws:
+            require_candidates(runtime, "draws")
+
+    def passes(self, model: Signature) -> int:
+        return self.draws * self._candidates if self.draws else max(FEWEST_CANDIDATES, self.samples)
+
+    def reply_values(self, model: Signature) -> int:
+        return model.schema.width * (self.draws or 1)
+
+    def steps(self, runtime: Runtime, rows: Array) -> Steps:
+        if self.draws:
+            return self._drawn(runtime, rows, self.draws)
+        if runtime.manifest.format_version == 1:
+            eps = runtime.draws(self.samples, self.seed)
+            return runtime.in_chunks(
+                len(rows), self.samples, lambda chunk: averaged_fills(runtime, rows[chunk], eps)
+            )
+        return runtime.in_chunks(
+            len(rows),
+            chunk_cost(self.passes(runtime)),
+            lambda chunk: best_fills(runtime, rows[chunk], self.samples, self.seed),
+        )
+
+    @property
+    def _candidates(self) -> int:
+        """For one completion. To pick one takes fewer than to estimate a mean."""
+        return max(FEWEST_CANDIDATES, self.samples // 4)
+
+    def _drawn(self, runtime: Runtime, rows: Array, draws: int) -> Steps:
+        x, gappy = rows[:, None].repeat(draws, 1), np.flatnonzero(np.isnan(rows).any(1))
+
+        def complete(chunk: slice) -> Steps:
+            among, turns = np.divmod(np.arange(chunk.start, chunk.stop), draws)
+            pairs = zip(gappy[among].tolist(), turns.tolist(), strict=True)
+            streams = [stream(self.seed, 5, self.offset + row, turn) for row, turn in pairs]
+            return completions(runtime, rows[gappy[among]], streams, self._candidates)
+
+        if len(gappy):
+            cost = chunk_cost(self._candidates)
+            made = yield from runtime.in_chunks(len(gappy) * draws, cost, complete)
+            x[gappy] = made["x"].reshape(len(gappy), draws, -1)
+        return {"x": x}

@@ -1,0 +1,146 @@
+"""Numbers of any shape: a mixture of logistics over the column's normal scores.
+
+The mixture is that of Salimans et al. (2017). The `Warp` under it holds the column's spikes, ends
+and tails, so the decoder has only to say where among the column's values a row lies.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from vaeserve_model.data.features import Feature
+from vaeserve_model.nn.formulas import logistic_log_mass, logistic_quantile
+from vaeserve_model.nn.likelihoods.base import Likelihood, Noise, Scaling
+from vaeserve_model.nn.warp import Warp
+
+COMPONENTS = 6
+LEAST_SCALE = 0.003  # of a component, in normal scores
+WIDEST = 3.0  # the scores over which a spike's mass counts as spread, since an end reaches far
+NODES = 24  # of each component, over which means are taken
+# Each parameter of a simple likelihood, and the types that have it. Here it is a summary.
+_OWNERS = {
+    "mean": ("real",),
+    "scale": ("real",),
+    "unrounded_mean": ("integer",),
+    "unrounded_scale": ("integer",),
+    "count_log_mean": ("count",),
+    "count_log_scale": ("count",),
+    "warped_mean": ("positive", "zero-inflated"),
+    "warped_scale": ("positive", "zero-inflated"),
+    "knee": ("count", "positive", "zero-inflated"),
+    "probability_of_zero": ("zero-inflated",),
+}
+
+
+class Flexible(Likelihood, names=("flexible",)):
+    """p(x | z) is the mixture's mass within half a step of x, divided by the step.
+
+    That sums to 1 over whole numbers and integrates to 1 over real ones, so each type keeps its
+    units. In a zero-inflated column, 0 alone gets the mass within half a step of it.
+    """
+
+    inputs, outputs = 2, 3 * COMPONENTS
+
+    def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
+        super().__init__(x, features)
+        grids = [feature.grid for feature in features if feature.grid]
+        self.types = [feature.type for feature in features]
+        self.warp = Warp(x, grids)
+        self.step = nn.Buffer(torch.tensor([grid.step for grid in grids], dtype=x.dtype))
+        self.whole = nn.Buffer(torch.tensor([kind in ("integer", "count") for kind in self.types]))
+        self.hurdle = nn.Buffer(torch.tensor([kind == "zero-inflated" for kind in self.types]))
+        self.scaling = Scaling(x.where((x >= self.warp.low) & (x <= self.warp.high), torch.nan))
+        self.knee = nn.Buffer(self.ordinary.maximum(self.scaling.spread))
+        self.start = nn.Buffer(torch.linspace(-0.3, 0.3, COMPONENTS).unsqueeze(-1))
+        # Closer together in the tails, where a skewed column has much of its mean.
+        cuts = (1 - torch.linspace(0, torch.pi, NODES + 1).cos()) / 2
+        self.nodes = nn.Buffer(logistic_quantile((cuts[1:] + cuts[:-1]) / 2)[:, None, None])
+        self.node_weights = nn.Buffer(cuts.diff()[:, None, None])
+
+    def split(self, raw: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The log-weight, centre and scale of each component, as [..., components, n]."""
+        parts = raw.reshape(*raw.shape[:-1], 3 * COMPONENTS, len(self.types))
+        logit, centre, spread = parts.split(COMPONENTS, -2)
+        scale = LEAST_SCALE + softplus(2 * spread - 0.5)
+        return logit.log_softmax(-2), centre + self.start, scale
+
+    def supports(self, x: Tensor) -> Tensor:
+        return (x == x.round()) | ~self.whole
+
+    def prepare(self, x: Tensor) -> Tensor:
+        """[..., 4, n]: its interval of scores, the ln of its unit, and its standardised value."""
+        log_unit = torch.where(self.hurdle & (x == 0), 0.0, self.step.log().float())
+        return torch.stack([*self.warp.interval(x, self.step), log_unit, self.scaling(x)], -2)
+
+    def features(self, x: Tensor) -> Tensor:
+        lower, width, _, standard = x.split(1, -2)
+        score = (lower.clamp(-3, 3) + (lower + width).clamp(-3, 3)) / 2
+        return torch.cat([score, standard.clamp(-6, 6)], -2).flatten(-2)
+
+    def log_prob(self, raw: Tensor, x: Tensor) -> Tensor:
+        log_weight, centre, scale = self.split(raw)
+        lower, width, log_unit, _ = x.split(1, -2)
+        masses = logistic_log_mass((lower - centre) / scale, width / scale, None)
+        return torch.logsumexp(log_weight + masses - log_unit, -2)
+
+    def log_jacobian(self, x: Tensor) -> Tensor:
+        """Without it, `log_prob` is the mean density of the scores that x stands for."""
+        _, width, log_unit, _ = x.split(1, -2)
+        return (width.clamp(max=WIDEST).log() - log_unit)[..., 0, :]
+
+    def sample(self, raw: Tensor, noise: Noise) -> Tensor:
+        log_weight, centre, scale = self.split(raw)
+        second_uniform = (1 + (noise.normal / 2**0.5).erf()) / 2
+        passed = log_weight.exp().cumsum(-2) < second_uniform.unsqueeze(-2)
+        chosen = passed.float().sum(-2, keepdim=True).clamp(max=COMPONENTS - 1).long()
+        scores = centre + scale * logistic_quantile(noise.uniform).unsqueeze(-2)
+        return self.values(scores.gather(-2, chosen)[..., 0, :])
+
+    def values(self, scores: Tensor) -> Tensor:
+        x = self.warp.restore(scores)
+        return torch.where(self.whole, x.round(), x)
+
+    def expectation(self, raw: Tensor) -> Tensor:
+        values, weights = self._outcomes(raw)
+        return _moments(values, weights)[0]
+
+    def describe(self, raw: Tensor) -> dict[str, Tensor]:
+        """The moments that a simple likelihood of each feature's type has as its parameters."""
+        values, weights = self._outcomes(raw)
+        above_zero = weights * ((values > self.step / 2) | ~self.hurdle) + 1e-30
+        warped = (1 + values.clamp(min=0.0) / self.knee).log()
+        mean, scale = _moments(values, weights)
+        warped_mean, warped_scale = _moments(warped, above_zero)
+        zero = self.prepare(torch.zeros_like(self.step))
+        everyone = {
+            "mean": mean,
+            "scale": scale,
+            "unrounded_mean": mean,
+            "unrounded_scale": scale,
+            "count_log_mean": warped_mean + self.knee.log(),
+            "count_log_scale": warped_scale,
+            "warped_mean": warped_mean,
+            "warped_scale": warped_scale,
+            "knee": self.knee.expand_as(mean),
+            "probability_of_zero": self.log_prob(raw, zero).exp(),
+        }
+        return {name: everyone[name][..., own] for name in _OWNERS if (own := self.owners(name))}
+
+    def owners(self, parameter: str) -> Sequence[int]:
+        return [place for place, kind in enumerate(self.types) if kind in _OWNERS[parameter]]
+
+    def _outcomes(self, raw: Tensor) -> tuple[Tensor, Tensor]:
+        """A few values in the training range that stand for x, and their chances: [..., few, n]."""
+        log_weight, centre, scale = (part.unsqueeze(-3) for part in self.split(raw))
+        scores = self.warp.within((centre + scale * self.nodes).double())
+        weights = (log_weight.exp() * self.node_weights).flatten(-3, -2)
+        return self.values(scores.flatten(-3, -2)), weights.to(self.step.dtype)
+
+
+def _moments(values: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and the standard deviation."""
+    weights = weights / weights.sum(-2, keepdim=True)
+    mean = (weights * values).sum(-2)
+    return mean, (weights * (values - mean.unsqueeze(-2)).square()).sum(-2).sqrt()

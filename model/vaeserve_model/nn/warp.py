@@ -1,0 +1,103 @@
+"""A fixed, increasing map from a column's values to normal scores, and back."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vaeserve_model.data.features import Grid
+from vaeserve_model.nn.histogram import Histogram, adaptive_histogram
+from vaeserve_model.types import Array
+
+EMPTY_BIN = 0.25  # the rows that a bin with none is taken to hold, and each tail too
+HARD_END = 8.0  # how much further the scores of a frequent least or greatest value reach
+FARTHEST_SCORE = 30.0  # past an end, for a value that is drawn
+
+
+class Warp(nn.Module):
+    """Linear within each bin of the column's histogram, and logarithmic beyond its ends.
+
+    A frequent value thus owns a wide interval of scores, and a wild one is never far away.
+    Values are [..., n] and float64.
+    """
+
+    def __init__(self, x: Tensor, grids: Sequence[Grid]) -> None:
+        super().__init__()
+        pairs = zip(x.T.double().numpy(), grids, strict=True)
+        columns = [_knots(_histogram(values, grid), grid.step) for values, grid in pairs]
+        self.depth = max(len(knots) - 2 for knots in columns).bit_length()
+        # Each column fills the same room in one flat table, by repeating its last bin.
+        bins = [_bins(knots, grid.step) for knots, grid in zip(columns, grids, strict=True)]
+        room = np.arange(2**self.depth)
+        table = torch.tensor(np.concatenate([b[room.clip(max=len(b) - 1)] for b in bins]))
+        self.first = nn.Buffer(len(room) * torch.arange(len(grids)))
+        self.edge, self.score, self.slope, self.value, self.run = (
+            nn.Buffer(column.clone()) for column in table.T
+        )
+        ends = torch.tensor(np.array([knots[[0, -1]] for knots in columns])).permute(2, 1, 0)
+        self.low, self.high = (nn.Buffer(end.clone()) for end in ends[0])
+        self.lowest, self.highest = (nn.Buffer(end.clone()) for end in ends[1])
+        # The unit of distance beyond the ends.
+        self.reach = nn.Buffer((self.high - self.low) / 8)
+
+    def forward(self, x: Tensor) -> Tensor:
+        inside = x.maximum(self.low).minimum(self.high)
+        at = self._find(self.edge, inside)
+        score = self.score[at] + self.slope[at] * (inside - self.edge[at])
+        beyond = (x - inside) / self.reach
+        return score + beyond.sign() * (1 + beyond.abs()).log()
+
+    def interval(self, x: Tensor, step: Tensor) -> tuple[Tensor, Tensor]:
+        """The lowest score of the values within half a step of `x`, and their scores' width."""
+        lower, upper = self(torch.stack([x - step / 2, x + step / 2]))
+        # Far out, the two scores are one number, so the width comes from the slope.
+        distance = self.reach + (self.low - x).maximum(x - self.high)
+        width = torch.where(distance > self.reach + 1e6 * step, step / distance, upper - lower)
+        return lower.float(), width.float().clamp(min=1e-30)
+
+    def restore(self, score: Tensor) -> Tensor:
+        """The inverse, except that a bin of one step gives the value at its centre."""
+        score = score.double()
+        inside = self.within(score)
+        at = self._find(self.score, inside)
+        beyond = score - inside
+        tail = beyond.sign() * self.reach * (beyond.abs().clamp(max=FARTHEST_SCORE).exp() - 1)
+        within = self.value[at] + self.run[at] * (inside - self.score[at])
+        return torch.where(beyond.abs() > 0, tail + self.low.where(beyond < 0, self.high), within)
+
+    def within(self, score: Tensor) -> Tensor:
+        """The nearest score of the training range."""
+        return score.maximum(self.lowest).minimum(self.highest)
+
+    def _find(self, starts: Tensor, values: Tensor) -> Tensor:
+        """Each value's bin, by a binary search, since `searchsorted` does not export."""
+        at: Tensor = self.first
+        for level in reversed(range(self.depth)):
+            later = at + 2**level
+            at = torch.where(starts[later] <= values, later, at)
+        return at
+
+
+def _histogram(values: Array, grid: Grid) -> Histogram:
+    tame = values[(values >= grid.low) & (values <= grid.high)]
+    return adaptive_histogram(tame if len(tame) else np.array([grid.low]), grid.step)
+
+
+def _knots(histogram: Histogram, step: float) -> Array:
+    """[bins + 1, 2]: each edge and its score."""
+    edges, counts = histogram.edges, histogram.counts
+    shares = np.r_[0, counts, 0].clip(EMPTY_BIN).cumsum()
+    scores = torch.special.ndtri(torch.tensor(shares[:-1] / shares[-1])).numpy()
+    is_hard = (np.diff(edges) < 1.5 * step) & (counts >= max(10, counts.sum() / 100))
+    scores[0] -= HARD_END * is_hard[0]
+    scores[-1] += HARD_END * is_hard[-1]
+    return np.column_stack([edges, scores])
+
+
+def _bins(knots: Array, step: float) -> Array:
+    """[bins, 5]: the first edge and score, the slope, and the inverse's start and slope."""
+    (edge, score), (width, rise) = knots[:-1].T, np.diff(knots, axis=0).T
+    single = width < 1.01 * step
+    value, run = np.where(single, edge + width / 2, edge), np.where(single, 0, width / rise)
+    return np.column_stack([edge, score, rise / width, value, run])

@@ -1,0 +1,102 @@
+"""What a column of dates is like: how it is written, and which of its parts tell something."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import product
+
+import numpy as np
+
+from vaeserve_model.data import dates
+from vaeserve_model.data.calendar import BY_MONTH, BY_SEASON, BY_WEEK, LAG, TIME, Calendar, split
+from vaeserve_model.data.cells import BadCell
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.features import Grid
+from vaeserve_model.errors import InputError, quote
+from vaeserve_model.types import Array
+from vaeserve_training.data.number_columns import grid_of, tame, usual_decimals
+
+CLOSELY = 0.1  # a date follows another if the time between them varies this much less than it does
+_IN_ORDER = {
+    True: [f"%d{mark}%m{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"],
+    False: [f"%m{mark}%d{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"],
+    None: [
+        *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%m/%Y", "%d %b %Y", "%d %B %Y"),
+        *("%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y", ""),
+    ],
+}
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", "T%H:%M")
+
+
+def spelling_of(name: str, texts: Sequence[str], order: str | None) -> Calendar:
+    """A calendar that can read and write the column, and has no parts yet."""
+    day_first = order == "dmy" if order else _day_first(name, texts)
+    some = texts[:: len(texts) // 50 + 1]
+    zoned = False
+    with suppress(BadCell):  # reading the column will name the row
+        zoned = bool(dates.parse(some[len(some) // 2], day_first).tzinfo)
+    formats = map("".join, product({*_IN_ORDER[None], *_IN_ORDER[day_first]}, _CLOCKS))
+    fitting = (form.strip() for form in sorted(formats) if _all_match(some, form.strip()))
+    return Calendar(spelling=next(fitting, ""), day_first=day_first, zoned=zoned)
+
+
+def with_parts(column: Column, seconds: Array, earlier: Iterable[tuple[str, Array]]) -> Column:
+    """`earlier` are the dates before it in the table that it might follow."""
+    calendar = column.calendar
+    assert calendar
+    present = tame(seconds[~np.isnan(seconds)])
+    column = column.changed(grid=_grid(present))
+    for name, anchor in earlier:
+        lags = (seconds - anchor).round(3)
+        lags = lags[~np.isnan(lags)]
+        if len(lags) > len(present) / 2 and _spread(lags) < CLOSELY * _spread(present):
+            lag = {
+                "parts": {LAG: _grid(tame(lags))},
+                "usual_lag": np.quantile(lags, 0.5, method="lower"),
+            }
+            return column.changed(calendar=calendar.changed(after=name, **lag))
+    parts = split(present)
+    names: tuple[str, ...] = BY_SEASON if np.ptp(present) > 2 * 365 * dates.DAY else BY_WEEK
+    if len(np.unique(parts["day"])) < min(5, len(np.unique(parts["weekday"]))):
+        names = BY_MONTH  # such as the first or the last of each month
+    if parts[TIME].any():
+        names = (*names, TIME)
+    grids = {name: _grid(parts[name]) for name in names}
+    return column.changed(calendar=calendar.changed(parts=grids))
+
+
+def _day_first(name: str, texts: Sequence[str]) -> bool | None:
+    pairs = {
+        found.groups()[:2]: text for text in texts if (found := dates.DAY_AND_MONTH.search(text))
+    }
+    if not pairs:
+        return None
+    shown = {
+        int(first) > 12: text
+        for (first, second), text in pairs.items()
+        if max(int(first), int(second)) > 12
+    }
+    if len(shown) == 1:
+        return next(iter(shown))
+    if shown:
+        problem = f"{quote(shown[True])} has its day first and {quote(shown[False])} its month"
+        raise InputError(f"column {quote(name)}: {problem}; write them alike")
+    raise InputError(
+        f"column {quote(name)}: {quote(max(pairs.values()))} and the other dates could have their "
+        "day or their month first; say which with --date-order dmy or mdy"
+    )
+
+
+def _all_match(texts: Sequence[str], form: str) -> bool:
+    with suppress(ValueError):
+        return all(datetime.strptime(text, form) for text in texts)
+    return False
+
+
+def _grid(values: Array) -> Grid:
+    decimals = usual_decimals(values, flexible=True)
+    return grid_of(values, 3 if decimals is None else decimals)
+
+
+def _spread(values: Array) -> float:
+    return float(np.ptp(np.quantile(values, [0.1, 0.9])))

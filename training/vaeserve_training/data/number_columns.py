@@ -1,0 +1,98 @@
+"""What a column of numbers is like: its type, its rounding, its range and its wild cells."""
+
+import numpy as np
+
+from vaeserve_model.data.features import Grid
+from vaeserve_model.types import Array
+
+WILD_LEAP = 30  # a wild cell is this many times as far out as the others reach
+FINEST_STEP = 1e-4  # of an unrounded column, in its interquartile ranges
+
+
+def infer_type(values: Array) -> tuple[str, str]:
+    """The type, and the reason for it."""
+    levels, counts = np.unique(values, return_counts=True)
+    # With no rare value among a few, a new value is most unlikely, and a number between two is too.
+    if len(levels) <= 2 or (len(levels) <= 6 and counts.min() >= 10):
+        kind = "ordinal" if len(levels) > 2 else "categorical"
+        return kind, f"{len(levels)} value{'s' * (len(levels) > 1)}"
+    zeros = float(np.mean(values == 0))
+    if is_whole(levels) and np.abs(levels).max() < 2**50:
+        if levels[0] >= 0 and _is_skewed(values, np.log1p(values)):
+            return "count", "whole numbers from zero up, skewed"
+        if levels[0] == 0 and zeros >= 0.5:
+            return "count", f"whole numbers, {zeros:.0%} of them zero"
+        return "integer", "whole numbers"
+    if levels[0] == 0 and zeros >= 0.2:
+        return "zero-inflated", f"amounts, {zeros:.0%} of them exactly zero"
+    if levels[0] > 0 and _is_skewed(values, np.log(values)):
+        return "positive", "above zero and skewed"
+    return "real", "real numbers"
+
+
+def is_whole(values: Array) -> bool:
+    return bool((values == values.round()).all())
+
+
+def usual_decimals(values: Array, flexible: bool) -> int | None:
+    """The places that most values are written with; a few 9.5666667s do not count.
+
+    The flexible likelihood learns by itself which round values are frequent, so it excuses fewer.
+    """
+    written = values[values != 0] if values.any() else values
+    most = 0.97 if flexible else 0.8
+    narrow = flexible and (written.astype(np.float32) == written).all()
+    for places in range(7):
+        rounded = written.round(places)
+        share = np.mean((rounded.astype(np.float32) if narrow else rounded) == written)
+        if share == 1 or (share >= most and 10.0**-places < values.std() / 2):
+            return places
+    return None
+
+
+def least_sample(values: Array, decimals: int | None) -> float | None:
+    """What keeps samples on the column's side of zero."""
+    least = float(values.min())
+    if least <= 0:
+        return 0.0 if least == 0 else None
+    return least / 2 if decimals is None else min(10.0**-decimals, least)
+
+
+def tame(values: Array) -> Array:
+    """The values less the wild ones: the few that lie far beyond all the others."""
+    values = np.sort(values)
+    if len(np.unique(values)) < 10:
+        return values
+    most = 1 + len(values) // 200
+    core = values[most:-most]
+    # Both ends are judged by the span of the distinct values, which a spike does not shrink.
+    span = core[-1] - core[0] or np.median(np.diff(np.unique(values))) * 10
+    first, last = most, len(values) - most - 1
+    while first and values[first] - values[first - 1] <= WILD_LEAP * span / 4:
+        first -= 1
+        span = max(span, values[last] - values[first])
+    while last + 1 < len(values) and values[last + 1] - values[last] <= WILD_LEAP * span / 4:
+        last += 1
+        span = max(span, values[last] - values[first])
+    return values[first : last + 1]
+
+
+def grid_of(values: Array, decimals: int | None) -> Grid:
+    """`values` are tame. The step is their common divisor, such as 25 or 0.5, if they have one."""
+    levels = np.unique(values)
+    if decimals is None:
+        step = FINEST_STEP * float(np.subtract(*np.quantile(levels, [0.75, 0.25])) or 1)
+    else:
+        units = (levels * 10**decimals).round()
+        divisor = np.gcd.reduce(units.astype(np.int64)) if np.abs(units).max() < 2**53 else 1
+        step = float(divisor if len(levels) >= 5 else 1) / 10**decimals
+    step = max(step, 1e-13 * float(np.abs(levels).max()))  # float64 must tell its two edges apart
+    return Grid(low=levels[0], high=levels[-1], step=step)
+
+
+def _is_skewed(values: Array, logs: Array) -> bool:
+    return _skewness(values) > 2 and abs(_skewness(logs)) < _skewness(values)
+
+
+def _skewness(values: Array) -> float:
+    return float(np.mean(((values - values.mean()) / (values.std() or 1)) ** 3))
