@@ -40,6 +40,7 @@ def measure(path, seed):
     scores = model.elbo(test[:, used])
     return (
         path.stem,
+        100 * roc_auc_score(anomalous, scores.anomaly_score),
         100 * roc_auc_score(anomalous, -scores.elbo),
         100 * roc_auc_score(anomalous, nearest_neighbours(train, test)),
         round(seconds),
@@ -72,7 +73,7 @@ def blame(model, train, rows, random):
 
 def false_alarms(results, index, level):
     """Observed and exact rates over the sets, and the sampling error of their difference."""
-    calibration, fresh, observed = np.array([(r[5], r[6], r[7 + index]) for r in results]).T
+    calibration, fresh, observed = np.array([(r[6], r[7], r[8 + index]) for r in results]).T
     exact = np.floor(level * (calibration + 1)) / (calibration + 1)
     variance = exact * (1 - exact) * (1 / (calibration + 2) + 1 / fresh)
     return level, observed.mean(), exact.mean(), variance.sum() ** 0.5 / len(results)
@@ -84,7 +85,16 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="sets at a time, one core each")
     arguments = parser.parse_args()
-    header = ["set", "AUROC", "5-NN", "seconds", "blamed, %", "calibration rows", "fresh rows"]
+    header = [
+        "set",
+        "AUROC",
+        "of ELBO",
+        "5-NN",
+        "seconds",
+        "blamed, %",
+        "calibration rows",
+        "fresh rows",
+    ]
     with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
         paths = sorted(arguments.folder.glob("*.npz"))
         results = pool.map(partial(measure, seed=arguments.seed), paths)

@@ -1,57 +1,75 @@
-"""Filling gaps, beside scikit-learn's imputers.
+"""Filling gaps, beside scikit-learn's IterativeImputer with extra trees.
 
-A fifth of all cells are hidden at random. Every method is fitted to what is left, and fills the
-same table. The error is over the hidden numbers, in standard deviations of their column.
+A fifth of the cells of up to 10,000 rows are hidden at random. Both methods are fitted to what is
+left, and fill the same table. Errors are over the hidden numbers, in standard deviations of their
+column. Trees can copy a cell from a twin of its row, so `--distinct` drops repeated rows first.
 """
 
 import warnings
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer, KNNImputer
+from sklearn.impute import IterativeImputer
 
-import vaeserve
 from benchmarks import figures
 from benchmarks.tables import frames
 
+SEEDS, DRAWS, DRAWN_ROWS = 3, 100, 300
 
-def errors(truth, prior, seed):
-    """For each method, the RMSE of its numbers and the share of its labels that are wrong."""
-    holed = truth.mask(np.random.default_rng(seed).random(truth.shape) < 0.2)
-    filled = vaeserve.train(holed, prior=prior, seed=seed, progress=False).impute(holed)
-    truth, holed = truth[filled.columns], holed[filled.columns]
+
+def by_trees(holed, truth, seed):
+    """Ten extra trees for each column, with labels as one-hot columns."""
     numbers = frames.one_hot(holed, truth)
-    center, spread = numbers.mean().to_numpy(), numbers.std().to_numpy()
-    guesses = [frames.one_hot(pd.DataFrame(filled.x, columns=filled.columns), truth)]
-    for imputer in (IterativeImputer(random_state=seed), KNNImputer()):
-        with warnings.catch_warnings(action="ignore"):
-            guess = imputer.fit_transform((numbers.to_numpy() - center) / spread) * spread + center
-        guesses.append(pd.DataFrame(guess, columns=numbers.columns))
-    return [judge(guess, truth, holed) for guess in guesses]
+    trees = ExtraTreesRegressor(n_estimators=10, random_state=seed)
+    with warnings.catch_warnings(action="ignore"):  # of not having converged
+        guess = IterativeImputer(trees, random_state=seed).fit_transform(numbers.to_numpy())
+    return pd.DataFrame(guess, columns=numbers.columns)
 
 
-def judge(guess, truth, holed):
-    squares, wrong = [], []
-    for name in truth:
-        hidden = (holed[name].isna() & truth[name].notna()).to_numpy()
-        real, made = truth[name].to_numpy()[hidden], guess[name][hidden]
-        if pd.api.types.is_numeric_dtype(truth[name]):
-            squares += list(((np.ravel(made) - real) / truth[name].std()) ** 2)
-        else:
-            wrong += list(made.idxmax(axis=1).to_numpy() != real)
-    return np.mean(squares) ** 0.5, np.mean(wrong) if wrong else np.nan
+def error(guess, truth, holed):
+    numbers = truth.select_dtypes("number")
+    misses = [
+        (np.ravel(guess[name]) - numbers[name])[holed[name].isna()] / numbers[name].std()
+        for name in numbers
+    ]
+    return np.square(np.concatenate(misses)).mean() ** 0.5
 
 
-def rows(arguments):
-    for path in arguments.files:
-        runs = [errors(frames.read(path), arguments.prior, seed) for seed in range(arguments.seeds)]
-        rmse, wrong = np.mean(runs, 0).T
-        yield path.stem, "RMSE", *rmse
-        if np.isfinite(wrong).all():
-            yield path.stem, "wrong labels", *wrong
+def seed_shift(fills, truth, holed):
+    """The most that a column's mean fill differs between two seeds."""
+    numbers = truth.select_dtypes("number")
+    hidden = holed[numbers.columns].isna()
+    means = pd.DataFrame([fill[numbers.columns].where(hidden).mean() for fill in fills])
+    return ((means.max() - means.min()) / numbers.std()).max()
+
+
+def coverage(model, truth, holed):
+    """How often a hidden number lies in the central 90% of its draws, the ends included."""
+    is_number = truth.apply(frames.is_number).to_numpy()
+    drawn = model.impute(holed[:DRAWN_ROWS], draws=DRAWS).x[..., is_number].astype(float)
+    low, high = np.quantile(drawn, [0.05, 0.95], axis=1)
+    real, given = (side[:DRAWN_ROWS].loc[:, is_number].to_numpy(float) for side in (truth, holed))
+    return ((low <= real) & (real <= high))[np.isnan(given)].mean()
+
+
+def measure(path, arguments):
+    truth = frames.read(path, arguments.ignore).sample(frac=1, random_state=0)
+    truth = truth.drop_duplicates() if arguments.distinct else truth
+    truth = truth[: frames.MOST_TRAINING_ROWS].reset_index(drop=True)
+    holed = truth.mask(np.random.default_rng(arguments.seed).random(truth.shape) < 0.2)
+    model, _ = frames.trained(holed, arguments)
+    fills = [frames.frame_of(model.impute(holed, seed=seed)) for seed in range(SEEDS)]
+    truth, holed = truth[fills[0].columns], holed[fills[0].columns]
+    errors = [error(g, truth, holed) for g in (fills[0], by_trees(holed, truth, arguments.seed))]
+    spread = seed_shift(fills, truth, holed), coverage(model, truth, holed)
+    return frames.name_of(path), *errors, *spread
 
 
 if __name__ == "__main__":
-    header = ["table", "error", "vaeserve", "IterativeImputer", "KNNImputer"]
-    figures.table(header, rows(frames.arguments(__doc__)))
+    parser = frames.parser(__doc__)
+    parser.add_argument("--distinct", action="store_true")
+    arguments = parser.parse_args()
+    header = ["table", "RMSE", "of extra trees", "seed shift", "coverage"]
+    figures.table(header, (measure(path, arguments) for path in frames.files(arguments)))

@@ -39,6 +39,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         write(Path(scratch, "rows.csv"), BLOCK)
         train = [*VAESERVE, "train", "rows.csv", "-o", "model", "--epochs", "5", "--hidden", "32"]
+        train += ["--likelihood", "simple"]  # a cheap model leaves the file's cost in view
         subprocess.run(train, cwd=scratch, check=True, capture_output=True)
         runs = (measure(Path(scratch), rows) for rows in (10**6, 10**7))
         figures.table(["rows", "peak MB", "seconds"], runs)
