@@ -1,6 +1,7 @@
 """Bundles that many tests share. Each is trained once a run, whichever worker needs it first."""
 
 import os
+from contextlib import nullcontext
 
 import pytest
 from filelock import FileLock
@@ -8,6 +9,7 @@ from hypothesis import settings
 
 import vaeserve
 from tests.support import data
+from tests.support.exports import without_refinement
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers already take every core
 
@@ -26,8 +28,8 @@ def trained(tmp_path_factory, worker_id):
     root = tmp_path_factory.getbasetemp()
     root = root if worker_id == "master" else root.parent
 
-    def train(name, rows, **options):
-        with FileLock(root / f"{name}.lock"):
+    def train(name, rows, refines=False, **options):
+        with FileLock(root / f"{name}.lock"), nullcontext() if refines else without_refinement():
             if not (root / name).exists():
                 vaeserve.train(rows, root / name, progress=False, device="cpu", **options)
         return root / name
@@ -38,20 +40,20 @@ def trained(tmp_path_factory, worker_id):
 @pytest.fixture(scope="session")
 def table_bundle(trained):
     """Mixed columns with labels and gaps, under a mixture prior."""
-    return trained("table", data.customers(), prior="mixture", epochs=80)
+    return trained("table", data.customers(), refines=True, prior="mixture", epochs=80)
 
 
 @pytest.fixture(scope="session")
 def numeric_bundle(trained):
     """Six real columns, x0 to x5, with two latents and a full posterior."""
     options = {"likelihood": "gaussian", "latent_dim": 2, "posterior": "full"}
-    return trained("numeric", data.measurements(), epochs=100, **options)
+    return trained("numeric", data.measurements(), refines=True, epochs=100, **options)
 
 
 @pytest.fixture(scope="session")
 def image_bundle(trained):
     """Grey 8-bit pictures, 10 high and 12 wide."""
-    return trained("image", data.blobs(), latent_dim=4, epochs=100)
+    return trained("image", data.blobs(), refines=True, latent_dim=4, epochs=100)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ to 20,000. Every set gets `prior="mixture"` and otherwise the defaults.
 
 import argparse
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -24,6 +25,7 @@ CORRUPTED_ROWS = 200
 
 
 def measure(path, seed):
+    warnings.simplefilter("ignore", vaeserve.DataWarning)  # anomalies do bring unseen values
     with np.load(path) as arrays:
         x, y = arrays["X"].astype(float), arrays["y"]
     random = np.random.default_rng(0)

@@ -15,6 +15,7 @@ import pytest
 from PIL import Image
 
 from tests.support import data
+from tests.support.exports import without_refinement
 from tests.support.servers import VAESERVE, serving
 from vaeserve._cli import main
 
@@ -71,7 +72,7 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
     assert blocks
     names, address = {}, "127.0.0.1:0"
-    with contextlib.ExitStack() as servers:
+    with contextlib.ExitStack() as servers, without_refinement():
         for language, code in blocks:
             if language == "python":
                 exec(code.replace(ADDRESS, address), names)

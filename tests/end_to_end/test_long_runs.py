@@ -8,6 +8,7 @@ import pytest
 
 import vaeserve
 from tests.support import data
+from tests.support.exports import without_refinement
 from tests.support.servers import VAESERVE, wait_for
 
 OPTIONS = {"epochs": 200, "hidden": [16], "latent_dim": 2}
@@ -44,7 +45,8 @@ def test_run_survives_ctrl_c_sigterm_and_kill(tmp_path, rows, unbroken):
         assert not model.exists()
         if number != signal.SIGKILL:
             assert (run.returncode, "--resume continues" in said) == (128 + number, True)
-    resumed = vaeserve.train(rows, model, resume=True, progress=False, device="cpu", **OPTIONS)
+    with without_refinement():
+        resumed = vaeserve.train(rows, model, resume=True, progress=False, device="cpu", **OPTIONS)
     assert resumed.describe()["id"] == unbroken["id"]
     assert not checkpoint.exists()
 

@@ -83,7 +83,9 @@ def released_code(tmp_path_factory):
 @pytest.mark.parametrize("kind", RUNS)
 def test_released_client_works_on_a_model_trained_today(kind, released_code, trained):
     data, options = RUNS[kind]
-    bundle = trained(f"today-{kind}", data, **{k: v for k, v in options.items() if k != "device"})
+    bundle = trained(
+        f"today-{kind}", data, refines=True, **{k: v for k, v in options.items() if k != "device"}
+    )
     script = (
         "import json, sys, observations, vaeserve;"
         "assert vaeserve.__file__.startswith(sys.argv[2]);"

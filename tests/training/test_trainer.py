@@ -6,11 +6,13 @@ from PIL import Image
 
 import vaeserve
 from tests.support import data
+from tests.support.exports import without_refinement
 from vaeserve._files import ReadOptions, read_data
 
 
 def train(rows, output=None, **options):
-    return vaeserve.train(rows, output, progress=False, **options)
+    with without_refinement():
+        return vaeserve.train(rows, output, progress=False, **options)
 
 
 def test_defaults_cope_with_thirty_rows_of_any_scale():
@@ -37,7 +39,7 @@ def test_collapse_and_coarse_calibration_are_reported(tmp_path):
 
 def test_overfitting_is_reported(tmp_path):
     rows = np.random.default_rng(0).normal(size=(40, 12))
-    train(rows, tmp_path / "model", hidden=[128, 128], epochs=1000, learning_rate=0.01)
+    train(rows, tmp_path / "model", hidden=[128, 128], epochs=500, learning_rate=0.01)
     assert "Overfitting" in (tmp_path / "model" / "report.html").read_text()
 
 
@@ -57,6 +59,10 @@ def test_a_run_outlives_its_gradient_and_its_report(tmp_path, monkeypatch, caplo
     assert np.isfinite(model.elbo(rows).elbo).all()
     with pytest.raises(vaeserve.InputError, match="cannot refine"):
         model.elbo(rows, refine=1)
+
+
+def test_a_run_says_why_it_stopped(table_bundle):
+    assert "stopped because it had run its --epochs" in (table_bundle / "report.html").read_text()
 
 
 def test_sound_run_has_no_warning(table_bundle):

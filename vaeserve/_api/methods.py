@@ -40,7 +40,8 @@ class _Calls:
         """
         options = {"n": n, "temperature": temperature, "mean": mean, "gaps": gaps}
         options |= {} if seed is None else {"seed": seed}
-        kind = Sample if given is None or given == {} else SampleGiven
+        is_free = given is None or (isinstance(given, Mapping) and not given)
+        kind = Sample if is_free else SampleGiven
         return Call(kind.parse(options), given, Samples)
 
     def elbo(

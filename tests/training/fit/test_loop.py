@@ -157,3 +157,14 @@ def test_mixed_precision_learns_and_keeps_the_bound_in_float32():
     assert fit(mixed).history[-1].elbo == pytest.approx(fit(plain).history[-1].elbo, rel=0.01)
     terms = mixed.vae(torch.rand(2, 120), torch.zeros(2, 1, mixed.vae.latent))
     assert terms.cells.dtype == terms.kl.dtype == torch.float32
+
+
+@pytest.mark.parametrize(
+    ("options", "ending"),
+    [
+        ({"likelihood": "simple"}, "the held-out bound stopped improving"),
+        ({"time_limit": 1e-3}, "it reached its --time-limit"),
+    ],
+)
+def test_a_run_knows_why_it_ended(options, ending):
+    assert fit(make_run(data.measurements(40, 2), hidden=(4,), **options)).ending == ending
