@@ -134,7 +134,7 @@ def _figures(held_out: HeldOut, latents: int) -> dict[str, str]:
         **({} if bits is None else {"Bits per dim": f"{bits:.3f}"}),
         "Active latents": f"{held_out.active_latents} of {latents}",
         "Rows": f"{held_out.rows:,}",
-        **({} if closer is None else {"Closer (0.5: no copying)": f"{closer:.2f}"}),
+        **({} if closer is None else {"Closer (0.5 is best)": f"{closer:.2f}"}),
     }
 
 
