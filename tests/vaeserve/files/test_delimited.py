@@ -112,7 +112,7 @@ READINGS = "".join(f"0.{i}1,5{i % 3}.5,9{i % 7}.25\n" for i in range(20))
         ('"a,b"\n"1,x"\n', "one column"),
         ("a,b\né,1\n".encode("cp1252"), "--encoding"),
         ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
-        (gzip.compress(MANY.encode())[:-9], "cut short"),
+        (gzip.compress(MANY.encode(), mtime=0)[:-9], "cut short"),
         (MANY + "\n1,oops\n", "line 203, column 'b': 'oops'.*--missing"),
         (MANY + "1,inf\n", "line 202.*--missing=inf"),
         (MANY + "1,2,3\n", "line 202.*3 cells"),
