@@ -282,7 +282,7 @@ def test_the_keyboard_alone_gives_the_key_and_works_the_page_behind_a_prefix(pag
         assert all(asked.startswith(url) and "open-" not in asked for asked in urls)
 
         page.get_by_role("link", name="API reference").press("Enter")
-        expect(page.locator(".opblock-summary-path", has_text="/impute")).to_be_visible()
+        expect(page.locator(".opblock-summary-path", has_text="/readyz")).to_be_visible()
 
 
 def test_a_slow_reply_does_not_replace_a_newer_one(page, table):

@@ -9,6 +9,7 @@ from torch._decomp import get_decompositions
 from torch.fx.experimental import _config
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from vaeserve_model.errors import TrainingError
 from vaeserve_model.nn.row import Observation
 from vaeserve_model.nn.vae import VAE
 
@@ -27,6 +28,10 @@ def trace_gradient(vae: VAE, x: Tensor, z: Tensor) -> Callable[[Tensor, Tensor],
         with torch.enable_grad():
             z = z.detach().requires_grad_()
             return torch.autograd.grad(vae.log_joint(Observation(*seen), z).sum(), z)[0]
+
+    with torch.enable_grad():
+        if not vae.decode(z.detach().requires_grad_()).requires_grad:
+            raise TrainingError("the decoder passes no gradient back to z")
 
     names = [name for name in dir(aten) if name.endswith(("_backward", "_backward_data"))]
     names += ["_native_batch_norm_legit", "_native_batch_norm_legit_no_training"]
