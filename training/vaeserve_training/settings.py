@@ -35,6 +35,7 @@ class Settings(Frozen):
     missing: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     date_order: Literal["dmy", "mdy"] | None = None
+    copies_together: bool = True  # in the split; not so in a run that the first release began
 
     @property
     def is_flexible(self) -> bool:

@@ -47,7 +47,7 @@ def train(
         if resume:
             settings = settings_to_resume(checkpoint_path(destination), settings)
         schema, decisions = _describe(data, settings)
-        dataset = Dataset(data, schema, settings.seed)
+        dataset = Dataset(data, schema, settings.seed, settings.copies_together)
         design = Design.of(settings, schema, len(dataset.split.training))
         vae = build(dataset, design, settings)
         vae.mixed_precision = mixes_precision(settings, schema, ranks.device)

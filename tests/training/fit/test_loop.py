@@ -9,7 +9,8 @@ from vaeserve_model.data.cells import NumberCells
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import TrainingError
 from vaeserve_training.data import columns, dataset
-from vaeserve_training.data.dataset import Dataset, Split, image_schema
+from vaeserve_training.data.dataset import Dataset, image_schema
+from vaeserve_training.data.split import Split
 from vaeserve_training.fit.building import build
 from vaeserve_training.fit.checkpoint import Checkpoint
 from vaeserve_training.fit.defaults import Design
@@ -52,18 +53,10 @@ def stop_after(run, steps):
         fit(run)
 
 
-@pytest.mark.parametrize("count", [10, 30, 1234, 200_000])
-def test_split_is_a_partition(count):
-    split = Split.of(count, seed=1)
-    parts = [split.training, split.validation, split.calibration]
-    assert all(map(len, parts))
-    assert np.array_equal(np.sort(np.concatenate(parts)), np.arange(count))
-
-
 def test_calibration_rows_have_no_say_in_the_weights():
     rows = data.measurements(200)
     altered = rows.copy()
-    altered[Split.of(200, 0).calibration] += 3
+    altered[Split.of(np.arange(200), 0).calibration] += 3
     options = {"likelihood": "gaussian", "prior": "mixture", "epochs": 20}
     assert torch.equal(weights(make_run(rows, **options)), weights(make_run(altered, **options)))
 

@@ -2,8 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,8 +17,8 @@ from vaeserve_model.errors import InputError, RowError
 from vaeserve_model.nn.likelihoods import LIKELIHOODS
 from vaeserve_model.types import Array
 from vaeserve_training.data.columns import likelihood_named
+from vaeserve_training.data.split import FEWEST_ROWS, Split, originals_of, row_hashes
 
-FEWEST_ROWS = 10
 CHUNK_VALUES = 4_000_000
 MOST_RESIDENT_BYTES = 2**30  # on a CPU; larger data is read from where it lies, a batch at a time
 # Stored checkpoints hold a hash of these fields. The others follow from the rows and the settings.
@@ -51,40 +50,29 @@ def image_schema(images: Images, likelihood: str) -> ImageSchema:
     )
 
 
-@dataclass(frozen=True)
-class Split:
-    """Indices of the rows that move the weights, that stop the run, and that calibrate it."""
-
-    training: Array
-    validation: Array
-    calibration: Array
-
-    @classmethod
-    def of(cls, count: int, seed: int) -> Self:
-        order = np.random.default_rng(seed).permutation(count)
-        tenth = max(2, count // 10)
-        calibration, validation, training = np.split(
-            order, np.cumsum([min(tenth, 10_000), min(tenth, 2000)])
-        )
-        return cls(training, np.sort(validation), np.sort(calibration))
-
-
 class Dataset:
     """Reads every row once on construction, to refuse bad ones and to take a fingerprint."""
 
-    def __init__(self, data: Table | Images, schema: Schema, seed: int) -> None:
+    def __init__(
+        self, data: Table | Images, schema: Schema, seed: int, copies_together: bool = True
+    ) -> None:
         if len(data) < FEWEST_ROWS:
             raise InputError(f"training needs at least {FEWEST_ROWS} rows, and got {len(data)}")
         self.data, self.schema, self._codec = data, schema, rows_of(schema)
         self.feature_map = feature_map_of(schema)
-        self.split = Split.of(len(data), seed)
+        self.chunk_rows = max(1, CHUNK_VALUES // schema.width)
         self.binarised = schema.traits.binary and not schema.has_gaps
-        self.has_gaps = False
+        self.has_gaps, hashes = False, []
         digest = hashlib.sha256(schema.model_dump_json(include=_FINGERPRINTED).encode())
         for chunk in self.chunks():
             digest.update(chunk.data)
             self.has_gaps |= bool(np.isnan(chunk).any())
+            hashes.append(row_hashes(chunk))
         self.fingerprint = digest.hexdigest()
+        originals = np.arange(len(data))
+        if copies_together:
+            originals = originals_of(np.concatenate(hashes), self.rows, self.chunk_rows)
+        self.split = Split.of(originals, seed)
 
     def rows(self, index: Array | slice) -> Array:
         return self._codec.from_data(self.data.take(index))
@@ -105,10 +93,9 @@ class Dataset:
         return self.feature_map.features(self.rows(index))
 
     def chunks(self) -> Iterator[Array]:
-        size = max(1, CHUNK_VALUES // self.schema.width)
-        for start in range(0, len(self.data), size):
+        for start in range(0, len(self.data), self.chunk_rows):
             try:
-                yield self.rows(slice(start, start + size))
+                yield self.rows(slice(start, start + self.chunk_rows))
             except RowError as error:
                 raise error.shifted(start) from None
 

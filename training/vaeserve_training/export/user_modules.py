@@ -25,7 +25,8 @@ from vaeserve_model.nn.priors import StandardNormal
 from vaeserve_model.nn.row import Observation, RowLikelihood
 from vaeserve_model.nn.vae import VAE
 from vaeserve_training.data.columns import likelihood_named
-from vaeserve_training.data.dataset import FEWEST_ROWS, image_schema
+from vaeserve_training.data.dataset import image_schema
+from vaeserve_training.data.split import FEWEST_ROWS
 from vaeserve_training.export.package import package
 from vaeserve_training.report.page import with_report
 

@@ -103,17 +103,21 @@ class Checkpoint:
 
 
 def settings_to_resume(path: Path, settings: Settings) -> Settings:
-    """A run that the first release began goes on with that release's likelihoods."""
+    """A run that the first release began goes on with that release's likelihoods and split."""
     # `Checkpoint.load` says what is wrong with a file that cannot be read.
     with (
         suppress(OSError, SafetensorError, KeyError, TypeError, ValueError),
         safe_open(path, "pt") as file,
     ):
-        if _settings_in(file.metadata()).likelihood == "simple":
+        then = _settings_in(file.metadata())
+        settings = settings.changed(copies_together=then.copies_together)
+        if then.likelihood == "simple":
             return settings.simplified()
     return settings
 
 
 def _settings_in(metadata: Mapping[str, str]) -> Settings:
     settings = Settings.model_validate_json(metadata["settings"])
-    return settings.simplified() if metadata["format_version"] == "1" else settings
+    if metadata["format_version"] == "1":
+        return settings.simplified().changed(copies_together=False)
+    return settings
