@@ -1,5 +1,6 @@
 """The types that every layer passes around."""
 
+import math
 from typing import Any, Self
 
 from numpy.typing import NDArray
@@ -33,3 +34,11 @@ class Frozen(BaseModel):
         raise InputError(
             f"{flag} {error['msg'].removeprefix('Input ')}, not {quote(error['input'])}"
         )
+
+
+def surely_finite(fields: Fields) -> bool:
+    """A quick test. It also fails for finite values whose sum overflows."""
+    total = 0.0
+    for values in fields.values():  # on a few values, NumPy's cost for each call is most of it
+        total += sum(values.ravel().tolist()) if values.size <= 64 else float(values.sum())
+    return math.isfinite(total)

@@ -71,3 +71,13 @@ def orders(rows=3000, seed=0):
     )
     frame.loc[trade & (random.random(rows) < 0.4), ["rating", "courier"]] = None
     return frame
+
+
+def shipments(rows=8000, seed=0):
+    """Related columns in very different units, and a long tail of rare towns."""
+    numbers = measurements(rows, 5, seed) * [0.001, 1, 1, 1e5, 1e5]
+    random = np.random.default_rng(seed + 1000)
+    frame = pd.DataFrame(numbers, columns=["tiny", "left", "right", "huge", "vast"])
+    frame["age"] = (80 * random.beta(1, 3, rows)).round(1)
+    frame["town"] = [f"town {number}" for number in random.zipf(1.8, rows)]
+    return frame

@@ -20,6 +20,7 @@ class Settings(Frozen):
     likelihood: str = "auto"
     posterior: Literal["diagonal", "full"] = "diagonal"
     prior: Literal["normal", "mixture"] = "normal"
+    contamination: float = Field(0.0, ge=0, le=0.5)
     objective: Literal["elbo", "iwae"] = "elbo"
     train_samples: int | None = Field(None, ge=1, le=1000)
     beta: float = Field(1.0, ge=0, allow_inf_nan=False)

@@ -16,6 +16,7 @@ from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, TrainingError
 from vaeserve_training.data import columns
 from vaeserve_training.data.dataset import Dataset, image_schema
+from vaeserve_training.data.screening import screened
 from vaeserve_training.export.copying import copying_of
 from vaeserve_training.export.package import package
 from vaeserve_training.fit.building import build
@@ -48,6 +49,8 @@ def train(
             settings = settings_to_resume(checkpoint_path(destination), settings)
         schema, decisions = _describe(data, settings)
         dataset = Dataset(data, schema, settings.seed, settings.copies_together)
+        if settings.contamination:
+            dataset.split = screened(dataset, settings.contamination)
         design = Design.of(settings, schema, len(dataset.split.training))
         vae = build(dataset, design, settings)
         vae.mixed_precision = mixes_precision(settings, schema, ranks.device)
@@ -75,13 +78,14 @@ def train(
         finish(vae, dataset, settings, most_steps=max(50, progress.steps))
     with display.waiting("Exporting to ONNX, checking and calibrating"):
         held_out = dataset.held_out(dataset.split.calibration)
-        made = settings.model_dump(mode="json", exclude={"device"}) | asdict(design)
+        made = settings.model_dump(mode="json", exclude={"device", "copies_together"}) | asdict(
+            design
+        )
         made |= made.pop("patience")
         del made["side_patience"]
         if settings.prior == "normal":
             del made["components"]
-        validation = dataset.held_out(dataset.split.validation)
-        bundle, runtime = package(vae, schema, held_out, made, validation)
+        bundle, runtime = package(vae, schema, held_out, made, dataset)
         assert bundle.manifest.held_out
         figures = bundle.manifest.held_out.changed(closer=copying_of(runtime, dataset))
         manifest = bundle.manifest.changed(held_out=figures, ending=progress.ending)

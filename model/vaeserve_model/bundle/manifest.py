@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from vaeserve_model.data.bins import Baseline
 from vaeserve_model.data.schema import Schema
 from vaeserve_model.types import Frozen
 
@@ -38,13 +39,7 @@ class HeldOut(Frozen):
 class Calibration(Frozen):
     scores: tuple[float, ...] = Field(description="The held-out rows' ELBOs, ascending.")
     usual_surprise: tuple[float, ...] = Field(description="Each feature's held-out median.")
-
-
-class AnomalyScale(Frozen):
-    parts: dict[str, tuple[float, float]] = Field(
-        description="Each part's median on ordinary rows, and from there to its 90th percentile."
-    )
-    scores: tuple[float, ...] = Field(description="The held-out rows' anomaly scores, ascending.")
+    anomaly_scores: tuple[float, ...] = Field((), description="The held-out rows', ascending.")
 
 
 class Manifest(Frozen):
@@ -58,9 +53,10 @@ class Manifest(Frozen):
         description="The likelihood's parameters and, for a table, what each entry belongs to."
     )
     values_per_draw: int = Field(gt=0, description="The decoder's activations; sizes the chunks.")
+    draws_per_alarm: int = Field(1, gt=0, description="The draws that an anomaly score is worth.")
     settings: dict[str, Any] = Field(description="How the model was made.")
     ending: str | None = Field(None, description="Why training stopped.")
     held_out: HeldOut | None = None
     calibration: Calibration | None = None
-    anomaly: AnomalyScale | None = None
+    baseline: Baseline | None = None
     files: dict[str, str] = Field(default_factory=dict, description="Each file's SHA-256.")

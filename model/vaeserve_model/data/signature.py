@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from vaeserve_model.data.bins import Baseline
 from vaeserve_model.data.feature_map import feature_map_of
 from vaeserve_model.data.rows import ImageRows, Numbers
 from vaeserve_model.data.schema import Schema, TableSchema
@@ -15,8 +16,9 @@ class Signature:
         latent_dim: int,
         posterior: str,
         parameters: Mapping[str, Sequence[str]],
+        baseline: Baseline | None = None,
     ) -> None:
-        self.schema, self.latent_dim = schema, latent_dim
+        self.schema, self.latent_dim, self.baseline = schema, latent_dim, baseline
         self.posterior, self.parameters = posterior, parameters
         self.feature_map = feature_map_of(schema)
         self.rows, self.latents = rows_of(schema), Numbers(latent_dim)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from vaeserve_model.bundle.manifest import HeldOut, Latent
+from vaeserve_model.data.bins import Baseline
 from vaeserve_model.data.column import ColumnSummary
 from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.inference.limits import Limits
@@ -42,6 +43,7 @@ class ModelDescription(Frozen):
     latents: tuple[Latent, ...]
     held_out: HeldOut | None
     held_out_quantiles: tuple[float, ...] = Field(description="Of the ELBO, at 0%, 1%, ... 100%.")
+    baseline: Baseline | None = Field(description="What /drift compares rows with.")
     can_refine: bool
     device: Literal["cpu", "cuda"] = Field(description="The device really in use.")
     device_reason: str
@@ -71,6 +73,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         latents=manifest.latents,
         held_out=manifest.held_out,
         held_out_quantiles=tuple(scores[place] for place in places),
+        baseline=manifest.baseline,
         can_refine="refine" in runtime.sessions,
         device="cuda" if runtime.device == "cuda" else "cpu",
         device_reason=runtime.device_reason,

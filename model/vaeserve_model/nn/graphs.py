@@ -62,13 +62,11 @@ class Rescore(Graph):
 
 
 class Anomaly(Graph):
-    """What the anomaly score needs beside the ELBO."""
+    """It takes what `Score` gave for the same rows."""
 
-    def forward(self, x: Tensor) -> Outputs:
-        assert self.vae.crowd is not None
-        likelihood = self.vae.likelihood
-        jacobian = likelihood.log_jacobian(likelihood.observe(x))
-        return {"log_jacobian": jacobian, "distance": self.vae.crowd.forward(x)}
+    def forward(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Outputs:
+        assert self.vae.alarm is not None
+        return {"anomaly_score": self.vae.alarm.forward(x, per_feature, kl)}
 
 
 class Impute(Graph):

@@ -86,13 +86,10 @@ class RowLikelihood(nn.Module):
             return cells
         return torch.where(seen.known.unsqueeze(1), cells, seen.otherwise)
 
-    def log_jacobian(self, seen: Observation) -> Tensor:
-        """[rows]: summed over the known features."""
-        assert seen.known is not None
-        masks = self._split(seen.known.float(), self.sizes)
-        parts = [block.log_jacobian(x) for block, x in zip(self.blocks, seen.values, strict=True)]
-        pairs = zip(parts, masks, strict=True)
-        return _join([mask * (0.0 if part is None else part) for part, mask in pairs]).sum(1)
+    def log_bonus(self, seen: Observation) -> Tensor:
+        """[rows, features], in the features' own order."""
+        pairs = zip(self.blocks, seen.values, strict=True)
+        return self.in_feature_order(_join([block.log_bonus(x) for block, x in pairs]))
 
     def expectation(self, raw: Tensor) -> Tensor:
         """What may be averaged over z: each mean, or each category's chance, in block order."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.nn.crowd import Crowd
+from vaeserve_model.nn.alarms import PictureAlarm, TableAlarm
 from vaeserve_model.nn.gap_pattern import GapPattern
 from vaeserve_model.nn.likelihoods import Noise
 from vaeserve_model.nn.posteriors import Posterior
@@ -53,10 +53,10 @@ class VAE(nn.Module):
         self.latent, self.posterior = latent, posterior
         self.prior, self.likelihood = prior, likelihood
         self.encoder, self.decoder, self.gap_encoder = encoder, decoder, gap_encoder
-        # A table's model gets these once the rest is fitted.
+        # These come once the rest is fitted, and the first two only for a table.
         self.proposal: Proposal | None = None
         self.gap_pattern: GapPattern | None = None
-        self.crowd: Crowd | None = None
+        self.alarm: TableAlarm | PictureAlarm | None = None
         self.mixed_precision = False  # for the networks alone: the bound is always float32
 
     def encode(self, seen: Observation) -> Posterior:
@@ -87,6 +87,12 @@ class VAE(nn.Module):
         for_features = Noise(noise.normal[:, self.latent :], noise.uniform[:, 1:])
         z = self.prior.sample(for_prior, temperature)
         return self.likelihood.sample(self.decode(z), for_features), z
+
+    def fresh_samples(self, rows: int) -> tuple[Tensor, Tensor]:
+        """`sample`, with noise from torch's own generator."""
+        width = sum(self.likelihood.sizes)
+        noise = Noise(torch.randn(rows, self.latent + width), torch.rand(rows, 1 + width))
+        return self.sample(noise, torch.ones(1))
 
     def decode(self, z: Tensor) -> Tensor:
         """[..., latent] -> [..., outputs]"""

@@ -12,6 +12,7 @@ from vaeserve_model.types import Array
 
 EMPTY_BIN = 0.25  # the rows that a bin with none is taken to hold, and each tail too
 HARD_END = 8.0  # how much further the scores of a frequent least or greatest value reach
+OUTERMOST = 10  # the values at an end that show how its tail thins out
 FARTHEST_SCORE = 30.0  # past an end, for a value that is drawn
 
 
@@ -24,8 +25,11 @@ class Warp(nn.Module):
 
     def __init__(self, x: Tensor, grids: Sequence[Grid]) -> None:
         super().__init__()
-        pairs = zip(x.T.double().numpy(), grids, strict=True)
-        columns = [_knots(_histogram(values, grid), grid.step) for values, grid in pairs]
+        tame = [_tame(*pair) for pair in zip(x.T.double().numpy(), grids, strict=True)]
+        columns = [
+            _knots(adaptive_histogram(values, grid.step), grid.step)
+            for values, grid in zip(tame, grids, strict=True)
+        ]
         self.depth = max(len(knots) - 2 for knots in columns).bit_length()
         # Each column fills the same room in one flat table, by repeating its last bin.
         bins = [_bins(knots, grid.step) for knots, grid in zip(columns, grids, strict=True)]
@@ -38,22 +42,23 @@ class Warp(nn.Module):
         ends = torch.tensor(np.array([knots[[0, -1]] for knots in columns])).permute(2, 1, 0)
         self.low, self.high = (nn.Buffer(end.clone()) for end in ends[0])
         self.lowest, self.highest = (nn.Buffer(end.clone()) for end in ends[1])
-        # The unit of distance beyond the ends.
-        self.reach = nn.Buffer((self.high - self.low) / 8)
+        reaches = torch.tensor([_reaches(*pair) for pair in zip(tame, grids, strict=True)]).double()
+        self.low_reach, self.high_reach = (nn.Buffer(reach.clone()) for reach in reaches.T)
 
     def forward(self, x: Tensor) -> Tensor:
         inside = x.maximum(self.low).minimum(self.high)
         at = self._find(self.edge, inside)
         score = self.score[at] + self.slope[at] * (inside - self.edge[at])
-        beyond = (x - inside) / self.reach
+        beyond = (x - inside) / self._reach(x < inside)
         return score + beyond.sign() * (1 + beyond.abs()).log()
 
     def interval(self, x: Tensor, step: Tensor) -> tuple[Tensor, Tensor]:
         """The lowest score of the values within half a step of `x`, and their scores' width."""
         lower, upper = self(torch.stack([x - step / 2, x + step / 2]))
         # Far out, the two scores are one number, so the width comes from the slope.
-        distance = self.reach + (self.low - x).maximum(x - self.high)
-        width = torch.where(distance > self.reach + 1e6 * step, step / distance, upper - lower)
+        distance = (self.low - x).maximum(x - self.high)
+        slope = 1 / (self._reach(x < self.low) + distance)
+        width = torch.where(distance > 1e6 * step, step * slope, upper - lower)
         return lower.float(), width.float().clamp(min=1e-30)
 
     def restore(self, score: Tensor) -> Tensor:
@@ -62,13 +67,17 @@ class Warp(nn.Module):
         inside = self.within(score)
         at = self._find(self.score, inside)
         beyond = score - inside
-        tail = beyond.sign() * self.reach * (beyond.abs().clamp(max=FARTHEST_SCORE).exp() - 1)
+        reaches = beyond.abs().clamp(max=FARTHEST_SCORE).exp() - 1
+        tail = beyond.sign() * reaches * self._reach(beyond < 0)
         within = self.value[at] + self.run[at] * (inside - self.score[at])
         return torch.where(beyond.abs() > 0, tail + self.low.where(beyond < 0, self.high), within)
 
     def within(self, score: Tensor) -> Tensor:
         """The nearest score of the training range."""
         return score.maximum(self.lowest).minimum(self.highest)
+
+    def _reach(self, below: Tensor) -> Tensor:
+        return torch.where(below, self.low_reach, self.high_reach)
 
     def _find(self, starts: Tensor, values: Tensor) -> Tensor:
         """Each value's bin, by a binary search, since `searchsorted` does not export."""
@@ -79,9 +88,19 @@ class Warp(nn.Module):
         return at
 
 
-def _histogram(values: Array, grid: Grid) -> Histogram:
-    tame = values[(values >= grid.low) & (values <= grid.high)]
-    return adaptive_histogram(tame if len(tame) else np.array([grid.low]), grid.step)
+def _tame(values: Array, grid: Grid) -> Array:
+    tame = np.sort(values[(values >= grid.low) & (values <= grid.high)])
+    return tame if len(tame) else np.array([grid.low])
+
+
+def _reaches(values: Array, grid: Grid) -> list[np.float64]:
+    """The unit of distance beyond each end: the mean excess of the outermost of sorted values.
+
+    Ages crowd against 0, so -5 is far out, where five years past the oldest is not.
+    """
+    ends = values[: OUTERMOST + 1], values[::-1][: OUTERMOST + 1]
+    least = max(grid.step, (values[-1] - values[0]) / 200)
+    return [np.abs(end - end[-1]).mean().clip(min=least) for end in ends]
 
 
 def _knots(histogram: Histogram, step: float) -> Array:

@@ -12,6 +12,7 @@ from vaeserve_model.errors import BundleError, DeviceError, first_line
 from vaeserve_model.runtime import reference
 from vaeserve_model.runtime.devices import DeviceSettings, choose_device, open_session
 from vaeserve_model.runtime.draws import even_draws, stream
+from vaeserve_model.runtime.p_values import PValues
 from vaeserve_model.runtime.sessions import SHARED_INPUTS, BoundSession, Session, bucket
 from vaeserve_model.types import Array, Fields
 
@@ -28,19 +29,17 @@ class Runtime(Signature):
         settings = settings or DeviceSettings()
         self.manifest = manifest = bundle.manifest
         super().__init__(
-            manifest.data, len(manifest.latents), manifest.posterior, manifest.parameters
+            manifest.data,
+            len(manifest.latents),
+            manifest.posterior,
+            manifest.parameters,
+            manifest.baseline,
         )
         order = np.argsort([-latent.kl for latent in manifest.latents], kind="stable")
         self.latent_order = order
         # The cache must not refer to `self`: a cycle would keep a replaced model in memory.
         self.draws = lru_cache(16)(lambda count, seed: even_draws(count, order, stream(seed)))
-        if manifest.calibration:
-            scores, slack = np.array(manifest.calibration.scores), 1e-4
-            if manifest.anomaly:
-                scores, slack = -np.array(manifest.anomaly.scores[::-1]), 2e-3
-            # A row equal to a held-out one must tie with it, however each was rounded.
-            self._thresholds = (scores - slack - 1e-5 * np.abs(scores)).astype(np.float32)
-            self._p_values: Array = np.arange(1, len(scores) + 2) / (len(scores) + 1)
+        self.p_values = manifest.calibration and PValues(manifest.calibration)
 
         started = time.perf_counter()
         cuda, self.device_reason = choose_device(bundle.files["encode.onnx"], settings)
@@ -66,14 +65,6 @@ class Runtime(Signature):
         self.seconds_per_draw, self.seconds_per_encoding = self._warm_up(cases)
         self.timings = {"load": loaded - started, "check": checked - loaded}
         self.timings["warm"] = time.perf_counter() - checked
-
-    def p_value(self, typicality: Array) -> Array:
-        """(1 + the held-out rows that are no more typical) / (1 + the held-out rows)
-
-        `typicality` is minus the anomaly score or, for a model that has none, the ELBO.
-        """
-        lower: Array = self._thresholds.searchsorted(typicality, "right")
-        return self._p_values[lower]
 
     def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps | Fields]) -> Steps:
         """Do `work` on consecutive slices of `count` rows that each cost `draws`, and join them."""

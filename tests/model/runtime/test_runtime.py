@@ -141,9 +141,9 @@ def test_a_merely_large_cell_does_not_stop_imputation(plain, spend):
 
 
 def test_a_p_value_is_the_conformal_rank(plain):
-    scores = -np.array(plain.manifest.anomaly.scores[::-1], np.float32)
+    scores = -np.array(plain.manifest.calibration.anomaly_scores[::-1], np.float32)
     asked = np.r_[scores[0] - 1, scores[0], scores[-1] + 1]
-    assert_allclose(plain.p_value(asked) * (len(scores) + 1), [1, 2, len(scores) + 1])
+    assert_allclose(plain.p_values.of(asked) * (len(scores) + 1), [1, 2, len(scores) + 1])
 
 
 def test_a_data_sets_means_do_not_depend_on_how_it_is_cut(plain, rows):

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from vaeserve_model.data.column import ColumnSummary
 from vaeserve_model.data.feature_map import feature_map_of
-from vaeserve_model.data.schema import ImageSchema, Schema
+from vaeserve_model.data.schema import ImageSchema, Schema, TableSchema
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.data.signature import rows_of
 from vaeserve_model.errors import InputError, RowError
@@ -19,6 +20,7 @@ from vaeserve_model.types import Array
 from vaeserve_training.data.columns import likelihood_named
 from vaeserve_training.data.split import FEWEST_ROWS, Split, originals_of, row_hashes
 
+MOST_TYPICAL_ROWS = 50_000
 CHUNK_VALUES = 4_000_000
 MOST_RESIDENT_BYTES = 2**30  # on a CPU; larger data is read from where it lies, a batch at a time
 # Stored checkpoints hold a hash of these fields. The others follow from the rows and the settings.
@@ -73,6 +75,7 @@ class Dataset:
         if copies_together:
             originals = originals_of(np.concatenate(hashes), self.rows, self.chunk_rows)
         self.split = Split.of(originals, seed)
+        self.distinct = np.flatnonzero(originals == np.arange(len(data)))
 
     def rows(self, index: Array | slice) -> Array:
         return self._codec.from_data(self.data.take(index))
@@ -85,6 +88,37 @@ class Dataset:
                 rows.dtype
             )
         return rows
+
+    def typical_rows(self) -> Array:
+        """A random part of the file, less any copies."""
+        most = min(MOST_TYPICAL_ROWS, max(1000, self.chunk_rows))
+        return self.rows(np.sort(np.random.default_rng(0).permutation(self.distinct)[:most]))
+
+    def as_fresh(self, rows: Array) -> Array:
+        """Held-out rows as they would be had the file lacked them: their own labels are unseen."""
+        rows = rows.copy()
+        for place, (lone, unseen) in self._lone_labels.items():
+            rows[np.isin(rows[:, place], lone), place] = unseen
+        return rows
+
+    @property
+    def novelty(self) -> dict[str, float]:
+        """A column with labels of one row will bring more, each about half as likely as those."""
+        return {self.schema.names[place]: 0.5 / len(self.distinct) for place in self._lone_labels}
+
+    @cached_property
+    def _lone_labels(self) -> dict[int, tuple[Array, float]]:
+        """By column: the categories that only one row has, and a value that is no category."""
+        found = {}
+        if isinstance(self.data, Table) and isinstance(self.schema, TableSchema):
+            for place, column in enumerate(self.schema.columns):
+                if column.categories:
+                    values, counts = np.unique(
+                        self.data.read(column)[self.distinct], return_counts=True
+                    )
+                    if len(lone := values[(counts == 1) & ~np.isnan(values)]):
+                        found[place] = lone, column.categories[0] - 1
+        return found
 
     def held_out_features(self, index: Array) -> Array:
         return self.feature_map.features(self.held_out(index))

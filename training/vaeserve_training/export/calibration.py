@@ -3,37 +3,40 @@
 import numpy as np
 import torch
 
-from vaeserve_model.bundle.manifest import AnomalyScale, Calibration, HeldOut, Latent, Manifest
-from vaeserve_model.errors import RowError, TrainingError
-from vaeserve_model.inference.estimators.anomaly import anomaly_parts, combined
+from vaeserve_model.bundle.manifest import Calibration, HeldOut, Latent, Manifest
+from vaeserve_model.data.bins import Baseline, Bins
+from vaeserve_model.data.schema import Schema, TableSchema
+from vaeserve_model.errors import TrainingError
+from vaeserve_model.inference.estimators.bounds import LOWEST
 from vaeserve_model.inference.estimators.surprise import has_usual_surprise
 from vaeserve_model.inference.evaluation import Evaluation
 from vaeserve_model.inference.operations import Elbo
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime, finish
-from vaeserve_model.types import Array, Fields
+from vaeserve_model.runtime.p_values import PValues
+from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime
+from vaeserve_model.types import Array
 
 SURPRISE_DRAWS = 500_000  # spent on finding each feature's usual surprise
-LEAST_SPREAD = {"improbability": 0.5, "distance": 0.1}  # where most rows are alike
 
 
-def calibrated(runtime: Runtime, rows: Array, validation: Array | None) -> Manifest:
-    """The runtime's manifest, with the held-out figures and the calibration filled in."""
-    try:
-        figures = {"held_out": _held_out(runtime, rows), "calibration": _calibrate(runtime, rows)}
-        if validation is not None and "anomaly" in runtime.sessions:
-            figures["anomaly"] = _anomaly_scale(runtime, rows, validation)
-    except RowError:
-        raise TrainingError(
-            "a held-out row is too extreme to score; is a marker such as 1e30 meant for --missing?"
-        ) from None
-    return runtime.manifest.model_copy(update=figures)
+def calibrated(runtime: Runtime, rows: Array, fresh: Array, typical: Array) -> Manifest:
+    """The runtime's manifest, with all that it learns from rows.
+
+    `fresh` are the held-out `rows` as new ones would be, and `typical` any of the whole file's.
+    """
+    calibration = _calibrate(runtime, rows, fresh)
+    return runtime.manifest.changed(
+        held_out=_held_out(runtime, rows),
+        calibration=calibration,
+        baseline=_baseline(runtime.schema, typical, calibration),
+    )
 
 
 @torch.no_grad()
 def latents_of(vae: VAE, rows: Array) -> tuple[Latent, ...]:
     posteriors = [
-        vae.encode(vae.likelihood.observe(x)) for x in torch.tensor(rows[:2000]).split(100)
+        vae.encode(vae.likelihood.observe(x))
+        for x in torch.tensor(_random_part(rows, 2000)).split(100)
     ]
     mean = torch.cat([q.mean for q in posteriors]).double()
     variance = torch.cat([q.variance() for q in posteriors]).double()
@@ -55,29 +58,33 @@ def _held_out(runtime: Runtime, rows: Array) -> HeldOut:
     )
 
 
-def _calibrate(runtime: Runtime, rows: Array) -> Calibration:
+def _calibrate(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
     """Scores come from the served graphs with the default options, exactly as a request's do."""
-    scores = np.sort(Elbo().run(runtime, rows)["elbo"])
+    scores = Elbo().run(runtime, fresh)
+    if scores["elbo"].min() <= LOWEST:
+        raise TrainingError(
+            "a held-out row is too extreme to score; is a marker such as 1e30 meant for --missing?"
+        )
     explain = Elbo(explain=True)
-    some = rows[:: len(rows) // min(256, 10 + SURPRISE_DRAWS // explain.passes(runtime)) + 1]
+    some = _random_part(rows, min(256, 10 + SURPRISE_DRAWS // explain.passes(runtime)))
     surprise = np.ma.array(
         explain.run(runtime, some)["surprise"], mask=~has_usual_surprise(runtime, some)
     )
-    usual = np.ma.median(surprise, axis=0).filled(0)  # type: ignore[no-untyped-call]
-    return Calibration(scores=tuple(scores.tolist()), usual_surprise=tuple(usual.tolist()))
+    return Calibration(
+        scores=np.sort(scores["elbo"]).tolist(),
+        usual_surprise=np.ma.median(surprise, axis=0).filled(0).tolist(),  # type: ignore[no-untyped-call]
+        anomaly_scores=np.sort(scores.get("anomaly_score", [])).tolist(),
+    )
 
 
-def _anomaly_scale(runtime: Runtime, rows: Array, validation: Array) -> AnomalyScale:
-    """Other rows set the parts' scales, so that those that calibrate are like any fresh ones."""
+def _baseline(schema: Schema, typical: Array, calibration: Calibration) -> Baseline:
+    columns = schema.columns if isinstance(schema, TableSchema) else ()
+    return Baseline(
+        columns=[*map(Bins.of, typical.T, columns)],
+        overall=Bins.of(PValues(calibration).of_held_out()),
+    )
 
-    def parts_of(rows: Array) -> Fields:
-        x, eps = runtime.feature_map.features(rows), runtime.draws(DEFAULT_SAMPLES, 0)
-        return finish(
-            runtime.in_chunks(len(x), len(eps), lambda some: anomaly_parts(runtime, x[some], eps))
-        )
 
-    scales = {}
-    for name, values in parts_of(validation).items():
-        usual, high = np.quantile(values, [0.5, 0.9]).tolist()
-        scales[name] = usual, max(high - usual, LEAST_SPREAD[name])
-    return AnomalyScale(parts=scales, scores=np.sort(combined(parts_of(rows), scales)).tolist())
+def _random_part(rows: Array, count: int) -> Array:
+    """Held-out rows stand in the file's order, which may be sorted or go in a cycle."""
+    return rows[np.random.default_rng(0).permutation(len(rows))[:count]]

@@ -43,7 +43,7 @@ class Converter:
             kinds.append(graphs.Impute)
         if self.vae.gap_pattern is not None:
             kinds.append(graphs.Gaps)
-        if self.vae.crowd is not None:
+        if self.vae.alarm is not None:
             kinds.append(graphs.Anomaly)
         return {kind.__name__.lower(): kind(self.vae) for kind in kinds}
 
@@ -108,6 +108,8 @@ class Converter:
             "rate": torch.full((rows, 1), 0.25),
             "cooling": torch.tensor([0.5]),
         }
+        scores = graphs.Score(vae)(inputs["x"], inputs["eps"])
+        inputs |= {name: scores[name] for name in ("per_feature", "kl")}
         if isinstance(self.schema, TableSchema):
             each = rows, graphs.Impute.CANDIDATES
             inputs |= {

@@ -13,6 +13,7 @@ from vaeserve_model.bundle.folder import REFERENCE, WEIGHTS, Bundle
 from vaeserve_model.bundle.manifest import Manifest
 from vaeserve_model.data.feature_map import feature_map_of
 from vaeserve_model.data.schema import Schema
+from vaeserve_model.nn.alarms import TableAlarm
 from vaeserve_model.nn.posteriors import Full
 from vaeserve_model.nn.priors import Mixture
 from vaeserve_model.nn.vae import VAE
@@ -20,8 +21,11 @@ from vaeserve_model.runtime import reference
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
+from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.export.calibration import calibrated, latents_of
 from vaeserve_training.export.graphs import Converter, require_agreement
+
+CHEAP_VALUES = 4  # of a comparison with the crowd, which take as long as one of the decoder's
 
 logger = logging.getLogger("vaeserve")
 
@@ -31,9 +35,9 @@ def package(
     schema: Schema,
     held_out: Array,
     settings: Mapping[str, Any],
-    validation: Array | None = None,
+    dataset: Dataset | None = None,
 ) -> tuple[Bundle, Runtime]:
-    """`validation` are other rows that did not train, which a model with a crowd needs."""
+    """Without the `dataset` that trained it, the held-out rows stand for that too."""
     vae.cpu().eval().requires_grad_(False)
     vae.mixed_precision = False
     converter = Converter(vae, schema)
@@ -51,20 +55,26 @@ def package(
     files[WEIGHTS] = save({k: v.contiguous().clone() for k, v in vae.state_dict().items()})
 
     features = feature_map_of(schema).features(held_out)
+    values_per_draw = _values_per_draw(vae, schema)
+    compared = vae.alarm.crowd.points.numel() if isinstance(vae.alarm, TableAlarm) else 0
     manifest = Manifest(
         data=schema,
         latents=latents_of(vae, features),
         posterior="full" if vae.posterior is Full else "diagonal",
         prior="mixture" if isinstance(vae.prior, Mixture) else "normal",
         parameters=_parameters(vae, schema),
-        values_per_draw=_values_per_draw(vae, schema),
+        values_per_draw=values_per_draw,
+        draws_per_alarm=1 + compared // (CHEAP_VALUES * values_per_draw),
         settings=dict(settings),
     )
     bundle = Bundle(manifest, files)
     runtime = Runtime(bundle, DeviceSettings(device="cpu"))
     # The model's own samples are the reference; real rows may take other branches.
     require_agreement(runtime.sessions, [converter.case_of_rows(features[:64])])
-    return replace(bundle, manifest=calibrated(runtime, held_out, validation)), runtime
+    fresh = dataset.as_fresh(held_out) if dataset else held_out
+    typical = dataset.typical_rows() if dataset else held_out
+    bundle = replace(bundle, manifest=calibrated(runtime, held_out, fresh, typical))
+    return bundle, runtime
 
 
 def _parameters(vae: VAE, schema: Schema) -> dict[str, tuple[str, ...]]:

@@ -26,8 +26,9 @@ from vaeserve_model.nn.row import Observation, RowLikelihood
 from vaeserve_model.nn.vae import VAE
 from vaeserve_training.data.columns import likelihood_named
 from vaeserve_training.data.dataset import image_schema
-from vaeserve_training.data.split import FEWEST_ROWS
+from vaeserve_training.data.split import FEWEST_ROWS, MOST_VALIDATION_ROWS
 from vaeserve_training.export.package import package
+from vaeserve_training.fit.alarms import alarm_for
 from vaeserve_training.report.page import with_report
 
 LIKELIHOODS = ("bernoulli", "bernoulli-logits", "unit-gaussian", "gaussian")
@@ -62,6 +63,9 @@ def export(modules: Modules, data: Table | Images, destination: Path) -> None:
     with torch.no_grad():
         vae = _UserVAE(modules, schema, torch.tensor(rows))
     try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            vae.alarm = alarm_for(vae, schema, rows[:MOST_VALIDATION_ROWS])
         settings = {"architecture": "exported", "likelihood": modules.likelihood}
         bundle, runtime = package(vae, schema, rows, settings)
     except Exception as error:  # the user's code and the exporter raise errors of every kind

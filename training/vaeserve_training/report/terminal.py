@@ -52,6 +52,10 @@ class Display:
                 "The bundle records this range, and scoring applies it"
             )
         split = dataset.split
+        if unused := len(dataset.data) - sum(map(len, vars(split).values())):
+            self.say(
+                f"{unused:,} rows are set aside, as copies of held-out rows or for --contamination"
+            )
         self.say(
             f"{len(split.training):,} rows to train, {len(split.validation):,} to validate and "
             f"{len(split.calibration):,} to calibrate. Model: {design.architecture}, "

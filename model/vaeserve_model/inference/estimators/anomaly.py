@@ -1,28 +1,21 @@
-"""How unusual a row of a table is: its cells do not go together, or it lies far from the crowd.
-
-The ELBO of a close fit is a poor alarm, since it mostly says whether cells hit frequent values.
-"""
-
-from collections.abc import Mapping
-
-import numpy as np
+"""How unusual a row is. `nn/alarms.py` has the formulas."""
 
 from vaeserve_model.inference.estimators.bounds import bounds
 from vaeserve_model.runtime.runtime import Runtime, Steps
 from vaeserve_model.types import Array, Fields
 
 
-def anomaly_parts(runtime: Runtime, x: Array, eps: Array, elbo: Array | None = None) -> Steps:
-    """For one chunk of features, whose `elbo` the caller may have already."""
+def anomaly(runtime: Runtime, x: Array, eps: Array, plain: Fields | None) -> Steps:
+    """For one chunk of features. `plain` has their bounds, if the caller did not refine them.
+
+    Refinement makes every row look likelier than the rows that calibrated the score.
+    """
     timeless = runtime.feature_map.timeless(x)
-    if elbo is None or timeless is not x:
-        elbo = (yield from bounds(runtime, timeless, eps))["elbo"]
-    found = runtime.run("anomaly", x=timeless)
-    return {"improbability": found["log_jacobian"] - elbo, "distance": found["distance"]}
+    if plain is None or timeless is not x:
+        plain = yield from bounds(runtime, timeless, eps)
+    inputs = {"x": timeless, "per_feature": plain["per_feature"], "kl": plain["kl"]}
 
+    def run(chunk: slice) -> Fields:
+        return runtime.run("anomaly", **{name: values[chunk] for name, values in inputs.items()})
 
-def combined(parts: Fields, scales: Mapping[str, tuple[float, float]]) -> Array:
-    """The larger part, where each is 0 at its median on ordinary rows and 1 at its 90th centile."""
-    scaled = [(parts[name] - usual) / spread for name, (usual, spread) in scales.items()]
-    score: Array = np.maximum(*scaled)
-    return score
+    return (yield from runtime.in_chunks(len(x), runtime.manifest.draws_per_alarm, run))

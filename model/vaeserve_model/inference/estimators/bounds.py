@@ -9,7 +9,10 @@ import numpy as np
 
 from vaeserve_model.runtime.draws import error_factor
 from vaeserve_model.runtime.runtime import Runtime, Steps
-from vaeserve_model.types import Array, Fields
+from vaeserve_model.types import Array, Fields, surely_finite
+
+LOWEST = -1e38  # float32 holds it, and the difference of two such
+_WORST = {"kl": -LOWEST, "std_error": -LOWEST, "log_effective_samples": 0.0}
 
 
 def bounds(runtime: Runtime, x: Array, eps: Array, q: Fields | None = None) -> Steps:
@@ -31,7 +34,16 @@ def bounds(runtime: Runtime, x: Array, eps: Array, q: Fields | None = None) -> S
     fields["log_likelihood"] = total["log_weight_sum"] - math.log(count)
     fields["per_feature"] = total["per_feature"]
     fields["log_effective_samples"] = 2 * total["log_weight_sum"] - total["log_squared_weight_sum"]
+    if not surely_finite(fields):
+        fields = {
+            name: saturated(values, _WORST.get(name, LOWEST)) for name, values in fields.items()
+        }
     return fields
+
+
+def saturated(values: Array, instead: float) -> Array:
+    """A row so far out that float32 overflows has the worst score, and fails no other row."""
+    return np.where(np.isfinite(values), values, np.float32(instead))
 
 
 def _merge(first: Fields, second: Fields, share: float) -> Fields:

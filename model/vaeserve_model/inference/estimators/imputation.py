@@ -47,5 +47,6 @@ def _summary(column: Column, values: Array, weights: Array) -> Array:
         return likeliest
     mean = (weights * values).sum(1)
     if column.levels:
-        return np.take(column.levels, np.abs(mean[:, None] - column.levels).argmin(1))
+        nearest: Array = np.take(column.levels, np.abs(mean[:, None] - column.levels).argmin(1))
+        return nearest
     return np.where(shares.max(1) > 0.5, likeliest, column.tidy(mean, whole_only=True))

@@ -1,6 +1,5 @@
 """What all operations have in common."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self
@@ -14,7 +13,7 @@ from vaeserve_model.inference.estimators.refinement import (
     REFINE_STEP_SECONDS,
 )
 from vaeserve_model.runtime.runtime import Runtime, Steps, finish
-from vaeserve_model.types import Array, Fields, Frozen
+from vaeserve_model.types import Array, Fields, Frozen, surely_finite
 
 Seed = Annotated[int, Field(ge=0, le=2**63 - 1, description="Fixes the draws.")]
 Samples = Annotated[int, Field(ge=1, description="Draws of z for each row.")]
@@ -91,14 +90,6 @@ class Operation(Frozen):
                     row, f"the input is so extreme that `{name}` is not finite; check its units"
                 )
         return fields
-
-
-def surely_finite(fields: Fields) -> bool:
-    """A quick test. It also fails for finite values whose sum overflows."""
-    total = 0.0
-    for values in fields.values():  # on a few values, NumPy's cost for each call is most of it
-        total += sum(values.ravel().tolist()) if values.size <= 64 else float(values.sum())
-    return math.isfinite(total)
 
 
 def require_candidates(runtime: Runtime, option: str) -> None:

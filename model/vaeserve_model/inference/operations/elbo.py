@@ -4,10 +4,10 @@ import numpy as np
 from pydantic import Field
 
 from vaeserve_model.data.signature import Signature
-from vaeserve_model.inference.estimators.anomaly import anomaly_parts, combined
-from vaeserve_model.inference.estimators.bounds import bounds
+from vaeserve_model.inference.estimators.anomaly import anomaly
+from vaeserve_model.inference.estimators.bounds import LOWEST, bounds, saturated
 from vaeserve_model.inference.estimators.refinement import REFINE_DRAWS, refined
-from vaeserve_model.inference.estimators.surprise import has_usual_surprise, improbability
+from vaeserve_model.inference.estimators.surprise import beyond_usual, suspects_of, table_surprise
 from vaeserve_model.inference.operations.base import Operation, Refine, Samples, Seed
 from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime, Steps
 from vaeserve_model.types import Array, Fields
@@ -24,7 +24,9 @@ class Elbo(Operation):
     refine: Refine = 0
 
     def passes(self, model: Signature) -> int:
-        passes = 1 + (model.schema.width + 1) * (self.explain and model.schema.has_gaps)
+        # A client, which does not know the bundle's format, allows for the dearest.
+        suspects = suspects_of(model) if isinstance(model, Runtime) else model.schema.width
+        passes = 1 + (suspects + 1) * (self.explain and model.schema.has_gaps)
         return self.samples * passes + self.refine * REFINE_DRAWS
 
     def reply_values(self, model: Signature) -> int:
@@ -35,28 +37,25 @@ class Elbo(Operation):
         return runtime.in_chunks(len(rows), draws, lambda chunk: self._score(runtime, rows[chunk]))
 
     def _score(self, runtime: Runtime, x: Array) -> Steps:
-        eps, calibration = runtime.draws(self.samples, self.seed), runtime.manifest.calibration
+        eps, p_values = runtime.draws(self.samples, self.seed), runtime.p_values
         features = runtime.feature_map.features(x)
         q = (yield from refined(runtime, features, self.refine, self.seed)) if self.refine else None
         fields = yield from bounds(runtime, features, eps, q)
         self._keep_diagnostics(fields)
+        if "anomaly" in runtime.sessions:
+            found = yield from anomaly(runtime, features, eps, None if self.refine else fields)
+            score = saturated(found["anomaly_score"], -LOWEST)
+            fields |= {"p_value": p_values.of(-score)} if p_values else {}
+            fields["anomaly_score"] = score
+        elif p_values:
+            fields["p_value"] = p_values.of(fields["elbo"])
         per_feature = runtime.feature_map.by_column(fields.pop("per_feature"))
-        if scale := runtime.manifest.anomaly:
-            parts = yield from anomaly_parts(runtime, features, eps, fields["elbo"])
-            score = combined(parts, scale.parts)
-            fields |= {"p_value": runtime.p_value(-score), "anomaly_score": score}
-        elif calibration:
-            fields["p_value"] = runtime.p_value(fields["elbo"])
         if self.per_feature:
             fields["per_feature"] = per_feature
-        if self.explain:
-            surprise = -per_feature
-            if runtime.schema.has_gaps:
-                surprise = (yield from improbability(runtime, x, eps))["surprise"]
-            if calibration:
-                usual = np.array(calibration.usual_surprise, np.float32)
-                surprise = surprise - usual * has_usual_surprise(runtime, x)
-            fields["surprise"] = np.where(np.isnan(x), 0, surprise)
+        if self.explain and runtime.schema.has_gaps:
+            fields |= yield from table_surprise(runtime, x, eps, self.seed)
+        elif self.explain:
+            fields["surprise"] = beyond_usual(runtime, x, -per_feature)
         return fields
 
     def _keep_diagnostics(self, fields: Fields) -> None:

@@ -77,9 +77,12 @@ class Likelihood(nn.Module, ABC):
     def describe(self, raw: Tensor) -> dict[str, Tensor]:
         """The distribution's parameters, by name and in the user's units."""
 
-    def log_jacobian(self, x: Tensor) -> Tensor | None:
-        """The part of `log_prob` that comes from a column's units and its own shape, if any."""
-        return None
+    def log_bonus(self, x: Tensor) -> Tensor:
+        """The part of `log_prob` that a value owes to the column's units or to being frequent.
+
+        The anomaly score leaves it out. A part that all values have alike need not be given.
+        """
+        return 0 * self.features(x)[..., : len(self.ordinary)]
 
     def owners(self, parameter: str) -> Sequence[int]:
         """Which of the block's features have one of `describe`'s parameters."""

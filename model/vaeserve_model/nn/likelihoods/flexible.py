@@ -85,10 +85,12 @@ class Flexible(Likelihood, names=("flexible",)):
         masses = logistic_log_mass((lower - centre) / scale, width / scale, None)
         return torch.logsumexp(log_weight + masses - log_unit, -2)
 
-    def log_jacobian(self, x: Tensor) -> Tensor:
-        """Without it, `log_prob` is the mean density of the scores that x stands for."""
+    def log_bonus(self, x: Tensor) -> Tensor:
+        """Where the warp stretches the standardised column, its slope. Elsewhere rarity counts."""
         _, width, log_unit, _ = x.split(1, -2)
-        return (width.clamp(max=WIDEST).log() - log_unit)[..., 0, :]
+        standard_step = (self.step / self.scaling.spread).float()
+        bonus: Tensor = width.clamp(max=WIDEST).maximum(standard_step).log() - log_unit
+        return bonus[..., 0, :]
 
     def sample(self, raw: Tensor, noise: Noise) -> Tensor:
         log_weight, centre, scale = self.split(raw)

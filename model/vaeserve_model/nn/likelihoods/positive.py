@@ -96,6 +96,9 @@ class ZeroInflated(Likelihood, names=("zero-inflated",)):
         density = self.amount.log_prob(amount, x.where(x > 0, self.amount.ordinary))
         return torch.where(x > 0, density, zero_logit) - softplus(zero_logit)
 
+    def log_bonus(self, x: Tensor) -> Tensor:
+        return (x > 0).float() * -self.amount.knee.log().float()
+
     def sample(self, raw: Tensor, noise: Noise) -> Tensor:
         zero_logit, amount = self.split(raw)
         return self.amount.sample(amount, noise) * (noise.uniform >= zero_logit.sigmoid())

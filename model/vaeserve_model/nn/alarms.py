@@ -1,0 +1,102 @@
+"""The anomaly score, from a row and the terms of its ELBO.
+
+The ELBO alone is a poor alarm. In a table it mostly says whether cells hit frequent values, and a
+plain picture is likely under any model.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from vaeserve_model.data.schema import ImageSchema
+from vaeserve_model.nn.crowd import FARTHEST, Crowd
+from vaeserve_model.nn.networks import Perceptron
+from vaeserve_model.nn.row import RowLikelihood
+
+CENTILES = (0.5, 0.95)  # of ordinary rows, at which each of a table's parts is 0 and 1
+NEAREST = 0.3  # a distance below which rows are as good as equal
+LEAST_SPREADS = (0.5, 0.05)  # of a table's two parts, for where most rows are alike
+
+
+class GapScale(nn.Module):
+    """Where each part lies on ordinary rows that have certain gaps: its median, and its spread."""
+
+    def __init__(self, parts: Tensor, features: int) -> None:
+        """It starts from the `parts` of complete rows."""
+        super().__init__()
+        usual, high = parts.quantile(torch.tensor(CENTILES), dim=0)
+        self.least = nn.Buffer(torch.tensor(LEAST_SPREADS))
+        self.usual, self.spread = nn.Buffer(usual), nn.Buffer((high - usual).maximum(self.least))
+        self.network, self.gain = Perceptron(features, (32, 32), 4, skip=False), features**-0.5
+        nn.init.zeros_(self.network.head.weight)
+        nn.init.zeros_(self.network.head.bias)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        shift, stretch = self.network.forward(self.gain * x.isnan().float()).split(2, 1)
+        return self.usual + self.spread * shift, self.least.maximum(self.spread * stretch.exp())
+
+
+class TableAlarm(nn.Module):
+    """The larger of two parts: the cells do not go together, or the row lies far from the crowd."""
+
+    for_gaps: GapScale
+
+    def __init__(self, likelihood: RowLikelihood, crowd: Crowd, stray_costs: Tensor) -> None:
+        super().__init__()
+        self.likelihood, self.crowd = likelihood, crowd
+        self.stray_costs = nn.Buffer(stray_costs)
+        self.usual_costs = nn.Buffer(torch.zeros_like(stray_costs))
+        self.usual, self.spread = nn.Buffer(torch.zeros(2)), nn.Buffer(torch.ones(2))
+
+    def costs(self, x: Tensor, per_feature: Tensor) -> tuple[Tensor, Tensor]:
+        """Each cell's share of the first part, and whether it is neither a gap nor a stray."""
+        likelihood, seen = self.likelihood, self.likelihood.observe(x)
+        assert seen.known is not None
+        known = likelihood.in_feature_order(seen.known.float()) > 0
+        return likelihood.log_bonus(seen) - per_feature - self.usual_costs, known
+
+    def parts(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
+        costs, known = self.costs(x, per_feature)
+        costs = torch.where(known, costs, (1 - x.isnan().float()) * self.stray_costs)
+        return torch.stack([costs.sum(1) + kl, (self.crowd.forward(x) + NEAREST).log()], 1)
+
+    def despite_gaps(self, x: Tensor, parts: Tensor) -> Tensor:
+        usual, spread = self.for_gaps.forward(x)
+        return (parts - usual) / spread
+
+    def forward(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
+        parts = self.despite_gaps(x, self.parts(x, per_feature, kl))
+        return ((parts - self.usual) / self.spread).amax(1)
+
+
+class PictureAlarm(nn.Module):
+    """How rare a few statistics of a picture are together (Morningstar et al., 2021).
+
+    Their density is a mixture of Gaussians, so too low a value counts as much as too high a one.
+    """
+
+    def __init__(self, schema: ImageSchema) -> None:
+        super().__init__()
+        self.shape, self.binary = (*schema.shape[:2], schema.channels), schema.traits.binary
+
+    def set_density(self, heights: Tensor, means: Tensor, whiteners: Tensor) -> None:
+        """Each component's peak, its centre, and the matrix that makes it N(0, I)."""
+        self.log_heights = nn.Buffer(heights.log().float())
+        self.means, self.whiteners = nn.Buffer(means.float()), nn.Buffer(whiteners.float())
+
+    def statistics(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
+        """The ELBO's two terms, and the picture's edges: their strength, and their code length."""
+        picture = x.reshape(-1, *self.shape)
+        pairs = (picture[:, 1:], picture[:, :-1]), (picture[:, :, 1:], picture[:, :, :-1])
+        first, second = (
+            torch.cat([side.flatten(1) for side in sides], 1) for sides in zip(*pairs, strict=True)
+        )
+        terms = [per_feature.sum(1), (1 + kl).log()]
+        if self.binary:  # a grey pixel stands for its random binarisations
+            return torch.stack([*terms, (first + second - 2 * first * second).sum(1)], 1)
+        steps = (first - second).abs()
+        return torch.stack([*terms, steps.sum(1), (1 + 255 * steps).log().sum(1)], 1)
+
+    def forward(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
+        offsets = self.statistics(x, per_feature, kl).unsqueeze(1) - self.means
+        white = (offsets.unsqueeze(3) * self.whiteners).sum(2).clamp(-FARTHEST, FARTHEST)
+        return -(self.log_heights - white.square().sum(2) / 2).logsumexp(1)

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from vaeserve_model.data.bins import Baseline, Bins
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.inference.estimators.drift import drift_report, g_test
+
+COLUMNS = [
+    *(Column(name=name, type="real") for name in ("smooth", "spiked", "gappy")),
+    Column(name="town", type="categorical", labels=[f"town {n}" for n in range(500)]),
+    Column(name="rare", type="binary", levels=(0, 0.1)),
+]
+
+
+def table(rows, random):
+    """Its last column stands for the p-values."""
+    normal, uniform = random.normal(size=(3, rows)), random.random((4, rows))
+    return np.column_stack(
+        [
+            normal[0],
+            np.where(uniform[0] < 0.6, 0.1, normal[1].round(1)),
+            np.where(uniform[1] < 0.1, np.nan, normal[2]),
+            random.zipf(1.5, rows).clip(max=500) - 1,
+            0.1 * (uniform[2] < 0.01),
+            uniform[3],
+        ]
+    )
+
+
+def judge_for(training, min_shift=0.05):
+    *columns, overall = map(Bins.of, training.T, [*COLUMNS, None])
+    baseline, schema = Baseline(columns=columns, overall=overall), TableSchema(columns=COLUMNS)
+
+    def judge(rows):
+        counts = [b.count(b.place(v)) for b, v in zip(baseline.parts, rows.T, strict=True)]
+        return drift_report(schema, baseline, counts, 0.05, min_shift)
+
+    return judge
+
+
+@pytest.mark.parametrize("bins", [2, 3, 8, 31])
+def test_the_p_value_is_scipys(bins):
+    counts = np.random.default_rng(bins).poisson([[30], [300]], (2, bins))
+    counts[0, 0] *= 2
+    exact = stats.chi2_contingency(counts, correction=False, lambda_="log-likelihood").pvalue
+    assert g_test(*np.c_[counts, [0, 0]]) == pytest.approx(exact, rel=1e-9)
+
+
+@pytest.mark.parametrize(("trained", "asked"), [(100, 5000), (3000, 5), (3000, 100), (3000, 3000)])
+def test_false_alarms_over_all_columns_stay_near_the_level(trained, asked):
+    random, alarms = np.random.default_rng(0), []
+    for _ in range(200):
+        report = judge_for(table(trained, random), min_shift=0)(table(asked, random))
+        alarms.append(bool(report.drifted) or report.overall.drifted)
+    assert np.mean(alarms) <= 0.05 + 2 * (0.05 * 0.95 / 200) ** 0.5
+
+
+def test_a_tiny_shift_in_a_large_file_is_certain_and_is_no_drift():
+    random = np.random.default_rng(0)
+    judge, rows = judge_for(table(50_000, random)), table(300_000, random)
+    rows[:, 0] += 0.08
+    report = judge(rows)
+    assert report.columns["smooth"].p_value < 1e-20
+    assert report.drifted == []
+
+    rows[:, 0] += 0.92
+    shift = judge(rows).columns["smooth"]
+    assert shift.drifted
+    assert shift.shift == pytest.approx(2 * stats.norm.cdf(0.5) - 1, abs=0.01)
+
+
+def test_a_trip_through_float32_moves_no_value():
+    rows = table(3000, np.random.default_rng(0))
+    report = judge_for(rows)(rows.astype(np.float32).astype(float))
+    assert [shift.shift for shift in report.columns.values()] == [0] * 5
+
+
+def test_the_change_is_said_in_words():
+    rows = table(2000, np.random.default_rng(0))
+    judge, share = judge_for(rows), np.mean(rows[:, 3] == 1)
+    rows[:, 3] = 1
+    assert judge(rows).columns["town"].change == f"'town 1': {share:.1%} in training, 100.0% now"

@@ -1,0 +1,40 @@
+"""Setting the likeliest anomalies of a dirty file aside, before a model can learn them.
+
+A close fit takes a cluster of anomalies for one more kind of row. This test is too blurred for
+that: a row is as suspect as it is far from the nearest rows that could not all be anomalies.
+"""
+
+import math
+
+import numpy as np
+import torch
+
+from vaeserve_model.nn.crowd import BLOCK_ROWS, Crowd
+from vaeserve_model.types import Array
+from vaeserve_training.data.dataset import Dataset
+from vaeserve_training.data.split import Split
+
+
+def screened(dataset: Dataset, share: float) -> Split:
+    """Without that share of the rows that train and that stop the run. All still calibrate."""
+    split = dataset.split
+    peers = split.training[: Crowd.size_for(len(dataset.schema.features))]
+    # The anomalies among the peers widen the columns' spreads, so they go first.
+    peers = _nearest(dataset, peers, peers, share)
+    training, validation = (
+        _nearest(dataset, rows, peers, share) for rows in (split.training, split.validation)
+    )
+    return Split(training, validation, split.calibration)
+
+
+def _nearest(dataset: Dataset, rows: Array, peers: Array, share: float) -> Array:
+    """`rows` in their order, but for the share that lie farthest from their neighbours."""
+    x = torch.from_numpy(dataset.features(peers))
+    crowd = Crowd(x, dataset.schema.features, 1 + math.ceil(share * len(peers)))
+    distances = [
+        crowd.forward(block).numpy()
+        for chunk in np.split(rows, range(dataset.chunk_rows, len(rows), dataset.chunk_rows))
+        for block in torch.from_numpy(dataset.features(chunk)).split(BLOCK_ROWS)
+    ]
+    kept = np.concatenate(distances).argsort(kind="stable")[: math.ceil((1 - share) * len(rows))]
+    return rows[np.sort(kept)]

@@ -1,0 +1,137 @@
+"""Fitting the anomaly score to ordinary rows that the model was not trained on."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vaeserve_model.data.feature_map import feature_map_of
+from vaeserve_model.data.schema import ImageSchema, Schema, TableSchema
+from vaeserve_model.nn.alarms import CENTILES, GapScale, PictureAlarm, TableAlarm
+from vaeserve_model.nn.crowd import BLOCK_ROWS, Crowd
+from vaeserve_model.nn.graphs import Score
+from vaeserve_model.nn.row import LOG_STRAY_MASS
+from vaeserve_model.nn.vae import VAE
+from vaeserve_model.runtime.draws import even_draws, stream
+from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES
+from vaeserve_model.types import Array
+from vaeserve_training.fit.maximising import BATCH, maximise
+from vaeserve_training.fit.stages import hide_cells
+
+NEIGHBOURS = 4
+SLIPPED = 1 / 3  # the part of a dirty file's anomalies that may outlast the screening
+LEAST_SPREAD = 0.5  # of a part on real rows, in its spreads on samples
+GAP_STEPS, GAP_ROWS_A_STEP, GAP_VALUES = 400, 8, 30_000
+HIDINGS = 4  # of each sample, whose own luck then cancels
+MOST_COMPONENTS, COMPONENT_ROWS = 4, 100  # of the density of a picture's statistics
+CHUNK_VALUES = 50_000
+
+
+def alarm_for(
+    vae: VAE,
+    schema: Schema,
+    ordinary: Array,
+    novelty: Mapping[str, float] | None = None,
+    contamination: float = 0.0,
+    most_steps: int = GAP_STEPS,
+) -> TableAlarm | PictureAlarm:
+    """`novelty` has the chance of any one new label, for the columns that may bring some."""
+    if isinstance(schema, ImageSchema):
+        return _for_pictures(vae, schema, torch.from_numpy(ordinary))
+    chances = [(novelty or {}).get(feature.name) for feature in schema.features]
+    costs = torch.tensor([-(np.log(chance) if chance else LOG_STRAY_MASS) for chance in chances])
+    samples = _samples(vae, schema, Crowd.size_for(len(schema.features)))
+    # Anomalies that the model learnt have samples too, which must not vouch for each other.
+    neighbours = max(NEIGHBOURS, round(SLIPPED * contamination * len(samples)))
+    crowd = Crowd(samples, schema.features, neighbours)
+    alarm = TableAlarm(vae.likelihood, crowd, costs.float())
+    _fit_for_gaps(alarm, vae, schema, min(GAP_STEPS, most_steps))
+    _fit_to_rows(alarm, vae, _features(schema, ordinary))
+    if contamination:  # the close fit has learnt some anomalies, and missed some ordinary rows
+        alarm.spread[0] *= 2
+    return alarm
+
+
+def _for_pictures(vae: VAE, schema: ImageSchema, x: Tensor) -> PictureAlarm:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+    from threadpoolctl import threadpool_limits
+
+    alarm = PictureAlarm(schema)
+    statistics = alarm.statistics(x, *_terms(vae, x)).double().numpy()
+    unit = statistics.std(0).clip(min=1e-3 * np.abs(statistics).mean(0) + 1e-6)
+    components = min(MOST_COMPONENTS, 1 + len(x) // COMPONENT_ROWS)
+    mixture = GaussianMixture(components, reg_covar=max(1e-3, 1 / len(x)), random_state=0)
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        mixture.fit(statistics / unit)
+    whiteners = mixture.precisions_cholesky_ / unit[:, None]
+    heights = mixture.weights_ * np.linalg.det(mixture.precisions_cholesky_)
+    alarm.set_density(*map(torch.tensor, (heights, mixture.means_ * unit, whiteners)))
+    return alarm
+
+
+def _fit_for_gaps(alarm: TableAlarm, vae: VAE, schema: TableSchema, steps: int) -> None:
+    """By quantile regression, on samples with cells hidden. Real rows are too few for this."""
+    complete = max(10, min(steps * GAP_ROWS_A_STEP, GAP_VALUES // schema.width))
+    rows = feature_map_of(schema).rows(_samples(vae, schema, complete).numpy())
+    hidden = hide_cells(torch.from_numpy(rows).repeat(HIDINGS, 1), torch.default_generator, 1.0)
+    x = _features(schema, np.concatenate([rows, hidden.numpy()]))
+    per_feature, kl = _terms(vae, x)
+    costs, known = alarm.costs(x, per_feature)
+    alarm.usual_costs.copy_(costs.where(known, torch.nan).nanmedian(0).values.nan_to_num(0.0))
+    parts = _parts(alarm, x, per_feature, kl)
+    alarm.for_gaps = scale = GapScale(parts[:complete], x.shape[1])
+    centiles = torch.tensor(CENTILES)[:, None, None]
+
+    def closeness() -> Tensor:
+        batch = torch.randint(len(x), (2 * BATCH,))
+        usual, spread = scale.forward(x[batch])
+        errors = (parts[batch] - torch.stack([usual, usual + spread])) / scale.spread
+        return -(errors * (centiles - (errors < 0).float())).mean()
+
+    maximise(closeness, scale, steps, rate=0.03)
+
+
+@torch.no_grad()
+def _fit_to_rows(alarm: TableAlarm, vae: VAE, x: Tensor) -> None:
+    parts = alarm.despite_gaps(x, _parts(alarm, x, *_terms(vae, x)))
+    usual, high = parts.quantile(torch.tensor(CENTILES), dim=0)
+    alarm.usual, alarm.spread = usual, (high - usual).clamp(min=LEAST_SPREAD)
+
+
+def _features(schema: TableSchema, rows: Array) -> Tensor:
+    feature_map = feature_map_of(schema)
+    return torch.from_numpy(feature_map.timeless(feature_map.features(rows)))
+
+
+def _parts(alarm: TableAlarm, *inputs: Tensor) -> Tensor:
+    blocks = zip(*(values.split(BLOCK_ROWS) for values in inputs), strict=True)
+    return torch.cat([alarm.parts(*block) for block in blocks]).nan_to_num(1e6).clamp(max=1e6)
+
+
+@torch.no_grad()
+def _samples(vae: VAE, schema: TableSchema, count: int) -> Tensor:
+    x, _ = vae.fresh_samples(count)
+    for values, feature in zip(x.T, schema.features, strict=True):
+        if feature.grid:
+            values.clamp_(feature.grid.low, feature.grid.high)
+    return x
+
+
+@torch.no_grad()
+def _terms(vae: VAE, x: Tensor) -> tuple[Tensor, Tensor]:
+    """`per_feature` and `kl`, as a request with the default options has them."""
+    eps = torch.from_numpy(even_draws(DEFAULT_SAMPLES, np.arange(vae.latent), stream(0)))
+    score = Score(vae)
+    chunks = [
+        score.forward(rows, eps) for rows in x.split(1 + CHUNK_VALUES // vae.likelihood.outputs)
+    ]
+    per_feature, kl = (
+        torch.cat([chunk[name] for chunk in chunks]) for name in ("per_feature", "kl")
+    )
+    return per_feature, kl
