@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from vaeserve._api.training import export, train
     from vaeserve._client.clients import AsyncClient, Client
     from vaeserve._client.protocol import RejectedError, ServiceError
+    from vaeserve_model.inference.estimators.drift import DriftReport
 
 __all__ = [
     "AsyncClient",
@@ -32,6 +33,7 @@ __all__ = [
     "DataWarning",
     "Decoding",
     "DeviceError",
+    "DriftReport",
     "Encoding",
     "Imputation",
     "InputError",
@@ -55,6 +57,7 @@ if not TYPE_CHECKING:
         if name in __all__:
             for module in (
                 "_api.results",
+                "_api.methods",
                 "_api.model",
                 "_api.training",
                 "_client.clients",

@@ -17,10 +17,35 @@ tests:
       - {series: 'vaeserve_queue_depth{job="ill"}', values: 500x60}
       - {series: 'vaeserve_reloads_total{job="calm", outcome="refused"}', values: 1x60}
       - {series: 'vaeserve_reloads_total{job="ill", outcome="refused"}', values: 0x54 1x5}
+      - {series: 'vaeserve_column_baseline{job="calm", bundle="m", column="steady", bin="0"}', values: 7000x60}
+      - {series: 'vaeserve_column_cells_total{job="calm", bundle="m", column="steady", bin="0"}', values: 0+69x60}
+      - {series: 'vaeserve_column_baseline{job="calm", bundle="m", column="steady", bin="1"}', values: 3000x60}
+      - {series: 'vaeserve_column_cells_total{job="calm", bundle="m", column="steady", bin="1"}', values: 0+31x60}
+      - {series: 'vaeserve_column_baseline{job="calm", bundle="m", column="barely", bin="0"}', values: 70000x60}
+      - {series: 'vaeserve_column_cells_total{job="calm", bundle="m", column="barely", bin="0"}', values: 0+6700x60}
+      - {series: 'vaeserve_column_baseline{job="calm", bundle="m", column="barely", bin="1"}', values: 30000x60}
+      - {series: 'vaeserve_column_cells_total{job="calm", bundle="m", column="barely", bin="1"}', values: 0+3300x60}
+      - {series: 'vaeserve_column_baseline{job="quiet", bundle="m", column="few", bin="0"}', values: 7000x60}
+      - {series: 'vaeserve_column_cells_total{job="quiet", bundle="m", column="few", bin="0"}', values: 0+0x60}
+      - {series: 'vaeserve_column_baseline{job="quiet", bundle="m", column="few", bin="1"}', values: 3000x60}
+      - {series: 'vaeserve_column_cells_total{job="quiet", bundle="m", column="few", bin="1"}', values: 0+0.1x60}
+      - {series: 'vaeserve_column_baseline{job="quiet", bundle="m", column="idle", bin="0"}', values: 7000x60}
+      - {series: 'vaeserve_column_cells_total{job="quiet", bundle="m", column="idle", bin="0"}', values: 0+0x60}
+      - {series: 'vaeserve_column_baseline{job="quiet", bundle="m", column="idle", bin="1"}', values: 3000x60}
+      - {series: 'vaeserve_column_cells_total{job="quiet", bundle="m", column="idle", bin="1"}', values: 0+0x60}
+      - {series: 'vaeserve_column_baseline{job="ill", bundle="m", column="sex", bin="0"}', values: 7000x60}
+      - {series: 'vaeserve_column_cells_total{job="ill", bundle="m", column="sex", bin="0"}', values: 0+100x60}
+      - {series: 'vaeserve_column_baseline{job="ill", bundle="m", column="sex", bin="1"}', values: 3000x60}
+      - {series: 'vaeserve_column_cells_total{job="ill", bundle="m", column="sex", bin="1"}', values: 0+0x60}
     promql_expr_test:
+      - expr: round(100 * vaeserve:column_shift{job="ill"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{job="ill", bundle="m", column="sex"}', value: 30}
       - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
         eval_time: 60m
         exp_samples:
+          - {labels: '{alertname="VaeserveColumnDrift", job="ill"}', value: 1}
           - {labels: '{alertname="VaeserveDrift", job="ill"}', value: 1}
           - {labels: '{alertname="VaeserveOverloaded", job="ill"}', value: 1}
           - {labels: '{alertname="VaeserveQueueing", job="ill"}', value: 1}

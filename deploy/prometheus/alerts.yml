@@ -13,6 +13,38 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of scored rows are unusual, where 1% should be."
 
+      - record: vaeserve:bin_cells:increase30m
+        expr: sum by (job, bundle, column, bin) (increase(vaeserve_column_cells_total[30m]))
+      - record: vaeserve:bin_baseline
+        expr: max by (job, bundle, column, bin) (vaeserve_column_baseline)
+      - record: vaeserve:column_cells:increase30m
+        expr: sum without (bin) (vaeserve:bin_cells:increase30m)
+      - record: vaeserve:column_baseline
+        expr: sum without (bin) (vaeserve:bin_baseline)
+
+      # The `shift` of /drift: the share of rows that would have to change bins.
+      - record: vaeserve:column_shift
+        expr: >
+          sum without (bin) (abs(
+            vaeserve:bin_cells:increase30m / ignoring (bin) group_left vaeserve:column_cells:increase30m
+            - vaeserve:bin_baseline / ignoring (bin) group_left vaeserve:column_baseline
+          )) / 2
+
+      # For k bins, n scored cells and N training cells, chance alone gives a shift above
+      # sqrt((0.35 k + 10) (1 / n + 1 / N)) about once in a billion (Weissman et al., 2003).
+      - alert: VaeserveColumnDrift
+        expr: >
+          vaeserve:column_shift > 0.05
+          and vaeserve:column_shift > sqrt(
+            (0.35 * count without (bin) (vaeserve:bin_baseline) + 10)
+            * (1 / vaeserve:column_cells:increase30m + 1 / vaeserve:column_baseline)
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Column {{ $labels.column }} has shifted by {{ $value | humanizePercentage }} since training."
+
       - alert: VaeserveOverloaded
         expr: >
           sum by (job) (rate(vaeserve_requests_total{route!~"/health|/healthz|/readyz", status="503"}[5m]))

@@ -35,9 +35,7 @@ class Service:
         self.scheduler = Scheduler(settings, self.metrics, self._inference)
         self._reload_asked = False
         self._seen = self._stamp()
-        # A request reads these two once, so that it is answered wholly by one model.
-        self.runtime = self._inference.submit(self._load).result()
-        self.costed = costing(self.runtime, settings)
+        self._adopt(self._inference.submit(self._load).result())
         self._tasks: list[asyncio.Task[None]] = []
 
     def fault(self) -> str | None:
@@ -70,9 +68,12 @@ class Service:
             self.codec_thread.close()
 
     def _load(self) -> Runtime:
-        runtime = Runtime(read_bundle(self.folder), self.settings)
-        self.metrics.start_model(runtime.schema)
-        return runtime
+        return Runtime(read_bundle(self.folder), self.settings)
+
+    def _adopt(self, runtime: Runtime) -> None:
+        # A request reads these two once, so that it is answered wholly by one model.
+        self.runtime, self.costed = runtime, costing(runtime, self.settings)
+        self.metrics.start_model(runtime)
 
     async def _keep_house(self) -> None:
         while True:
@@ -101,7 +102,7 @@ class Service:
             log("reload refused", logging.ERROR, cause=cause, model=self.runtime.manifest.id)
             self.metrics.reloads.labels("refused").inc()
         else:
-            self.runtime, self.costed = runtime, costing(runtime, self.settings)
+            self._adopt(runtime)
             log("reloaded", model=runtime.manifest.id, device=runtime.device)
             self.metrics.reloads.labels("loaded").inc()
 

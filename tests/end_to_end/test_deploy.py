@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -128,3 +129,13 @@ def test_the_service_name_cannot_set_the_port(pod):
 def test_the_proxy_passes_the_largest_body():
     (mebibytes,) = named(r"client_max_body_size (\d+)m;")
     assert int(mebibytes) * 2**20 == DEFAULTS["max_body_bytes"]
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed")
+def test_the_alerts_fire_when_they_should():
+    done = subprocess.run(
+        ["promtool", "test", "rules", ROOT / "deploy/prometheus/alerts.test.yml"],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr

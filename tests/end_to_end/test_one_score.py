@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import vaeserve
 from tests.support.servers import serving_in_thread
 from tests.support.wire import NPY, answer, metric, npy, refusal
-from vaeserve._cli import batch
+from vaeserve._cli import making, scoring
 
 # Each label, with the ways in which tools and people respell it.
 LABELS = {
@@ -77,8 +77,10 @@ def score_file(bundle, model, tmp_path_factory):
     def score(name, write):
         write(folder / name)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(batch, "_open", lambda *_: model._runtime)  # loading would rule the time
-            batch.score(bundle, folder / name, folder / "scores.csv", {})
+            patch.setattr(
+                scoring, "open_model", lambda *_: model._runtime
+            )  # loading would rule the time
+            scoring.score(bundle, folder / name, folder / "scores.csv", {})
         return pd.read_csv(folder / "scores.csv").elbo.to_numpy()
 
     return score
@@ -144,7 +146,7 @@ def test_samples_read_back_as_the_same_rows_and_are_no_formulas(bundle, model, s
     written = []
 
     def write(path):
-        batch.sample(bundle, path, {"n": 200, "seed": 1})
+        making.sample(bundle, path, {"n": 200, "seed": 1})
         written.extend(csv.DictReader(path.read_text().splitlines()))
 
     expected = model.elbo(model.sample(200, seed=1).x).elbo

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -29,3 +31,20 @@ def test_requests_cannot_add_metric_series(numeric):
 
     series_after(0)
     assert series_after(1) == series_after(2) == series_after(3)
+
+
+def test_metrics_give_the_shift_that_drift_reports(table_bundle):
+    rows = data.customers(300, seed=1).assign(plan="pro")
+    body = {"x": json.loads(rows.to_json(orient="records"))}
+    with serving_in_thread(table_bundle) as (http, _):
+        report = answer(http.post("/drift", json=body))
+        answer(http.post("/elbo", json=body))
+        series = [sample for sample in samples(http) if "bin" in sample.labels]
+    assert report["drifted"] == ["plan"]
+    for column, shift in report["columns"].items():
+        now, before = (
+            np.array([s.value for s in series if (s.name, s.labels["column"]) == (name, column)])
+            for name in ("vaeserve_column_cells_total", "vaeserve_column_baseline")
+        )
+        assert now.sum() == 300
+        assert np.abs(now / 300 - before / before.sum()).sum() / 2 == pytest.approx(shift["shift"])

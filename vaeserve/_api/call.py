@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from vaeserve_model.data.signature import Signature
 from vaeserve_model.data.spelling import spell
 from vaeserve_model.data.table_rows import TableRows
 from vaeserve_model.errors import InputError, warn
-from vaeserve_model.inference.operations import Operation, Sample, SampleGiven
+from vaeserve_model.inference.operations import Drift, Operation, Sample, SampleGiven
 from vaeserve_model.types import Array, Fields
 
 R = TypeVar("R")
@@ -46,6 +46,10 @@ class Call(Generic[R]):
 
     def result(self, model: Signature, fields: Fields) -> R:
         """Fields that a newer service has added are passed over."""
+        for warning in self._notes.warnings():
+            warn(warning)
+        if isinstance(drift := self.operation, Drift):
+            return cast(R, drift.report(model, drift.counts(model, fields)))
         values: dict[str, Any] = {}
         for name, array in fields.items():
             if name.startswith("parameters."):
@@ -58,8 +62,6 @@ class Call(Generic[R]):
             values["x"] = model.rows.to_objects(values["x"])
             for (row, place), label in self._notes.verbatim.items():
                 values["x"][row, ..., place] = label
-        for warning in self._notes.warnings():
-            warn(warning)
         known = self.result_type.__annotations__
         return self.result_type(**{name: value for name, value in values.items() if name in known})
 

@@ -1,4 +1,4 @@
-"""The five methods, written once for the model in process and for both clients."""
+"""The methods, written once for the model in process and for both clients."""
 
 from collections.abc import Callable, Coroutine, Mapping
 from functools import wraps
@@ -6,7 +6,16 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from vaeserve._api.call import Call, Rows
 from vaeserve._api.results import Decoding, Encoding, Imputation, Samples, Scores
-from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Sample, SampleGiven
+from vaeserve_model.inference.estimators.drift import DriftReport
+from vaeserve_model.inference.operations import (
+    Decode,
+    Drift,
+    Elbo,
+    Encode,
+    Impute,
+    Sample,
+    SampleGiven,
+)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -69,6 +78,13 @@ class _Calls:
         """
         return Call(Impute.parse({"samples": samples, "seed": seed, "draws": draws}), x, Imputation)
 
+    def drift(self, x: Rows, *, level: float = 0.01, min_shift: float = 0.05) -> Call[DriftReport]:
+        """Which columns of these rows have shifted since training, and by how much.
+
+        `level` is the chance of any false alarm. A shift below `min_shift` is not counted as drift.
+        """
+        return Call(Drift.parse({"level": level, "min_shift": min_shift}), x, DriftReport)
+
 
 def _blocking(
     describe: Callable[Concatenate[Any, P], Call[R]],
@@ -96,6 +112,7 @@ class Blocking:
     sample = _blocking(_Calls.sample)
     elbo = _blocking(_Calls.elbo)
     impute = _blocking(_Calls.impute)
+    drift = _blocking(_Calls.drift)
 
     def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError
@@ -107,6 +124,7 @@ class Awaiting:
     sample = _awaiting(_Calls.sample)
     elbo = _awaiting(_Calls.elbo)
     impute = _awaiting(_Calls.impute)
+    drift = _awaiting(_Calls.drift)
 
     async def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError

@@ -31,6 +31,7 @@ class TrainOptions(TypedDict, total=False):
     likelihood: str
     posterior: Literal["diagonal", "full"]
     prior: Literal["normal", "mixture"]
+    contamination: float
     objective: Literal["elbo", "iwae"]
     train_samples: int
     beta: float

@@ -97,6 +97,10 @@ def train(
         Literal["normal", "mixture"] | None,
         option("Default: normal. Use mixture to find anomalies."),
     ] = None,
+    contamination: Annotated[
+        Number,
+        option("Up to this share of the rows may be anomalies. Default: 0.", metavar="SHARE"),
+    ] = None,
     objective: Annotated[Literal["elbo", "iwae"] | None, option("Default: elbo.")] = None,
     train_samples: Annotated[Count, option("Draws a row. Default: 1, or 5 for iwae.")] = None,
     beta: Annotated[Number, option("The KL's weight in training. Default: 1.")] = None,
@@ -209,7 +213,11 @@ def score(
     context: Context,
     model: Model,
     data: Data,
-    output: Csv,
+    output: Csv = Path("-"),
+    top: Annotated[
+        Count,
+        option("Only this many of the most unusual rows, with their cells and a reason.", min=1),
+    ] = None,
     samples: Samples = None,
     seed: Seed = None,
     per_feature: Annotated[
@@ -227,9 +235,9 @@ def score(
     encoding: Encoding = None,
 ) -> None:
     """Write one line of scores for each row of DATA."""
-    from vaeserve._cli import batch
+    from vaeserve._cli import scoring
 
-    batch.score(model, data, output, options_of(context))
+    scoring.score(model, data, output, options_of(context))
 
 
 @app.command()
@@ -237,6 +245,9 @@ def evaluate(
     context: Context,
     model: Model,
     data: Data,
+    label: Annotated[
+        Text, option("A column that has 1 or true for known anomalies.", metavar="COLUMN")
+    ] = None,
     samples: Samples = None,
     seed: Seed = None,
     refine: Annotated[
@@ -257,9 +268,32 @@ def evaluate(
     encoding: Encoding = None,
 ) -> None:
     """Average the scores over DATA, and split the gap to ln p(x)."""
-    from vaeserve._cli import batch
+    from vaeserve._cli import evaluation
 
-    batch.evaluate(model, data, **options_of(context))
+    evaluation.evaluate(model, data, **options_of(context))
+
+
+@app.command()
+def drift(
+    context: Context,
+    model: Model,
+    data: Data,
+    level: Annotated[Number, option("The chance of any false alarm. Default: 0.01.")] = None,
+    min_shift: Annotated[Number, option("The least shift that counts. Default: 0.05.")] = None,
+    as_json: Json = False,
+    device: Device = None,
+    missing: Missing = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    skip_rows: SkipRows = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+) -> None:
+    """Say which columns of DATA have shifted since training."""
+    from vaeserve._cli import drift
+
+    drift.drift(model, data, **options_of(context))
 
 
 @app.command()
@@ -283,9 +317,9 @@ def impute(
     encoding: Encoding = None,
 ) -> None:
     """Write DATA with its gaps filled."""
-    from vaeserve._cli import batch
+    from vaeserve._cli import making
 
-    batch.impute(model, data, output, options_of(context))
+    making.impute(model, data, output, options_of(context))
 
 
 @app.command()
@@ -306,6 +340,6 @@ def sample(
     device: Device = None,
 ) -> None:
     """Draw new rows from MODEL."""
-    from vaeserve._cli import batch
+    from vaeserve._cli import making
 
-    batch.sample(model, output, options_of(context))
+    making.sample(model, output, options_of(context))

@@ -13,7 +13,7 @@ def inspect(folder: Path, as_json: bool) -> None:
     bundle = read_bundle(folder)
     manifest, schema = bundle.manifest, bundle.manifest.data
     if as_json:
-        print(manifest.model_dump_json(indent=2, exclude={"calibration"}))
+        print(manifest.model_dump_json(indent=2, exclude={"calibration", "baseline"}))
         return
     made = manifest.settings
     lines = [

@@ -16,6 +16,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from vaeserve._api.call import Call
+from vaeserve_model.data.bins import Baseline
 from vaeserve_model.data.npy import write_npy
 from vaeserve_model.data.schema import Schema
 from vaeserve_model.data.signature import Signature
@@ -143,7 +144,10 @@ def _read_description(model: dict[str, Any]) -> _Served:
     # The first release's service has no `data`, and gives its parts beside the other fields.
     data = model.get("data") or {**model, "columns": model.get("features")}
     schema: Schema = TypeAdapter(Schema).validate_python(data)
-    signature = Signature(schema, model["latent_dim"], model["posterior"], model["parameters"])
+    baseline = Baseline(**model["baseline"]) if model.get("baseline") else None
+    signature = Signature(
+        schema, model["latent_dim"], model["posterior"], model["parameters"], baseline
+    )
     limits = Limits(**{name: model["limits"][name] for name in Limits.model_fields})
     return _Served(model["id"], signature, limits)
 

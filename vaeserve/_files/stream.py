@@ -16,5 +16,9 @@ class Chunk:
     # A table's own columns in order, each with the model's name for it unless it is carried.
     roles: dict[str, str | None] = field(default_factory=dict)
 
+    def take(self, rows: Array) -> "Chunk":
+        carried = {name: cells[rows] for name, cells in self.carried.items()}
+        return Chunk(self.data.take(rows), carried, self.progress, self.roles)
+
 
 RowStream: TypeAlias = Iterator[Chunk]

@@ -13,6 +13,7 @@ from vaeserve_model.data.notes import Notes
 from vaeserve_model.data.npy import write_npz
 from vaeserve_model.data.rows import Numbers
 from vaeserve_model.data.table_rows import TableRows
+from vaeserve_model.inference.estimators.drift import DriftReport
 from vaeserve_model.types import Array, Fields
 
 JSON, NPY, NPZ, PNG = b"application/json", b"application/x-npy", b"application/x-npz", b"image/png"
@@ -58,6 +59,10 @@ def as_npz(fields: Fields, extras: Mapping[str, Any], values: int) -> Reply:
     seed = {"seed": np.array(extras["seed"])} if "seed" in extras else {}
     pieces = write_npz(fields | seed)
     return Reply(b"".join(pieces) if values < 8 * PIECE_VALUES else pieces, NPZ)
+
+
+def as_report(report: DriftReport) -> Reply:
+    return Reply(orjson.dumps(report))
 
 
 def as_json(

@@ -8,8 +8,10 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from vaeserve_model.data.notes import Notes
-from vaeserve_model.data.schema import Schema
-from vaeserve_model.types import Fields
+from vaeserve_model.inference.operations import Elbo, Operation
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array, Fields
+from vaeserve_service.metrics.drift import DriftMetrics
 
 MULTIPROCESS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -58,6 +60,7 @@ class Metrics:
         )
         self.queue_depth = gauge("queue_depth", "Requests accepted and not yet computed.")
         self.bytes_in_flight = gauge("bytes_in_flight", "Of bodies and replies being worked on.")
+        self._drift = DriftMetrics(registry, shared=MULTIPROCESS_FOLDER in os.environ)
         self._durations: defaultdict[tuple[str, int], list[float]] = defaultdict(list)
         self._batches: list[float] = []
         self._scores: list[Fields] = []
@@ -67,12 +70,15 @@ class Metrics:
         for bound in P_VALUES:
             self._p_values.labels(bound)
 
-    def start_model(self, schema: Schema) -> None:
-        for feature in schema.features:
+    def start_model(self, runtime: Runtime) -> None:
+        self._drift.start_model(runtime)
+        for feature in runtime.schema.features:
             if feature.categories:
                 self._unseen.labels(feature.name)
 
-    def count_unseen(self, notes: Notes) -> None:
+    def note_rows(self, operation: Operation, runtime: Runtime, rows: Array, notes: Notes) -> None:
+        if type(operation) is Elbo:
+            self._drift.note(runtime, rows)
         for column, labels in notes.unseen.items():
             self._unseen.labels(column).inc(labels.total())
 
@@ -87,6 +93,7 @@ class Metrics:
             self._scores.append({name: fields[name] for name in ("elbo", "p_value")})
 
     def flush(self) -> None:
+        self._drift.flush()
         while self._durations:
             (route, status), seconds = self._durations.popitem()
             self._requests.labels(route, status).inc(len(seconds))

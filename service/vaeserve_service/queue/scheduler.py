@@ -14,9 +14,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.inference.operations import surely_finite
 from vaeserve_model.runtime.runtime import Steps
-from vaeserve_model.types import Array, Fields
+from vaeserve_model.types import Array, Fields, surely_finite
 from vaeserve_service.errors import Overloaded, Unavailable
 from vaeserve_service.logs import logger
 from vaeserve_service.metrics import Metrics

@@ -1,4 +1,4 @@
-"""The one handler behind /encode, /decode, /sample, /elbo and /impute."""
+"""The one handler behind /encode, /decode, /sample, /elbo, /impute and /drift."""
 
 from functools import lru_cache
 from typing import Any
@@ -11,6 +11,7 @@ from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.inference.operations import (
     Decode,
+    Drift,
     Elbo,
     Encode,
     Impute,
@@ -39,7 +40,7 @@ from vaeserve_service.formats.replies import JSON, NPY, NPZ, PNG, Reply
 from vaeserve_service.http.request import Request
 from vaeserve_service.http.upload import receive_body
 
-OPERATIONS: tuple[type[Operation], ...] = (Encode, Decode, Sample, Elbo, Impute)
+OPERATIONS: tuple[type[Operation], ...] = (Encode, Decode, Sample, Elbo, Impute, Drift)
 # `curl -d` labels whatever it sends as a form, and `fetch` labels it as plain text.
 JSON_TYPES = frozenset({JSON, b"application/x-www-form-urlencoded", b"text/plain", b""})
 PICTURE_TYPES = frozenset({PNG, b"image/jpeg"})
@@ -63,13 +64,17 @@ async def infer(kind: type[Operation], request: Request) -> Reply:
         extras = {"seed": operation.seed}
     costed = request.costed(operation)
     fields = await service.scheduler.compute(costed, rows, request)
-    service.metrics.count_unseen(notes)
+    service.metrics.note_rows(operation, runtime, rows, notes)
 
     values = len(rows) * costed.reply_values
     if wanted == NPZ:
         if b"fields=all" not in request.headers[b"accept"]:
             fields = replies.as_first_released(fields, runtime.rows)
         return replies.as_npz(fields, extras, values)
+    if isinstance(drift := operation, Drift):
+        return await service.codec_thread.run(
+            lambda: replies.as_report(drift.report(runtime, drift.counts(runtime, fields))), request
+        )
     if wanted == PNG and isinstance(schema, ImageSchema):
         grid = await service.codec_thread.run(lambda: draw_grid(fields["x"], schema), request)
         return Reply(grid, PNG, headers=[(b"x-seed", b"%d" % seed) for seed in extras.values()])

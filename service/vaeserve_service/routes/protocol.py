@@ -13,7 +13,7 @@ import orjson
 
 from vaeserve_model.data.notes import Notes
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation
+from vaeserve_model.inference.operations import Decode, Drift, Elbo, Encode, Impute, Operation
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 from vaeserve_service.errors import NotFound
@@ -49,6 +49,8 @@ def error_reply(code: int, detail: str) -> Reply:
 
 
 def offers(runtime: Runtime, kind: type[Operation]) -> bool:
+    if kind is Drift:
+        return runtime.baseline is not None
     return kind is not Impute or "impute" in runtime.sessions
 
 
@@ -94,7 +96,11 @@ def _default_outputs(kind: type[Operation], runtime: Runtime) -> Fields:
         names = ("elbo", "reconstruction", "kl", "std_error", "log_likelihood")
         fields = dict.fromkeys(names, np.empty(0, "f4"))
         fields |= {"p_value": np.empty(0)} if runtime.manifest.calibration else {}
-        return fields | {"anomaly_score": np.empty(0, "f4")} if runtime.manifest.anomaly else fields
+        return (
+            fields | {"anomaly_score": np.empty(0, "f4")}
+            if "anomaly" in runtime.sessions
+            else fields
+        )
     return {"x": runtime.example[:0]}
 
 
@@ -110,7 +116,7 @@ async def _infer(kind: type[Operation], request: Request) -> Reply:
     all_binary = options.pop("binary_data_output", False)
     costed = request.costed(kind.parse(options, strict=True))
     fields = await service.scheduler.compute(costed, rows, request)
-    service.metrics.count_unseen(notes)
+    service.metrics.note_rows(costed.operation, costed.runtime, rows, notes)
 
     binary = {out.name: out.parameters.get("binary_data", all_binary) for out in message.outputs}
     if unknown := binary.keys() - fields.keys():

@@ -12,28 +12,13 @@ from typer.main import get_command
 import vaeserve
 from tests.support import data
 from vaeserve._api.training import TrainOptions, read_for_training
-from vaeserve._cli import batch, main
+from vaeserve._cli import streaming
 from vaeserve._cli.commands import app
 from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.data.table_rows import TableRows
 from vaeserve_service.settings import ServiceSettings
 from vaeserve_training.data.columns import decide, schema_of
 from vaeserve_training.settings import Settings
-
-
-@pytest.fixture
-def run(monkeypatch, capfd, tmp_path):
-    """The command line, in this process and in an empty folder: its exit value and its output."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["vaeserve", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, capfd.readouterr()
-
-    return run
 
 
 def test_help_imports_nothing_heavy():
@@ -46,7 +31,7 @@ def test_every_setting_has_its_option():
     options = {name: {p.name for p in c.params} for name, c in get_command(app).commands.items()}
     assert options["serve"] - {"model"} == ServiceSettings.model_fields.keys() - {"api_key"}
     assert options["train"] - {"data", "output", "resume"} == TrainOptions.__annotations__.keys()
-    assert Settings.model_fields.keys() <= options["train"]
+    assert Settings.model_fields.keys() - {"copies_together"} <= options["train"]
 
 
 def test_train_says_what_it_decided_and_any_dialect_gives_the_same_rows(run, tmp_path):
@@ -87,7 +72,7 @@ def test_a_word_among_numbers_is_refused_until_the_column_is_called_categorical(
 
 
 def test_score_keeps_order_and_identifiers_and_matches_the_model(run, table_bundle, monkeypatch):
-    monkeypatch.setattr(batch, "CHUNK_ROWS", 32)
+    monkeypatch.setattr(streaming, "CHUNK_ROWS", 32)
     frame = data.customers(100, seed=4).assign(elbo="old")
     frame.loc[3, "customer_id"] = "=1+1"
     frame.to_csv("rows.csv", index=False)
@@ -105,7 +90,7 @@ def test_score_keeps_order_and_identifiers_and_matches_the_model(run, table_bund
 
 
 def test_score_names_a_bad_row_and_keeps_the_old_output(run, numeric_bundle, monkeypatch, tmp_path):
-    monkeypatch.setattr(batch, "CHUNK_ROWS", 32)
+    monkeypatch.setattr(streaming, "CHUNK_ROWS", 32)
     rows = data.measurements(100)
     rows[70, 2] = 1e38
     np.save("rows.npy", rows)
@@ -115,7 +100,7 @@ def test_score_names_a_bad_row_and_keeps_the_old_output(run, numeric_bundle, mon
 
 
 def test_evaluate_gives_means_and_gaps(run, numeric_bundle, monkeypatch):
-    monkeypatch.setattr(batch, "CHUNK_ROWS", 64)
+    monkeypatch.setattr(streaming, "CHUNK_ROWS", 64)
     np.save("rows.npy", rows := data.measurements(150, seed=5))
     figures = json.loads(
         run("evaluate", numeric_bundle, "rows.npy", "--json", "--samples", 500)[1].out
@@ -130,7 +115,7 @@ def test_evaluate_gives_means_and_gaps(run, numeric_bundle, monkeypatch):
 
 
 def test_sample_writes_the_models_own_rows(run, table_bundle, image_bundle, monkeypatch):
-    monkeypatch.setattr(batch, "CHUNK_ROWS", 32)
+    monkeypatch.setattr(streaming, "CHUNK_ROWS", 32)
     written = run("sample", table_bundle, "-n", 100, "--seed", 7, "-o", "-")[1].out
     drawn = vaeserve.load(table_bundle).sample(100, seed=7)
     expected = pd.DataFrame(drawn.x, columns=drawn.columns).infer_objects()

@@ -22,6 +22,7 @@ CALLS = {
     "sample": lambda model: model.sample(70, seed=5, temperature=0.7),
     "elbo": lambda model: model.elbo(ROWS, samples=8, seed=3, per_feature=True, explain=True),
     "impute": lambda model: model.impute(ROWS.assign(plan=None, region="elsewhere"), samples=32),
+    "drift": lambda model: model.drift(ROWS.assign(plan="pro"), level=0.05),
 }
 
 

@@ -5,7 +5,15 @@ from typing import Any
 from vaeserve_model.data.cells import FLOAT32_MAX
 from vaeserve_model.data.column import Column
 from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation, Sample
+from vaeserve_model.inference.operations import (
+    Decode,
+    Drift,
+    Elbo,
+    Encode,
+    Impute,
+    Operation,
+    Sample,
+)
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.routes.inference import PICTURE_TYPES, reply_types
 from vaeserve_service.routes.openapi.parts import (
@@ -27,6 +35,14 @@ def _each(meaning: str, items: Json = NUMBER) -> Json:
 
 
 _COLUMNS = {"columns": array(TEXT, description="A table's columns, in the order of each row.")}
+_SHIFT = record(
+    {
+        "shift": NUMBER | {"description": "The share of rows that would have to change bins."},
+        "p_value": NUMBER | {"description": "The chance of such a shift, had nothing changed."},
+        "drifted": {"type": "boolean"},
+        "change": TEXT | {"description": "The largest part of the shift, in words."},
+    }
+)
 _ROUTES: dict[type[Operation], tuple[str, Json]] = {
     Encode: (
         "The posterior q(z | x) of each row",
@@ -74,7 +90,7 @@ _ROUTES: dict[type[Operation], tuple[str, Json]] = {
             },
             {
                 "p_value": _each("The share of held-out rows that are at least as unusual."),
-                "anomaly_score": _each("How unusual a table's row is; higher is more so."),
+                "anomaly_score": _each("How unusual the row is; higher is more so."),
                 "std_error": _each("The Monte Carlo error of elbo. Absent for one draw."),
                 "per_feature": _each("Each feature's part of reconstruction.", array(NUMBER)),
                 "surprise": _each("How unusual each feature's value is.", array(NUMBER)),
@@ -94,6 +110,17 @@ _ROUTES: dict[type[Operation], tuple[str, Json]] = {
             _COLUMNS,
         ),
     ),
+    Drift: (
+        "Which columns of these rows have shifted since training",
+        record(
+            {
+                "drifted": _each("Their names, the most shifted first.", TEXT),
+                "rows": {"type": "integer"},
+                "columns": {"type": "object", "additionalProperties": _SHIFT},
+                "overall": _SHIFT | {"description": "Of the rows' p_value."},
+            }
+        ),
+    ),
 }
 
 
@@ -110,7 +137,7 @@ def operation_path(kind: type[Operation], service: Service) -> Json:
     ):
         if name in options:
             options[name]["maximum"] = most
-    reply = json_reply("One entry for each row, in order.", result)
+    reply = json_reply(summary if kind is Drift else "One entry for each row, in order.", result)
     reply["content"] |= {
         other.decode(): BINARY for other in reply_types(kind, runtime.schema.kind)[1:]
     }

@@ -1,0 +1,56 @@
+"""A file's own columns as they came or with their gaps filled, ready to be written."""
+
+import numpy as np
+
+from vaeserve._files import Chunk
+from vaeserve._files.arrow_cells import ArrowCells, text_of
+from vaeserve_model.data.column import Column
+from vaeserve_model.data.schema import Schema, TableSchema
+from vaeserve_model.data.sets import Table
+from vaeserve_model.data.spelling import spell
+from vaeserve_model.types import Array
+
+
+def own_columns(chunk: Chunk, schema: Schema, x: Array) -> dict[str, Array]:
+    """All of a table's columns in the file's order, or the names of pictures."""
+    if not isinstance(schema, TableSchema) or not isinstance(chunk.data, Table):
+        return chunk.carried
+    modelled = {
+        column.name: (column, values) for column, values in zip(schema.columns, x.T, strict=True)
+    }
+    return {
+        name: chunk.carried[name] if role is None else _as_they_came(chunk.data, *modelled[role])
+        for name, role in chunk.roles.items()
+    }
+
+
+def filled_columns(chunk: Chunk, schema: Schema, x: Array, filled: Array) -> dict[str, Array]:
+    """With several completions of each row, each is a line, and a first column numbers them."""
+    assert isinstance(schema, TableSchema)
+    draws = filled.shape[1] if filled.ndim == 3 else 1
+    columns = {name: cells.repeat(draws) for name, cells in own_columns(chunk, schema, x).items()}
+    names = {role: name for name, role in chunk.roles.items()}
+    for place, column in enumerate(schema.columns):
+        if column.name in names:
+            gaps = np.isnan(x[:, place]).repeat(draws)
+            columns[names[column.name]][gaps] = _texts(
+                column.write(filled[..., place].ravel()[gaps])
+            )
+    if filled.ndim == 2:
+        return columns
+    name = "draw"
+    while name in columns:
+        name = f"_{name}"
+    return {name: np.tile(np.arange(1, draws + 1), len(x))} | columns
+
+
+def _as_they_came(table: Table, column: Column, values: Array) -> Array:
+    if table.conventions.mark == "," and not column.is_text:  # the result has decimal points
+        return _texts(values)
+    cells = table.columns[column.name]
+    assert isinstance(cells, ArrowCells)
+    return np.array(text_of(cells.column), dtype=object)
+
+
+def _texts(values: Array) -> Array:
+    return np.array(list(map(spell, values.tolist())), dtype=object)

@@ -1,0 +1,41 @@
+"""`vaeserve drift`: which of a file's columns have shifted since training."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from vaeserve._cli.streaming import file_rows, open_model, read_options
+from vaeserve_model.errors import quote
+from vaeserve_model.inference.estimators.drift import DriftReport
+from vaeserve_model.inference.operations import Drift
+from vaeserve_model.types import Array
+
+
+def drift(model: Path, data: Path, as_json: bool, **options: Any) -> None:
+    runtime, reading = open_model(model, options), read_options(options)
+    operation, counts = Drift.parse(options), list[Array]()
+    operation.check(runtime)
+    with file_rows(runtime, data, reading, operation.passes(runtime)) as chunks:
+        for x, _ in chunks:
+            more = operation.counts(runtime, operation.run(runtime, x))
+            counts = [a + b for a, b in zip(counts, more, strict=True)] if counts else more
+    report = operation.report(runtime, counts)
+    print(json.dumps(asdict(report), indent=2) if as_json else _in_words(report))
+
+
+def _in_words(report: DriftReport) -> str:
+    by_size = sorted(report.columns.items(), key=lambda pair: (-pair[1].drifted, -pair[1].shift))
+    shifts = [*((quote(name), shift) for name, shift in by_size), ("whole rows", report.overall)]
+    width = max(len(name) for name, _ in shifts)
+    lines = [f"{'':<{width}}  shift  p_value  drifted"]
+    for name, own in shifts:
+        verdict = f"yes      {own.change}" if own.drifted else "no"
+        lines.append(f"{name:<{width}}  {own.shift:5.3f}  {own.p_value:7.1g}  {verdict}")
+    if report.drifted:
+        verdict = f"{len(report.drifted)} of {len(report.columns)} columns drifted"
+    elif report.overall.drifted:
+        verdict = "no column drifted, but the rows as a whole did"
+    else:
+        verdict = "nothing drifted"
+    return "\n".join([f"In {report.rows:,} rows, {verdict}.", "", *lines])

@@ -1,0 +1,91 @@
+"""`vaeserve evaluate`: a file's mean scores, and how well its known anomalies are found."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vaeserve._cli.labels import Labelled
+from vaeserve._cli.streaming import (
+    file_rows,
+    open_model,
+    read_options,
+)
+from vaeserve_model.errors import InputError
+from vaeserve_model.inference.detection import Detection
+from vaeserve_model.inference.evaluation import Evaluation, inference_gaps
+from vaeserve_model.inference.operations import Elbo
+
+GAP_SAMPLES = 500  # the draws that stand in for ln p(x)
+GAP_VALUES = 2**31  # activations spent on the gaps by default: some seconds' worth
+
+
+def evaluate(
+    model: Path,
+    data: Path,
+    refine: int,
+    binarize: bool,
+    as_json: bool,
+    gap_rows: int | None = None,
+    label: str | None = None,
+    **options: Any,
+) -> None:
+    runtime, reading = open_model(model, options), read_options(options)
+    operation, bernoulli = Elbo.parse(options), runtime.schema.traits.binary
+    if binarize and not bernoulli:
+        raise InputError("--binarize is for a model with the bernoulli likelihood")
+    cost = runtime.manifest.values_per_draw * (2 * GAP_SAMPLES + 48 * refine)
+    gap_rows = gap_rows or min(256, max(8, GAP_VALUES // cost))
+    evaluation = Evaluation(runtime, operation.samples, operation.seed)
+    labelled = Labelled(label) if label else None
+    random, grey = np.random.default_rng(operation.seed), False
+    kept, keys = runtime.example[:0], np.empty(0)  # the rows with the lowest keys are a fair sample
+    with file_rows(runtime, data, reading, operation.samples) as chunks:
+        for x, chunk in chunks:
+            if binarize:
+                x = np.where(np.isnan(x), x, random.random(x.shape) < x)
+            grey = grey or (bernoulli and bool((x * (1 - x) > 0).any()))
+            if labelled:
+                labelled.add(chunk, operation.run(runtime, x))
+            evaluation.add(x)
+            keys = np.concatenate([keys, random.random(len(x))])
+            lowest = keys.argsort()[:gap_rows]
+            kept, keys = np.concatenate([kept, x])[lowest], keys[lowest]
+    if grey:
+        print(
+            "Grey values have no Bernoulli probability; --binarize gives true bounds.",
+            file=sys.stderr,
+        )
+
+    detection = labelled.detection() if labelled else None
+    estimates, counts = (
+        dict(evaluation.estimates),
+        {"rows": evaluation.rows, "samples": operation.samples},
+    )
+    if refine and "refine" in runtime.sessions:
+        estimates |= inference_gaps(runtime, kept, refine, GAP_SAMPLES, operation.seed)
+        counts["gap_rows"] = len(kept)
+    figures: dict[str, Any] = {**counts, "active_latents": evaluation.active_latents}
+    if bits := evaluation.bits_per_dim("log_likelihood"):
+        figures["bits_per_dim"] = bits
+    if as_json:
+        figures |= {name: asdict(value) for name, value in estimates.items()}
+        print(json.dumps(figures | (asdict(detection) if detection else {}), indent=2))
+        return
+    print(*(f"{name:<19}{round(value, 4):>12}" for name, value in figures.items()), sep="\n")
+    print(*(f"{k:<19}{v.mean:>12.3f} ± {v.std_error:.3f}" for k, v in estimates.items()), sep="\n")
+    if detection:
+        _print_detection(detection)
+
+
+def _print_detection(detection: Detection) -> None:
+    print()
+    for name in ("anomalies", "auroc", "average_precision"):
+        print(f"{name:<19}{round(getattr(detection, name), 4):>12}")
+    print("\np_value up to     alerts  precision  recall")
+    for own in detection.thresholds:
+        precision = "-" if own.precision is None else f"{own.precision:.3f}"
+        print(f"{own.p_value:<13}{own.alerts:>11,}{precision:>11}{own.recall:>8.3f}")

@@ -1,0 +1,63 @@
+"""The column that says which of a file's rows are known anomalies."""
+
+import numpy as np
+
+from vaeserve._files import Chunk
+from vaeserve_model.data.cells import BadCell, Conventions
+from vaeserve_model.data.spelling import Lookup, loose_name
+from vaeserve_model.errors import InputError, RowError, quote
+from vaeserve_model.inference.detection import Detection, unusualness
+from vaeserve_model.types import Array, Fields
+
+
+class Labelled:
+    """Gathers the scores of the rows that have a label. One whose label is a gap is passed over."""
+
+    def __init__(self, column: str) -> None:
+        self._column = column
+        self._parts: list[tuple[Array, ...]] = []
+
+    def add(self, chunk: Chunk, scores: Fields) -> None:
+        cells = chunk.carried[self._name_in(chunk)]
+        meanings = {cell: _meaning(cell) for cell in set(cells)}
+        labels = np.array([meanings[cell] for cell in cells])
+        if len(wrong := np.flatnonzero(np.isinf(labels))):
+            problem = f"{quote(cells[wrong[0]])} is not 1 or true for an anomaly, nor 0 or false"
+            raise RowError(int(wrong[0]), problem, self._column)
+        known = ~np.isnan(labels)
+        self._parts.append(
+            (labels[known] == 1, unusualness(scores)[known], scores["p_value"][known])
+        )
+
+    def detection(self) -> Detection:
+        anomalous, score, p_value = map(np.concatenate, zip(*self._parts, strict=True))
+        if anomalous.all() or not anomalous.any():
+            raise InputError(
+                f"--label needs anomalies and other rows, and column {quote(self._column)} marks "
+                f"{anomalous.sum():,} of {len(anomalous):,} as anomalies"
+            )
+        return Detection.of(anomalous, score, p_value)
+
+    def _name_in(self, chunk: Chunk) -> str:
+        names = list(chunk.roles or chunk.carried)
+        found = Lookup(names, loose_name).find(self._column)
+        if len(found) != 1:
+            known = ", ".join(map(quote, names[:20])) or "there are none"
+            raise InputError(
+                f"--label names {quote(self._column)}, which is not one of the columns: {known}"
+            )
+        if names[found[0]] not in chunk.carried:
+            raise InputError(
+                f"the model was trained on {quote(self._column)}, so its scores would give the "
+                "labels away; train again with --ignore for that column"
+            )
+        return names[found[0]]
+
+
+def _meaning(cell: str | None) -> float:
+    """1, 0, NaN for a gap, or infinity for anything else."""
+    try:
+        value = Conventions().number(cell, True)
+    except BadCell:
+        return np.inf
+    return value if value in (0, 1) or np.isnan(value) else np.inf

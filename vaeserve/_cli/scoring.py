@@ -1,0 +1,88 @@
+"""`vaeserve score`: a line for each row of a file, or for its most unusual ones."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vaeserve._cli.streaming import (
+    file_rows,
+    open_model,
+    read_options,
+    refuse_overwriting,
+)
+from vaeserve._files import Chunk, CsvWriter
+from vaeserve_model.inference.detection import unusualness
+from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.inference.reasons import reasons
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array, Fields
+
+
+def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
+    refuse_overwriting(data, output)
+    runtime, reading = open_model(model, options), read_options(options)
+    top, operation = options.pop("top", None), Elbo.parse(options)
+    each_row = operation.changed(explain=False, per_feature=False) if top else operation
+    with (
+        CsvWriter(output) as writer,
+        file_rows(runtime, data, reading, each_row.passes(runtime)) as chunks,
+    ):
+        if top:
+            x, numbers, cells = _most_unusual(runtime, each_row, chunks, top)
+            scores = _explained(runtime, operation, x, cells)
+            writer.write(_joined({"row": numbers}, cells, scores))
+        else:
+            for x, chunk in chunks:
+                scores = _as_columns(runtime, operation.run(runtime, x))
+                writer.write(_joined({}, chunk.carried, scores))
+
+
+def _most_unusual(
+    runtime: Runtime, operation: Elbo, chunks: Iterable[tuple[Array, Chunk]], count: int
+) -> tuple[Array, Array, Fields]:
+    """The rows, their numbers in the file, and their own cells. Only `count` are ever kept."""
+    from vaeserve._cli.cells import own_columns  # which loads Arrow
+
+    done, kept = 0, list[Array]()
+    for x, chunk in chunks:
+        score = unusualness(operation.run(runtime, x))
+        best = np.argsort(-score, kind="stable")[:count]
+        cells = own_columns(chunk.take(best), runtime.schema, x[best])
+        found = [score[best], x[best], done + best + 1, *cells.values()]
+        found = list(map(np.concatenate, zip(kept, found, strict=True))) if kept else found
+        order = np.argsort(-found[0], kind="stable")[:count]
+        done, kept = done + len(x), [values[order] for values in found]
+    _, x, numbers, *columns = kept
+    return x, numbers, dict(zip(cells, columns, strict=True))
+
+
+def _explained(runtime: Runtime, operation: Elbo, x: Array, cells: Fields) -> Fields:
+    fields = operation.changed(explain=True).run(runtime, x)
+    surprise = fields["surprise"] if operation.explain else fields.pop("surprise")
+    why = np.array(reasons(runtime, x, surprise, cells), object)
+    return {"reason": why} | _as_columns(runtime, fields)
+
+
+def _as_columns(runtime: Runtime, fields: Fields) -> Fields:
+    columns = {}
+    for field, values in fields.items():
+        if values.ndim == 1:
+            columns[field] = values
+        else:
+            pairs = zip(runtime.schema.names, values.T, strict=True)
+            columns |= {f"{field}.{name}": cells for name, cells in pairs}
+    return columns
+
+
+def _joined(before: Fields, own: Fields, after: Fields) -> Fields:
+    """A column of the user's is renamed if one of ours has its name, as in a file scored before."""
+
+    def unused(name: str) -> str:
+        if name in before or name in after:
+            while name in before or name in after or name in own:
+                name = f"input_{name}"
+        return name
+
+    return before | {unused(name): values for name, values in own.items()} | after
