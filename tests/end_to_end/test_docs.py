@@ -66,9 +66,10 @@ def train():
 )
 def test_examples_run(page, train, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    data.customers(200)[["customer_id", "plan", "age", "spend"]].to_csv(
-        "customers.csv", index=False
-    )
+    rows = data.customers(200)[["customer_id", "plan", "age", "spend"]]
+    rows.to_csv("customers.csv", index=False)
+    rows[:100].to_csv("today.csv", index=False)
+    rows.assign(fraud=rows.spend > 100).to_csv("checked.csv", index=False)
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
     assert blocks
     names, address = {}, "127.0.0.1:0"
