@@ -66,7 +66,10 @@ class Anomaly(Graph):
 
     def forward(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Outputs:
         assert self.vae.alarm is not None
-        return {"anomaly_score": self.vae.alarm.forward(x, per_feature, kl)}
+        outputs = {"anomaly_score": self.vae.alarm.forward(x, per_feature, kl)}
+        if (likelihood := self.vae.likelihood).has_gaps:
+            outputs["bonus"] = likelihood.log_bonus(likelihood.observe(x))
+        return outputs
 
 
 class Impute(Graph):

@@ -13,9 +13,14 @@ def anomaly(runtime: Runtime, x: Array, eps: Array, plain: Fields | None) -> Ste
     timeless = runtime.feature_map.timeless(x)
     if plain is None or timeless is not x:
         plain = yield from bounds(runtime, timeless, eps)
-    inputs = {"x": timeless, "per_feature": plain["per_feature"], "kl": plain["kl"]}
+    return (yield from alarm(runtime, timeless, plain))
+
+
+def alarm(runtime: Runtime, x: Array, scores: Fields) -> Steps:
+    """The outputs of the `anomaly` graph, for features and their bounds."""
+    inputs = {"x": x, "per_feature": scores["per_feature"], "kl": scores["kl"]}
 
     def run(chunk: slice) -> Fields:
         return runtime.run("anomaly", **{name: values[chunk] for name, values in inputs.items()})
 
-    return (yield from runtime.in_chunks(len(x), runtime.manifest.draws_per_alarm, run))
+    return runtime.in_chunks(len(x), runtime.manifest.draws_per_alarm, run)

@@ -6,6 +6,7 @@
 
 import numpy as np
 
+from vaeserve_model.inference.estimators.anomaly import alarm
 from vaeserve_model.inference.estimators.bounds import bounds
 from vaeserve_model.inference.estimators.candidates import chunk_cost, completions
 from vaeserve_model.runtime.draws import stream
@@ -58,12 +59,14 @@ def has_usual_surprise(runtime: Runtime, x: Array) -> Array:
 
 def _given_the_rest(runtime: Runtime, x: Array, eps: Array) -> Steps:
     """In a wide row one cell hardly moves z, so all but the worst go by -ln p(cell | z)."""
-    whole = yield from bounds(runtime, runtime.feature_map.features(x), eps)
-    improbability, count = (
-        -runtime.feature_map.by_column(whole["per_feature"]),
-        suspects_of(runtime),
-    )
-    suspects = np.argsort(-beyond_usual(runtime, x, improbability), 1, kind="stable")[:, :count]
+    features, count = runtime.feature_map.features(x), suspects_of(runtime)
+    whole, bonus = (yield from bounds(runtime, features, eps)), np.zeros(x.shape, np.float32)
+    if "anomaly" in runtime.sessions:  # to miss a frequent value is no surprise in itself
+        bonuses = (yield from alarm(runtime, features, whole))["bonus"]
+        bonus += runtime.feature_map.by_column(np.where(np.isnan(features), 0, bonuses))
+    improbability = -runtime.feature_map.by_column(whole["per_feature"])
+    rough = beyond_usual(runtime, x, improbability + bonus)
+    suspects = np.argsort(-rough, 1, kind="stable")[:, :count]
 
     def score(chunk: slice) -> Steps:
         row, turn = np.divmod(np.arange(chunk.start, chunk.stop), count)
@@ -76,7 +79,7 @@ def _given_the_rest(runtime: Runtime, x: Array, eps: Array) -> Steps:
         rest = (yield from runtime.in_chunks(len(x) * count, len(eps), score))["rest"]
         differences = rest.reshape(len(x), count) - whole["log_likelihood"][:, None]
         np.put_along_axis(improbability, suspects, differences, 1)
-    return {"surprise": beyond_usual(runtime, x, improbability)}
+    return {"surprise": beyond_usual(runtime, x, improbability + bonus)}
 
 
 def _completed(runtime: Runtime, rows: Array, seed: int) -> Steps:
