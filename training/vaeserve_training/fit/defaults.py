@@ -73,7 +73,7 @@ class Design:
             self,
             hidden=settings.hidden or ((128, 128, 128) if narrow and rows > 2000 else self.hidden),
             learning_rate=settings.learning_rate or (8e-3 if narrow else self.learning_rate),
-            warm_up_steps=400,
+            warm_up_steps=min(400, max(50, rows // 2)),  # a small table overfits in a long one
             patience=Patience(max(0.05, self.patience.least_gain / 3), 2),
             side_patience=Patience(self.patience.least_gain, 0),
         )
