@@ -120,12 +120,13 @@ def test_a_bucket_is_the_least_power_of_four():
     assert [bucket(n) for n in (1, 2, 4, 5, 16, 17, 64, 65)] == [1, 4, 4, 16, 16, 64, 64, 256]
 
 
-@pytest.mark.parametrize("operation", [Elbo(), Elbo(refine=2), Impute()], ids=repr)
-def test_a_row_too_extreme_for_a_bell_curve_is_named(numeric_bundle, operation):
-    x = np.zeros((3, 6))
+def test_a_row_too_extreme_for_a_bell_curve_scores_lowest_and_is_not_filled(numeric_bundle):
+    runtime, x = open_on(read_bundle(numeric_bundle)), np.zeros((3, 6))
     x[2, :2] = 1e38, np.nan
+    for operation in (Elbo(), Elbo(refine=2)):
+        assert_allclose(operation.run(runtime, x)["elbo"][2], -1e38)
     with pytest.raises(RowError, match=r"row 2: .* extreme"):
-        operation.run(open_on(read_bundle(numeric_bundle)), x)
+        Impute().run(runtime, x)
 
 
 def test_the_flexible_likelihood_gives_any_number_a_score(plain, rows):

@@ -78,11 +78,15 @@ def test_a_bad_latent_is_named_by_row_and_place(numeric, cell):
         ({"x": [ROW], "seed": 2**63}, "option 'seed' should be less than or equal"),
         ({"x": [ROW], "explain": 1}, "option 'explain' should be a valid boolean"),
         ({"x": [ROW], "\ud800": 1}, "option"),
-        ({"x": [ROW, [3e38] * 6]}, "row 1: the input is so extreme"),
     ],
 )
 def test_a_wrong_body_is_explained(numeric, body, words):
     assert words in refusal(numeric.post("/elbo", content=json.dumps(body)), 422)
+
+
+def test_a_row_too_extreme_to_fill_is_named(numeric):
+    reply = numeric.post("/impute", json={"x": [ROW, [None] + [3e38] * 5]})
+    assert "row 1: the input is so extreme" in refusal(reply, 422)
 
 
 @pytest.mark.parametrize(

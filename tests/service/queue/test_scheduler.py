@@ -21,6 +21,14 @@ from vaeserve_service.settings import ServiceSettings
 ROWS = data.measurements(200, seed=1)
 
 
+class Overflowing(Elbo):
+    """Its result for an extreme row is not finite."""
+
+    def steps(self, runtime, rows):
+        fields = yield from super().steps(runtime, rows)
+        return fields | {"elbo": np.where(fields["elbo"] < -1e30, -np.inf, fields["elbo"])}
+
+
 class Bench:
     """A scheduler that notes the rows of each run of /elbo's graph, and the order jobs end in."""
 
@@ -98,7 +106,7 @@ def test_a_batch_is_budgeted_by_rows_times_draws(bench, samples, runs):
 
 def test_a_result_that_is_not_finite_fails_only_its_own_request(bench):
     extreme = np.vstack([ROWS[0], np.full(6, 3e38)])
-    before, failed, after = bench.play(*[(Elbo(), x) for x in (ROWS[:3], extreme, ROWS[:3])])
+    before, failed, after = bench.play(*[(Overflowing(), x) for x in (ROWS[:3], extreme, ROWS[:3])])
     assert bench.runs == [8]
     assert (type(failed), failed.row) == (RowError, 1)
     for result in (before, after):
@@ -154,7 +162,7 @@ def test_a_lone_job_runs_at_once_unless_it_is_long_fails_or_has_company(bench):
     scheduler = scheduling.Scheduler(ServiceSettings(), Metrics(), thread=None)
 
     def at_once(rows):
-        return scheduler.run_at_once(bench.costed(Elbo()), rows)
+        return scheduler.run_at_once(bench.costed(Overflowing()), rows)
 
     assert_same(at_once(ROWS[:3]), Elbo().run(bench.runtime, ROWS[:3]))
     assert at_once(np.tile(ROWS, (2, 1))) is None

@@ -14,7 +14,7 @@ from tests.support.wire import CUSTOMER, answer, assert_same, refusal
 ROW = list(CUSTOMER.values())
 ROWS = data.measurements(5, seed=1).tolist()
 PIXELS = data.blobs(3, seed=1) / 255
-SCORES = {"elbo", "reconstruction", "kl", "std_error", "log_likelihood", "p_value"}
+SCORES = {"elbo", "reconstruction", "kl", "std_error", "log_likelihood", "p_value", "anomaly_score"}
 
 
 def test_elbo_is_that_of_the_model_in_process(numeric, numeric_bundle):

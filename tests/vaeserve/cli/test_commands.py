@@ -89,13 +89,15 @@ def test_score_keeps_order_and_identifiers_and_matches_the_model(run, table_bund
     assert set(scored.input_elbo) == {"old"}
 
 
-def test_score_names_a_bad_row_and_keeps_the_old_output(run, numeric_bundle, monkeypatch, tmp_path):
+def test_a_command_names_a_bad_row_and_keeps_the_old_output(
+    run, numeric_bundle, monkeypatch, tmp_path
+):
     monkeypatch.setattr(streaming, "CHUNK_ROWS", 32)
     rows = data.measurements(100)
-    rows[70, 2] = 1e38
+    rows[70, 2:4] = 1e38, np.nan
     np.save("rows.npy", rows)
     (tmp_path / "out.csv").write_text("old")
-    assert "data row 71: " in run("score", numeric_bundle, "rows.npy", "-o", "out.csv")[0]
+    assert "data row 71: " in run("impute", numeric_bundle, "rows.npy", "-o", "out.csv")[0]
     assert (tmp_path / "out.csv").read_text() == "old"
 
 

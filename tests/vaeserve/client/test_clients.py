@@ -107,13 +107,13 @@ def test_errors_carry_the_services_explanation(url):
 
 def test_a_row_is_named_by_its_place_in_the_whole_call(numeric_bundle):
     extreme = np.zeros((90, 6))
-    extreme[77] = 1e38
+    extreme[77, :2] = 1e38, np.nan
     with (
         serving_in_thread(numeric_bundle, max_rows=40) as (http, _),
         vaeserve.Client(str(http.base_url)) as client,
         pytest.raises(vaeserve.InputError, match=r"^row 77: .* extreme"),
     ):
-        client.elbo(extreme)
+        client.impute(extreme)
 
 
 def test_service_that_is_not_there_is_an_error():
