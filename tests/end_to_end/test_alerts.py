@@ -1,6 +1,7 @@
 """Alerts, judged against the processes that made the data."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -89,6 +90,18 @@ def test_the_score_has_no_units(trained, likelihood):
     plain, rescaled = scores(1), scores(1024)
     assert np.abs(plain.elbo - rescaled.elbo).max() > 6
     assert rescaled.anomaly_score == pytest.approx(plain.anomaly_score, abs=0.1)
+
+
+def test_a_later_year_raises_no_alert_no_blame_and_no_drift(orders_bundle):
+    model, rows = vaeserve.load(orders_bundle), data.orders(300, seed=1)
+    later = rows.assign(
+        placed=pd.to_datetime(rows.placed, dayfirst=True) + pd.Timedelta(weeks=104),
+        packed=pd.to_datetime(rows.packed) + pd.Timedelta(weeks=104),
+    )
+    now, then = model.elbo(later[:50], explain=True), model.elbo(rows[:50], explain=True)
+    assert now.anomaly_score == pytest.approx(then.anomaly_score, abs=1e-3)
+    assert now.surprise.max(1) == pytest.approx(then.surprise.max(1), abs=3)
+    assert model.drift(later).drifted == []
 
 
 def test_a_cluster_of_anomalies_in_the_training_file_is_found(trained):

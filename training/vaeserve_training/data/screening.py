@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from vaeserve_model.nn.crowd import BLOCK_ROWS, Crowd
 from vaeserve_model.types import Array
@@ -32,9 +33,16 @@ def _nearest(dataset: Dataset, rows: Array, peers: Array, share: float) -> Array
     x = torch.from_numpy(dataset.features(peers))
     crowd = Crowd(x, dataset.schema.features, 1 + math.ceil(share * len(peers)))
     distances = [
-        crowd.forward(block).numpy()
+        _isolation(crowd, block)
         for chunk in np.split(rows, range(dataset.chunk_rows, len(rows), dataset.chunk_rows))
         for block in torch.from_numpy(dataset.features(chunk)).split(BLOCK_ROWS)
     ]
-    kept = np.concatenate(distances).argsort(kind="stable")[: math.ceil((1 - share) * len(rows))]
+    kept = np.concatenate(distances).argsort(kind="stable")[
+        : max(2, math.ceil((1 - share) * len(rows)))
+    ]
     return rows[np.sort(kept)]
+
+
+def _isolation(crowd: Crowd, x: Tensor) -> Array:
+    """For each known cell, since a row with gaps would otherwise always seem near."""
+    return (crowd.forward(x) / (~x.isnan()).sum(1).clamp(min=1)).numpy()

@@ -77,7 +77,7 @@ def _for_pictures(vae: VAE, schema: ImageSchema, x: Tensor) -> PictureAlarm:
 
 def _fit_for_gaps(alarm: TableAlarm, vae: VAE, schema: TableSchema, steps: int) -> None:
     """By quantile regression, on samples with cells hidden. Real rows are too few for this."""
-    complete = max(10, min(steps * GAP_ROWS_A_STEP, GAP_VALUES // schema.width))
+    complete = max(100, min(steps * GAP_ROWS_A_STEP, GAP_VALUES // schema.width))
     rows = feature_map_of(schema).rows(_samples(vae, schema, complete).numpy())
     hidden = hide_cells(torch.from_numpy(rows).repeat(HIDINGS, 1), torch.default_generator, 1.0)
     x = _features(schema, np.concatenate([rows, hidden.numpy()]))

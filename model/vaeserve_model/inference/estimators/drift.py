@@ -44,7 +44,7 @@ def drift_report(
         shift = float(np.abs(now / now.sum() - before / before.sum()).sum() / 2)
         p_value = g_test(before, now)
         drifted = p_value <= level / len(counts) and shift >= min_shift
-        return Shift(shift, p_value, drifted, _change(bins, now, column))
+        return Shift(shift, p_value, drifted, _change(bins, now, column) if shift else "none")
 
     columns = schema.columns if isinstance(schema, TableSchema) else ()
     *shifts, overall = map(judged, baseline.parts, counts, [*columns, None])
@@ -82,7 +82,9 @@ def _change(bins: Bins, counts: Array, column: Column | None) -> str:
         names = [quote(label) if column.labels else f"{label:g}" for label in labels]
         events |= dict(zip([*names, "rare or new values"], shares.T, strict=False))
     else:
-        names = [f"{'values' if column else 'p_value'} up to {edge:.6g}" for edge in bins.edges]
+        names = [
+            f"values up to {e:.6g}" if column else f"p_value up to {e:.2g}" for e in bins.edges
+        ]
         events |= dict(zip(names, shares.cumsum(1).T, strict=False))
     # Where two have moved alike, as the sides of a flag do, the one that grew says more.
     name = max(events, key=lambda name: abs(np.diff(events[name])[0] + 1e-9))

@@ -59,7 +59,7 @@ def has_usual_surprise(runtime: Runtime, x: Array) -> Array:
 
 def _given_the_rest(runtime: Runtime, x: Array, eps: Array) -> Steps:
     """In a wide row one cell hardly moves z, so all but the worst go by -ln p(cell | z)."""
-    features, count = runtime.feature_map.features(x), suspects_of(runtime)
+    features, count = _features(runtime, x), suspects_of(runtime)
     whole, bonus = (yield from bounds(runtime, features, eps)), np.zeros(x.shape, np.float32)
     if "anomaly" in runtime.sessions:  # to miss a frequent value is no surprise in itself
         bonuses = (yield from alarm(runtime, features, whole))["bonus"]
@@ -71,7 +71,7 @@ def _given_the_rest(runtime: Runtime, x: Array, eps: Array) -> Steps:
     def score(chunk: slice) -> Steps:
         row, turn = np.divmod(np.arange(chunk.start, chunk.stop), count)
         hidden = np.arange(x.shape[1]) == suspects[row, turn, None]
-        features = runtime.feature_map.features(np.where(hidden, np.nan, x[row]))
+        features = _features(runtime, np.where(hidden, np.nan, x[row]))
         return {"rest": (yield from bounds(runtime, features, eps))["log_likelihood"]}
 
     # Without a calibration, the suspects are not yet known, and would bias the usual values.
@@ -80,6 +80,11 @@ def _given_the_rest(runtime: Runtime, x: Array, eps: Array) -> Steps:
         differences = rest.reshape(len(x), count) - whole["log_likelihood"][:, None]
         np.put_along_axis(improbability, suspects, differences, 1)
     return {"surprise": beyond_usual(runtime, x, improbability + bonus)}
+
+
+def _features(runtime: Runtime, rows: Array) -> Array:
+    """As the anomaly score has them: a date is not to blame for being late."""
+    return runtime.feature_map.timeless(runtime.feature_map.features(rows))
 
 
 def _completed(runtime: Runtime, rows: Array, seed: int) -> Steps:
