@@ -38,7 +38,8 @@ def eager(recipe: Recipe, bundle: Bundle, graph: str, device: str) -> Run:
     settings, data = read_for_training(recipe.training_data(), recipe.options())
     dataset = Dataset(data, bundle.manifest.data, settings.seed)
     vae = build(dataset, Design.of(settings, dataset.schema, len(dataset.split.training)), settings)
-    vae.load_state_dict(safetensors.torch.load(bundle.files["weights.safetensors"]))
+    stored = safetensors.torch.load(bundle.files["weights.safetensors"])
+    vae.load_state_dict({name: stored[name] for name in vae.state_dict()})
     module = GRAPHS[graph](vae).to(device).eval()
 
     @torch.inference_mode()

@@ -57,7 +57,7 @@ class Workload:
             "width": runtime.schema.width,
             "eps": runtime.draws(DEFAULT_SAMPLES, 0).tolist(),
             "error_factor": error_factor(DEFAULT_SAMPLES),
-            "held_out": runtime.manifest.calibration.scores,
+            "held_out": runtime.manifest.calibration.anomaly_scores,
         }
 
 

@@ -9,11 +9,7 @@ from typing import Any
 import numpy as np
 
 from vaeserve._cli.labels import Labelled
-from vaeserve._cli.streaming import (
-    file_rows,
-    open_model,
-    read_options,
-)
+from vaeserve._cli.streaming import file_rows, open_model, read_options
 from vaeserve_model.errors import InputError
 from vaeserve_model.inference.detection import Detection
 from vaeserve_model.inference.evaluation import Evaluation, inference_gaps

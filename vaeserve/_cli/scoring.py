@@ -6,12 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vaeserve._cli.streaming import (
-    file_rows,
-    open_model,
-    read_options,
-    refuse_overwriting,
-)
+from vaeserve._cli.streaming import file_rows, open_model, read_options, refuse_overwriting
 from vaeserve._files import Chunk, CsvWriter
 from vaeserve_model.inference.detection import unusualness
 from vaeserve_model.inference.operations import Elbo

@@ -1,4 +1,4 @@
-"""One of a bundle's graphs, with the arithmetic that turns its outputs into vaeserve's fields."""
+"""One route's graphs, with the arithmetic that turns their outputs into vaeserve's fields."""
 
 import json
 import math
@@ -24,29 +24,39 @@ class Graph:
         self.scores, self.binary = config["route"] == "/elbo", config["binary"]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        path = f"{config['bundle']}/{'score' if self.scores else 'encode'}.onnx"
-        self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self.session, self.alarm = (
+            onnxruntime.InferenceSession(
+                f"{config['bundle']}/{name}.onnx", options, ["CPUExecutionProvider"]
+            )
+            for name in ("score" if self.scores else "encode", "anomaly")
+        )
         self.outputs = [output.name for output in self.session.get_outputs()]
         self.dtype = np.float64 if "double" in self.session.get_inputs()[0].type else np.float32
         self.width, self.error_factor = config["width"], config["error_factor"]
         self.eps = np.array(config["eps"], np.float32)
         self.held_out = np.array(config["held_out"], np.float32)
 
-    def run_graph(self, x: np.ndarray) -> list[np.ndarray]:
-        return self.session.run(None, {"x": x, "eps": self.eps} if self.scores else {"x": x})
+    def run_graph(self, x: np.ndarray) -> Fields:
+        inputs = {"x": x, "eps": self.eps} if self.scores else {"x": x}
+        raw = dict(zip(self.outputs, self.session.run(None, inputs), strict=True))
+        if self.scores:
+            terms = {"x": x, "per_feature": raw["per_feature"], "kl": raw["kl"]}
+            [raw["anomaly_score"]] = self.alarm.run(["anomaly_score"], terms)
+        return raw
 
     def run(self, x: np.ndarray) -> Fields:
-        raw = dict(zip(self.outputs, self.run_graph(x), strict=True))
+        raw = self.run_graph(x)
         if not self.scores:
             return {"mean": raw["mean"], "log_var": 2 * np.log(raw["scale"])}
-        elbo = raw["reconstruction"] - raw["kl"]
+        higher = len(self.held_out) - self.held_out.searchsorted(raw["anomaly_score"] - 1e-3)
         return {
-            "elbo": elbo,
+            "elbo": raw["reconstruction"] - raw["kl"],
             "reconstruction": raw["reconstruction"],
             "kl": raw["kl"],
             "std_error": np.sqrt(raw["variance"]) * self.error_factor,
             "log_likelihood": raw["log_weight_sum"] - math.log(len(self.eps)),
-            "p_value": (1 + self.held_out.searchsorted(elbo, "right")) / (1 + len(self.held_out)),
+            "p_value": (1 + higher) / (1 + len(self.held_out)),
+            "anomaly_score": raw["anomaly_score"],
         }
 
     def run_together(self, requests: list[np.ndarray]) -> list[Fields]:

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 from torch import nn
 
 from tests.support import data
@@ -18,6 +19,7 @@ from vaeserve_model.nn.networks import ConvDecoder, ConvEncoder
 from vaeserve_model.runtime import reference
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_training.export.calibration import latents_of
 from vaeserve_training.export.graphs import TRACE_SIZE
 from vaeserve_training.export.package import package
 
@@ -138,3 +140,13 @@ def test_a_graph_that_froze_its_rows_is_not_packaged():
     vae.decoder = Frozen(1, 1)
     with pytest.raises(TrainingError, match="onnxruntime disagrees with torch"):
         package(vae, schema, x, {})
+
+
+def test_the_latents_of_a_sorted_file_are_described_from_all_of_it():
+    x = data.measurements(6000)
+    x = x[x[:, 0].argsort()]
+    vae = random_vae(schema_of(x, "gaussian"), x)
+    means = vae.encode(vae.likelihood.observe(torch.tensor(x))).mean.detach()
+    for latent, own in zip(latents_of(vae, x), means.T, strict=True):
+        assert latent.mean == pytest.approx(own.mean(), abs=0.07 * own.std())
+        assert latent.spread == pytest.approx(own.std(), rel=0.05)

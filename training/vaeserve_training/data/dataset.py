@@ -113,9 +113,8 @@ class Dataset:
         if isinstance(self.data, Table) and isinstance(self.schema, TableSchema):
             for place, column in enumerate(self.schema.columns):
                 if column.categories:
-                    values, counts = np.unique(
-                        self.data.read(column)[self.distinct], return_counts=True
-                    )
+                    cells = self.data.read(column)[self.distinct]
+                    values, counts = np.unique(cells, return_counts=True)
                     if len(lone := values[(counts == 1) & ~np.isnan(values)]):
                         found[place] = lone, column.categories[0] - 1
         return found

@@ -127,11 +127,6 @@ def _samples(vae: VAE, schema: TableSchema, count: int) -> Tensor:
 def _terms(vae: VAE, x: Tensor) -> tuple[Tensor, Tensor]:
     """`per_feature` and `kl`, as a request with the default options has them."""
     eps = torch.from_numpy(even_draws(DEFAULT_SAMPLES, np.arange(vae.latent), stream(0)))
-    score = Score(vae)
-    chunks = [
-        score.forward(rows, eps) for rows in x.split(1 + CHUNK_VALUES // vae.likelihood.outputs)
-    ]
-    per_feature, kl = (
-        torch.cat([chunk[name] for chunk in chunks]) for name in ("per_feature", "kl")
-    )
-    return per_feature, kl
+    score, size = Score(vae), 1 + CHUNK_VALUES // vae.likelihood.outputs
+    parts = [score.forward(rows, eps) for rows in x.split(size)]
+    return torch.cat([p["per_feature"] for p in parts]), torch.cat([p["kl"] for p in parts])
