@@ -11,10 +11,12 @@ from vaeserve_model.runtime.sessions import Session
 from vaeserve_model.types import Fields
 
 TOLERANCE = 2e-3  # relative to the value, or to the usual size of its column if that is more
-# A draw or a likeliest category may tip either way on a rounding error, but only a few may.
+# A draw, a likeliest category, or a rounded value that a moment is summed over, may tip either way
+# on a rounding error. But only a few may.
 TIPPING = {
     ("sample", "x"),
     ("decode", "x"),
+    ("decode", "parameters"),
     ("impute", "filled"),
     ("impute", "candidates"),
     ("gaps", "gaps"),
@@ -62,9 +64,8 @@ def disagreement(sessions: Mapping[str, Session], cases: Iterable[Case]) -> str 
             size = np.maximum(np.abs(expected), np.abs(expected).mean(0))
             slack = TOLERANCE * (size + _absolute_floor(case, name))
             wrong = ~(np.abs(outputs[name] - expected) <= slack)
-            allowed = (
-                1 + wrong.size // 100 if (case.graph, name) in TIPPING and wrong.size > 4 else 0
-            )
+            tips = (case.graph, name.partition(".")[0]) in TIPPING
+            allowed = 1 + wrong.size // 100 if tips else 0
             if wrong.sum() > allowed or not np.isfinite(outputs[name]).all():
                 place = wrong.argmax()
                 got, wanted = outputs[name].flat[place], expected.flat[place]

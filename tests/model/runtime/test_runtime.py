@@ -192,6 +192,14 @@ def test_the_self_check_finds_a_layer_that_is_five_percent_off(bundle, plain, gr
     )
 
 
+def test_the_self_check_lets_one_moment_tip_and_not_all(bundle, plain):
+    case = [c for c in reference.unpack(bundle.files[REFERENCE]) if c.graph == "decode"][-1]
+    case.outputs["parameters.count_log_scale"][0] *= 1.1
+    assert reference.disagreement(plain.sessions, [case]) is None
+    case.outputs["parameters.count_log_scale"][1:] *= 1.1
+    assert "count_log_scale" in reference.disagreement(plain.sessions, [case])
+
+
 def test_a_bundle_that_fails_its_self_check_is_not_served(bundle):
     cases = reference.unpack(bundle.files[REFERENCE])
     next(case for case in cases if case.graph == "score").outputs["kl"][0] += 0.5
