@@ -18,6 +18,10 @@ COUNT, PATCH = 1000, 6
 
 
 def read(path):
+    """Of an .npz, the first array."""
+    if path.suffix == ".npz":
+        with np.load(path) as arrays:
+            return arrays[arrays.files[0]]
     return np.array(read_data(path, ReadOptions()).pixels[: 2 * COUNT])
 
 
