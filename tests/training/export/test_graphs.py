@@ -146,7 +146,7 @@ def test_the_latents_of_a_sorted_file_are_described_from_all_of_it():
     x = data.measurements(6000)
     x = x[x[:, 0].argsort()]
     vae = random_vae(schema_of(x, "gaussian"), x)
-    means = vae.encode(vae.likelihood.observe(torch.tensor(x))).mean.detach().numpy()
+    means = vae.encode(vae.likelihood.observe(torch.tensor(x))).mean.detach().double().numpy()
     for latent, own in zip(latents_of(vae, x), means.T, strict=True):
         assert latent.mean == pytest.approx(own.mean(), abs=0.07 * own.std())
         assert latent.spread == pytest.approx(own.std(), rel=0.05)
