@@ -13,6 +13,16 @@ from tests.support.servers import VAESERVE, wait_for
 
 OPTIONS = {"epochs": 200, "hidden": [16], "latent_dim": 2}
 FLAGS = ["--epochs", "200", "--hidden", "16", "--latent-dim", "2", "--device", "cpu"]
+# `python -m vaeserve`. A thread of the process group that outlives it can abort the exit.
+RANK = """
+from pathlib import Path
+from vaeserve._cli import main
+try:
+    main()
+finally:
+    threads = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    assert not any("gloo" in name for name in threads), threads
+"""
 
 
 @pytest.fixture
@@ -56,7 +66,8 @@ def test_two_ranks_fit_as_well_as_one(tmp_path, rows, unbroken):
         port = str(probe.getsockname()[1])
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
     torchrun += ["--master-addr", "127.0.0.1", "--master-port", port]
-    arguments = ["-m", "vaeserve", "train", rows, "-o", tmp_path / "model", *FLAGS]
+    (tmp_path / "rank.py").write_text(RANK)
+    arguments = [tmp_path / "rank.py", "train", rows, "-o", tmp_path / "model", *FLAGS]
     done = subprocess.run([*torchrun, *arguments], capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("on 2 × cpu") == done.stderr.count("Wrote") == 1

@@ -1,9 +1,11 @@
 """The processes of a run: one, or several under torchrun."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 
 import torch
 from torch import distributed, nn
@@ -49,8 +51,12 @@ def join_ranks(wanted: str) -> Iterator[Ranks]:
     if not distributed.is_available() or not distributed.is_torchelastic_launched():
         yield Ranks(device)
         return
+    # A group that is still referred to keeps its threads, and one of them may then abort the
+    # process as it exits. Imported any later, this module would hold it in its default arguments.
+    import_module("torch.distributed.nn")
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Ranks(device, distributed.get_rank(), distributed.get_world_size())
     finally:
+        gc.collect()  # the wrapped modules refer to it too
         distributed.destroy_process_group()
