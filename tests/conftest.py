@@ -1,6 +1,7 @@
-"""Bundles that many tests share. Each is trained once a run, whichever worker needs it first."""
+"""What many tests share. Each bundle is trained once a run, whichever worker needs it first."""
 
 import os
+import sys
 from contextlib import nullcontext
 
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import settings
 import vaeserve
 from tests.support import data
 from tests.support.exports import without_refinement
+from vaeserve._cli import main
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers already take every core
 
@@ -62,3 +64,25 @@ def orders_bundle(trained):
     rows = data.orders()
     rows.loc[7, "weight"] = 999_999
     return trained("orders", rows, prior="mixture", epochs=100, hidden=[64, 64])
+
+
+@pytest.fixture(scope="session")
+def series_bundle(trained):
+    """Two pumps with a daily rhythm, in windows of 12."""
+    options = {"time": "time", "series": "pump", "window": 12, "hidden": [64, 64]}
+    return trained("series", data.sensors(40), epochs=50, **options)
+
+
+@pytest.fixture
+def run(monkeypatch, capfd, tmp_path):
+    """The command line, in this process and in an empty folder: its exit value and its output."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["vaeserve", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, capfd.readouterr()
+
+    return run

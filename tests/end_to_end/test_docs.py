@@ -62,7 +62,8 @@ def train():
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/training.md", "docs/anomalies.md", "docs/synthesis.md", "docs/python.md"],
+    ["README.md"]
+    + [f"docs/{name}.md" for name in ("training", "anomalies", "synthesis", "series", "python")],
 )
 def test_examples_run(page, train, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -70,6 +71,7 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
     rows.to_csv("customers.csv", index=False)
     rows[:100].to_csv("today.csv", index=False)
     rows.assign(fraud=rows.spend > 100).to_csv("checked.csv", index=False)
+    data.sensors(2).to_csv("pumps.csv", index=False)
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
     assert blocks
     names, address = {}, "127.0.0.1:0"

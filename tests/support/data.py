@@ -81,3 +81,19 @@ def shipments(rows=8000, seed=0):
     frame["age"] = (80 * random.beta(1, 3, rows)).round(1)
     frame["town"] = [f"town {number}" for number in random.zipf(1.8, rows)]
     return frame
+
+
+def sensors(days=20, seed=0, start="2024-03-01"):
+    """Two pumps, read every half hour. Both follow the day, and the second runs hotter."""
+    random, rows = np.random.default_rng(seed), 48 * days
+    angle = 2 * np.pi * np.arange(rows).repeat(2) / 48
+    slow = pd.DataFrame(random.normal(size=(rows, 2))).ewm(span=24).mean().to_numpy().ravel()
+    noise = 0.1 * random.normal(size=(2, 2 * rows))
+    return pd.DataFrame(
+        {
+            "time": pd.date_range(start, periods=rows, freq="30min").repeat(2).astype(str),
+            "pump": ["east", "west"] * rows,
+            "flow": (10 + np.sin(angle) + slow + noise[0]).round(2),
+            "heat": (np.cos(angle) + noise[1] + [50, 53] * rows).round(2),
+        }
+    )

@@ -36,6 +36,9 @@ class Settings(Frozen):
     missing: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     date_order: Literal["dmy", "mdy"] | None = None
+    time: str | None = None
+    window: int | None = Field(None, ge=1, le=10_000)
+    series: str | None = None
     copies_together: bool = True  # in the split; not so in a run that the first release began
 
     @property

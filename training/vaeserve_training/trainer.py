@@ -17,6 +17,8 @@ from vaeserve_model.errors import InputError, TrainingError
 from vaeserve_training.data import columns
 from vaeserve_training.data.dataset import Dataset, image_schema
 from vaeserve_training.data.screening import screened
+from vaeserve_training.data.series import SeriesDataset
+from vaeserve_training.export.calibration import of_series
 from vaeserve_training.export.copying import copying_of
 from vaeserve_training.export.package import package
 from vaeserve_training.fit.building import build
@@ -28,6 +30,7 @@ from vaeserve_training.fit.loop import Run
 from vaeserve_training.fit.ranks import join_ranks
 from vaeserve_training.report.diagnosis import warnings_about
 from vaeserve_training.report.page import with_report
+from vaeserve_training.report.series import last_stretch
 from vaeserve_training.report.terminal import Display
 from vaeserve_training.settings import Settings
 
@@ -47,8 +50,8 @@ def train(
         display = Display(show and ranks.leads)
         if resume:
             settings = settings_to_resume(checkpoint_path(destination), settings)
-        schema, decisions = _describe(data, settings)
-        dataset = Dataset(data, schema, settings.seed, settings.copies_together)
+        dataset, decisions = prepare(data, settings)
+        schema = dataset.schema
         if settings.contamination:
             dataset.split = screened(dataset, settings.contamination)
         design = Design.of(settings, schema, len(dataset.split.training))
@@ -91,7 +94,14 @@ def train(
         manifest = bundle.manifest.changed(held_out=figures, ending=progress.ending)
         bundle = replace(bundle, manifest=manifest)
         warnings = warnings_about(bundle.manifest, progress, decisions)
-        bundle = with_report(bundle, runtime, held_out, progress.history, decisions, warnings)
+        stretch = (
+            last_stretch(manifest, runtime, dataset) if isinstance(dataset, SeriesDataset) else None
+        )
+        bundle = with_report(
+            bundle, runtime, held_out, progress.history, decisions, warnings, stretch
+        )
+        if isinstance(dataset, SeriesDataset):
+            bundle = replace(bundle, manifest=of_series(bundle.manifest, dataset))
         manifest = write_bundle(destination, bundle)
     checkpoint.remove()
     display.result(manifest, destination, warnings)
@@ -103,15 +113,22 @@ def checkpoint_path(destination: Path) -> Path:
     return destination.with_name(f"{destination.name}.checkpoint")
 
 
-def _describe(
-    data: Table | Images, settings: Settings
-) -> tuple[Schema, Sequence[columns.Decision]]:
-    if isinstance(data, Table):
-        decisions = columns.decide(data, settings)
-        return columns.schema_of(decisions, settings), decisions
-    if settings.ignore or settings.column or settings.missing or settings.keep:
-        raise InputError("--ignore, --column, --missing and --keep are for tables, not for images")
-    return image_schema(data, settings.likelihood), ()
+def prepare(data: Table | Images, settings: Settings) -> tuple[Dataset, Sequence[columns.Decision]]:
+    if (settings.window or settings.series) and not settings.time:
+        raise InputError("--window and --series need --time, the column that orders the rows")
+    if isinstance(data, Images):
+        if any((settings.ignore, settings.column, settings.missing, settings.keep, settings.time)):
+            raise InputError(
+                "--ignore, --column, --missing, --keep and --time are for tables, not for images"
+            )
+        pictures = image_schema(data, settings.likelihood)
+        return Dataset(data, pictures, settings.seed, settings.copies_together), ()
+    decisions = columns.decide(data, settings)
+    schema = columns.schema_of(decisions, settings)
+    if not settings.time:
+        return Dataset(data, schema, settings.seed, settings.copies_together), decisions
+    dataset = SeriesDataset(data, schema, decisions, settings)
+    return dataset, [dataset.described(decision) for decision in decisions]
 
 
 def mixes_precision(settings: Settings, schema: Schema, device: torch.device) -> bool:

@@ -42,7 +42,12 @@ class Call(Generic[R]):
         if isinstance(self.operation, Sample):
             return self.operation.blank_rows()
         codec = model.latents if self.operation.takes == "z" else model.rows
-        return _matrix(self.given, codec, self._notes)
+        rows = _matrix(self.given, codec, self._notes)
+        if model.windows and codec is model.rows:
+            self._notes.skip(self.operation.unanswered)
+            for warning in model.windows.timeline(rows).warnings():
+                warn(warning)
+        return rows
 
     def result(self, model: Signature, fields: Fields) -> R:
         """Fields that a newer service has added are passed over."""

@@ -24,9 +24,11 @@ R = TypeVar("R")
 class _Calls:
     """What each method asks for. `Blocking` and `Awaiting` differ in how they perform it."""
 
-    def encode(self, x: Rows, *, refine: int = 0, seed: int = 0) -> Call[Encoding]:
+    def encode(
+        self, x: Rows, *, refine: int = 0, seed: int = 0, context: int = 0
+    ) -> Call[Encoding]:
         """The posterior q(z | x) of each row, improved for `refine` steps."""
-        return Call(Encode.parse({"refine": refine, "seed": seed}), x, Encoding)
+        return Call(Encode.parse({"refine": refine, "seed": seed, "context": context}), x, Encoding)
 
     def decode(self, z: Rows, *, parameters: bool = False) -> Call[Decoding]:
         """The mean of p(x | z), with the likeliest label for a category."""
@@ -62,21 +64,32 @@ class _Calls:
         per_feature: bool = False,
         explain: bool = False,
         refine: int = 0,
+        context: int = 0,
     ) -> Call[Scores]:
-        """How likely each row is, in nats, and with `explain` which of its cells are not."""
-        options = {"samples": samples, "seed": seed, "refine": refine}
+        """How likely each row is, in nats, and with `explain` which of its cells are not.
+
+        The first `context` rows of a series are only the history of the others, and get no answer.
+        """
+        options = {"samples": samples, "seed": seed, "refine": refine, "context": context}
         return Call(
             Elbo.parse({**options, "per_feature": per_feature, "explain": explain}), x, Scores
         )
 
     def impute(
-        self, x: Rows, *, samples: int = 256, seed: int = 0, draws: int | None = None
+        self,
+        x: Rows,
+        *,
+        samples: int = 256,
+        seed: int = 0,
+        draws: int | None = None,
+        context: int = 0,
     ) -> Call[Imputation]:
         """Each row with its missing cells filled, and every other cell untouched.
 
         With `draws`, that many random completions of each row: rows × draws × columns.
         """
-        return Call(Impute.parse({"samples": samples, "seed": seed, "draws": draws}), x, Imputation)
+        options = {"samples": samples, "seed": seed, "draws": draws, "context": context}
+        return Call(Impute.parse(options), x, Imputation)
 
     def drift(self, x: Rows, *, level: float = 0.01, min_shift: float = 0.05) -> Call[DriftReport]:
         """Which columns of these rows have shifted since training, and by how much.

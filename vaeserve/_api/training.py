@@ -47,6 +47,9 @@ class TrainOptions(TypedDict, total=False):
     missing: Sequence[str | float]
     keep: Sequence[str]
     date_order: Literal["dmy", "mdy"]
+    time: str
+    window: int
+    series: str
     separator: str
     decimal: str
     header: bool
@@ -130,7 +133,7 @@ def read_for_training(
         **{k: v for k, v in options.items() if k in reading},
         missing=settings.missing,
         keep=settings.keep,
-        text=(*settings.ignore, *categories),
+        text=(*settings.ignore, *categories, *filter(None, [settings.series])),
     )
     is_path = isinstance(data, str | PathLike)
     return settings, read_data(Path(data), read_options) if is_path else in_memory(

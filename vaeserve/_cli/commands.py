@@ -130,6 +130,15 @@ def train(
     date_order: Annotated[
         Literal["dmy", "mdy"] | None, option("Whether 01/02/2024 has its day or its month first.")
     ] = None,
+    time: Annotated[
+        Text, option("The rows are a series, in this column's order.", metavar="COLUMN")
+    ] = None,
+    window: Annotated[
+        Count, option("The steps that a row is judged with, its own among them. Default: 32.")
+    ] = None,
+    series: Annotated[
+        Text, option("Tells apart several series in one file.", metavar="COLUMN")
+    ] = None,
     image_size: Annotated[Text, option("For a folder of pictures: 64, or height x width.")] = None,
     separator: Separator = None,
     decimal: Decimal = None,
@@ -217,6 +226,12 @@ def score(
     top: Annotated[
         Count,
         option("Only this many of the most unusual rows, with their cells and a reason.", min=1),
+    ] = None,
+    events: Annotated[
+        Flag, option("For a series: a line for each stretch of alerts.", "--events")
+    ] = None,
+    level: Annotated[
+        Number, option("The p_value up to which --events alerts. Default: 0.01.", min=0, max=1)
     ] = None,
     samples: Samples = None,
     seed: Seed = None,

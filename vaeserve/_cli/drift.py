@@ -16,9 +16,9 @@ def drift(model: Path, data: Path, as_json: bool, **options: Any) -> None:
     runtime, reading = open_model(model, options), read_options(options)
     operation, counts = Drift.parse(options), list[Array]()
     operation.check(runtime)
-    with file_rows(runtime, data, reading, operation.passes(runtime)) as chunks:
-        for x, _ in chunks:
-            more = operation.counts(runtime, operation.run(runtime, x))
+    with file_rows(runtime, data, reading, operation.passes(runtime)) as pieces:
+        for piece in pieces:
+            more = operation.counts(runtime, piece.answer(operation))
             counts = [a + b for a, b in zip(counts, more, strict=True)] if counts else more
     report = operation.report(runtime, counts)
     print(json.dumps(asdict(report), indent=2) if as_json else _in_words(report))

@@ -30,6 +30,7 @@ def evaluate(
     **options: Any,
 ) -> None:
     runtime, reading = open_model(model, options), read_options(options)
+    whole, runtime = runtime, runtime.alone
     operation, bernoulli = Elbo.parse(options), runtime.schema.traits.binary
     if binarize and not bernoulli:
         raise InputError("--binarize is for a model with the bernoulli likelihood")
@@ -38,14 +39,18 @@ def evaluate(
     evaluation = Evaluation(runtime, operation.samples, operation.seed)
     labelled = Labelled(label) if label else None
     random, grey = np.random.default_rng(operation.seed), False
-    kept, keys = runtime.example[:0], np.empty(0)  # the rows with the lowest keys are a fair sample
-    with file_rows(runtime, data, reading, operation.samples) as chunks:
-        for x, chunk in chunks:
+    kept, keys = (
+        np.empty((0, runtime.schema.width), runtime.schema.dtype),
+        np.empty(0),
+    )  # the rows with the lowest keys are a fair sample
+    with file_rows(whole, data, reading, operation.samples) as pieces:
+        for piece in pieces:
+            x = piece.alone(np.arange(len(piece.x)))
             if binarize:
                 x = np.where(np.isnan(x), x, random.random(x.shape) < x)
             grey = grey or (bernoulli and bool((x * (1 - x) > 0).any()))
             if labelled:
-                labelled.add(chunk, operation.run(runtime, x))
+                labelled.add(piece.chunk, operation.run(runtime, x))
             evaluation.add(x)
             keys = np.concatenate([keys, random.random(len(x))])
             lowest = keys.argsort()[:gap_rows]

@@ -42,6 +42,9 @@ def inspect(folder: Path, as_json: bool) -> None:
     if isinstance(schema, ImageSchema):
         lines.append(("image", f"{' × '.join(map(str, schema.shape))}, resize {schema.resize}"))
     else:
+        if series := schema.series:
+            apart = f", told apart by {series.key!r}" * bool(series.key)
+            lines.append(("series", f"windows of {series.window} by {series.time!r}{apart}"))
         lines += [("column", f"{column.name!r}: {column.type}") for column in schema.columns]
         lines += [("left out", repr(name)) for name in schema.ignored]
     _print(lines)

@@ -32,11 +32,11 @@ def impute(model: Path, data: Path, output: Path, options: dict[str, Any]) -> No
     operation.check(runtime)
     with (
         CsvWriter(output) as writer,
-        file_rows(runtime, data, reading, operation.passes(runtime)) as chunks,
+        file_rows(runtime, data, reading, operation.passes(runtime)) as pieces,
     ):
-        for x, chunk in chunks:
-            writer.write(filled_columns(chunk, runtime.schema, x, operation.run(runtime, x)["x"]))
-            operation = operation.changed(offset=operation.offset + len(x))
+        for piece in pieces:
+            filled = piece.answer(operation)["x"]
+            writer.write(filled_columns(piece.chunk, runtime.schema, piece.x, filled))
 
 
 def sample(model: Path, output: Path, options: dict[str, Any]) -> None:

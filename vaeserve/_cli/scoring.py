@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from vaeserve._cli.pieces import Piece
 from vaeserve._cli.streaming import file_rows, open_model, read_options, refuse_overwriting
-from vaeserve._files import Chunk, CsvWriter
+from vaeserve._files import CsvWriter
+from vaeserve_model.errors import InputError
 from vaeserve_model.inference.detection import unusualness
 from vaeserve_model.inference.operations import Elbo
 from vaeserve_model.inference.reasons import reasons
@@ -18,45 +20,63 @@ from vaeserve_model.types import Array, Fields
 def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
     refuse_overwriting(data, output)
     runtime, reading = open_model(model, options), read_options(options)
-    top, operation = options.pop("top", None), Elbo.parse(options)
-    each_row = operation.changed(explain=False, per_feature=False) if top else operation
+    top, events, level = (options.pop(name, None) for name in ("top", "events", "level"))
+    if level is not None and not events:
+        raise InputError("--level is for --events")
+    operation = Elbo.parse(options)
+    each_row = operation.changed(explain=False, per_feature=False) if top or events else operation
     with (
         CsvWriter(output) as writer,
-        file_rows(runtime, data, reading, each_row.passes(runtime)) as chunks,
+        file_rows(runtime, data, reading, each_row.passes(runtime)) as pieces,
     ):
-        if top:
-            x, numbers, cells = _most_unusual(runtime, each_row, chunks, top)
+        if events:
+            from vaeserve._cli.events import find_events  # which loads Arrow
+
+            writer.write(find_events(runtime, each_row, pieces, level, top))
+        elif top:
+            x, numbers, cells = _most_unusual(each_row, pieces, top)
             scores = _explained(runtime, operation, x, cells)
             writer.write(_joined({"row": numbers}, cells, scores))
         else:
-            for x, chunk in chunks:
-                scores = _as_columns(runtime, operation.run(runtime, x))
-                writer.write(_joined({}, chunk.carried, scores))
+            for piece in pieces:
+                scores = _as_columns(runtime, piece.answer(operation))
+                writer.write(_joined({}, _beside_scores(piece), scores))
+
+
+def _beside_scores(piece: Piece) -> Fields:
+    """The columns that the model does not use and, for a series, those that say when and where."""
+    series = piece.runtime.schema.series
+    if not series:
+        return piece.chunk.carried
+    from vaeserve._cli.cells import own_columns  # which loads Arrow
+
+    cells, kept = own_columns(piece.chunk, piece.runtime.schema, piece.x), (series.time, series.key)
+    return {name: cells[name] for name, role in piece.chunk.roles.items() if role in (None, *kept)}
 
 
 def _most_unusual(
-    runtime: Runtime, operation: Elbo, chunks: Iterable[tuple[Array, Chunk]], count: int
+    operation: Elbo, pieces: Iterable[Piece], count: int
 ) -> tuple[Array, Array, Fields]:
     """The rows, their numbers in the file, and their own cells. Only `count` are ever kept."""
     from vaeserve._cli.cells import own_columns  # which loads Arrow
 
-    done, kept = 0, list[Array]()
-    for x, chunk in chunks:
-        score = unusualness(operation.run(runtime, x))
+    kept = list[Array]()
+    for piece in pieces:
+        score = unusualness(piece.answer(operation))
         best = np.argsort(-score, kind="stable")[:count]
-        cells = own_columns(chunk.take(best), runtime.schema, x[best])
-        found = [score[best], x[best], done + best + 1, *cells.values()]
+        cells = own_columns(piece.chunk.take(best), piece.runtime.schema, piece.x[best])
+        found = [score[best], piece.alone(best), piece.first + best + 1, *cells.values()]
         found = list(map(np.concatenate, zip(kept, found, strict=True))) if kept else found
         order = np.argsort(-found[0], kind="stable")[:count]
-        done, kept = done + len(x), [values[order] for values in found]
+        kept = [values[order] for values in found]
     _, x, numbers, *columns = kept
     return x, numbers, dict(zip(cells, columns, strict=True))
 
 
 def _explained(runtime: Runtime, operation: Elbo, x: Array, cells: Fields) -> Fields:
-    fields = operation.changed(explain=True).run(runtime, x)
+    fields = operation.changed(explain=True).run(runtime.alone, x)
     surprise = fields["surprise"] if operation.explain else fields.pop("surprise")
-    why = np.array(reasons(runtime, x, surprise, cells), object)
+    why = np.array(reasons(runtime.alone, x, surprise, cells), object)
     return {"reason": why} | _as_columns(runtime, fields)
 
 

@@ -10,15 +10,16 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
-from vaeserve._files import Chunk, ReadOptions, stream_rows
+from vaeserve._cli.pieces import Piece, in_time
+from vaeserve._files import ReadOptions, stream_rows
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.data.notes import Notes
 from vaeserve_model.errors import CellError, InputError, RowError
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array
 
 CHUNK_ROWS = 16_384
+SERIES_ROWS = 2048  # at least, so that the next piece has the next rows of each series
 CHUNK_VALUES = 2**20
 
 
@@ -36,25 +37,35 @@ def read_options(options: dict[str, Any]) -> ReadOptions:
 @contextmanager
 def file_rows(
     runtime: Runtime, data: Path, reading: ReadOptions, draws: int
-) -> Iterator[Iterator[tuple[Array, Chunk]]]:
-    """A file's rows, with the chunks that they are of. An error names its row in the whole file."""
-    done, notes = 0, Notes()
+) -> Iterator[Iterator[Piece]]:
+    """A file's rows, a piece at a time. An error names its row in the whole file."""
+    first, notes = 0, Notes()  # the first row of the piece that is being read or worked on
 
-    def chunks() -> Iterator[tuple[Array, Chunk]]:
-        nonlocal done
-        task = bar.add_task("Reading", total=1)
+    def read(notes: Notes | None = None) -> Iterator[Piece]:
+        nonlocal first
+        done = 0
         for chunk in stream_rows(data, runtime.schema, reading, chunk_rows(runtime, draws)):
-            yield runtime.rows.from_data(chunk.data, notes), chunk
+            first = done
+            yield Piece(runtime, runtime.rows.from_data(chunk.data, notes), chunk, done)
             done += len(chunk.data)
-            bar.update(task, completed=chunk.progress, description=f"{done:,} rows")
         if not done:
             raise InputError(f"{data} has no rows")
 
+    def pieces() -> Iterator[Piece]:
+        nonlocal first
+        task = bar.add_task("Reading", total=1)
+        windows = runtime.windows
+        for piece in in_time(windows, read, notes) if windows else read(notes):
+            first = piece.first
+            yield piece
+            rows = f"{first + len(piece.x):,} rows"
+            bar.update(task, completed=piece.chunk.progress, description=rows)
+
     try:
         with progress_bar() as bar:
-            yield chunks()
+            yield pieces()
     except RowError as error:
-        raise InputError(f"{data}: data {error.shifted(done + 1)}") from None
+        raise InputError(f"{data}: data {error.shifted(first + 1)}") from None
     except CellError as error:
         raise InputError(f"{data}: {error}") from None
     for warning in notes.warnings():
@@ -68,10 +79,8 @@ def refuse_overwriting(data: Path, output: Path) -> None:
 
 def chunk_rows(runtime: Runtime, draws: int) -> int:
     """Few enough for flat memory and a bar that moves."""
-    return min(
-        CHUNK_ROWS,
-        max(32, min(CHUNK_VALUES // runtime.schema.width, 1000 * runtime.chunk_draws // draws)),
-    )
+    fitting = min(CHUNK_VALUES // runtime.alone.schema.width, 1000 * runtime.chunk_draws // draws)
+    return min(CHUNK_ROWS, max(SERIES_ROWS if runtime.windows else 32, fitting))
 
 
 def progress_bar() -> Progress:

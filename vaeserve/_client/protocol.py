@@ -19,7 +19,9 @@ from vaeserve._api.call import Call
 from vaeserve_model.data.bins import Baseline
 from vaeserve_model.data.npy import write_npy
 from vaeserve_model.data.schema import Schema
+from vaeserve_model.data.series import Timeline
 from vaeserve_model.data.signature import Signature
+from vaeserve_model.data.windows import MOST_AHEAD
 from vaeserve_model.errors import InputError, VaeserveError
 from vaeserve_model.inference.limits import Limits
 from vaeserve_model.inference.operations import Operation, Sample, SampleGiven
@@ -85,19 +87,45 @@ class Conversation:
         raise ServiceError("the service keeps answering with different models")
 
     def _in_pieces(self, call: Call[R], served: _Served) -> Talk[Fields]:
-        operation, rows, parts = call.operation, call.rows(served.signature), []
+        operation, rows = call.operation, call.rows(served.signature)
         size = _piece_rows(operation, served, rows[0].nbytes)
+        windows = served.signature.windows
+        if windows and operation.takes == "x" and len(rows) > size:
+            return (yield from self._in_stretches(call, served, windows.timeline(rows), size))
+        parts = []
         for start in range(0, len(rows), size):
-            request = self._request(call, rows[start : start + size], start)
-            response = yield from self._send(request, served.id, start)
-            with np.load(io.BytesIO(response.content), allow_pickle=False) as arrays:
-                parts.append({name: array for name, array in arrays.items() if name != "seed"})
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            parts.append((yield from self._ask(call, served, rows[start : start + size], start)))
+        return _joined(parts)
 
-    def _request(self, call: Call[R], rows: Array, start: int) -> httpx.Request:
+    def _in_stretches(
+        self, call: Call[R], served: _Served, timeline: Timeline, size: int
+    ) -> Talk[Fields]:
+        """A series goes in time order, each piece with the rows around it that its windows need."""
+        order, before, parts = timeline.order, timeline.series.window - 1, []
+        size = max(1, min(size, _body_rows(served, timeline.rows[0].nbytes) - before) - MOST_AHEAD)
+        for start in range(0, len(order), size):
+            first = max(0, start - before)
+            rows = timeline.rows[order[first : start + size + MOST_AHEAD]]
+            part = yield from self._ask(call, served, rows, first, context=start - first)
+            parts.append({name: values[:size] for name, values in part.items()})
+        answered = timeline.ranks[call.operation.unanswered :]
+        return {name: values[answered] for name, values in _joined(parts).items()}
+
+    def _ask(
+        self, call: Call[R], served: _Served, rows: Array, start: int, **options: Any
+    ) -> Talk[Fields]:
+        response = yield from self._send(
+            self._request(call, rows, start, options), served.id, start
+        )
+        with np.load(io.BytesIO(response.content), allow_pickle=False) as arrays:
+            return {name: array for name, array in arrays.items() if name != "seed"}
+
+    def _request(
+        self, call: Call[R], rows: Array, start: int, options: dict[str, Any]
+    ) -> httpx.Request:
         # Options that were left alone are not sent, so that an older service need not know them.
         operation, headers = call.operation, {"Accept": "application/x-npz; fields=all"}
-        options = operation.model_dump(exclude_defaults=True)
+        options = operation.model_dump(exclude_defaults=True) | options
         if operation.goes_by_place:
             options["offset"] = start
         if isinstance(operation, Sample):
@@ -132,12 +160,20 @@ class Conversation:
 def _piece_rows(operation: Operation, served: _Served, row_bytes: int) -> int:
     limits, signature = served.limits, served.signature
     sizes = (
-        limits.max_rows,
+        _body_rows(served, row_bytes),
         min(limits.max_work, PIECE_WORK) // operation.passes(signature),
         min(limits.max_reply_values, PIECE_BYTES) // operation.reply_values(signature),
-        min(limits.max_body_bytes - NPY_HEADER_BYTES, PIECE_BYTES) // max(1, row_bytes),
     )
     return max(1, min(sizes))
+
+
+def _body_rows(served: _Served, row_bytes: int) -> int:
+    room = min(served.limits.max_body_bytes - NPY_HEADER_BYTES, PIECE_BYTES)
+    return min(served.limits.max_rows, room // max(1, row_bytes))
+
+
+def _joined(parts: list[Fields]) -> Fields:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _read_description(model: dict[str, Any]) -> _Served:

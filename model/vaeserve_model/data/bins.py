@@ -21,10 +21,10 @@ class Bins(Described):
     counts: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, values: Array, column: Column | None = None) -> Self:
+    def of(cls, values: Array, column: Column | None = None, is_time: bool = False) -> Self:
         """A date has only its gaps counted, since later rows are bound to have later dates."""
         known = np.sort(values[~np.isnan(values)])
-        if not len(known) or (column and column.calendar):
+        if not len(known) or is_time or (column and column.calendar):
             bins = cls()
         elif column and column.categories:
             bins = cls(categories=_common(known))

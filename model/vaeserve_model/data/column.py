@@ -1,11 +1,12 @@
 """One column of a user's table. It is learnt from the training cells, and converts all later ones.
 
-In a matrix of rows, a cell with `labels` holds its label's index (-1 for one that training never
-saw), a date holds its seconds since 1970 began, any other cell its number, and a gap NaN.
+In a matrix of rows, a cell with `labels` holds its label's index (below 0 for one that training
+never saw), a date holds its seconds since 1970 began, any other cell its number, and a gap NaN.
 """
 
 import math
 import re
+import zlib
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
@@ -42,6 +43,7 @@ class Column(ColumnSummary):
     grid: Grid | None = None
     calendar: Calendar | None = None
     gaps: float | None = Field(None, description="The share of its training cells that were gaps.")
+    is_key: bool = Field(False, description="It tells series apart, so new labels stay distinct.")
 
     @classmethod
     def learn(
@@ -92,7 +94,9 @@ class Column(ColumnSummary):
         if len(found) > 1:
             either = " or ".join(quote(self.labels[index]) for index in found[:3])
             raise BadCell(cell, f"could be the label {either}; give it as text, spelt exactly")
-        return found[0] if found else UNSEEN
+        if found:
+            return found[0]
+        return UNSEEN - self.is_key * zlib.crc32(fold(label).encode(errors="replace"))
 
     def read_all(self, cells: Cells, conventions: Conventions) -> Array:
         """`read` for many cells. A bad one raises `RowError`."""

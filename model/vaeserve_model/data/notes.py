@@ -18,6 +18,7 @@ class Notes:
     first_row: int = 0  # of the piece being converted
     verbatim: dict[tuple[int, int], Any] = field(default_factory=dict)  # by row and column
     unseen: dict[str, Counter[str | None]] = field(default_factory=dict)  # by column
+    key: str | None = None  # the column that tells series apart
 
     def add_unseen(self, column: str, cells: Iterable[Any]) -> None:
         counts = self.unseen.setdefault(column, Counter())
@@ -29,12 +30,20 @@ class Notes:
         kept = self.verbatim.items()
         self.verbatim = {(row, place): cell for (_, place), cell in kept for row in range(rows)}
 
+    def skip(self, rows: int) -> None:
+        """The first so many rows get no answer."""
+        kept = self.verbatim.items()
+        self.verbatim = {(row - rows, place): cell for (row, place), cell in kept if row >= rows}
+
     def warnings(self) -> Iterator[str]:
         for column, counts in self.unseen.items():
             named = [pair for pair in counts.most_common(MOST_NAMED) if pair[0] is not None]
             listed = ", ".join(f"{quote(label)} ({count:,})" for label, count in named)
+            effect = (
+                "is judged as any series is" if column == self.key else "scores as very unlikely"
+            )
             yield (
                 f"column {quote(column)} has a label that training never saw in {counts.total():,} "
                 f"of its rows: {listed}{', ...' * (len(counts) > len(named))}; "
-                "such a row scores as very unlikely"
+                f"such a row {effect}"
             )

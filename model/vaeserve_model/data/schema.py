@@ -9,6 +9,7 @@ from pydantic import Field
 
 from vaeserve_model.data.column import Column
 from vaeserve_model.data.features import Described, Feature, Traits
+from vaeserve_model.data.series import Series
 from vaeserve_model.types import Array
 
 
@@ -20,6 +21,7 @@ class TableSchema(Described):
     ignored: tuple[str, ...] = Field((), description="Columns that training left out.")
     missing: tuple[str, ...] = Field((), description="The user's own markers of a missing cell.")
     keep: tuple[str, ...] = Field((), description="Labels that only look like such markers.")
+    series: Series | None = Field(None, description="For rows that follow each other in time.")
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -51,8 +53,16 @@ class TableSchema(Described):
         return [place for place, column in enumerate(self.columns) if column.gaps]
 
     @property
+    def usual_gaps(self) -> Array | None:
+        """[patterns, features] that requests often have, beside gaps at random."""
+        return None
+
+    @property
     def summary(self) -> str:
-        return f"a table of {self.width:,} column{'s' * (self.width > 1)}"
+        columns = f"{self.width:,} column{'s' * (self.width > 1)}"
+        if self.series:
+            return f"a series of {columns}, in windows of {self.series.window:,}"
+        return f"a table of {columns}"
 
     @property
     def dtype(self) -> type[np.floating[Any]]:
@@ -70,6 +80,8 @@ class ImageSchema(Described):
 
     has_gaps: ClassVar[bool] = False
     hurdles: ClassVar[bool] = False
+    series: ClassVar[None] = None
+    usual_gaps: ClassVar[None] = None
 
     kind: Literal["image"] = "image"
     shape: tuple[int, ...] = Field(

@@ -157,6 +157,7 @@ class TableRows(Numbers):
             outside[:, self._unit] = np.abs(matrix[:, self._unit] - 0.5) > 0.5
             self._refuse(matrix, outside, "a value in [0, 1]")
         if notes:
+            notes.key = self.schema.series.key if self.schema.series else None
             for place, column in self._categorical:
                 if (rows := column.unseen(matrix[:, place])) is not None:
                     notes.add_unseen(column.name, given(place, rows))

@@ -30,6 +30,7 @@ class Limits(Frozen):
     def check_work(self, operation: Operation, runtime: Runtime, rows: int) -> None:
         self.check_rows(rows)
         operation.check(runtime)
+        rows = max(1, rows - operation.unanswered)
         work = rows * operation.passes(runtime)
         if work > self.max_work:
             raise InputError(

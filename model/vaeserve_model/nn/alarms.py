@@ -8,12 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.nn.crowd import FARTHEST, Crowd
+from vaeserve_model.nn.crowd import FARTHEST, Crowd, softened
 from vaeserve_model.nn.networks import Perceptron
 from vaeserve_model.nn.row import RowLikelihood
 
 CENTILES = (0.5, 0.95)  # of ordinary rows, at which each of a table's parts is 0 and 1
-NEAREST = 0.3  # a distance below which rows are as good as equal
 LEAST_SPREADS = (0.5, 0.05)  # of a table's two parts, for where most rows are alike
 
 
@@ -57,7 +56,7 @@ class TableAlarm(nn.Module):
     def parts(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
         costs, known = self.costs(x, per_feature)
         costs = torch.where(known, costs, (1 - x.isnan().float()) * self.stray_costs)
-        return torch.stack([costs.sum(1) + kl, (self.crowd.forward(x) + NEAREST).log()], 1)
+        return torch.stack([costs.sum(1) + kl, self.crowd.remoteness(x)], 1)
 
     def despite_gaps(self, x: Tensor, parts: Tensor) -> Tensor:
         usual, spread = self.for_gaps.forward(x)
@@ -65,7 +64,17 @@ class TableAlarm(nn.Module):
 
     def forward(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
         parts = self.despite_gaps(x, self.parts(x, per_feature, kl))
-        return ((parts - self.usual) / self.spread).amax(1)
+        return self._larger((parts - self.usual) / self.spread)
+
+    def _larger(self, parts: Tensor) -> Tensor:
+        return parts.amax(1)
+
+
+class SeriesAlarm(TableAlarm):
+    """Far out, the distance decides. A level that has only wandered is very improbable too."""
+
+    def _larger(self, parts: Tensor) -> Tensor:
+        return softened(parts[:, 0].clamp(max=FARTHEST)).maximum(parts[:, 1])
 
 
 class PictureAlarm(nn.Module):

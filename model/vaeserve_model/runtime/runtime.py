@@ -61,7 +61,7 @@ class Runtime(Signature):
             raise DeviceError(f"the self-check failed on {self.device}: {fault}")
         checked = time.perf_counter()
         example = next(case.inputs["x"] for case in cases if case.graph == "encode")
-        self.example = self.feature_map.rows(example)
+        self.example = (self.windows.cells if self.windows else self.feature_map.rows)(example)
         self.seconds_per_draw, self.seconds_per_encoding = self._warm_up(cases)
         self.timings = {"load": loaded - started, "check": checked - loaded}
         self.timings["warm"] = time.perf_counter() - checked

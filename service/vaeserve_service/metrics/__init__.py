@@ -78,7 +78,7 @@ class Metrics:
 
     def note_rows(self, operation: Operation, runtime: Runtime, rows: Array, notes: Notes) -> None:
         if type(operation) is Elbo:
-            self._drift.note(runtime, rows)
+            self._drift.note(runtime, rows[operation.context :])
         for column, labels in notes.unseen.items():
             self._unseen.labels(column).inc(labels.total())
 

@@ -17,9 +17,11 @@ class CostedOperation:
         draws = operation.passes(runtime)
         self.batch_rows = runtime.chunk_draws // draws
         self.reply_values = operation.reply_values(runtime)  # of a row
+        self._unanswered = operation.unanswered
         self._fixed_seconds = operation.seconds(runtime, 0)
         self._row_seconds = operation.seconds(runtime, draws) - self._fixed_seconds
         self._rows_passed = 0
+        self.joins = not (operation.goes_by_place or runtime.windows)  # other requests' rows
 
     def check(self, rows: int) -> None:
         """Refuse a request past the limits. Where some rows have passed, fewer would too."""
@@ -28,7 +30,7 @@ class CostedOperation:
             self._rows_passed = rows
 
     def seconds(self, rows: int) -> float:
-        return self._fixed_seconds + rows * self._row_seconds
+        return self._fixed_seconds + max(0, rows - self._unanswered) * self._row_seconds
 
 
 def costing(runtime: Runtime, limits: Limits) -> Callable[[Operation], CostedOperation]:

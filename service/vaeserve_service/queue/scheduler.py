@@ -107,7 +107,7 @@ class Scheduler:
         if batch is None or batch.rows + rows > costed.batch_rows:
             batch = _Batch(costed)
             lane.batches.append(batch)
-            if small and not costed.operation.goes_by_place:
+            if small and costed.joins:
                 self._open[costed] = batch
         batch.jobs.append(job)
         batch.admitted += 1

@@ -66,6 +66,8 @@ async def infer(kind: type[Operation], request: Request) -> Reply:
     fields = await service.scheduler.compute(costed, rows, request)
     service.metrics.note_rows(operation, runtime, rows, notes)
 
+    if operation.unanswered:
+        notes.skip(operation.unanswered)
     values = len(rows) * costed.reply_values
     if wanted == NPZ:
         if b"fields=all" not in request.headers[b"accept"]:

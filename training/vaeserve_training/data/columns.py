@@ -11,7 +11,7 @@ import torch
 from vaeserve_model.data.column import Column, count_cells
 from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.data.sets import Table
-from vaeserve_model.data.spelling import Lookup, loose_name, spell
+from vaeserve_model.data.spelling import Lookup, is_number_like, loose_name, spell
 from vaeserve_model.errors import CellError, InputError, quote, warn
 from vaeserve_model.nn.likelihoods import LIKELIHOODS, Likelihood
 from vaeserve_model.nn.likelihoods.categorical import Categorical
@@ -21,6 +21,7 @@ from vaeserve_training.data.number_columns import is_whole
 from vaeserve_training.data.text_columns import DATES, MOST_CATEGORIES, remarks, why_unusable
 from vaeserve_training.settings import Settings
 
+TIME = "the time of the series"
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key))$|[a-z](Id|ID)$")
 _FLEXIBLE_TYPES = ("real", "positive", "zero-inflated", "integer", "count")
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # pandas' words for an index
@@ -39,17 +40,27 @@ def decide(table: Table, settings: Settings) -> list[Decision]:
         likelihood_named(settings.likelihood, "--likelihood")
     ignored = {_find(table, name, "--ignore") for name in settings.ignore}
     asked = {_find(table, name, "--column"): kind for name, kind in settings.column.items()}
+    time = settings.time and _find(table, settings.time, "--time")
+    key = settings.series and _find(table, settings.series, "--series")
+    if time and (time == key or {time, key} & ignored):
+        raise InputError("--time, --series and --ignore must each name other columns")
     decisions: list[Decision] = []
     for name in table.columns:
-        if name in ignored:
+        if name == time:
+            decisions.append(_for_time(table, name, asked.get(name), settings))
+        elif name == key:
+            decisions.append(_for_key(table, name, settings))
+        elif name in ignored:
             decisions.append(Decision(name, None, "asked for with --ignore"))
         elif _UNNAMED.fullmatch(name) and name not in asked:
             decisions.append(Decision(name, None, "no name, so probably a row index"))
+        elif asked.get(name) == "date" and time:
+            decisions.append(Decision(name, None, "a series has no dates but its --time"))
         elif asked.get(name) == "date":
             decisions.append(_for_dates(table, name, settings, decisions))
         else:
             decision = _decision(table, name, asked.get(name), settings)
-            if decision.reason == DATES and settings.is_flexible:
+            if decision.reason == DATES and settings.is_flexible and not time:
                 try:
                     decision = _for_dates(table, name, settings, decisions)
                 except InputError as error:  # a table has never been refused for its dates
@@ -135,6 +146,25 @@ def _for_dates(table: Table, name: str, settings: Settings, before: list[Decisio
     after, parts = column.calendar.after, ", ".join(column.calendar.parts)
     reason = f"as the time since {quote(after)}" if after else f"as {parts}"
     return Decision(name, column, reason, _wild_cells(table, column, seconds))
+
+
+def _for_time(table: Table, name: str, asked: str | None, settings: Settings) -> Decision:
+    texts = list(count_cells(table.columns[name], table.conventions.label))
+    if not texts:
+        raise InputError(f"--time names {quote(name)}, which has no values")
+    if asked != "date" and is_number_like(texts[len(texts) // 2]):
+        return Decision(name, Column(name=name, type="real"), TIME)
+    calendar = date_columns.spelling_of(name, texts, settings.date_order)
+    return Decision(name, Column(name=name, type="date", calendar=calendar), TIME)
+
+
+def _for_key(table: Table, name: str, settings: Settings) -> Decision:
+    column = _decision(table, name, "categorical", settings).column
+    if not column:
+        raise InputError(f"--series names {quote(name)}, which has no values")
+    return Decision(
+        name, column.changed(is_key=True), f"tells {len(column.categories)} series apart"
+    )
 
 
 def _wild_cells(table: Table, column: Column, values: Array) -> tuple[str, ...]:

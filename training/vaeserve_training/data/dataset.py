@@ -55,6 +55,8 @@ def image_schema(images: Images, likelihood: str) -> ImageSchema:
 class Dataset:
     """Reads every row once on construction, to refuse bad ones and to take a fingerprint."""
 
+    may_reside = True  # whether all its rows may be held on the training device
+
     def __init__(
         self, data: Table | Images, schema: Schema, seed: int, copies_together: bool = True
     ) -> None:
@@ -106,6 +108,11 @@ class Dataset:
         """A column with labels of one row will bring more, each about half as likely as those."""
         return {self.schema.names[place]: 0.5 / len(self.distinct) for place in self._lone_labels}
 
+    @property
+    def units(self) -> Array | None:
+        """Of each feature, for distances between rows, if they are not simply its spread."""
+        return None
+
     @cached_property
     def _lone_labels(self) -> dict[int, tuple[Array, float]]:
         """By column: the categories that only one row has, and a value that is no category."""
@@ -147,7 +154,7 @@ class Batches:
             else MOST_RESIDENT_BYTES
         )
         self._resident = None
-        if size <= min(room, 8 * MOST_RESIDENT_BYTES):
+        if dataset.may_reside and size <= min(room, 8 * MOST_RESIDENT_BYTES):
             self._resident = (
                 self._gathered()
                 if pixels is None

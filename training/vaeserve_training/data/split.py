@@ -37,6 +37,27 @@ class Split:
         trains = np.isin(originals, training, kind="table")
         return cls(order[trains[order]], np.sort(validation), np.sort(calibration))
 
+    @classmethod
+    def in_time(cls, order: Array, window: int, seed: int) -> tuple[Self, Array]:
+        """For the rows of a series, and the places in `order` past which no window may reach.
+
+        Held-out rows come in stretches, one at random in each equal part of the series, so that
+        they see every hour. The first rows of a stretch are only the history of the others.
+        """
+        random, tenth = np.random.default_rng(seed), max(2, len(order) // 10)
+        sizes = min(tenth, MOST_CALIBRATION_ROWS), min(tenth, MOST_VALIDATION_ROWS)
+        count = max(1, min(sizes[0] // window, sizes[1] // 2))
+        history, calibrating, validating = window - 1, sizes[0] // count, sizes[1] // count
+        length, room = history + calibrating + validating, len(order) // count
+        starts = np.arange(count) * room + random.integers(room - length + 1, size=count)
+        held = starts[:, None] + np.arange(length)
+        _, calibration, validation = np.split(held, [history, history + calibrating], 1)
+        training = random.permutation(np.delete(order, held.ravel()))
+        split = cls(
+            training, np.sort(order[validation.ravel()]), np.sort(order[calibration.ravel()])
+        )
+        return split, np.r_[starts, starts + length]
+
 
 def row_hashes(rows: Array) -> Array:
     """Equal rows have equal hashes, and others all but never do."""

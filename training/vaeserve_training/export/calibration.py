@@ -15,6 +15,8 @@ from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.p_values import PValues
 from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime
 from vaeserve_model.types import Array
+from vaeserve_training.data.dataset import MOST_TYPICAL_ROWS
+from vaeserve_training.data.series import SeriesDataset
 
 SURPRISE_DRAWS = 500_000  # spent on finding each feature's usual surprise
 
@@ -30,6 +32,14 @@ def calibrated(runtime: Runtime, rows: Array, fresh: Array, typical: Array) -> M
         calibration=calibration,
         baseline=_baseline(runtime.schema, typical, calibration),
     )
+
+
+def of_series(manifest: Manifest, dataset: SeriesDataset) -> Manifest:
+    """The manifest of a series' wider table, with the series' own columns in its place."""
+    assert manifest.calibration
+    typical = _random_part(dataset.timeline.rows, MOST_TYPICAL_ROWS)
+    baseline = _baseline(dataset.source, typical, manifest.calibration)
+    return manifest.changed(data=dataset.source, baseline=baseline)
 
 
 @torch.no_grad()
@@ -68,7 +78,7 @@ def _calibrate(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
     explain = Elbo(explain=True)
     some = _random_part(rows, min(256, 10 + SURPRISE_DRAWS // explain.passes(runtime)))
     surprise = np.ma.array(
-        explain.run(runtime, some)["surprise"], mask=~has_usual_surprise(runtime, some)
+        explain.run(runtime, some)["surprise"], mask=has_usual_surprise(runtime, some) == 0
     )
     return Calibration(
         scores=np.sort(scores["elbo"]).tolist(),
@@ -79,8 +89,9 @@ def _calibrate(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
 
 def _baseline(schema: Schema, typical: Array, calibration: Calibration) -> Baseline:
     columns = schema.columns if isinstance(schema, TableSchema) else ()
+    time = schema.series and schema.series.time
     return Baseline(
-        columns=[*map(Bins.of, typical.T, columns)],
+        columns=[Bins.of(v, c, c.name == time) for v, c in zip(typical.T, columns, strict=False)],
         overall=Bins.of(PValues(calibration).of_held_out()),
     )
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.data.windows import WindowSchema
 from vaeserve_model.inference.operations import Sample
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
@@ -15,7 +16,7 @@ SAMPLES, MOST_ROWS = 4000, 10_000
 def copying_of(runtime: Runtime, dataset: Dataset) -> float | None:
     """`closer` for a table's model, on as many rows as take a second or two."""
     schema, split = dataset.schema, dataset.split
-    if not isinstance(schema, TableSchema):
+    if not isinstance(schema, TableSchema) or isinstance(schema, WindowSchema):  # windows overlap
         return None
     most = min(MOST_ROWS, CHUNK_VALUES // sum(len(c.labels) or 1 for c in schema.columns))
     unseen = np.random.default_rng(0).permutation(np.r_[split.validation, split.calibration])

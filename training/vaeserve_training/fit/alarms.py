@@ -9,8 +9,9 @@ from torch import Tensor
 
 from vaeserve_model.data.feature_map import feature_map_of
 from vaeserve_model.data.schema import ImageSchema, Schema, TableSchema
-from vaeserve_model.nn.alarms import CENTILES, GapScale, PictureAlarm, TableAlarm
-from vaeserve_model.nn.crowd import BLOCK_ROWS, Crowd
+from vaeserve_model.data.windows import WindowSchema
+from vaeserve_model.nn.alarms import CENTILES, GapScale, PictureAlarm, SeriesAlarm, TableAlarm
+from vaeserve_model.nn.crowd import BLOCK_ROWS, Crowd, WindowCrowd
 from vaeserve_model.nn.graphs import Score
 from vaeserve_model.nn.row import LOG_STRAY_MASS
 from vaeserve_model.nn.vae import VAE
@@ -36,6 +37,7 @@ def alarm_for(
     novelty: Mapping[str, float] | None = None,
     contamination: float = 0.0,
     most_steps: int = GAP_STEPS,
+    units: Array | None = None,
 ) -> TableAlarm | PictureAlarm:
     """`novelty` has the chance of any one new label, for the columns that may bring some."""
     if isinstance(schema, ImageSchema):
@@ -45,8 +47,14 @@ def alarm_for(
     samples = _samples(vae, schema, Crowd.size_for(len(schema.features)))
     # Anomalies that the model learnt have samples too, which must not vouch for each other.
     neighbours = max(NEIGHBOURS, round(SLIPPED * contamination * len(samples)))
-    crowd = Crowd(samples, schema.features, neighbours)
-    alarm = TableAlarm(vae.likelihood, crowd, costs.float())
+    alarm: TableAlarm
+    if isinstance(schema, WindowSchema) and units is not None:
+        crowd = WindowCrowd(samples, schema, neighbours, torch.from_numpy(units))
+        alarm = SeriesAlarm(vae.likelihood, crowd, costs.float())
+    else:
+        alarm = TableAlarm(
+            vae.likelihood, Crowd(samples, schema.features, neighbours), costs.float()
+        )
     _fit_for_gaps(alarm, vae, schema, min(GAP_STEPS, most_steps))
     _fit_to_rows(alarm, vae, _features(schema, ordinary))
     if contamination:  # the close fit has learnt some anomalies, and missed some ordinary rows
@@ -79,7 +87,9 @@ def _fit_for_gaps(alarm: TableAlarm, vae: VAE, schema: TableSchema, steps: int) 
     """By quantile regression, on samples with cells hidden. Real rows are too few for this."""
     complete = max(100, min(steps * GAP_ROWS_A_STEP, GAP_VALUES // schema.width))
     rows = feature_map_of(schema).rows(_samples(vae, schema, complete).numpy())
-    hidden = hide_cells(torch.from_numpy(rows).repeat(HIDINGS, 1), torch.default_generator, 1.0)
+    hidden = hide_cells(
+        torch.from_numpy(rows).repeat(HIDINGS, 1), schema, torch.default_generator, 1.0
+    )
     x = _features(schema, np.concatenate([rows, hidden.numpy()]))
     per_feature, kl = _terms(vae, x)
     costs, known = alarm.costs(x, per_feature)

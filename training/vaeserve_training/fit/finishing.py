@@ -31,11 +31,17 @@ def finish(vae: VAE, dataset: Dataset, settings: Settings, most_steps: int) -> N
         torch.default_generator.manual_seed(settings.seed)
         ordinary = dataset.as_fresh(dataset.held_out(dataset.split.validation))
         vae.alarm = alarm_for(
-            vae, schema, ordinary, dataset.novelty, settings.contamination, most_steps
+            vae,
+            schema,
+            ordinary,
+            dataset.novelty,
+            settings.contamination,
+            most_steps,
+            dataset.units,
         )
         if not isinstance(schema, TableSchema):
             return
-        vae.proposal = _proposal(vae, min(most_steps, PROPOSAL_STEPS))
+        vae.proposal = _proposal(vae, schema, min(most_steps, PROPOSAL_STEPS))
         if schema.gappy:
             rows = dataset.rows(dataset.split.training[: min(10_000, CHUNK_VALUES // schema.width)])
             x = torch.from_numpy(dataset.feature_map.features(rows))
@@ -44,7 +50,7 @@ def finish(vae: VAE, dataset: Dataset, settings: Settings, most_steps: int) -> N
             )
 
 
-def _proposal(vae: VAE, steps: int) -> Proposal:
+def _proposal(vae: VAE, schema: TableSchema, steps: int) -> Proposal:
     likelihood, width = vae.likelihood, sum(vae.likelihood.sizes)
     proposal = Proposal(likelihood.inputs + width, vae.latent)
     dreams: list[tuple[Tensor, Tensor]] = []
@@ -52,7 +58,7 @@ def _proposal(vae: VAE, steps: int) -> Proposal:
     def log_prob() -> Tensor:
         if not dreams:
             x, z = vae.fresh_samples(DREAM_BATCHES * BATCH)
-            seen = likelihood.observe(hide_cells(x, torch.default_generator, most=1.0))
+            seen = likelihood.observe(hide_cells(x, schema, torch.default_generator, most=1.0))
             dreams.extend(zip(vae.with_gaps(seen).split(BATCH), z.split(BATCH), strict=True))
         inputs, z = dreams.pop()
         return proposal.forward(inputs).log_prob(z.unsqueeze(1)).mean()

@@ -136,7 +136,7 @@ class Loop:
         if job.dataset.binarised:
             x = torch.rand(x.shape, generator=self.generator, device=x.device).lt_(x)
         if self.stage.hides_cells:
-            x = hide_cells(x, self.generator)
+            x = hide_cells(x, job.dataset.schema, self.generator)
         eps = self._noise(len(x), job.design.train_samples)
 
         self.optimiser.zero_grad()
@@ -195,7 +195,8 @@ class Loop:
         self.generator.manual_seed(self.job.settings.seed)
         objective, parts = Objective(self.average, self.job.settings), []
         if self.stage.hides_cells:
-            rows = hide_cells(rows.repeat(math.ceil(1000 / len(rows)), 1), self.generator)
+            rows = rows.repeat(math.ceil(1000 / len(rows)), 1)
+            rows = hide_cells(rows, self.job.dataset.schema, self.generator)
         draws = max(self.job.design.train_samples, min(32, 2000 // len(rows)))
         for x in rows.split(max(1, 2**19 // (draws * rows.shape[1]))):
             terms: Terms = self.average(x, self._noise(len(x), draws))

@@ -14,11 +14,15 @@ from matplotlib.figure import Figure
 
 from vaeserve_model.bundle.manifest import Latent
 from vaeserve_model.data.column import Column
+from vaeserve_model.data.spelling import spell
 from vaeserve_model.types import Array
 from vaeserve_training.fit.progress import Round
+from vaeserve_training.report.series import Stretch
 
 REAL, MODEL, SOFT, LINE = "#b4bccc", "#4f46e5", "#616a7e", "#cdd2de"
+ALARM = "#c8321f"
 MOST_BARS = 12
+MOST_TRACES = 8
 STYLE: dict[Any, Any] = {
     "axes.edgecolor": LINE,
     "axes.labelcolor": SOFT,
@@ -101,6 +105,30 @@ def columns(described: Sequence[Column], real: Array, sampled: Array) -> str:
             for values, colour, kind in ((seen, REAL, "bar"), (made, MODEL, "step")):
                 weights = np.full(len(values), 1 / len(values))
                 axes.hist(values, list(bins), weights=weights, color=colour, histtype=kind, lw=1.5)  # type: ignore[arg-type]
+    return _svg(figure)
+
+
+@matplotlib.rc_context(STYLE)
+def series(stretch: Stretch) -> str:
+    schema = stretch.schema
+    assert schema.series
+    cells = dict(zip(schema.names, stretch.rows.T, strict=True))
+    times = cells.pop(schema.series.time)
+    cells.pop(schema.series.key or "", None)
+    traces = [*list(cells.items())[:MOST_TRACES], ("anomaly_score", stretch.scores)]
+    figure, panels = _panels(len(traces), 1, height=1.2 + 0.6 / len(traces))
+    ticks = times[np.linspace(0, len(times) - 1, 4, dtype=int)]
+    for axes, (name, values) in zip(panels, traces, strict=True):
+        axes.plot(times, values, color=MODEL if axes is panels[-1] else SOFT, lw=0.8)
+        axes.plot(times[stretch.alerts], values[stretch.alerts], ".", color=ALARM, ms=4)
+        band = axes.get_xaxis_transform()
+        axes.fill_between(
+            times, 0, 1, stretch.held_out, color=LINE, alpha=0.4, lw=0, transform=band
+        )
+        axes.set_title(_short(name, 60), loc="left")
+        axes.set_xticks(ticks, [""] * len(ticks))
+    written = schema.columns[schema.names.index(schema.series.time)].write(ticks)
+    panels[-1].set_xticks(ticks, [spell(time) or "" for time in written.tolist()])
     return _svg(figure)
 
 

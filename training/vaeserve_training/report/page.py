@@ -13,6 +13,7 @@ from vaeserve_model.bundle.manifest import HeldOut, Manifest
 from vaeserve_model.data.pictures import draw_grid
 from vaeserve_model.data.schema import ImageSchema, TableSchema
 from vaeserve_model.data.table_rows import TableRows
+from vaeserve_model.data.windows import WindowSchema
 from vaeserve_model.errors import first_line
 from vaeserve_model.inference.operations import Decode, Encode, Sample
 from vaeserve_model.runtime.runtime import Runtime
@@ -20,6 +21,7 @@ from vaeserve_model.types import Array
 from vaeserve_training.data.columns import Decision
 from vaeserve_training.fit.progress import Round
 from vaeserve_training.report import charts
+from vaeserve_training.report.series import Stretch
 
 logger = logging.getLogger("vaeserve")
 
@@ -57,10 +59,11 @@ def with_report(
     history: Sequence[Round] = (),
     decisions: Sequence[Decision] = (),
     warnings: Sequence[str] = (),
+    stretch: Stretch | None = None,
 ) -> Bundle:
     """The bundle with its page, or without: a chart that cannot be drawn must not cost a run."""
     try:
-        page = render(bundle.manifest, runtime, held_out, history, decisions, warnings)
+        page = render(bundle.manifest, runtime, held_out, history, decisions, warnings, stretch)
     except Exception as error:  # matplotlib raises errors of every kind
         cause = f"{type(error).__name__}: {first_line(error)}"
         logger.warning("the bundle has no %s, which could not be drawn (%s)", REPORT, cause)
@@ -75,6 +78,7 @@ def render(
     history: Sequence[Round] = (),
     decisions: Sequence[Decision] = (),
     warnings: Sequence[str] = (),
+    stretch: Stretch | None = None,
 ) -> bytes:
     assert manifest.held_out is not None
     assert manifest.calibration is not None
@@ -84,6 +88,7 @@ def render(
     fitted = [past for past in history if past.stage != "gaps"]
     sections = {
         "Held-out figures, in nats a row": _terms(figures),
+        "The series, with its score and alerts": stretch and _series(stretch),
         "Learning curves": fitted and charts.curves(fitted),
         "Latents and scores": charts.latents_and_scores(manifest.latents, scores),
         **(
@@ -114,6 +119,7 @@ def render(
 
 def _subject(manifest: Manifest) -> str:
     schema = manifest.data
+    schema = schema.source if isinstance(schema, WindowSchema) else schema
     parts = [
         schema.summary.capitalize(),
         f"{schema.likelihood} likelihood",
@@ -172,6 +178,14 @@ def _columns(schema: TableSchema, runtime: Runtime, held_out: Array) -> dict[str
             [("rebuilt" if i % 2 else "real", *row) for i, row in enumerate(cells)],
         ),
     }
+
+
+def _series(stretch: Stretch) -> str:
+    return (
+        f"<p>The last {len(stretch.rows):,} rows. Red marks an alert, a p_value of at most "
+        f"{stretch.level:.2g}. Shaded rows were held out; the model has seen the others.</p>"
+        + charts.series(stretch)
+    )
 
 
 def _spread(rows: Array, most: int) -> Array:

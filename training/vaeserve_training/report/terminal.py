@@ -13,6 +13,7 @@ from rich.table import Table
 from vaeserve_model.bundle.folder import REPORT
 from vaeserve_model.bundle.manifest import Manifest
 from vaeserve_model.data.schema import ImageSchema
+from vaeserve_model.data.windows import WindowSchema
 from vaeserve_training.data.columns import Decision
 from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.fit.defaults import Design
@@ -53,8 +54,9 @@ class Display:
             )
         split = dataset.split
         if unused := len(dataset.data) - sum(map(len, vars(split).values())):
+            role = "the history" if isinstance(dataset.schema, WindowSchema) else "copies"
             self.say(
-                f"{unused:,} rows are set aside, as copies of held-out rows or for --contamination"
+                f"{unused:,} rows are set aside, as {role} of held-out rows or for --contamination"
             )
         self.say(
             f"{len(split.training):,} rows to train, {len(split.validation):,} to validate and "

@@ -6,10 +6,13 @@ import numpy as np
 
 from vaeserve_model.data.column import Column
 from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.data.windows import WindowSchema
 from vaeserve_model.inference.estimators.candidates import candidates, weights_of
 from vaeserve_model.runtime.draws import stream
 from vaeserve_model.runtime.runtime import Runtime, Steps
 from vaeserve_model.types import Array
+
+FEWEST_EFFECTIVE, MOST_FLATTENINGS = 16, 20
 
 
 def best_fills(runtime: Runtime, rows: Array, count: int, seed: int) -> Steps:
@@ -21,12 +24,25 @@ def best_fills(runtime: Runtime, rows: Array, count: int, seed: int) -> Steps:
         cells = np.where(gaps, np.inf, rows + 0.0).astype(np.float32)  # one spelling of each value
         streams = [stream(seed, 4, zlib.crc32(cells[row].tobytes())) for row in gappy]
         made = yield from candidates(runtime, rows[gappy], streams, count)
-        weights = weights_of(made["log_weight"])
+        weigh = _tempered if isinstance(runtime.schema, WindowSchema) else weights_of
+        weights = weigh(made["log_weight"])
         for place in np.flatnonzero(gaps.any(0)):
             own = gaps[gappy, place]
             values = _summary(runtime.schema.columns[place], made["x"][own, :, place], weights[own])
             filled[gappy[own], place] = np.where(np.isfinite(weights[own, 0]), values, np.nan)
     return {"x": filled}
+
+
+def _tempered(log_weight: Array) -> Array:
+    """Flattened until several candidates count.
+
+    A window says so much about z that one candidate would take all, and the fill would be a draw.
+    """
+    log_weight, wanted = log_weight.copy(), min(FEWEST_EFFECTIVE, log_weight.shape[1] / 8)
+    for _ in range(MOST_FLATTENINGS):
+        weights = weights_of(log_weight)
+        log_weight[1 / np.square(weights).sum(1) < wanted] *= 0.7
+    return weights
 
 
 def _summary(column: Column, values: Array, weights: Array) -> Array:

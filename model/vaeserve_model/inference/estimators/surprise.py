@@ -24,22 +24,23 @@ def table_surprise(runtime: Runtime, x: Array, eps: Array, seed: int) -> Steps:
     surprise = (yield from _given_the_rest(runtime, x, eps))["surprise"]
     if runtime.manifest.format_version == 1 or not runtime.manifest.calibration:
         return {"surprise": surprise}
-    x, mended, rows = x.copy(), np.zeros(x.shape, bool), np.arange(len(x))
+    x, mended, rows = x.copy(), np.zeros(surprise.shape, bool), np.arange(len(x))
     for _ in range(MENDINGS):
         left = np.where(mended[rows], 0, surprise[rows])
         blamed = left >= np.maximum(NOTABLE, left.max(1, keepdims=True) - TIE)
         rows, blamed = rows[blamed.any(1)], blamed[blamed.any(1)]
         if not len(rows):
             break
-        drawn = yield from _completed(runtime, np.where(blamed, np.nan, x[rows]), seed)
-        x[rows], mended[rows] = np.where(blamed, drawn["x"], x[rows]), mended[rows] | blamed
+        wrong = runtime.feature_map.cells_of(blamed) & ~np.isnan(x[rows])
+        drawn = yield from _completed(runtime, np.where(wrong, np.nan, x[rows]), seed)
+        x[rows], mended[rows] = np.where(wrong, drawn["x"], x[rows]), mended[rows] | blamed
         again = yield from _given_the_rest(runtime, x[rows], eps)
         surprise[rows] = np.where(mended[rows], surprise[rows], again["surprise"])
     return {"surprise": surprise}
 
 
 def suspects_of(runtime: Runtime) -> int:
-    width = runtime.schema.width
+    width = runtime.feature_map.width
     return width if runtime.manifest.format_version == 1 else min(width, MOST_SUSPECTS)
 
 
@@ -48,19 +49,19 @@ def beyond_usual(runtime: Runtime, x: Array, improbability: Array) -> Array:
     if calibration := runtime.manifest.calibration:
         usual = np.array(calibration.usual_surprise, np.float32)
         improbability = improbability - usual * has_usual_surprise(runtime, x)
-    return np.where(np.isnan(x), 0, improbability)
+    return np.where(runtime.feature_map.share(~np.isnan(x)), improbability, 0)
 
 
 def has_usual_surprise(runtime: Runtime, x: Array) -> Array:
     """Cells whose improbability depends on units: a gap has none, and a zero's is a chance."""
-    applies: Array = ~np.isnan(x) & ~(runtime.schema.hurdles & (x == 0))
-    return applies
+    return runtime.feature_map.share(~np.isnan(x) & ~(runtime.schema.hurdles & (x == 0)))
 
 
 def _given_the_rest(runtime: Runtime, x: Array, eps: Array) -> Steps:
     """In a wide row one cell hardly moves z, so all but the worst go by -ln p(cell | z)."""
     features, count = _features(runtime, x), suspects_of(runtime)
-    whole, bonus = (yield from bounds(runtime, features, eps)), np.zeros(x.shape, np.float32)
+    whole, width = (yield from bounds(runtime, features, eps)), runtime.feature_map.width
+    bonus = np.zeros((len(x), width), np.float32)
     if "anomaly" in runtime.sessions:  # to miss a frequent value is no surprise in itself
         bonuses = (yield from alarm(runtime, features, whole))["bonus"]
         bonus += runtime.feature_map.by_column(np.where(np.isnan(features), 0, bonuses))
@@ -70,12 +71,12 @@ def _given_the_rest(runtime: Runtime, x: Array, eps: Array) -> Steps:
 
     def score(chunk: slice) -> Steps:
         row, turn = np.divmod(np.arange(chunk.start, chunk.stop), count)
-        hidden = np.arange(x.shape[1]) == suspects[row, turn, None]
+        hidden = runtime.feature_map.cells_of(np.arange(width) == suspects[row, turn, None])
         features = _features(runtime, np.where(hidden, np.nan, x[row]))
         return {"rest": (yield from bounds(runtime, features, eps))["log_likelihood"]}
 
     # Without a calibration, the suspects are not yet known, and would bias the usual values.
-    if runtime.manifest.calibration or count == x.shape[1]:
+    if runtime.manifest.calibration or count == width:
         rest = (yield from runtime.in_chunks(len(x) * count, len(eps), score))["rest"]
         differences = rest.reshape(len(x), count) - whole["log_likelihood"][:, None]
         np.put_along_axis(improbability, suspects, differences, 1)

@@ -1,6 +1,6 @@
 """What can be asked of a model. Each operation is its options, its cost and its steps."""
 
-from vaeserve_model.inference.operations.base import Operation
+from vaeserve_model.inference.operations.base import Operation, RowOperation
 from vaeserve_model.inference.operations.coding import Decode, Encode
 from vaeserve_model.inference.operations.drift import Drift
 from vaeserve_model.inference.operations.elbo import Diagnose, Elbo
@@ -15,6 +15,7 @@ __all__ = [
     "Encode",
     "Impute",
     "Operation",
+    "RowOperation",
     "Sample",
     "SampleGiven",
 ]

@@ -7,11 +7,11 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, ValidationError
 
+from vaeserve_model.data.series import Timeline
 from vaeserve_model.data.signature import Signature
+from vaeserve_model.data.windows import Windows
 from vaeserve_model.errors import InputError, RowError, quote
-from vaeserve_model.inference.estimators.refinement import (
-    REFINE_STEP_SECONDS,
-)
+from vaeserve_model.inference.estimators.refinement import REFINE_STEP_SECONDS
 from vaeserve_model.runtime.runtime import Runtime, Steps, finish
 from vaeserve_model.types import Array, Fields, Frozen, surely_finite
 
@@ -44,7 +44,7 @@ class Operation(Frozen):
     def goes_by_place(self) -> bool:
         """Whether a row's draws follow from its place, counted from the option `offset`.
 
-        Otherwise its result depends on the row alone, and equal operations may run on joined rows.
+        Otherwise equal operations may run on joined rows, unless those are of a series.
         """
         return False
 
@@ -66,8 +66,23 @@ class Operation(Frozen):
     def reply_values(self, model: Signature) -> int:
         """The numbers that one row's result holds."""
 
+    @property
+    def unanswered(self) -> int:
+        """The first rows, which get no result."""
+        return 0
+
+    def steps(self, runtime: Runtime, rows: Array) -> Steps:
+        if runtime.windows:
+            return self.series_steps(runtime, runtime.windows, rows)
+        return self.table_steps(runtime, rows)
+
     @abstractmethod
-    def steps(self, runtime: Runtime, rows: Array) -> Steps: ...
+    def table_steps(self, runtime: Runtime, rows: Array) -> Steps:
+        """For rows that each stand alone, as those of a table or pictures do."""
+
+    @abstractmethod
+    def series_steps(self, runtime: Runtime, windows: Windows, rows: Array) -> Steps:
+        """By way of `table_steps` on the series' wider table."""
 
     def run(self, runtime: Runtime, rows: Array) -> Fields:
         self.check(runtime)
@@ -75,10 +90,13 @@ class Operation(Frozen):
             raise InputError("there are no rows; give at least one")
         return self.run_checked(runtime, rows)
 
-    @np.errstate(all="ignore")
     def run_checked(self, runtime: Runtime, rows: Array) -> Fields:
         """`run`, for a caller that has made its checks."""
-        fields = finish(self.steps(runtime, rows))
+        return self.finished(self.steps(runtime, rows))
+
+    @np.errstate(all="ignore")
+    def finished(self, steps: Steps) -> Fields:
+        fields = finish(steps)
         return fields if surely_finite(fields) else self.require_finite(fields)
 
     def require_finite(self, fields: Fields) -> Fields:
@@ -90,6 +108,38 @@ class Operation(Frozen):
                     row, f"the input is so extreme that `{name}` is not finite; check its units"
                 )
         return fields
+
+
+class RowOperation(Operation):
+    """An operation that answers for each of the user's rows."""
+
+    context: int = Field(
+        0, ge=0, description="For a series: so many first rows are only history, with no answer."
+    )
+
+    @property
+    def unanswered(self) -> int:
+        return self.context
+
+    def check(self, runtime: Runtime) -> None:
+        super().check(runtime)
+        if self.context and not runtime.windows:
+            raise InputError("option 'context' is for a model of a series")
+
+    def series_steps(self, runtime: Runtime, windows: Windows, rows: Array) -> Steps:
+        if self.context >= len(rows):
+            raise InputError(
+                f"option 'context' leaves none of the {len(rows):,} rows to answer for"
+            )
+        return self.along(runtime, windows.timeline(rows), np.arange(self.context, len(rows)))
+
+    def along(self, runtime: Runtime, timeline: Timeline, index: Array) -> Steps:
+        """The results for some rows of a series, whose windows are made a few at a time."""
+        windows, table = runtime.windows, runtime.alone
+        assert windows
+        return runtime.in_chunks(
+            len(index), 1, lambda chunk: self.table_steps(table, windows.at(timeline, index[chunk]))
+        )
 
 
 def require_candidates(runtime: Runtime, option: str) -> None:

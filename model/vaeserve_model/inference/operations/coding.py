@@ -4,13 +4,14 @@ import numpy as np
 from pydantic import Field
 
 from vaeserve_model.data.signature import Signature
+from vaeserve_model.data.windows import Windows
 from vaeserve_model.inference.estimators.refinement import REFINE_DRAWS, refined
-from vaeserve_model.inference.operations.base import Operation, Refine, Seed
+from vaeserve_model.inference.operations.base import Operation, Refine, RowOperation, Seed
 from vaeserve_model.runtime.runtime import Runtime, Steps
 from vaeserve_model.types import Array, Fields
 
 
-class Encode(Operation):
+class Encode(RowOperation):
     route = "encode"
     refine: Refine = 0
     seed: Seed = 0
@@ -27,7 +28,7 @@ class Encode(Operation):
         latent = model.latent_dim
         return latent * (2 + latent * (model.posterior == "full"))
 
-    def steps(self, runtime: Runtime, rows: Array) -> Steps:
+    def table_steps(self, runtime: Runtime, rows: Array) -> Steps:
         def encode(chunk: slice) -> Steps:
             x = runtime.feature_map.features(rows[chunk])
             q = yield from refined(runtime, x, self.refine, self.seed)
@@ -47,10 +48,14 @@ class Decode(Operation):
         width, parameters = model.schema.width, model.parameters.values()
         return width + self.parameters * sum(len(entries) or width for entries in parameters)
 
-    def steps(self, runtime: Runtime, rows: Array) -> Steps:
+    def table_steps(self, runtime: Runtime, rows: Array) -> Steps:
         def decode(chunk: slice) -> Fields:
             fields = runtime.run("decode", z=rows[chunk])
             x = {"x": runtime.feature_map.rows(fields["x"])}
             return fields | x if self.parameters else x
 
         return runtime.in_chunks(len(rows), 1, decode)
+
+    def series_steps(self, runtime: Runtime, windows: Windows, rows: Array) -> Steps:
+        fields = yield from self.table_steps(runtime.alone, rows)
+        return fields | {"x": windows.cells(fields["x"])}

@@ -8,12 +8,12 @@ from vaeserve_model.inference.estimators.anomaly import anomaly
 from vaeserve_model.inference.estimators.bounds import LOWEST, bounds, saturated
 from vaeserve_model.inference.estimators.refinement import REFINE_DRAWS, refined
 from vaeserve_model.inference.estimators.surprise import beyond_usual, suspects_of, table_surprise
-from vaeserve_model.inference.operations.base import Operation, Refine, Samples, Seed
+from vaeserve_model.inference.operations.base import Refine, RowOperation, Samples, Seed
 from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime, Steps
 from vaeserve_model.types import Array, Fields
 
 
-class Elbo(Operation):
+class Elbo(RowOperation):
     route = "elbo"
     samples: Samples = DEFAULT_SAMPLES
     seed: Seed = 0
@@ -32,7 +32,7 @@ class Elbo(Operation):
     def reply_values(self, model: Signature) -> int:
         return 6 + model.schema.width * (self.per_feature + self.explain)
 
-    def steps(self, runtime: Runtime, rows: Array) -> Steps:
+    def table_steps(self, runtime: Runtime, rows: Array) -> Steps:
         draws = max(self.samples, REFINE_DRAWS * bool(self.refine))
         return runtime.in_chunks(len(rows), draws, lambda chunk: self._score(runtime, rows[chunk]))
 

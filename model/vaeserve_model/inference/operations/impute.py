@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from vaeserve_model.data.series import Timeline
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError
 from vaeserve_model.inference.estimators.candidates import chunk_cost, completions
@@ -13,7 +14,7 @@ from vaeserve_model.inference.estimators.first_imputation import averaged_fills
 from vaeserve_model.inference.estimators.imputation import best_fills
 from vaeserve_model.inference.operations.base import (
     Offset,
-    Operation,
+    RowOperation,
     Samples,
     Seed,
     require_candidates,
@@ -25,7 +26,7 @@ from vaeserve_model.types import Array
 FEWEST_CANDIDATES = 32
 
 
-class Impute(Operation):
+class Impute(RowOperation):
     route, echoes = "impute", True
     samples: Samples = 256
     seed: Seed = 0
@@ -39,6 +40,7 @@ class Impute(Operation):
         return bool(self.draws)
 
     def check(self, runtime: Runtime) -> None:
+        super().check(runtime)
         if "impute" not in runtime.sessions:
             raise InputError("only a model of a table can impute: an image has no missing cells")
         if self.draws:
@@ -50,9 +52,9 @@ class Impute(Operation):
     def reply_values(self, model: Signature) -> int:
         return model.schema.width * (self.draws or 1)
 
-    def steps(self, runtime: Runtime, rows: Array) -> Steps:
+    def table_steps(self, runtime: Runtime, rows: Array) -> Steps:
         if self.draws:
-            return self._drawn(runtime, rows, self.draws)
+            return self._drawn(runtime, rows, self.offset + np.arange(len(rows)))
         if runtime.manifest.format_version == 1:
             eps = runtime.draws(self.samples, self.seed)
             return runtime.in_chunks(
@@ -64,18 +66,40 @@ class Impute(Operation):
             lambda chunk: best_fills(runtime, rows[chunk], self.samples, self.seed),
         )
 
+    def along(self, runtime: Runtime, timeline: Timeline, index: Array) -> Steps:
+        """Each gap is filled from the window that has its row amid the steps that stand whole."""
+        windows, table, rows = runtime.windows, runtime.alone, timeline.timed(index)
+        assert windows
+        x = rows[:, None].repeat(self.draws, 1) if self.draws else rows.copy()
+        gaps = np.isnan(rows)
+        gappy = np.flatnonzero(gaps.any(1))
+
+        def fill(chunk: slice) -> Steps:
+            some = index[gappy[chunk]]
+            wider = windows.at(timeline, some, windows.middle)
+            if self.draws:
+                return self._drawn(table, wider, timeline.identities(some, self.offset))
+            return self.table_steps(table, wider)
+
+        if len(gappy):
+            filled = (yield from runtime.in_chunks(len(gappy), self.draws or 1, fill))["x"]
+            own = gaps[gappy, None] if self.draws else gaps[gappy]
+            x[gappy] = np.where(own, windows.cells(filled, windows.middle), x[gappy])
+        return {"x": x}
+
     @property
     def _candidates(self) -> int:
         """For one completion. To pick one takes fewer than to estimate a mean."""
         return max(FEWEST_CANDIDATES, self.samples // 4)
 
-    def _drawn(self, runtime: Runtime, rows: Array, draws: int) -> Steps:
+    def _drawn(self, runtime: Runtime, rows: Array, places: Array) -> Steps:
+        draws = self.draws or 1
         x, gappy = rows[:, None].repeat(draws, 1), np.flatnonzero(np.isnan(rows).any(1))
 
         def complete(chunk: slice) -> Steps:
             among, turns = np.divmod(np.arange(chunk.start, chunk.stop), draws)
-            pairs = zip(gappy[among].tolist(), turns.tolist(), strict=True)
-            streams = [stream(self.seed, 5, self.offset + row, turn) for row, turn in pairs]
+            pairs = zip(places[gappy[among]].tolist(), turns.tolist(), strict=True)
+            streams = [stream(self.seed, 5, place, turn) for place, turn in pairs]
             return completions(runtime, rows[gappy[among]], streams, self._candidates)
 
         if len(gappy):

@@ -9,6 +9,7 @@ from vaeserve_model.data.notes import Notes
 from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.data.table_rows import TableRows
+from vaeserve_model.data.windows import Windows
 from vaeserve_model.errors import InputError
 from vaeserve_model.inference.estimators.candidates import chunk_cost, completions
 from vaeserve_model.inference.estimators.conditions import require_possible
@@ -50,7 +51,7 @@ class Sample(Operation):
         super().require_finite(fields | {"x": np.where(np.isnan(x), 0, x)} if self.gaps else fields)
         return fields
 
-    def steps(self, runtime: Runtime, rows: Array) -> Steps:
+    def table_steps(self, runtime: Runtime, rows: Array) -> Steps:
         fields = yield from self._drawn(runtime, rows)
         if self.mean:
             means = yield from Decode().steps(runtime, fields["z"])
@@ -59,6 +60,15 @@ class Sample(Operation):
             blank = yield from self._blanks(runtime, fields["x"])
             fields["x"] = self._keeping(rows, np.where(blank["gaps"], np.nan, fields["x"]))
         return fields
+
+    def series_steps(self, runtime: Runtime, windows: Windows, rows: Array) -> Steps:
+        """The newest row of each of `n` independent windows."""
+        wider = rows
+        if rows.size:  # the given cells are those of a row with none before it
+            alone = windows.at(windows.timeline(rows[:1]), np.arange(1))
+            wider = np.broadcast_to(alone, (len(rows), alone.size))
+        fields = yield from self.table_steps(runtime.alone, wider)
+        return fields | {"x": self._keeping(rows, windows.cells(fields["x"]))}
 
     def _drawn(self, runtime: Runtime, rows: Array) -> Steps:
         noise = SampleNoise(

@@ -30,6 +30,9 @@ class Gaussian(Likelihood, names=("gaussian",)):
     def log_prob(self, raw: Tensor, x: Tensor) -> Tensor:
         return normal_log_density(self.scaling(x) - raw, self.scale(), self.scaling.log_spread)
 
+    def log_bonus(self, x: Tensor) -> Tensor:
+        return super().log_bonus(x) - self.scaling.log_spread
+
     def sample(self, raw: Tensor, noise: Noise) -> Tensor:
         return self.scaling.restore(raw + self.scale() * noise.normal)
 

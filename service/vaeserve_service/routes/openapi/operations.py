@@ -128,6 +128,8 @@ def operation_path(kind: type[Operation], service: Service) -> Json:
     runtime, limits = service.runtime, service.settings
     summary, result = _ROUTES[kind]
     options: Json = kind.model_json_schema()["properties"]
+    if not runtime.windows:
+        options.pop("context", None)
     if "draws" in options:
         del options["draws"]["default"]  # it has none; a form would send the word null
     for name, most in (

@@ -1,0 +1,183 @@
+"""A model of a series, through Python, the service and the command line."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import vaeserve
+from tests.support import data
+from tests.support.servers import serving_in_thread
+from tests.support.wire import answer, refusal
+from vaeserve._cli import streaming
+from vaeserve_model.inference.operations import Elbo
+
+FRESH = data.sensors(10, seed=1, start="2031-05-01")  # years after training
+FLOW = 2
+
+
+@pytest.fixture(scope="module")
+def model(series_bundle):
+    return vaeserve.load(series_bundle)
+
+
+@pytest.fixture(scope="module")
+def faulty():
+    """The east pump's flow sticks for eight hours. Later, one reading is from the wrong hour."""
+    rows = FRESH.copy()
+    rows.loc[200:230:2, "flow"] = rows.flow[200]
+    rows.loc[601, "flow"] = rows.flow[601 + 48]
+    return rows
+
+
+@pytest.fixture(scope="module")
+def gappy():
+    rows = FRESH[:300].copy()
+    rows.loc[np.random.default_rng(0).random(300) < 0.15, ["flow", "heat"]] = np.nan
+    return rows
+
+
+def test_later_ordinary_days_raise_few_alerts_even_with_no_history(model):
+    assert np.mean(model.elbo(FRESH).p_value <= 0.05) < 0.12
+    starts = [model.elbo(FRESH[at : at + 8]).p_value for at in range(0, 900, 30)]
+    assert np.mean(np.array(starts) <= 0.05) < 0.12
+
+
+def test_a_stuck_sensor_and_a_value_at_the_wrong_hour_are_found_and_blamed(model, faulty):
+    assert FRESH.flow.quantile(0.01) < faulty.flow[601] < FRESH.flow.quantile(0.99)
+    for row in (228, 601):
+        scores = model.elbo(faulty[: row + 1], explain=True, context=row)
+        assert scores.p_value[0] <= 0.01
+        assert scores.columns[scores.surprise[0].argmax()] == "flow"
+
+
+def test_a_score_depends_on_its_own_series_and_window_alone(model):
+    whole = model.elbo(FRESH, per_feature=True)
+    np.testing.assert_allclose(whole.per_feature.sum(1), whole.reconstruction, atol=1e-3)
+    west = model.elbo(FRESH[101::2]).elbo
+    np.testing.assert_allclose(west[11:], whole.elbo[123::2], atol=1e-3)
+    assert abs(west[9] - whole.elbo[119]) > 0.01
+    shuffled = FRESH.sample(frac=1, random_state=0)
+    np.testing.assert_allclose(model.elbo(shuffled).elbo, whole.elbo[shuffled.index], atol=1e-3)
+
+
+def test_new_series_are_kept_apart_and_said(model):
+    renamed = FRESH.assign(pump=FRESH.pump + " 2")
+    with pytest.warns(vaeserve.DataWarning, match="judged as any series is"):
+        together, alone = model.elbo(renamed), model.elbo(renamed[::2])
+    np.testing.assert_allclose(together.elbo[::2], alone.elbo, atol=1e-3)
+    assert np.mean(together.p_value <= 0.01) < 0.1
+
+
+def test_rows_that_come_too_fast_are_said(model):
+    with pytest.warns(vaeserve.DataWarning, match="repeat a time"):
+        model.elbo(FRESH.assign(pump="east"))
+
+
+def test_a_gap_is_filled_from_the_rows_on_both_sides(model, gappy):
+    hidden, filled = gappy.flow.isna().to_numpy(), model.impute(gappy).x
+    assert (filled[~hidden] == gappy.to_numpy()[~hidden]).all()
+    errors = filled[hidden, FLOW].astype(float) - FRESH.flow[:300][hidden]
+    assert errors.std() < 0.2  # the hour alone leaves 0.23, and the column's spread is 0.75
+
+    row = FRESH[:40].copy()
+    row.loc[30, "flow"] = np.nan
+    higher = row.assign(flow=row.flow + 0.3 * (row.index > 30))
+    assert model.impute(higher).x[30, FLOW] > model.impute(row).x[30, FLOW] + 0.03
+
+
+def test_samples_and_decodings_are_rows_in_the_users_columns(model):
+    drawn = pd.DataFrame(model.sample(300, seed=0).x, columns=list(FRESH))
+    angle = 2 * np.pi * pd.to_datetime(drawn.time).dt.hour / 24
+    assert np.corrcoef(np.sin(angle), drawn.flow.astype(float))[0, 1] > 0.5
+    noon = model.sample(20, seed=0, given={"time": "2030-01-01 12:00", "pump": "west"}).x
+    assert set(noon[:, 0]) == {"2030-01-01 12:00"}
+    assert np.mean(noon[:, 3]) == pytest.approx(52, abs=0.5)  # 53 at the mean, and 54 at midnight
+    assert model.decode(model.encode(FRESH[:50]).mean).x.shape == (50, 4)
+
+
+def test_later_times_are_no_drift_and_a_shifted_column_is(model):
+    assert "time" not in model.drift(FRESH).drifted
+    assert model.drift(FRESH.assign(heat=FRESH.heat + 2)).drifted[0] == "heat"
+
+
+def test_the_client_splits_a_series_with_no_change_to_any_answer(series_bundle, model, gappy):
+    rows = gappy.sample(frac=1, random_state=0)
+    with (
+        serving_in_thread(series_bundle, max_rows=50) as (http, _),
+        vaeserve.Client(str(http.base_url), trust_env=False) as client,
+    ):
+        np.testing.assert_allclose(client.elbo(rows).elbo, model.elbo(rows).elbo, atol=1e-3)
+        served, own = (each.encode(rows, context=7).mean for each in (client, model))
+        np.testing.assert_allclose(served, own, atol=1e-4)
+        for draws in (None, 2):
+            served, own = (each.impute(rows, draws=draws).x[..., 2:] for each in (client, model))
+            np.testing.assert_allclose(served.astype(float), own.astype(float), atol=1e-3)
+        assert client.drift(rows) == model.drift(rows)
+
+
+def test_requests_are_never_joined_and_context_gets_no_answer(series_bundle, model):
+    body = {"x": json.loads(FRESH[:30].to_json(orient="records"))}
+    with serving_in_thread(series_bundle) as (http, service):
+        last = answer(http.post("/elbo?context=29", json=body))
+        assert last["elbo"] == pytest.approx(model.elbo(FRESH[:30]).elbo[29:], abs=1e-3)
+        assert (
+            answer(http.post("/impute?context=29", json=body))["x"]
+            == FRESH[29:30].to_numpy().tolist()
+        )
+        assert "leaves none" in refusal(http.post("/elbo?context=30", json=body), 422)
+        assert not service.costed(Elbo()).joins
+
+
+@pytest.mark.parametrize("unsorted", [False, True])
+def test_a_file_gets_the_same_answers_in_any_chunks(
+    run, series_bundle, model, gappy, monkeypatch, unsorted, recwarn
+):
+    rows = gappy.sample(frac=1, random_state=0) if unsorted else gappy
+    rows.to_csv("rows.csv", index=False)
+    monkeypatch.setattr(streaming, "CHUNK_ROWS", 17)
+    run("score", series_bundle, "rows.csv", "-o", "scores.csv")
+    run("impute", series_bundle, "rows.csv", "-o", "filled.csv", "--draws", 2)
+    scores = pd.read_csv("scores.csv")
+    assert scores[["time", "pump"]].equals(rows[["time", "pump"]].reset_index(drop=True))
+    np.testing.assert_allclose(scores.elbo, model.elbo(rows).elbo, atol=1e-3)
+    drawn = model.impute(rows, draws=2).x[..., FLOW].ravel().astype(float)
+    np.testing.assert_allclose(pd.read_csv("filled.csv").flow, drawn)
+    assert any("not in time order" in str(said.message) for said in recwarn) == unsorted
+
+
+def test_events_give_each_fault_its_stretch_and_its_column(run, series_bundle, faulty, monkeypatch):
+    faulty.to_csv("rows.csv", index=False)
+    run("score", series_bundle, "rows.csv", "--events", "-o", "whole.csv")
+    monkeypatch.setattr(streaming, "CHUNK_ROWS", 111)
+    run("score", series_bundle, "rows.csv", "--events", "-o", "cut.csv")
+    whole, cut = pd.read_csv("whole.csv"), pd.read_csv("cut.csv")
+    pd.testing.assert_frame_equal(whole, cut, atol=1e-3)
+
+    worst = whole.nlargest(2, "anomaly_score").sort_values("start")
+    stuck, wrong = worst.itertuples()
+    assert [stuck.series, wrong.series] == ["east", "west"]
+    assert faulty.time[200] < stuck.start <= stuck.peak <= stuck.end < faulty.time[230 + 24]
+    assert wrong.start == faulty.time[601]
+    assert [blamed.split(", ")[0] for blamed in worst["columns"]] == ["flow", "flow"]
+    assert stuck.reason.startswith("flow is steadier than usual")
+
+
+def test_events_and_context_are_refused_for_a_table(run, numeric_bundle):
+    np.save("rows.npy", data.measurements(5))
+    assert "is for a model of a series" in run("score", numeric_bundle, "rows.npy", "--events")[0]
+    with pytest.raises(vaeserve.InputError, match="is for a model of a series"):
+        vaeserve.load(numeric_bundle).elbo(data.measurements(5), context=1)
+
+
+def test_the_other_commands_take_a_series(run, series_bundle, faulty):
+    faulty.assign(fault=(faulty.flow != FRESH.flow)).to_csv("rows.csv", index=False)
+    figures = json.loads(
+        run("evaluate", series_bundle, "rows.csv", "--label", "fault", "--json")[1].out
+    )
+    assert figures["auroc"] > 0.75
+    run("score", series_bundle, "rows.csv", "--top", 3, "-o", "top.csv")
+    assert all("flow" in reason for reason in pd.read_csv("top.csv").reason)
+    assert "windows of 12 by 'time'" in run("inspect", series_bundle)[1].out
+    assert "anomaly_score" in (series_bundle / "report.html").read_text()
