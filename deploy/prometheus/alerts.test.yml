@@ -13,6 +13,8 @@ tests:
       - {series: 'vaeserve_requests_total{job="calm", route="/readyz", status="503"}', values: 0+10x60}
       - {series: 'vaeserve_requests_total{job="ill", route="/elbo", status="200"}', values: 0+90x60}
       - {series: 'vaeserve_requests_total{job="ill", route="/elbo", status="503"}', values: 0+10x60}
+      - {series: 'vaeserve_model_served{job="calm", model="a"}', values: 1x60}
+      - {series: 'vaeserve_model_served{job="ill", model="a"}', values: 0x60}
       - {series: 'vaeserve_queue_depth{job="calm"}', values: 3x60}
       - {series: 'vaeserve_queue_depth{job="ill"}', values: 500x60}
       - {series: 'vaeserve_reloads_total{job="calm", outcome="refused"}', values: 1x60}
@@ -47,6 +49,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="VaeserveColumnDrift", job="ill"}', value: 1}
           - {labels: '{alertname="VaeserveDrift", job="ill"}', value: 1}
+          - {labels: '{alertname="VaeserveModelNotServed", job="ill"}', value: 1}
           - {labels: '{alertname="VaeserveOverloaded", job="ill"}', value: 1}
           - {labels: '{alertname="VaeserveQueueing", job="ill"}', value: 1}
           - {labels: '{alertname="VaeserveReloadRefused", job="ill"}', value: 1}

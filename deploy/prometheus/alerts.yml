@@ -4,19 +4,19 @@ groups:
       # Of rows like the held-out ones, at most 1% have a p_value of 0.01 or less.
       - alert: VaeserveDrift
         expr: >
-          sum by (job) (increase(vaeserve_scored_rows_total{le="0.01"}[30m]))
-            / sum by (job) (increase(vaeserve_scored_rows_total{le="1.0"}[30m])) > 0.05
-          and sum by (job) (increase(vaeserve_scored_rows_total{le="1.0"}[30m])) > 500
+          sum by (job, model) (increase(vaeserve_scored_rows_total{le="0.01"}[30m]))
+            / sum by (job, model) (increase(vaeserve_scored_rows_total{le="1.0"}[30m])) > 0.05
+          and sum by (job, model) (increase(vaeserve_scored_rows_total{le="1.0"}[30m])) > 500
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value | humanizePercentage }} of scored rows are unusual, where 1% should be."
+          summary: "{{ $value | humanizePercentage }} of the rows scored by {{ $labels.model }} are unusual, where 1% should be."
 
       - record: vaeserve:bin_cells:increase30m
-        expr: sum by (job, bundle, column, bin) (increase(vaeserve_column_cells_total[30m]))
+        expr: sum by (job, model, bundle, column, bin) (increase(vaeserve_column_cells_total[30m]))
       - record: vaeserve:bin_baseline
-        expr: max by (job, bundle, column, bin) (vaeserve_column_baseline)
+        expr: max by (job, model, bundle, column, bin) (vaeserve_column_baseline)
       - record: vaeserve:column_cells:increase30m
         expr: sum without (bin) (vaeserve:bin_cells:increase30m)
       - record: vaeserve:column_baseline
@@ -43,7 +43,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Column {{ $labels.column }} has shifted by {{ $value | humanizePercentage }} since training."
+          summary: "Column {{ $labels.column }} of {{ $labels.model }} has shifted by {{ $value | humanizePercentage }} since training."
 
       - alert: VaeserveOverloaded
         expr: >
@@ -69,3 +69,11 @@ groups:
           severity: warning
         annotations:
           summary: A new bundle was refused and the old one serves on. The log has the cause.
+
+      - alert: VaeserveModelNotServed
+        expr: vaeserve_model_served == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The model {{ $labels.model }} is not served. GET /models has the cause."

@@ -1,6 +1,6 @@
 """The FastAPI application: which route leads where."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from importlib.metadata import version
@@ -20,6 +20,7 @@ from vaeserve_service.http.problems import problem_reply
 from vaeserve_service.routes import explorer, protocol, status
 from vaeserve_service.routes.inference import OPERATIONS, infer
 from vaeserve_service.routes.openapi import document
+from vaeserve_service.served import Served
 from vaeserve_service.service import Service
 
 
@@ -40,24 +41,11 @@ class App(FastAPI):
             telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         )
         self.service = service
-        endpoints = [
-            *(
-                Endpoint(
-                    service, "POST" if kind.takes else "GET", f"/{kind.route}", partial(infer, kind)
-                )
-                for kind in OPERATIONS
-            ),
-            Endpoint(service, "POST", "/sample", partial(infer, Sample)),
-            Endpoint(service, "GET", "/model", status.model),
-            Endpoint(service, "GET", "/metrics", status.metrics),
-            Endpoint(service, "GET", "/healthz", status.live, needs_key=False),
-            Endpoint(service, "GET", "/readyz", status.ready, needs_key=False),
-            Endpoint(service, "GET", "/health", status.ready, needs_key=False),
-            *protocol.endpoints(service),
-        ]
-        for endpoint in endpoints:
-            self.router.add_route(endpoint.path, endpoint, [endpoint.method])  # type: ignore[arg-type]
-        self._direct = {(endpoint.method, endpoint.path): endpoint for endpoint in endpoints}
+        self._routes = {
+            (method, path): endpoint
+            for path, endpoint in _endpoints(service)
+            for method in {"GET": ("GET", "HEAD")}.get(endpoint.method, (endpoint.method,))
+        }
         explorer.add_to(self)
         self.add_api_route("/docs", _docs, include_in_schema=False)
         self.mount(
@@ -65,20 +53,50 @@ class App(FastAPI):
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # The router would reach the same endpoint, through several layers of middleware.
-        endpoint = self._direct.get((scope.get("method", ""), scope.get("path", "")))
+        # FastAPI's router would add several layers of middleware, so it has only the pages.
+        endpoint = self._routes.get((scope.get("method", ""), scope.get("path", "")))
         await (endpoint or super().__call__)(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
         return document(self.service, self.version)
 
     async def _no_such_route(self, request: Request, error: HTTPException) -> Response:
-        allowed = (error.headers or {}).get("Allow")
+        path, lone = request.scope["path"], self.service.lone
+        methods = ", ".join(method for method, known in self._routes if known == path)
+        allowed = methods or (error.headers or {}).get("Allow")
+        status, headers = (405, {"Allow": allowed}) if allowed else (error.status_code, {})
         detail = f"this route takes {allowed}" if allowed else "there is no such route; see /docs"
-        headers = {**(error.headers or {}), "X-Model-Id": self.service.runtime.manifest.id}
-        explain = protocol.error_reply if request.url.path.startswith("/v2/") else problem_reply
-        reply = explain(error.status_code, detail)
+        if lone and lone.loaded:
+            headers["X-Model-Id"] = lone.loaded.runtime.manifest.id
+        reply = (protocol.error_reply if "/v2/" in path else problem_reply)(status, detail)
         return Response(reply.body, reply.status, headers, reply.content_type.decode())
+
+
+def _endpoints(service: Service) -> Iterator[tuple[str, Endpoint]]:
+    """Each with its whole path. A later one takes the place of an earlier one."""
+    for name, model in service.models.items():
+        yield from protocol.by_name(service, model)
+        yield from ((f"/models/{name}{own.path}", own) for own in _of_model(service, model))
+    whole = partial(Endpoint, service, service.lone, "GET")
+    for endpoint in (
+        *_of_model(service, service.lone),  # with several models, these say where to go
+        whole("/models", status.models),
+        whole("/metrics", status.metrics),
+    ):
+        if service.lone or not endpoint.path.startswith("/v2/models/"):
+            yield endpoint.path, endpoint
+
+
+def _of_model(service: Service, model: Served | None) -> Iterator[Endpoint]:
+    endpoint = partial(Endpoint, service, model)
+    for kind in OPERATIONS:
+        yield endpoint("POST" if kind.takes else "GET", f"/{kind.route}", partial(infer, kind))
+    yield endpoint("POST", "/sample", partial(infer, Sample))
+    yield endpoint("GET", "/model", status.model)
+    yield endpoint("GET", "/healthz", status.live, needs_key=False)
+    yield endpoint("GET", "/readyz", status.ready, needs_key=False)
+    yield endpoint("GET", "/health", status.ready, needs_key=False)
+    yield from protocol.endpoints(service, model)
 
 
 async def _docs() -> Response:

@@ -14,7 +14,7 @@ class Unauthorised(Refusal):
 
 
 class NotFound(Refusal):
-    """The model being served lacks the operation."""
+    """The path names no model, or the model lacks the operation."""
 
 
 class NotAcceptable(Refusal):

@@ -1,14 +1,16 @@
 """Running the application under uvicorn: the socket, signals and worker processes."""
 
+import asyncio
 import contextlib
 import gc
 import logging
+import multiprocessing
 import os
 import signal
 import socket
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from types import FrameType
@@ -18,13 +20,12 @@ import uvicorn
 from prometheus_client.multiprocess import mark_process_dead
 from uvicorn.supervisors import Multiprocess
 
-from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import InputError, VaeserveError
 from vaeserve_model.runtime.devices import usable_cpus
-from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service import logs
 from vaeserve_service.app import App
 from vaeserve_service.http.connection import Connection
+from vaeserve_service.http.endpoint import SENT_AT_ONCE
 from vaeserve_service.metrics import MULTIPROCESS_FOLDER
 from vaeserve_service.service import Service
 from vaeserve_service.settings import ServiceSettings
@@ -33,27 +34,28 @@ SIGHUP = getattr(signal, "SIGHUP", None)  # Windows has none
 
 
 def serve(
-    folder: Path, settings: ServiceSettings, on_start: Callable[[str, Runtime], None] | None = None
+    folders: Sequence[Path],
+    settings: ServiceSettings,
+    on_start: Callable[[str, Service], None] = lambda *_: None,
 ) -> None:
-    """Serve until a signal says to stop. `on_start` is told the URL and the model."""
+    """Serve until a signal says to stop. `on_start` is told the URL and the models."""
     _ignore_hangup()
     if settings.threads is None:
         settings = settings.model_copy(
             update={"threads": max(1, usable_cpus() // settings.workers)}
         )
-    with _bind(settings.host, settings.port) as listener, contextlib.suppress(KeyboardInterrupt):
+    with listen(settings.host, settings.port) as listener, contextlib.suppress(KeyboardInterrupt):
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         if settings.workers > 1:
             # A fault is then one line, not one for each worker.
-            (on_start or (lambda *_: None))(url, Runtime(read_bundle(folder), settings))
+            on_start(url, Service(folders, settings))
             with _shared_metrics():
-                config = uvicorn_config(partial(_worker, folder, settings, url), settings)
+                config = uvicorn_config(partial(_worker, folders, settings, url), settings)
                 _Supervisor(config, [listener]).run()
             return
-        service = Service(folder, settings)
-        if on_start:
-            on_start(url, service.runtime)
+        service = Service(folders, settings)
+        on_start(url, service)
         # uvicorn raises the signal again once it has drained, which is no failure.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         _Server(uvicorn_config(partial(_application, service, url), settings)).run([listener])
@@ -74,26 +76,47 @@ def _application(service: Service, url: str) -> App:
             signal.signal(SIGHUP, lambda *_: service.ask_for_reload())
         logging.captureWarnings(True)  # so that every line is JSON
         _tune_interpreter()
-        runtime = service.runtime
+        _stop_with_supervisor()
         async with service.running():
-            logs.log(
-                "ready",
-                url=url,
-                model=runtime.manifest.id,
-                device=runtime.device,
-                why=runtime.device_reason,
-            )
-            del runtime  # a reload must be able to free it
+            _announce(service, url)
             yield
         logs.log("stopped")
 
     return App(service, lifespan)
 
 
-def _worker(folder: Path, settings: ServiceSettings, url: str) -> App:
+def _announce(service: Service, url: str) -> None:
+    for name, model in service.models.items():
+        if not model.loaded:
+            logs.log("not served", logging.ERROR, name=name, cause=model.refusal)
+    for name, model in service.models.items():
+        if runtime := model.loaded and model.loaded.runtime:
+            logs.log(
+                "ready",
+                url=url,
+                name=name,
+                model=runtime.manifest.id,
+                device=runtime.device,
+                why=runtime.device_reason,
+            )
+
+
+def _stop_with_supervisor() -> None:
+    """A worker whose supervisor was killed would otherwise hold the port for ever."""
+    if (supervisor := multiprocessing.parent_process()) and SIGHUP:
+        loop = asyncio.get_running_loop()
+
+        def stop() -> None:
+            loop.remove_reader(supervisor.sentinel)
+            signal.raise_signal(signal.SIGTERM)
+
+        loop.add_reader(supervisor.sentinel, stop)
+
+
+def _worker(folders: Sequence[Path], settings: ServiceSettings, url: str) -> App:
     _ignore_hangup()
     try:
-        return _application(Service(folder, settings), url)
+        return _application(Service(folders, settings), url)
     except VaeserveError as error:
         logs.log("start failed", logging.ERROR, cause=str(error))
         sys.exit(1)  # the supervisor tries again, and the other workers serve on
@@ -131,11 +154,12 @@ def uvicorn_config(
         server_header=False,
         timeout_keep_alive=75,  # longer than a proxy's, so that the proxy is the one to close
         timeout_lame_duck=settings.drain_seconds,
+        timeout_graceful_shutdown=settings.shutdown_seconds,
         timeout_worker_healthcheck=30,
     )
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
@@ -145,6 +169,9 @@ def _bind(host: str, port: int) -> socket.socket:
             f"cannot listen on {host}:{port} ({cause}); change --host or --port"
         ) from None
     listener.set_inheritable(True)
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):
+        # The kernel would take megabytes of a reply, and for long hide that a slow reader moves.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, SENT_AT_ONCE)
     return listener
 
 

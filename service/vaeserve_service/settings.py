@@ -24,6 +24,7 @@ class ServiceSettings(BaseSettings, DeviceSettings, Limits):
     stall_seconds: float = Field(10.0, gt=0)
     stuck_seconds: float = Field(30.0, gt=0)
     drain_seconds: int = Field(3, ge=0)
+    shutdown_seconds: int = Field(20, ge=1)
 
     @field_validator("api_key", mode="before")
     @classmethod

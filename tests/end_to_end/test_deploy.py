@@ -107,6 +107,7 @@ def test_every_metric_and_bucket_is_served(server):
     key = {"Authorization": "Bearer key"}
     server.http.post("/elbo", json={"x": [[0] * 6]}, headers=key).raise_for_status()
     served = server.http.get("/metrics", headers=key).text
+    served = re.sub(r',model="\w*"', "", served)
     metrics = set(re.findall(r"^# TYPE (\w+)", served, re.MULTILINE))
     assert named(r"\bvaeserve_\w+") == {name for name in metrics if not name.endswith("_created")}
     buckets = named(r'\bvaeserve_scored_rows_total\{le="[\d.]+"\}')

@@ -124,6 +124,25 @@ def test_workers_share_metrics_reload_are_replaced_and_stop(folder, image_bundle
         assert len(server.events("stopped")) == 2
 
 
+def test_workers_stop_when_their_supervisor_is_killed(numeric_bundle):
+    with serving(numeric_bundle, "--workers", 2) as server:
+        wait_for(lambda: len(server.events("ready")) == 2)
+        server.process.kill()
+        wait_for(lambda: len(server.events("stopped")) == 2)
+
+
+def test_a_shutdown_ends_at_its_deadline(numeric_bundle):
+    with (
+        serving(numeric_bundle, "--shutdown-seconds", 1, "--stall-seconds", 600) as server,
+        connect(server.http) as stalled,
+    ):
+        stalled.sendall(post_head("/elbo", len(ONE)) + ONE[:5])
+        wait_for(lambda: metric(server.http, "bytes_in_flight"))
+        server.process.terminate()
+        assert read_to_end(stalled).startswith(b"HTTP/1.1 503")
+        assert server.process.wait(60) == 0
+
+
 def test_a_port_in_use_is_one_line(numeric_bundle):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = command("serve", numeric_bundle, "--port", taken.getsockname()[1])

@@ -20,7 +20,6 @@ from schemathesis.specs.openapi import checks
 from tests.support.servers import serving_in_thread
 from tests.support.wire import NPY, answer, npy
 from vaeserve_service.app import App
-from vaeserve_service.http.endpoint import Endpoint
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 10))
 SMALL = {"max_rows": 50, "max_samples": 300, "max_refine": 5, "threads": 1}
@@ -86,9 +85,10 @@ def assert_examples_work(http):
 
 def test_it_is_valid_and_describes_every_route(served, document):
     validate(document)
-    routes = (route for route in App(served[1]).routes if hasattr(route, "endpoint"))
-    endpoints = {route.path for route in routes if isinstance(route.endpoint, Endpoint)}
-    if served[1].runtime.schema.kind == "image":
+    # A lone model's routes are described once, at the root.
+    named = f"/models/{served[1].lone.name}"
+    endpoints = {path for _, path in App(served[1])._routes if named not in path}
+    if served[1].lone.loaded.runtime.schema.kind == "image":
         endpoints = {path for path in endpoints if "impute" not in path}
     assert document["paths"].keys() == endpoints
 
@@ -154,7 +154,11 @@ def test_spoilt_examples_find_no_fault(http, document, data):
 def test_any_array_finds_no_fault(served, document, data):
     http, service = served
     path = data.draw(st.sampled_from([path for path in ROUTES if path in document["paths"]]))
-    width = service.runtime.latent_dim if path == "/decode" else service.runtime.schema.width
+    width = (
+        service.lone.loaded.runtime.latent_dim
+        if path == "/decode"
+        else service.lone.loaded.runtime.schema.width
+    )
     shape = st.tuples(st.integers(1, 2), st.just(width)) | arrays.array_shapes(min_side=0)
     dtype = arrays.floating_dtypes() | arrays.unsigned_integer_dtypes() | arrays.scalar_dtypes()
     headers = data.draw(st.sampled_from([NPY, {"Content-Type": "application/x-npy; missing=nan"}]))

@@ -8,7 +8,7 @@ from vaeserve_service.settings import ServiceSettings
 
 
 def test_the_application_needs_nothing_but_asgi(numeric_bundle, numeric):
-    app = App(Service(numeric_bundle, ServiceSettings(threads=1)))
+    app = App(Service([numeric_bundle], ServiceSettings(threads=1)))
     with running(uvicorn.Config(app, http="h11", ws="none", log_config=None)) as http:
         assert_same(answer(http.post("/elbo", json=ONE)), answer(numeric.post("/elbo", json=ONE)))
         assert len(answer(http.get("/sample?n=10000"))["x"]) == 10_000  # sent in pieces

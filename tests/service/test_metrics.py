@@ -1,11 +1,13 @@
 import json
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
 
 from tests.support import data
 from tests.support.servers import serving_in_thread
-from tests.support.wire import answer, metric, refusal, samples
+from tests.support.wire import CUSTOMER, answer, metric, refusal, samples
 
 
 def test_metrics_count_requests_batches_and_scores(numeric_bundle):
@@ -48,3 +50,19 @@ def test_metrics_give_the_shift_that_drift_reports(table_bundle):
         )
         assert now.sum() == 300
         assert np.abs(now / 300 - before / before.sum()).sum() / 2 == pytest.approx(shift["shift"])
+
+
+def test_an_absurd_row_does_not_swamp_the_sum_of_elbos(numeric):
+    before = metric(numeric, "elbo_sum")
+    answer(numeric.post("/elbo", json={"x": [[1e15] * 6]}))
+    assert -1100 < metric(numeric, "elbo_sum") - before < -1000
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed")
+def test_promtool_finds_no_fault(table):
+    answer(table.post("/elbo", json={"x": [CUSTOMER]}))
+    text = table.get("/metrics").text
+    lint = subprocess.run(
+        ["promtool", "check", "metrics"], input=text, capture_output=True, text=True
+    )
+    assert lint.returncode == 0, lint.stderr

@@ -27,7 +27,7 @@ def test_health_fails_while_inference_is_stuck(numeric_bundle, callers):
 
 def test_health_fails_while_inference_does_and_recovers_without_traffic(numeric_bundle):
     with serving_in_thread(numeric_bundle) as (http, service):
-        session = service.runtime.sessions["score"]
+        session = service.lone.loaded.runtime.sessions["score"]
         session.run = None
         assert "inference failed" in refusal(http.post("/elbo", json=ONE), 503)
         assert "failing" in refusal(http.get("/healthz"), 503)
@@ -49,7 +49,10 @@ def test_a_replaced_model_is_freed_without_the_garbage_collector(numeric_bundle)
     gc.disable()
     try:
         with serving_in_thread(numeric_bundle) as (http, service):
-            old = [weakref.ref(service.runtime), weakref.ref(service.runtime.sessions["score"])]
+            old = [
+                weakref.ref(service.lone.loaded.runtime),
+                weakref.ref(service.lone.loaded.runtime.sessions["score"]),
+            ]
             for last in ([0] * 6, [3e38] * 6, ["bad"] * 6):
                 for before in ([], rows):
                     http.post("/elbo?per_feature=true", json={"x": [*before, last]})

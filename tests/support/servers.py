@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ import httpx
 import uvicorn
 
 from vaeserve_service.app import App
-from vaeserve_service.server import uvicorn_config
+from vaeserve_service.server import listen, uvicorn_config
 from vaeserve_service.service import Service
 from vaeserve_service.settings import ServiceSettings
 
@@ -39,7 +38,7 @@ def wait_for(condition, seconds=60):
 
 
 def settled(service):
-    return not (service.memory.held or service.scheduler.depth or service.codec_thread.depth)
+    return not (service.memory.held or service.scheduler.depth or service.codec.depth)
 
 
 @dataclass
@@ -82,7 +81,8 @@ def serving(bundle, *flags, env=None):
 @contextmanager
 def serving_in_thread(bundle, **settings):
     """An httpx client, and the `Service` behind it, run as `vaeserve serve` runs it."""
-    service = Service(Path(bundle), ServiceSettings(drain_seconds=0, **settings))
+    folders = bundle if isinstance(bundle, list) else [Path(bundle)]
+    service = Service(folders, ServiceSettings(drain_seconds=0, **settings))
     with running(uvicorn_config(lambda: App(service), service.settings, log_config=None)) as http:
         yield http, service
 
@@ -91,7 +91,7 @@ def serving_in_thread(bundle, **settings):
 def running(config):
     """An httpx client for uvicorn in a thread."""
     server = uvicorn.Server(config)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with listen("127.0.0.1", 0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

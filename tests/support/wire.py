@@ -104,7 +104,7 @@ def read_to_end(connection):
 @contextmanager
 def held(service):
     """Inference waits in its thread until the block ends. Gives the rows of each run of /elbo."""
-    runtime, gate, runs = service.runtime, threading.Event(), []
+    runtime, gate, runs = service.lone.loaded.runtime, threading.Event(), []
     session = runtime.sessions["score"]
     run = session.run
 

@@ -145,11 +145,12 @@ def mixes_precision(settings: Settings, schema: Schema, device: torch.device) ->
 @contextmanager
 def _repeatable(single_thread: bool) -> Iterator[None]:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    threads, deterministic = torch.get_num_threads(), torch.backends.cudnn.deterministic
+    cudnn, threads = torch.backends.cudnn, torch.get_num_threads()
+    before = cudnn.deterministic, cudnn.allow_tf32
     torch.set_num_threads(1 if single_thread else threads)
-    torch.backends.cudnn.deterministic = True
+    cudnn.deterministic, cudnn.allow_tf32 = True, False  # float32 means float32
     try:
         yield
     finally:
         torch.set_num_threads(threads)
-        torch.backends.cudnn.deterministic = deterministic
+        cudnn.deterministic, cudnn.allow_tf32 = before

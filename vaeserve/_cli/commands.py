@@ -1,9 +1,10 @@
 """Each command's options. The work is imported on use, so that --help answers at once."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Context, Option, Typer
+from typer import Argument, BadParameter, Context, Option, Typer
 
 app = Typer(
     help="Train a variational autoencoder on a table or images, and serve it.",
@@ -158,8 +159,8 @@ def train(
 def serve(
     context: Context,
     model: Annotated[
-        Path, Argument(metavar="MODEL", envvar="VAESERVE_MODEL", help="A bundle folder.")
-    ],
+        list[Path] | None, Argument(metavar="MODEL...", help="Bundle folders.", show_default=False)
+    ] = None,
     host: Host = None,
     port: Port = None,
     device: Device = None,
@@ -185,14 +186,23 @@ def serve(
     stall_seconds: Annotated[Number, option("Before an idle upload fails. Default: 10.")] = None,
     stuck_seconds: Annotated[Number, option("Before /healthz fails. Default: 30.")] = None,
     drain_seconds: Annotated[Count, option("Of serving after SIGTERM. Default: 3.")] = None,
+    shutdown_seconds: Annotated[
+        Count, option("For the accepted requests, after that. Default: 20.")
+    ] = None,
 ) -> None:
-    """Serve MODEL over HTTP.
+    """Serve each MODEL over HTTP, under /models/NAME/. A lone one is also at the root.
 
     Each option is also a variable, such as VAESERVE_MAX_ROWS. VAESERVE_API_KEY sets a key.
     """
     from vaeserve_service import server, settings
 
-    server.serve(model, settings.ServiceSettings.checked(**options_of(context)))
+    listed = os.environ.get("VAESERVE_MODEL", "")  # one folder, or several as PATH lists them
+    folders = [listed] if Path(listed).is_dir() else listed.split(os.pathsep)
+    if not model and not listed:
+        raise BadParameter("name a bundle folder, or set VAESERVE_MODEL", param_hint="MODEL")
+    server.serve(
+        model or list(map(Path, folders)), settings.ServiceSettings.checked(**options_of(context))
+    )
 
 
 @app.command()

@@ -8,9 +8,9 @@ import numpy as np
 
 from vaeserve._api.training import require_trainer, train
 from vaeserve_model.bundle.folder import MANIFEST
-from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service import server
 from vaeserve_service.routes.openapi import example_row
+from vaeserve_service.service import Service
 from vaeserve_service.settings import ServiceSettings
 
 
@@ -23,10 +23,12 @@ def run(output: Path, serve: bool, **options: Any) -> None:
         pixels = np.round(load_digits().images * (255 / 16)).astype(np.uint8)
         train(pixels, output, prior="mixture", device=settings.device)
     if serve:
-        server.serve(output, settings, _introduce)
+        server.serve([output], settings, _introduce)
 
 
-def _introduce(url: str, runtime: Runtime) -> None:
+def _introduce(url: str, service: Service) -> None:
+    [runtime] = (model.loaded.runtime for model in service.models.values() if model.loaded)
+
     def body(name: str, row: list[Any]) -> str:
         return json.dumps({name: [row]}, separators=(",", ":"))
 

@@ -15,9 +15,11 @@ from vaeserve_model.types import Array
 
 MAX_PIXELS = 64_000_000  # room for a camera's photograph; 256 MB once decoded
 
+MAX_SIDE = 65_535  # as in JPEG
 WHITE_16 = 65_535
 
 _MODES = {1: "L", 3: "RGB"}
+_MOST_WHOLE_PIXELS, _STRIP_PIXELS = 2**24, 2**20
 _GUTTER, _GUTTER_SHADE = 2, 128
 
 
@@ -49,30 +51,69 @@ def appearance_of(data: bytes, *, known_colour: bool = False) -> Appearance:
         return Appearance((height, width), colour, exact, counts)
 
 
+def decoded_bytes(data: bytes, schema: ImageSchema) -> int:
+    """About the memory that `decode_picture` takes, from the picture's header alone."""
+    with _opened(data) as picture:
+        _check(picture, data, schema)
+        # Pillow keeps most pixels in four bytes, and turning a picture upright copies it.
+        depth = {"1": 1, "L": 1, "P": 1, "I;16": 2}.get(picture.mode, 4)
+        pixels = picture.width * picture.height
+        copies = 8 * pixels if pixels <= _MOST_WHOLE_PIXELS else 0
+        return pixels * depth * (2 if "exif" in picture.info else 1) + copies
+
+
 def decode_picture(data: bytes, schema: ImageSchema) -> Array:
     """uint8 pixels in the schema's shape: upright, in 8 bits, with transparency laid over white."""
     height, width = schema.shape[:2]
+    with _opened(data) as picture:
+        _check(picture, data, schema)
+        ImageOps.exif_transpose(picture, in_place=True)
+        if picture.size != (width, height) and schema.resize == "none":
+            raise _wrong_size(picture, schema)
+        return np.array(_covering(picture, schema)).reshape(schema.shape)
+
+
+def _check(picture: Image.Image, data: bytes, schema: ImageSchema) -> None:
+    """Refuse what can be refused before it is decoded."""
     if schema.channels not in _MODES:
         raise InputError(
             f"the model's images have {schema.channels} channels, and a picture gives 1 or 3; "
             "pass the pixels as an array"
         )
-    with _opened(data) as picture:
-        if schema.grey_range and _has_16_bits(data) and picture.mode != "I;16":
-            raise InputError(
-                "the model takes 16-bit grey, and a 16-bit picture with colour or alpha is read "
-                "in 8 bits, which loses its contrast; save it as 16-bit grey"
-            )
-        ImageOps.exif_transpose(picture, in_place=True)
-        plain = _opaque(picture, schema.grey_range).convert(_MODES[schema.channels])
-    if plain.size != (width, height):
-        if schema.resize == "none":
-            raise InputError(
-                f"the picture is {plain.height} × {plain.width} pixels (height × width) "
-                f"and the model takes {height} × {width}; resize it first"
-            )
-        plain = ImageOps.fit(plain, (width, height), Image.Resampling.LANCZOS)
-    return np.array(plain).reshape(schema.shape)
+    if schema.grey_range and _has_16_bits(data) and picture.mode != "I;16":
+        raise InputError(
+            "the model takes 16-bit grey, and a 16-bit picture with colour or alpha is read "
+            "in 8 bits, which loses its contrast; save it as 16-bit grey"
+        )
+    if schema.resize == "none" and sorted(picture.size) != sorted(schema.shape[:2]):
+        raise _wrong_size(picture, schema)
+
+
+def _wrong_size(picture: Image.Image, schema: ImageSchema) -> InputError:
+    return InputError(
+        f"the picture is {picture.height} × {picture.width} pixels (height × width) "
+        f"and the model takes {schema.shape[0]} × {schema.shape[1]}; resize it first"
+    )
+
+
+def _covering(picture: Image.Image, schema: ImageSchema) -> Image.Image:
+    """Scaled and cropped to the shape. A huge picture goes in strips, so that it is not copied."""
+    (height, width), mode = schema.shape[:2], _MODES[schema.channels]
+    if picture.width * picture.height <= _MOST_WHOLE_PIXELS:
+        plain = _opaque(picture, schema.grey_range).convert(mode)
+        return ImageOps.fit(plain, (width, height), Image.Resampling.LANCZOS)
+    scale = min(picture.width / width, picture.height / height)
+    left, top = (picture.width - scale * width) / 2, (picture.height - scale * height) / 2
+    narrow, rows = Image.new(mode, (width, picture.height)), _STRIP_PIXELS // picture.width + 1
+    for start in range(0, picture.height, rows):
+        strip = picture.crop((0, start, picture.width, min(start + rows, picture.height)))
+        strip = _opaque(strip, schema.grey_range).convert(mode)
+        across = (max(0, left), 0, picture.width - max(0, left), strip.height)
+        narrow.paste(
+            strip.resize((width, strip.height), Image.Resampling.LANCZOS, across), (0, start)
+        )
+    down = (0, max(0, top), width, picture.height - max(0, top))
+    return narrow.resize((width, height), Image.Resampling.LANCZOS, down)
 
 
 def draw_grid(rows: Array, schema: ImageSchema, zoom: int = 1) -> bytes:
@@ -103,10 +144,10 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
     reader = PngImagePlugin.PngImageFile if is_png else JpegImagePlugin.JpegImageFile
     try:
         picture = reader(io.BytesIO(data))
-        if picture.width * picture.height > MAX_PIXELS:
+        if picture.width * picture.height > MAX_PIXELS or max(picture.size) > MAX_SIDE:
             raise InputError(
                 f"the picture is {picture.height:,} × {picture.width:,} pixels and the limit is "
-                f"{MAX_PIXELS:,} in all; scale it down first"
+                f"{MAX_PIXELS:,} in all, and {MAX_SIDE:,} a side; scale it down first"
             )
         yield picture
     except (InputError, MemoryError):

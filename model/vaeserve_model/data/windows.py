@@ -35,6 +35,10 @@ class Part:
     steps: range = range(1)  # how far back from the newest it looks
     cycle: Cycle = "day"
 
+    @property
+    def is_own(self) -> bool:
+        return self.kind == "cell" and not self.steps.start
+
     def name(self, column: str) -> str:
         first, last = self.steps[0], self.steps[-1]
         if self.kind == "cell":
@@ -57,6 +61,11 @@ class WindowSchema(TableSchema):
         return np.array([part.column for part in self.parts])
 
     @cached_property
+    def own(self) -> int:
+        """How many of its first columns are the newest row's own cells."""
+        return sum(part.is_own for part in self.parts)
+
+    @cached_property
     def usual_gaps(self) -> Array:
         """Those of a request's first rows, and those that `explain` makes."""
         needed = np.array([part.steps[-2:][0] for part in self.parts])
@@ -70,8 +79,7 @@ class Windows:
     def __init__(self, schema: TableSchema, series: Series) -> None:
         self.series, self._names = series, schema.names
         self._time = schema.names.index(series.time)
-        # The newest row's own cells come first.
-        self._parts = sorted(self._layout(), key=lambda p: (p.kind, p.steps) != ("cell", range(1)))
+        self._parts = sorted(self._layout(), key=lambda part: not part.is_own)
         columns = tuple(_column(part, schema.columns[part.column]) for part in self._parts)
         self.table = WindowSchema(columns=columns, parts=self._parts, source=schema)
         self.middle = (min(WHOLE_STEPS, series.window) - 1) // 2  # of the steps that stand whole

@@ -29,15 +29,17 @@ class Crowd(nn.Module):
         labels = torch.tensor([*map(_label_scale, rows.T, features)], dtype=torch.float64)
         self.stretch = nn.Buffer((labels[:, 0] * self.scaling.spread).float())  # NaN for a number
         self.most = nn.Buffer(labels[:, 1:].float())
+        self.has_labels = not self.stretch.isnan().all()
         self.points = nn.Buffer(self._placed(rows).T.contiguous())
 
     @staticmethod
-    def size_for(features: int) -> int:
-        return min(MOST_ROWS, max(FEWEST_ROWS, MOST_VALUES // features))
+    def size_for(features: int, most_values: int = MOST_VALUES) -> int:
+        return min(MOST_ROWS, max(FEWEST_ROWS, most_values // features))
 
     def forward(self, x: Tensor) -> Tensor:
         """Each row's distance to the farthest of its nearest `neighbours`."""
-        apart = (self._placed(x).unsqueeze(2) - self.points).abs().minimum(self.most)
+        apart = (self._placed(x).unsqueeze(2) - self.points).abs()
+        apart = apart.minimum(self.most) if self.has_labels else apart
         distances = self._summed(1 - x.isnan().float(), apart)
         return distances.topk(self.neighbours, largest=False, sorted=False).values.amax(1)
 
@@ -46,7 +48,7 @@ class Crowd(nn.Module):
         return (self.forward(x) + NEAREST).log()
 
     def _summed(self, known: Tensor, apart: Tensor) -> Tensor:
-        return (known.unsqueeze(1) @ apart)[:, 0]
+        return (known.unsqueeze(1) @ apart).flatten(1)
 
     def _far_out(self, standard: Tensor) -> Tensor:
         return softened(standard)

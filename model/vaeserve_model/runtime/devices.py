@@ -6,6 +6,7 @@ import math
 import os
 import shutil
 from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,6 +17,10 @@ from vaeserve_model.types import Frozen
 
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
+NEEDS = (
+    "onnxruntime-gpu needs CUDA 13, cuDNN 9, driver 580 or later, "
+    "and a card of compute capability 7.5 to 9.0, or 12.0"
+)
 
 
 class DeviceSettings(Frozen):
@@ -53,13 +58,19 @@ def onnxruntime() -> Any:
     return onnxruntime
 
 
-def open_session(graph: bytes, cuda: bool, settings: DeviceSettings) -> Any:
+def open_session(
+    graph: bytes, cuda: bool, settings: DeviceSettings, shares_memory: bool = False
+) -> Any:
     ort = onnxruntime()
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1 if cuda else settings.threads or usable_cpus()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4  # failures arrive as exceptions
-    options.enable_mem_pattern = False  # it keeps a plan for every shape that it has ever seen
+    # A plan is kept for every shape ever seen. But without one, a capture would allocate.
+    options.enable_mem_pattern = cuda and settings.cuda_graphs
+    if shares_memory:
+        _make_shared_arena()
+        options.add_session_config_entry("session.use_env_allocators", "1")
     cuda_options = {
         "use_tf32": 0,  # TF32 would make scores drift from the CPU's
         "cudnn_conv_algo_search": "HEURISTIC",  # the default searches again for each new shape
@@ -74,6 +85,16 @@ def open_session(graph: bytes, cuda: bool, settings: DeviceSettings) -> Any:
         raise DeviceError("its CUDA provider did not start")
     session._model_bytes = None  # a second copy of the weights, kept only for changing provider
     return session
+
+
+@cache
+def _make_shared_arena() -> None:
+    """On the CPU. Otherwise each session keeps the memory of its largest run for itself."""
+    ort = onnxruntime()
+    kind = ort.OrtMemoryInfo(
+        "Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT
+    )
+    ort.create_and_register_allocator(kind, None)
 
 
 def choose_device(probe: bytes, settings: DeviceSettings) -> tuple[bool, str]:
@@ -106,5 +127,5 @@ def _cuda_obstacle(probe: bytes, settings: DeviceSettings) -> str | None:
         if not has_driver:
             return "no NVIDIA GPU or driver is visible to onnxruntime-gpu"
         cause = first_line(complaints.getvalue() or error)
-        return f"{cause} (onnxruntime-gpu needs CUDA 13, cuDNN 9 and driver 580 or later)"
+        return f"{cause} ({NEEDS})"
     return None

@@ -1,19 +1,26 @@
 """A bundle opened on a device, checked and warm."""
 
 import time
+import timeit
 from collections.abc import Callable, Generator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from vaeserve_model.bundle.folder import REFERENCE, Bundle
 from vaeserve_model.data.signature import Signature
-from vaeserve_model.errors import BundleError, DeviceError, first_line
+from vaeserve_model.errors import BundleError, DeviceError, VaeserveError, first_line
 from vaeserve_model.runtime import reference
-from vaeserve_model.runtime.devices import DeviceSettings, choose_device, open_session
+from vaeserve_model.runtime.devices import NEEDS, DeviceSettings, choose_device, open_session
 from vaeserve_model.runtime.draws import even_draws, stream
 from vaeserve_model.runtime.p_values import PValues
-from vaeserve_model.runtime.sessions import SHARED_INPUTS, BoundSession, Session, bucket
+from vaeserve_model.runtime.sessions import (
+    SHARED_INPUTS,
+    BoundSession,
+    DormantSession,
+    Session,
+    bucket,
+)
 from vaeserve_model.types import Array, Fields
 
 # Long work pauses before each further run of a graph, so that a scheduler can let other work by.
@@ -22,10 +29,19 @@ Steps = Generator[None, None, Fields]
 DEFAULT_SAMPLES = 16
 # The activations of one chunk: about a CPU's cache, or enough to fill a GPU.
 CHUNK_VALUES = {"cpu": 2**19, "cuda": 2**24}
+ENCODER_VALUES = 2048  # about the most that a table's encoder adds to a row
+LEAN_CUT = 8  # of a chunk on a GPU that many models share
 
 
 class Runtime(Signature):
-    def __init__(self, bundle: Bundle, settings: DeviceSettings | None = None) -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        settings: DeviceSettings | None = None,
+        most_rows: int = 2**30,
+        lean: bool = False,
+    ) -> None:
+        """`most_rows` is what a call can have. A `lean` runtime is one of many in its process."""
         settings = settings or DeviceSettings()
         self.manifest = manifest = bundle.manifest
         super().__init__(
@@ -41,30 +57,22 @@ class Runtime(Signature):
         self.draws = lru_cache(16)(lambda count, seed: even_draws(count, order, stream(seed)))
         self.p_values = manifest.calibration and PValues(manifest.calibration)
 
-        started = time.perf_counter()
-        cuda, self.device_reason = choose_device(bundle.files["encode.onnx"], settings)
-        self.device = "cuda" if cuda else "cpu"
-        self.bound = (
-            cuda if settings.bind is None else settings.bind or (cuda and settings.cuda_graphs)
-        )
-        self.chunk_draws = max(
-            DEFAULT_SAMPLES, CHUNK_VALUES[self.device] // manifest.values_per_draw
-        )
-        self.sessions = {
-            name.removesuffix(".onnx"): self._open(name, graph, settings)
-            for name, graph in bundle.files.items()
-            if name.endswith(".onnx")
-        }
-        loaded = time.perf_counter()
         cases = reference.unpack(bundle.files[REFERENCE])
-        if fault := reference.disagreement(self.sessions, cases):
-            raise DeviceError(f"the self-check failed on {self.device}: {fault}")
-        checked = time.perf_counter()
         example = next(case.inputs["x"] for case in cases if case.graph == "encode")
         self.example = (self.windows.cells if self.windows else self.feature_map.rows)(example)
-        self.seconds_per_draw, self.seconds_per_encoding = self._warm_up(cases)
-        self.timings = {"load": loaded - started, "check": checked - loaded}
-        self.timings["warm"] = time.perf_counter() - checked
+        self._most_rows, self._lean = most_rows, lean
+        # The mean of a flexible likelihood is a sum over many points.
+        flexible = any(feature.grid for feature in self.schema.features)
+        self.draws_per_decoding = 2 * DEFAULT_SAMPLES if flexible else 1
+
+        cuda, self.device_reason = choose_device(bundle.files["encode.onnx"], settings)
+        try:
+            self._start(bundle, cases, settings, "cuda" if cuda else "cpu")
+        except VaeserveError as error:
+            if not cuda or settings.device != "auto":
+                raise
+            self.device_reason = f"CUDA is not in use: it started, but {error}"
+            self._start(bundle, cases, settings, "cpu")
 
     def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps | Fields]) -> Steps:
         """Do `work` on consecutive slices of `count` rows that each cost `draws`, and join them."""
@@ -87,45 +95,95 @@ class Runtime(Signature):
     def _chunk_rows(self, draws: int) -> int:
         """On bound buffers, a size that needs no padding."""
         rows = max(1, self.chunk_draws // draws)
-        return bucket(rows + 1) // 4 if self.bound else rows
+        if not self.bound:
+            return rows
+        # A row also passes the encoder, which for a tiny decoder is most of its memory.
+        most = CHUNK_VALUES[self.device] // (self.manifest.values_per_draw + ENCODER_VALUES)
+        return min(bucket(min(rows, max(1, most)) + 1) // 4, bucket(self._most_rows))
 
-    def _open(self, name: str, graph: bytes, settings: DeviceSettings) -> Session:
-        cuda = self.device == "cuda"
+    def _start(
+        self, bundle: Bundle, cases: list[reference.Case], settings: DeviceSettings, device: str
+    ) -> None:
+        started, cuda, self.device = time.perf_counter(), device == "cuda", device
+        self.bound = (
+            cuda if settings.bind is None else settings.bind or (cuda and settings.cuda_graphs)
+        )
+        values = CHUNK_VALUES[device] // (LEAN_CUT if cuda and self._lean else 1)
+        self.chunk_draws = max(DEFAULT_SAMPLES, values // self.manifest.values_per_draw)
+        openers = {
+            name.removesuffix(".onnx"): partial(
+                _open, name, graph, device, settings, self.bound, self._lean
+            )
+            for name, graph in bundle.files.items()
+            if name.endswith(".onnx")
+        }
+        self.sessions = {name: opener() for name, opener in openers.items()}
+        loaded = time.perf_counter()
         try:
-            session = open_session(graph, cuda, settings)
-        except DeviceError:
-            raise
+            self.seconds_per_draw, self.seconds_per_encoding = self._warm_up(cases)
         except Exception as error:  # onnxruntime's errors share no other base
-            cause = first_line(error)
-            raise BundleError(f"onnxruntime cannot load {name} on {self.device}: {cause}") from None
-        if self.bound:
-            return BoundSession(session, self.device, cuda and settings.cuda_graphs)
-        return Session(session)
+            if "memory" in str(error).lower():
+                remedy = "raise --gpu-memory-mb, or lower --max-rows"
+                raise DeviceError(f"a graph ran out of memory on {device}; {remedy}") from None
+            named = reference.disagreement(self.sessions, cases)
+            raise _failed(device, named or f"a graph does not run: {first_line(error)}") from None
+        warmed = time.perf_counter()
+        if fault := reference.disagreement(self.sessions, cases):  # captured graphs are checked too
+            raise _failed(device, fault)
+        if self._lean and not self.bound:
+            for name in openers.keys() - {"score", "anomaly"}:
+                self.sessions[name] = DormantSession(self.sessions[name], openers[name])
+        self.timings = {"load": loaded - started, "warm": warmed - loaded}
+        self.timings["check"] = time.perf_counter() - warmed
 
     def _warm_up(self, cases: list[reference.Case]) -> tuple[float, float]:
-        """Run the commonest shapes, and time a draw and an encoding."""
-        eps = self.draws(DEFAULT_SAMPLES, 0)
-        cases_by_graph = {case.graph: case for case in cases}
+        """Run the shapes of requests with default options, and time a draw and an encoding."""
+        eps, examples = self.draws(DEFAULT_SAMPLES, 0), {case.graph: case.inputs for case in cases}
 
-        def run(graph: str, rows: int) -> float:
-            inputs = {
+        def inputs(graph: str, rows: int) -> Fields:
+            given = {
                 name: array if name in SHARED_INPUTS else np.resize(array, (rows, *array.shape[1:]))
-                for name, array in cases_by_graph[graph].inputs.items()
+                for name, array in examples[graph].items()
             }
-            started = time.perf_counter()
-            self.sessions[graph].run(inputs | {"eps": eps} if "eps" in inputs else inputs)
-            return time.perf_counter() - started
+            return given | {"eps": eps} if "eps" in given else given
 
-        for graph, draws in (("encode", 1), ("decode", 1), ("sample", 1), ("score", len(eps))):
-            for rows in (4**power for power in range(12) if self.bound):
-                if rows <= self._chunk_rows(draws):
-                    run(graph, rows)
-        scored, encoded = self._chunk_rows(len(eps)), self._chunk_rows(1)
-        scoring = min(run("score", scored) for _ in range(3))
-        encoding = min(run("encode", encoded) for _ in range(3))
+        def seconds_a_row(graph: str) -> float:
+            rows = self._chunk_rows(costs[graph])
+            run = partial(self.sessions[graph].run, inputs(graph, rows))
+            return min(timeit.repeat(run, repeat=3, number=1)) / rows
+
+        costs = {"encode": 1, "sample": 1, "decode": self.draws_per_decoding, "score": len(eps)}
+        if "anomaly" in self.sessions:
+            costs["anomaly"] = max(len(eps), self.manifest.draws_per_alarm)
+        for graph, draws in costs.items() if self.bound else ():
+            rows = self._chunk_rows(draws)
+            while rows:  # the largest first, in whose memory the others fit
+                self.sessions[graph].warm(inputs(graph, rows))
+                rows //= 4
         for session in self.sessions.values():
-            session.end_warm_up()
-        return scoring / (scored * len(eps)), encoding / encoded
+            session.capture()
+        scoring = sum(seconds_a_row(graph) for graph in ("score", "anomaly") if graph in costs)
+        return scoring / len(eps), seconds_a_row("encode")
+
+
+def _open(
+    name: str, graph: bytes, device: str, settings: DeviceSettings, bound: bool, lean: bool
+) -> Session:
+    try:
+        session = open_session(graph, device == "cuda", settings, shares_memory=lean)
+    except DeviceError:
+        raise
+    except Exception as error:  # onnxruntime's errors share no other base
+        cause = first_line(error)
+        raise BundleError(f"onnxruntime cannot load {name} on {device}: {cause}") from None
+    if bound:
+        return BoundSession(session, device, device == "cuda" and settings.cuda_graphs)
+    return Session(session)
+
+
+def _failed(device: str, fault: str) -> DeviceError:
+    needs = f" ({NEEDS})" if device == "cuda" else ""
+    return DeviceError(f"the self-check failed on {device}: {fault}{needs}")
 
 
 def finish(steps: Steps) -> Fields:

@@ -2,7 +2,8 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from vaeserve_model.runtime.devices import onnxruntime
 from vaeserve_model.types import Array, Fields
 
 SHARED_INPUTS = frozenset({"eps", "temperature", "cooling"})
+NO_GRAPH = -1  # the id under which onnxruntime neither captures nor replays
 
 
 class Session:
@@ -24,14 +26,31 @@ class Session:
     def run(self, inputs: Mapping[str, Array]) -> Fields:
         return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
 
-    def end_warm_up(self) -> None:
-        """The shapes seen so far are the ones worth keeping ready."""
+    def warm(self, inputs: Mapping[str, Array]) -> None:
+        """Keep ready what it takes to run inputs of these shapes."""
+
+    def capture(self) -> None:
+        """Once every shape has been warmed, and so has taken its memory."""
+
+
+class DormantSession(Session):
+    """Opens on its first use. Open, a small graph takes several times its own size."""
+
+    def __init__(self, awake: Session, reopen: Callable[[], Session]) -> None:
+        self.row_shapes, self._reopen = awake.row_shapes, reopen
+
+    def run(self, inputs: Mapping[str, Array]) -> Fields:
+        return self._awake.run(inputs)
+
+    @cached_property
+    def _awake(self) -> Session:
+        return self._reopen()
 
 
 class BoundSession(Session):
     """Pads rows to a few sizes, and runs each size on buffers that stay on the device.
 
-    For a warmed size, a GPU then allocates nothing, plans no kernel, and can replay a CUDA graph.
+    For a warmed size, a GPU then finds its memory ready, plans no kernel, and can replay a CUDA graph.
     """
 
     MOST_SPARE_BINDINGS = 8
@@ -41,11 +60,17 @@ class BoundSession(Session):
         self._device, self._cuda_graphs = device, cuda_graphs
         self._warmed: dict[object, _Binding] = {}
         self._spare: OrderedDict[object, _Binding] = OrderedDict()
-        self._warming = True
         self._lock = threading.Lock()
 
-    def end_warm_up(self) -> None:
-        self._warming = False
+    def warm(self, inputs: Mapping[str, Array]) -> None:
+        self.run(inputs)
+        self._warmed.update(self._spare)
+        self._spare.clear()
+
+    def capture(self) -> None:
+        """Only warmed shapes, since a captured graph's memory is never given back."""
+        for number, binding in enumerate(self._warmed.values() if self._cuda_graphs else (), 1):
+            binding.capture(number)
 
     def run(self, inputs: Mapping[str, Array]) -> Fields:
         rows = next(len(array) for name, array in inputs.items() if name not in SHARED_INPUTS)
@@ -61,19 +86,12 @@ class BoundSession(Session):
 
     def _binding(self, inputs: Fields) -> "_Binding":
         key = tuple(sorted((name, array.shape) for name, array in inputs.items()))
-        binding = self._warmed.get(key) or self._spare.pop(key, None)
-        if binding is None:
-            # Only warmed shapes are captured: a captured graph's memory is never given back.
-            graph_id = len(self._warmed) + 1 if self._warming else -1
-            binding = _Binding(
-                self._session, inputs, self._device, graph_id if self._cuda_graphs else None
-            )
-        if self._warming:
-            self._warmed[key] = binding
-        elif key not in self._warmed:
-            self._spare[key] = binding
-            if len(self._spare) > self.MOST_SPARE_BINDINGS:
-                self._spare.popitem(last=False)
+        if key in self._warmed:
+            return self._warmed[key]
+        binding = self._spare.pop(key, None) or _Binding(self._session, inputs, self._device)
+        self._spare[key] = binding
+        if len(self._spare) > self.MOST_SPARE_BINDINGS:
+            self._spare.popitem(last=False)
         return binding
 
 
@@ -83,9 +101,9 @@ def bucket(rows: int) -> int:
 
 
 class _Binding:
-    def __init__(self, session: Any, inputs: Fields, device: str, graph_id: int | None) -> None:
+    def __init__(self, session: Any, inputs: Fields, device: str) -> None:
         ort = onnxruntime()
-        self._session, self._io, self._options = session, session.io_binding(), ort.RunOptions()
+        self._session, self._io, self._options = session, session.io_binding(), _as_graph(NO_GRAPH)
         self._inputs = {
             name: ort.OrtValue.ortvalue_from_shape_and_type(
                 array.shape, array.dtype.type, device, 0
@@ -103,8 +121,11 @@ class _Binding:
             )
             self._io.bind_ortvalue_output(output.name, value)
             self._outputs[output.name] = value
-        if graph_id is not None:
-            self._options.add_run_config_entry("gpu_graph_id", str(graph_id))
+
+    def capture(self, number: int) -> None:
+        """It runs on the inputs that it was warmed with."""
+        self._options = _as_graph(number)
+        self._session.run_with_iobinding(self._io, self._options)
 
     def run(self, inputs: Fields) -> Fields:
         for name, array in inputs.items():
@@ -112,3 +133,9 @@ class _Binding:
         self._session.run_with_iobinding(self._io, self._options)
         self._io.synchronize_outputs()
         return {name: value.numpy() for name, value in self._outputs.items()}
+
+
+def _as_graph(number: int) -> Any:
+    options = onnxruntime().RunOptions()
+    options.add_run_config_entry("gpu_graph_id", str(number))
+    return options

@@ -83,8 +83,11 @@ class Connection(HttpToolsProtocol):
         if self._resting:
             self._resting = False
             self.on_response_complete()
-        unread = self.transport.get_write_buffer_size()
         between_requests = self.cycle is None or self.cycle.response_complete
+        # A reply that is still being streamed watches its own reader.
+        unread = (
+            between_requests or self.transport.is_closing()
+        ) and self.transport.get_write_buffer_size()
         owes_request = between_requests and self.timeout_keep_alive_task is None
         now = (unread, self.cycle) if unread or owes_request else None
         if now and now == before:

@@ -19,7 +19,10 @@ from vaeserve_service.http.key import check_key
 from vaeserve_service.http.problems import HEADERS, problem_reply, status_of
 from vaeserve_service.http.request import Request
 from vaeserve_service.logs import log, logger
+from vaeserve_service.served import Served
 from vaeserve_service.service import Service
+
+SENT_AT_ONCE = 2**16  # bytes, so that a slow reader is seen to move
 
 _is_request_id = re.compile(rb"[\w.:/+=-]{1,128}").fullmatch
 _request_ids = (b"%016x" % number for number in itertools.count(secrets.randbits(63)))
@@ -28,15 +31,16 @@ _request_ids = (b"%016x" % number for number in itertools.count(secrets.randbits
 @dataclass(frozen=True)
 class Endpoint:
     service: Service
+    model: Served | None  # None for a route of the whole service that has several
     method: str
-    path: str
+    path: str  # without the model's name, as metrics and logs have it
     handle: Callable[[Request], Awaitable[Reply]]
     needs_key: bool = True
     explain: Callable[[int, str], Reply] = problem_reply
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, service = time.perf_counter(), self.service
-        request = Request(service, scope, receive)
+        request = Request(service, self.model, scope, receive)
         given = request.headers.get(b"x-request-id")
         request_id = given if given and _is_request_id(given) else next(_request_ids)
         try:
@@ -46,13 +50,15 @@ class Endpoint:
         finally:
             request.close()
         seconds = time.perf_counter() - started
-        service.metrics.note_request(self.path, status, seconds)
+        name = self.model.name if self.model else ""
+        service.metrics.note_request(name, self.path, status, seconds)
         # An overloaded service must not spend itself on a line for each refusal.
         if service.settings.access_log or status not in (200, 503):
             milliseconds = round(seconds * 1000, 2)
             log(
                 "request",
                 request_id=request_id.decode(),
+                name=name,
                 route=self.path,
                 status=status,
                 ms=milliseconds,
@@ -63,8 +69,14 @@ class Endpoint:
             if self.needs_key and (key := self.service.settings.api_key) is not None:
                 check_key(request.headers.get(b"authorization", b""), key)
             reply = await self.handle(request)
+            if request.scope["http_version"] == "1.0" and not isinstance(reply.body, bytes):
+                reply.body = await _gathered(request, reply.body)
+                reply.headers = [pair for pair in reply.headers if pair[0] != b"content-length"]
         except CallerLeft:
             raise
+        except asyncio.CancelledError:  # by uvicorn, at the deadline of a shutdown
+            reply = self.explain(503, "the service shut down before this was done; send it again")
+            reply.headers = HEADERS[503]
         except Exception as error:
             status, detail = status_of(error), str(error)
             if status == 500:
@@ -78,10 +90,11 @@ class Endpoint:
 
         headers = [
             (b"content-type", reply.content_type),
-            (b"x-model-id", request.runtime.manifest.id.encode()),
             (b"x-request-id", request_id),
             *reply.headers,
         ]
+        if request.loaded:
+            headers.append((b"x-model-id", request.loaded.runtime.manifest.id.encode()))
         if isinstance(reply.body, bytes):
             headers.append((b"content-length", b"%d" % len(reply.body)))
             direct = request.connection if reply.status == 200 else None
@@ -98,11 +111,24 @@ class Endpoint:
         request.watch()
         try:
             for piece in pieces:
-                if request.has_left:
-                    raise CallerLeft
-                async with asyncio.timeout(self.service.settings.stall_seconds):
-                    await send({"type": "http.response.body", "body": piece, "more_body": True})
+                for start in range(0, len(piece), SENT_AT_ONCE):
+                    if request.has_left:
+                        raise CallerLeft
+                    body = piece[start : start + SENT_AT_ONCE]
+                    async with asyncio.timeout(self.service.settings.stall_seconds):
+                        await send({"type": "http.response.body", "body": body, "more_body": True})
                 await asyncio.sleep(0)  # `send` only yields when the socket is full
-            await send({"type": "http.response.body"})
+            async with asyncio.timeout(self.service.settings.stall_seconds):
+                await send({"type": "http.response.body"})
         except TimeoutError:
             raise CallerLeft from None
+
+
+async def _gathered(request: Request, pieces: Iterator[bytes]) -> bytes:
+    """HTTP/1.0 has no chunks, so a reply's length must be known before it starts."""
+    made = []
+    for piece in pieces:
+        made.append(piece)
+        request.memory.hold(request.memory.held + 2 * len(piece))
+        await asyncio.sleep(0)
+    return await request.service.codec.run(lambda: b"".join(made), request)

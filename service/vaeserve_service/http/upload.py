@@ -17,9 +17,9 @@ async def receive_body(request: Request) -> bytes:
         return body
     request.memory.check_room(_permitted(request, int(request.headers.get(b"content-length", 0))))
     stall, loop = request.service.settings.stall_seconds, request.service.loop
-    started, pieces, size, more = loop.time(), [], 0, True
+    due, pieces, size, more = loop.time() + stall, [], 0, True
     try:
-        async with asyncio.timeout(stall) as deadline:
+        async with asyncio.timeout_at(due) as deadline:
             while more:
                 message = await request.receive()
                 if message["type"] == "http.disconnect":
@@ -27,14 +27,16 @@ async def receive_body(request: Request) -> bytes:
                 pieces.append(message.get("body", b""))
                 size, more = size + len(pieces[-1]), message.get("more_body", False)
                 request.memory.hold(_permitted(request, size))
-                deadline.reschedule(min(loop.time(), started + size / SLOWEST_UPLOAD) + stall)
+                # Bytes buy time, but no more than one stall's worth can be saved up.
+                due = min(due + len(pieces[-1]) / SLOWEST_UPLOAD, loop.time() + stall)
+                deadline.reschedule(due)
     except TimeoutError:
         raise Stalled(
             f"the upload stalled for {stall:g} s, or is too slow; send it again"
         ) from None
     if size < LARGEST_INLINE_JOIN:
         return b"".join(pieces)
-    return await request.service.codec_thread.run(lambda: b"".join(pieces), request)
+    return await request.service.codec.run(lambda: b"".join(pieces), request)
 
 
 def _permitted(request: Request, size: int) -> int:

@@ -2,10 +2,21 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    Metric,
+    Summary,
+    generate_latest,
+)
 from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
 
 from vaeserve_model.data.notes import Notes
 from vaeserve_model.inference.operations import Elbo, Operation
@@ -16,14 +27,22 @@ from vaeserve_service.metrics.drift import DriftMetrics
 MULTIPROCESS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 P_VALUES = (0.001, 0.005, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
+# Nats below the lowest held-out row, past which one absurd row would swamp the sum for good.
+ELBO_MARGIN = 1000
 
 
 class _BulkHistogram(Histogram):
-    def observe_all(self, amounts: list[float]) -> None:
+    def observe_all(self, amounts: list[float] | Array) -> None:
         places = np.searchsorted(self._upper_bounds, amounts)
         for bucket, count in zip(self._buckets, np.bincount(places).tolist(), strict=False):
             bucket.inc(count)
-        self._sum.inc(sum(amounts))
+        self._sum.inc(float(np.sum(amounts)))
+
+
+class _BulkSummary(Summary):
+    def observe_all(self, amounts: Array) -> None:
+        self._count.inc(len(amounts))
+        self._sum.inc(float(amounts.sum(dtype=np.float64)))
 
 
 class Metrics:
@@ -33,7 +52,7 @@ class Metrics:
         self._registry = registry = CollectorRegistry()
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(name, meaning, labels, "vaeserve", registry=registry)
+            return Counter(name, meaning, ("model", *labels), "vaeserve", registry=registry)
 
         def gauge(name: str, meaning: str) -> Gauge:
             return Gauge(
@@ -44,72 +63,111 @@ class Metrics:
             name: str, meaning: str, buckets: tuple[float, ...], *labels: str
         ) -> _BulkHistogram:
             return _BulkHistogram(
-                name, meaning, labels, "vaeserve", registry=registry, buckets=buckets
+                name, meaning, ("model", *labels), "vaeserve", registry=registry, buckets=buckets
             )
 
         self._requests = counter("requests", "Requests answered.", "route", "status")
         self._latency = histogram(
             "request_duration_seconds", "From headers to reply.", SECONDS, "route"
         )
-        self._p_values = counter("scored_rows", "Rows whose p_value is at most `le`.", "le")
-        self._elbo = gauge("elbo_sum", "The sum of the ELBOs of all scored rows.")
+        self._p_values = histogram("p_value", "Of the scored rows.", P_VALUES)
+        self._elbo = _BulkSummary(
+            "elbo", "Of the scored rows.", ["model"], "vaeserve", registry=registry
+        )
         self._unseen = counter("unseen_labels", "Cells with a label new to the model.", "column")
         self.reloads = counter("reloads", "Attempts to load a new bundle.", "outcome")
         self._batch_rows = histogram(
             "batch_rows", "Rows run together.", tuple(4**n for n in range(8))
         )
+        self._served = Gauge(
+            "model_served",
+            "1 if it is.",
+            ["model"],
+            "vaeserve",
+            registry=registry,
+            multiprocess_mode="livemin",
+        )
         self.queue_depth = gauge("queue_depth", "Requests accepted and not yet computed.")
         self.bytes_in_flight = gauge("bytes_in_flight", "Of bodies and replies being worked on.")
         self._drift = DriftMetrics(registry, shared=MULTIPROCESS_FOLDER in os.environ)
-        self._durations: defaultdict[tuple[str, int], list[float]] = defaultdict(list)
-        self._batches: list[float] = []
-        self._scores: list[Fields] = []
-        # Prometheus misses the first rise of a series that does not start at zero.
-        for outcome in ("loaded", "refused"):
-            self.reloads.labels(outcome)
-        for bound in P_VALUES:
-            self._p_values.labels(bound)
+        self._durations: defaultdict[tuple[str, str, int], list[float]] = defaultdict(list)
+        self._batches: defaultdict[str, list[float]] = defaultdict(list)
+        self._scores: defaultdict[str, list[tuple[Array, Array]]] = defaultdict(list)
+        self._lowest_elbos: dict[str, float] = {}
 
-    def start_model(self, runtime: Runtime) -> None:
-        self._drift.start_model(runtime)
+    def start_name(self, model: str) -> None:
+        """Prometheus misses the first rise of a series that does not start at zero."""
+        for metric in (self._p_values, self._elbo, self._batch_rows, self._served):
+            metric.labels(model)
+        for outcome in ("loaded", "refused"):
+            self.reloads.labels(model, outcome)
+
+    def start_model(self, model: str, runtime: Runtime) -> None:
+        self._served.labels(model).set(1)
+        self._drift.start_model(model, runtime)
+        if calibration := runtime.manifest.calibration:
+            self._lowest_elbos[model] = calibration.scores[0] - ELBO_MARGIN
         for feature in runtime.schema.features:
             if feature.categories:
-                self._unseen.labels(feature.name)
+                self._unseen.labels(model, feature.name)
 
-    def note_rows(self, operation: Operation, runtime: Runtime, rows: Array, notes: Notes) -> None:
+    def note_rows(
+        self, model: str, operation: Operation, runtime: Runtime, rows: Array, notes: Notes
+    ) -> None:
         if type(operation) is Elbo:
-            self._drift.note(runtime, rows[operation.context :])
+            self._drift.note(model, runtime, rows[operation.context :])
         for column, labels in notes.unseen.items():
-            self._unseen.labels(column).inc(labels.total())
+            self._unseen.labels(model, column).inc(labels.total())
 
-    def note_request(self, route: str, status: int, seconds: float) -> None:
-        self._durations[route, status].append(seconds)
+    def note_request(self, model: str, route: str, status: int, seconds: float) -> None:
+        self._durations[model, route, status].append(seconds)
 
-    def note_batch(self, rows: int) -> None:
-        self._batches.append(rows)
+    def note_batch(self, model: str, rows: int) -> None:
+        self._batches[model].append(rows)
 
-    def note_scores(self, fields: Fields) -> None:
+    def note_scores(self, model: str, fields: Fields) -> None:
         if "p_value" in fields:
-            self._scores.append({name: fields[name] for name in ("elbo", "p_value")})
+            self._scores[model].append((fields["elbo"], fields["p_value"]))
 
     def flush(self) -> None:
         self._drift.flush()
         while self._durations:
-            (route, status), seconds = self._durations.popitem()
-            self._requests.labels(route, status).inc(len(seconds))
-            self._latency.labels(route).observe_all(seconds)
-        batches, self._batches = self._batches, []
-        self._batch_rows.observe_all(batches)
-        scores, self._scores = self._scores, []
-        if scores:
-            p_values = np.concatenate([fields["p_value"] for fields in scores])
-            for bound in P_VALUES:
-                self._p_values.labels(bound).inc(int(np.count_nonzero(p_values <= bound)))
-            self._elbo.inc(float(np.concatenate([f["elbo"] for f in scores]).sum(dtype=np.float64)))
+            (model, route, status), seconds = self._durations.popitem()
+            self._requests.labels(model, route, status).inc(len(seconds))
+            self._latency.labels(model, route).observe_all(seconds)
+        while self._batches:
+            model, rows = self._batches.popitem()
+            self._batch_rows.labels(model).observe_all(rows)
+        while self._scores:
+            model, scores = self._scores.popitem()
+            elbos, p_values = map(np.concatenate, zip(*scores, strict=True))
+            self._p_values.labels(model).observe_all(p_values)
+            self._elbo.labels(model).observe_all(elbos.clip(min=self._lowest_elbos[model]))
 
     def text(self) -> bytes:
-        if MULTIPROCESS_FOLDER not in os.environ:
-            return generate_latest(self._registry)
-        registry = CollectorRegistry()
-        MultiProcessCollector(registry)
-        return generate_latest(registry)
+        registry = self._registry
+        if MULTIPROCESS_FOLDER in os.environ:
+            registry = CollectorRegistry()
+            MultiProcessCollector(registry)
+        return generate_latest(_WithScoredRows(registry))
+
+
+@dataclass(frozen=True)
+class _WithScoredRows(Collector):
+    """The buckets of `p_value` again, under the name that the first release gave them.
+
+    It has no type, since only a histogram may have the label `le`.
+    """
+
+    registry: CollectorRegistry
+
+    def collect(self) -> Iterator[Metric]:
+        scored = Metric(
+            "vaeserve_scored_rows_total", "Rows whose p_value is at most `le`.", "unknown"
+        )
+        for family in self.registry.collect():
+            yield family
+            for sample in family.samples:
+                if sample.name == "vaeserve_p_value_bucket" and sample.labels["le"] != "+Inf":
+                    scored.add_sample(scored.name, sample.labels, sample.value)
+        yield scored

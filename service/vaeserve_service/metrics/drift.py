@@ -1,5 +1,7 @@
 """How the scored rows fall into each column's bins, from which Prometheus can tell drift."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
@@ -11,12 +13,20 @@ MOST_COLUMNS = 200  # each is a dozen series, twice over
 MOST_CELLS = 2**16  # counted of one request, and again between two flushes
 
 
+@dataclass
+class _Watched:
+    bundle: str
+    series: list[tuple[str, ...]] = field(default_factory=list)
+    columns: list[tuple[Bins, list[Counter]]] = field(default_factory=list)
+    waiting: list[Array] = field(default_factory=list)
+
+
 class DriftMetrics:
     """Bins are each bundle's own, so its id is a label."""
 
     def __init__(self, registry: CollectorRegistry, shared: bool) -> None:
         self._shared = shared  # with other workers, in which case no series can be dropped
-        labels = "bundle", "column", "bin"
+        labels = "model", "bundle", "column", "bin"
         self._cells = Counter(
             "column_cells", "Scored cells in a bin.", labels, "vaeserve", registry=registry
         )
@@ -28,31 +38,31 @@ class DriftMetrics:
             registry=registry,
             multiprocess_mode="livemax",
         )
-        self._runtime: Runtime | None = None
-        self._columns: list[tuple[Bins, list[Counter]]] = []
-        self._waiting: list[Array] = []
+        self._watched: dict[str, _Watched] = {}
 
-    def start_model(self, runtime: Runtime) -> None:
-        self._runtime, self._columns, self._waiting = runtime, [], []
-        if not self._shared:
-            self._cells.clear()
-            self._baseline.clear()
-        watched = runtime.baseline.columns[:MOST_COLUMNS] if runtime.baseline else ()
-        for name, bins in zip(runtime.rows.names, watched, strict=False):
-            series = [(runtime.manifest.id, name, place) for place in range(bins.size)]
-            self._columns.append((bins, [self._cells.labels(*labels) for labels in series]))
+    def start_model(self, model: str, runtime: Runtime) -> None:
+        if model in self._watched and not self._shared:
+            for labels in self._watched[model].series:
+                self._cells.remove(*labels)
+                self._baseline.remove(*labels)
+        self._watched[model] = watched = _Watched(runtime.manifest.id)
+        columns = runtime.baseline.columns[:MOST_COLUMNS] if runtime.baseline else ()
+        for name, bins in zip(runtime.rows.names, columns, strict=False):
+            series = [(model, watched.bundle, name, str(place)) for place in range(bins.size)]
+            watched.series += series
+            watched.columns.append((bins, [self._cells.labels(*labels) for labels in series]))
             for labels, count in zip(series, bins.counts, strict=True):
                 self._baseline.labels(*labels).set(count)
 
-    def note(self, runtime: Runtime, rows: Array) -> None:
-        if runtime is self._runtime and self._columns:
-            self._waiting.append(_thinned(rows))
+    def note(self, model: str, runtime: Runtime, rows: Array) -> None:
+        watched = self._watched[model]
+        if watched.columns and watched.bundle == runtime.manifest.id:
+            watched.waiting.append(_thinned(rows))
 
     def flush(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        if waiting:
-            rows = _thinned(np.concatenate(waiting))
-            for (bins, counters), values in zip(self._columns, rows.T, strict=False):
+        for watched in (watched for watched in self._watched.values() if watched.waiting):
+            rows, watched.waiting = _thinned(np.concatenate(watched.waiting)), []
+            for (bins, counters), values in zip(watched.columns, rows.T, strict=False):
                 for counter, count in zip(counters, bins.count(bins.place(values)), strict=True):
                     counter.inc(int(count))
 

@@ -11,6 +11,10 @@ class Caller(Protocol):
     memory: Share
     has_left: bool
 
+    @property
+    def address(self) -> str:
+        """Where it calls from, as far as can be told."""
+
     def is_alone(self) -> bool:
         """Whether it is certain that no other caller is on its way to share a batch."""
 

@@ -11,8 +11,8 @@ from vaeserve_model.runtime.runtime import Runtime
 class CostedOperation:
     """Requests that share one may share a batch."""
 
-    def __init__(self, runtime: Runtime, limits: Limits, operation: Operation) -> None:
-        self.runtime, self.operation, self._limits = runtime, operation, limits
+    def __init__(self, model: str, runtime: Runtime, limits: Limits, operation: Operation) -> None:
+        self.model, self.runtime, self.operation, self._limits = model, runtime, operation, limits
         limits.check_options(operation)
         draws = operation.passes(runtime)
         self.batch_rows = runtime.chunk_draws // draws
@@ -33,6 +33,6 @@ class CostedOperation:
         return self._fixed_seconds + max(0, rows - self._unanswered) * self._row_seconds
 
 
-def costing(runtime: Runtime, limits: Limits) -> Callable[[Operation], CostedOperation]:
+def costing(model: str, runtime: Runtime, limits: Limits) -> Callable[[Operation], CostedOperation]:
     """Gives equal operations the same object."""
-    return lru_cache(maxsize=256)(partial(CostedOperation, runtime, limits))
+    return lru_cache(maxsize=256)(partial(CostedOperation, model, runtime, limits))

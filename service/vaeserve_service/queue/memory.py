@@ -23,7 +23,9 @@ class Share:
     def check_room(self, size: int) -> None:
         # Whatever the limits permit must be possible on a service that is otherwise idle.
         others, most = self.whole.held - self.held, self.whole.most
-        if size > ALWAYS_ROOM and others + size > most and others > most // 16:
+        # A few huge requests can fill the bound, so modest ones have a little more.
+        room = most + most // 8 if size <= most // 16 else most
+        if size > ALWAYS_ROOM and others + size > room and others > most // 16:
             raise Unavailable("too many bytes are in flight; try again shortly")
 
     def hold(self, size: int) -> None:

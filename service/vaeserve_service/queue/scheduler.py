@@ -1,12 +1,13 @@
 """The queue between requests and the model. It knows nothing of HTTP.
 
 A batch is whatever has queued: nothing ever waits for a timer. Small jobs with equal options run
-together, and large ones run a slice at a time in a lane of their own, so small ones pass them.
+together. Large ones take turns, a slice at a time, in a lane of their own. So a job waits for each
+other one no longer than it takes itself.
 """
 
 import asyncio
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
@@ -33,13 +34,14 @@ class Job:
     rows: Array
     result: asyncio.Future[Fields]  # whoever settles it early withdraws the job
     on_wait: Callable[[], None]  # called if the job does not run at once
+    address: str = ""
 
 
 @dataclass(slots=True)
 class _Batch:
     costed: CostedOperation
     jobs: list[Job] = field(default_factory=list)
-    admitted: int = 0
+    admitted: list[str] = field(default_factory=list)  # the address of each job
     rows: int = 0
     seconds: float = 0.0
     steps: Steps | None = None
@@ -49,6 +51,7 @@ class _Batch:
 class _Lane:
     batches: deque[_Batch] = field(default_factory=deque)
     seconds: float = 0.0  # an estimate of the work in it
+    jobs: Counter[str] = field(default_factory=Counter)  # by address
 
 
 class Scheduler:
@@ -73,7 +76,7 @@ class Scheduler:
             return fields
         reply_bytes = len(rows) * costed.reply_values * rows.itemsize
         caller.memory.hold(caller.memory.held + rows.nbytes + reply_bytes)
-        job = Job(rows, caller.expect_result(), caller.watch)
+        job = Job(rows, caller.expect_result(), caller.watch, caller.address)
         self.submit(costed, job)
         return await job.result
 
@@ -88,19 +91,15 @@ class Scheduler:
             fields = costed.operation.run_checked(costed.runtime, rows)
         except Exception:
             return None
-        self._metrics.note_batch(len(rows))
-        self._metrics.note_scores(fields)
+        self._metrics.note_batch(costed.model, len(rows))
+        self._metrics.note_scores(costed.model, fields)
         return fields
 
     def submit(self, costed: CostedOperation, job: Job) -> None:
         rows = len(job.rows)
         small = rows <= costed.batch_rows
         lane = self._small if small else self._large
-        if (
-            self.depth >= self._settings.max_queue
-            or lane.seconds > self._settings.max_queue_seconds
-        ):
-            raise Overloaded
+        self._admit(lane, costed.seconds(rows), job.address)
         if self._busy_since and self._stuck():
             raise Unavailable("inference is stuck; try another replica")
         batch = self._open.get(costed) if small else None
@@ -110,7 +109,8 @@ class Scheduler:
             if small and costed.joins:
                 self._open[costed] = batch
         batch.jobs.append(job)
-        batch.admitted += 1
+        batch.admitted.append(job.address)
+        lane.jobs[job.address] += 1
         batch.rows += rows
         before, batch.seconds = batch.seconds, costed.seconds(batch.rows)
         lane.seconds += batch.seconds - before
@@ -135,6 +135,19 @@ class Scheduler:
                     self._tell_waiting()
                     await asyncio.sleep(0)
             self._fresh.clear()
+
+    def _admit(self, lane: _Lane, seconds: float, address: str) -> None:
+        """Some room is kept for the callers that have nothing queued, so that none takes it all."""
+        most, patience, own = (
+            self._settings.max_queue,
+            self._settings.max_queue_seconds,
+            lane.jobs[address],
+        )
+        wait = lane.seconds
+        if lane is self._large:
+            wait = sum(min(batch.seconds, seconds) for batch in lane.batches)
+        if self.depth >= most or own >= most - most // 8 or wait > patience * (1 if own else 2):
+            raise Overloaded
 
     async def _gather(self) -> None:
         """Let in the requests that are already on their way from the socket to the queue."""
@@ -162,10 +175,11 @@ class Scheduler:
                     parts = [job.rows for job in waiting]
                     rows = np.concatenate(parts) if parts[1:] else parts[0]
                     batch.steps = costed.operation.steps(costed.runtime, rows)
-                    self._metrics.note_batch(len(rows))
+                    self._metrics.note_batch(costed.model, len(rows))
                 brief = _is_brief(costed, batch.rows)
                 outcome = _slice(batch.steps) if brief else await self._in_thread(batch.steps)
                 if outcome is None:
+                    lane.batches.rotate(-1)
                     return
                 self._failing = False
                 self._deliver(batch, *outcome)
@@ -176,7 +190,8 @@ class Scheduler:
             self._fail(waiting[0], error)
         lane.batches.popleft()
         lane.seconds -= batch.seconds
-        self.depth -= batch.admitted
+        lane.jobs -= Counter(batch.admitted)
+        self.depth -= len(batch.admitted)
 
     def _separate(self, lane: _Lane) -> None:
         """Run a failed batch's jobs one by one, so that only the one at fault fails."""
@@ -210,7 +225,7 @@ class Scheduler:
 
     def _deliver(self, batch: _Batch, fields: Fields, finite: bool) -> None:
         if finite:
-            self._metrics.note_scores(fields)
+            self._metrics.note_scores(batch.costed.model, fields)
         end = 0
         for job in batch.jobs:
             start, end = end, end + len(job.rows)
@@ -219,7 +234,8 @@ class Scheduler:
             own = {name: values[start:end] for name, values in fields.items()}
             try:
                 if not finite:  # only the request that caused it fails
-                    self._metrics.note_scores(batch.costed.operation.require_finite(own))
+                    checked = batch.costed.operation.require_finite(own)
+                    self._metrics.note_scores(batch.costed.model, checked)
                 job.result.set_result(own)
             except RowError as error:
                 job.result.set_exception(error)

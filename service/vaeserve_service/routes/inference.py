@@ -5,7 +5,7 @@ from typing import Any
 
 from vaeserve_model.data.notes import Notes
 from vaeserve_model.data.npy import read_npy
-from vaeserve_model.data.pictures import decode_picture, draw_grid
+from vaeserve_model.data.pictures import decode_picture, decoded_bytes, draw_grid
 from vaeserve_model.data.rows import Numbers
 from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError, quote
@@ -64,7 +64,7 @@ async def infer(kind: type[Operation], request: Request) -> Reply:
         extras = {"seed": operation.seed}
     costed = request.costed(operation)
     fields = await service.scheduler.compute(costed, rows, request)
-    service.metrics.note_rows(operation, runtime, rows, notes)
+    service.metrics.note_rows(costed.model, operation, runtime, rows, notes)
 
     if operation.unanswered:
         notes.skip(operation.unanswered)
@@ -74,11 +74,11 @@ async def infer(kind: type[Operation], request: Request) -> Reply:
             fields = replies.as_first_released(fields, runtime.rows)
         return replies.as_npz(fields, extras, values)
     if isinstance(drift := operation, Drift):
-        return await service.codec_thread.run(
+        return await service.codec.run(
             lambda: replies.as_report(drift.report(runtime, drift.counts(runtime, fields))), request
         )
     if wanted == PNG and isinstance(schema, ImageSchema):
-        grid = await service.codec_thread.run(lambda: draw_grid(fields["x"], schema), request)
+        grid = await service.codec.run(lambda: draw_grid(fields["x"], schema), request)
         return Reply(grid, PNG, headers=[(b"x-seed", b"%d" % seed) for seed in extras.values()])
     if runtime.rows.names and not replies.BY_COLUMN.isdisjoint(fields):
         extras["columns"] = runtime.rows.names
@@ -144,18 +144,21 @@ async def _read_body(kind: type[Operation], request: Request, notes: Notes) -> B
         quick = len(body) <= LARGEST_WHOLE
     elif content_type in PICTURE_TYPES and isinstance(schema, ImageSchema) and name == "x":
         body = await receive_body(request)
+        request.memory.hold(len(body) + decoded_bytes(body, schema))
 
         def read() -> Body:
             return codec.from_array(decode_picture(body, schema)[None]), {}
 
-        quick = False  # a small file may hold many pixels
+        picture = await request.service.codec.run(read, request)
+        request.memory.hold(len(body))
+        return picture
     else:
         pictures = ", image/png, image/jpeg" * (schema.kind == "image" and name == "x")
         given = quote(content_type.decode("latin-1"))
         raise UnsupportedType(
             f"Content-Type is {given}; send application/json, application/x-npy{pictures}"
         )
-    return read() if quick else await request.service.codec_thread.run(read, request)
+    return read() if quick else await request.service.codec.run(read, request)
 
 
 @lru_cache(maxsize=256)

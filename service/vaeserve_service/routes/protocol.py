@@ -1,7 +1,7 @@
 """The Open Inference Protocol (KServe V2, REST), with its binary tensor extension.
 
-Each operation appears as a model of its own name, with one input tensor. Requests pass through
-the same checks, limits and queue as those to the native routes.
+Each model appears under its name and, below its own path, each operation as a model.
+Requests pass through the same checks, limits and queue as those to the native routes.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,22 +25,38 @@ from vaeserve_service.http.request import Request
 from vaeserve_service.http.upload import receive_body
 from vaeserve_service.routes import status
 from vaeserve_service.routes.inference import LARGEST_INLINE, codec_of
+from vaeserve_service.served import Served
 from vaeserve_service.service import Service
 
-KINDS: tuple[type[Operation], ...] = (Encode, Decode, Elbo, Impute)
+Kind = type[Operation]
+
+KINDS: tuple[Kind, ...] = (Encode, Decode, Elbo, Impute)
 VERSION = "1"
+SCHEDULING = ("timeout", "priority")  # Triton's own parameters, which are taken and not used
 
 
-def endpoints(service: Service) -> Iterator[Endpoint]:
-    endpoint: Callable[..., Endpoint] = partial(Endpoint, service, explain=error_reply)
+def endpoints(service: Service, model: Served | None) -> Iterator[Endpoint]:
+    endpoint: Callable[..., Endpoint] = partial(Endpoint, service, model, explain=error_reply)
     yield endpoint("GET", "/v2", _server)
-    yield endpoint("GET", "/v2/health/live", status.live, needs_key=False)
-    yield endpoint("GET", "/v2/health/ready", status.ready, needs_key=False)
+    yield endpoint("GET", "/v2/health/live", _live, needs_key=False)
+    yield endpoint("GET", "/v2/health/ready", _ready, needs_key=False)
     for kind in KINDS:
-        for path in (f"/v2/models/{kind.route}", f"/v2/models/{kind.route}/versions/{VERSION}"):
-            yield endpoint("GET", path, partial(_metadata, kind))
-            yield endpoint("GET", f"{path}/ready", partial(_ready, kind), needs_key=False)
-            yield endpoint("POST", f"{path}/infer", partial(_infer, kind))
+        yield from _as_model(endpoint, kind.route, kind)
+
+
+def by_name(service: Service, model: Served) -> Iterator[tuple[str, Endpoint]]:
+    """A model under its own name, where each request chooses the operation."""
+    for endpoint in _as_model(partial(Endpoint, service, model, explain=error_reply), "NAME", None):
+        yield endpoint.path.replace("NAME", model.name), endpoint
+
+
+def _as_model(
+    endpoint: Callable[..., Endpoint], name: str, kind: Kind | None
+) -> Iterator[Endpoint]:
+    for path in (f"/v2/models/{name}", f"/v2/models/{name}/versions/{VERSION}"):
+        yield endpoint("GET", path, partial(_metadata, kind))
+        yield endpoint("GET", f"{path}/ready", partial(_model_ready, kind), needs_key=False)
+        yield endpoint("POST", f"{path}/infer", partial(_infer, kind))
 
 
 def error_reply(code: int, detail: str) -> Reply:
@@ -59,19 +75,32 @@ async def _server(request: Request) -> Reply:
     return Reply(orjson.dumps({**server, "extensions": ["binary_tensor_data"]}))
 
 
-def _require(kind: type[Operation], request: Request) -> None:
+def _require(kind: Kind, request: Request) -> None:
     if not offers(request.runtime, kind):
         raise NotFound(f"the model being served cannot {kind.route}")
 
 
-async def _ready(kind: type[Operation], request: Request) -> Reply:
-    _require(kind, request)
-    return await status.ready(request)
+def _name(kind: Kind | None, request: Request) -> str:
+    return kind.route if kind else request.model.name if request.model else ""
 
 
-async def _metadata(kind: type[Operation], request: Request) -> Reply:
+async def _live(request: Request) -> Reply:
+    return Reply(orjson.dumps(status.liveness(request) | {"live": True}))
+
+
+async def _ready(request: Request) -> Reply:
+    return Reply(orjson.dumps(status.readiness(request) | {"ready": True}))
+
+
+async def _model_ready(kind: Kind | None, request: Request) -> Reply:
+    _require(kind or Elbo, request)
+    named = {"name": _name(kind, request), "ready": True}
+    return Reply(orjson.dumps(status.readiness(request) | named))
+
+
+async def _metadata(fixed: Kind | None, request: Request) -> Reply:
+    kind, runtime = fixed or Elbo, request.runtime
     _require(kind, request)
-    runtime = request.runtime
     codec = codec_of(kind, runtime)
     taken = {kind.takes or "": np.empty((0, codec.width), codec.dtype)}
     inputs, outputs = (
@@ -81,7 +110,11 @@ async def _metadata(kind: type[Operation], request: Request) -> Reply:
         ]
         for side in (taken, _default_outputs(kind, runtime))
     )
-    metadata = {"name": kind.route, "versions": [VERSION], "platform": "onnxruntime_onnx"}
+    metadata = {
+        "name": _name(fixed, request),
+        "versions": [VERSION],
+        "platform": "onnxruntime_onnx",
+    }
     return Reply(orjson.dumps(metadata | {"inputs": inputs, "outputs": outputs}))
 
 
@@ -104,39 +137,55 @@ def _default_outputs(kind: type[Operation], runtime: Runtime) -> Fields:
     return {"x": runtime.example[:0]}
 
 
-async def _infer(kind: type[Operation], request: Request) -> Reply:
-    _require(kind, request)
-    service, body = request.service, await receive_body(request)
-    notes = Notes(kind.echoes)
-    read = partial(_read, kind, request, body, notes)
+async def _infer(fixed: Kind | None, request: Request) -> Reply:
+    _require(fixed or Elbo, request)
+    service, body, notes = request.service, await receive_body(request), Notes()
+    read = partial(_read, fixed, request, body, notes)
     quick = len(body) <= LARGEST_INLINE
-    message, rows = read() if quick else await service.codec_thread.run(read, request)
+    kind, message, rows = read() if quick else await service.codec.run(read, request)
     check_option_count(len(message.parameters))
-    options = dict(message.parameters)
+    options = {k: v for k, v in message.parameters.items() if k not in SCHEDULING}
     all_binary = options.pop("binary_data_output", False)
     costed = request.costed(kind.parse(options, strict=True))
     fields = await service.scheduler.compute(costed, rows, request)
-    service.metrics.note_rows(costed.operation, costed.runtime, rows, notes)
+    service.metrics.note_rows(costed.model, costed.operation, costed.runtime, rows, notes)
 
     binary = {out.name: out.parameters.get("binary_data", all_binary) for out in message.outputs}
     if unknown := binary.keys() - fields.keys():
         raise InputError(f"there is no output {quote(min(unknown))}; there are {', '.join(fields)}")
-    envelope = {"model_name": kind.route, "model_version": VERSION}
+    envelope = {"model_name": _name(fixed, request), "model_version": VERSION}
     envelope |= {"id": message.id} if message.id else {}
     binary = binary or dict.fromkeys(fields, all_binary)
     write = partial(tensors.write_reply, envelope, fields, binary)
     small = sum(fields[name].size for name in binary if not binary[name]) <= PIECE_VALUES
-    return write() if small else await service.codec_thread.run(write, request)
+    return write() if small else await service.codec.run(write, request)
 
 
 def _read(
-    kind: type[Operation], request: Request, body: bytes, notes: Notes
-) -> tuple[tensors.InferenceRequest, Array]:
+    fixed: Kind | None, request: Request, body: bytes, notes: Notes
+) -> tuple[Kind, tensors.InferenceRequest, Array]:
     message, array = tensors.read_request(body, request.headers.get(tensors.HEADER_LENGTH))
+    kind = fixed or _chosen(message)
+    notes.echo = kind.echoes
     if (name := message.inputs[0].name) != kind.takes:
         raise InputError(f"the input of {kind.route} is called '{kind.takes}', not {quote(name)}")
     request.service.settings.check_rows(len(array))
     gaps = message.parameters.get("missing") == "nan"
     if gaps:
         del message.parameters["missing"]
-    return message, codec_of(kind, request.runtime).from_array(array, gaps, notes)
+    return kind, message, codec_of(kind, request.runtime).from_array(array, gaps, notes)
+
+
+def _chosen(message: tensors.InferenceRequest) -> Kind:
+    """By the parameter `operation`, or else by the names of the tensors."""
+    if (asked := message.parameters.pop("operation", None)) is not None:
+        if kind := next((kind for kind in KINDS if kind.route == asked), None):
+            return kind
+        routes = ", ".join(kind.route for kind in KINDS)
+        raise InputError(f"`operation` is one of {routes}, not {quote(asked)}")
+    if message.inputs[0].name == "z":
+        return Decode
+    wanted = {output.name for output in message.outputs}
+    return (
+        Encode if wanted & {"mean", "log_var", "scale_tril"} else Impute if "x" in wanted else Elbo
+    )

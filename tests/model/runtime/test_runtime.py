@@ -14,9 +14,9 @@ from vaeserve_model.errors import BundleError, DeviceError, RowError
 from vaeserve_model.inference.evaluation import Evaluation, Moments
 from vaeserve_model.inference.operations import Decode, Diagnose, Elbo, Encode, Impute, Sample
 from vaeserve_model.runtime import reference
-from vaeserve_model.runtime.devices import DeviceSettings, usable_cpus
+from vaeserve_model.runtime.devices import DeviceSettings, open_session, usable_cpus
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.runtime.sessions import BoundSession, bucket
+from vaeserve_model.runtime.sessions import BoundSession, Session, bucket
 
 OPERATIONS = [
     Encode(),
@@ -95,9 +95,10 @@ def test_no_run_of_a_graph_exceeds_the_chunk(plain, rows, monkeypatch):
 def test_bindings_stay_few_and_results_are_not_overwritten(bundle, plain, rows):
     runtime, x = open_on(bundle, bind=True), rows["x"]
     session = runtime.sessions["score"]
+    checked = set(session._spare)
     warmed, first = set(session._warmed), Elbo().run(runtime, x[:1])
     Elbo().run(runtime, x[1:2])
-    assert not session._spare
+    assert session._spare.keys() == checked
     for samples in range(1, 40):
         Elbo(samples=samples).run(runtime, x)
 
@@ -184,7 +185,7 @@ def test_the_self_check_finds_a_layer_that_is_five_percent_off(bundle, plain, gr
     layer = [node for node in model.graph.node if node.op_type == "Gemm"][-1]
     factor = next((a for a in layer.attribute if a.name == "alpha"), None) or layer.attribute.add()
     factor.CopyFrom(onnx.helper.make_attribute("alpha", 1.05))
-    wrong = plain._open(graph, model.SerializeToString(), DeviceSettings(threads=1))
+    wrong = Session(open_session(model.SerializeToString(), False, DeviceSettings(threads=1)))
 
     cases = reference.unpack(bundle.files[REFERENCE])
     assert f"of the {graph} graph" in reference.disagreement(

@@ -90,7 +90,7 @@ def test_a_lone_request_that_arrives_whole_takes_every_short_cut(numeric_bundle,
     note(Connection, "send_ok")
     body = json.dumps(ONE).encode()
     with serving_in_thread(numeric_bundle) as (http, service), connect(http) as connection:
-        service.runtime.seconds_per_draw = 1e-6  # brief, however busy this machine is
+        service.lone.loaded.runtime.seconds_per_draw = 1e-6  # brief, however busy this machine is
         connection.sendall(post_head("/elbo", len(body)) + body)
         with HTTPResponse(connection) as response:
             response.begin()

@@ -35,7 +35,7 @@ class Bench:
     def __init__(self, bundle):
         self.runtime = Runtime(read_bundle(bundle), ServiceSettings(threads=1))
         self.runtime.chunk_draws, self.runtime.seconds_per_draw = 160, 1e-6
-        self.costed = costing(self.runtime, ServiceSettings())
+        self.costed = costing("model", self.runtime, ServiceSettings())
         self.runs, self.ended, self.before_run = [], [], lambda x: None
         run = self.runtime.sessions["score"].run
 
@@ -47,7 +47,7 @@ class Bench:
         self.runtime.sessions["score"].run = noted
 
     def play(self, *jobs, **settings):
-        """The result or error of each (operation, rows), or (operation, rows, costing)."""
+        """The result or error of each (operation, rows), (..., costing) or (..., address)."""
         with ThreadPoolExecutor(1) as thread:
             self.scheduler = scheduling.Scheduler(ServiceSettings(**settings), Metrics(), thread)
             return asyncio.run(self._play(jobs))
@@ -61,10 +61,10 @@ class Bench:
         assert self.scheduler.depth == 0
         return outcomes
 
-    def _submit(self, number, operation, rows, costed=None):
+    def _submit(self, number, operation, rows, costed=None, address=""):
         result, costed = asyncio.get_running_loop().create_future(), costed or self.costed
         result.add_done_callback(lambda _: self.ended.append(number))
-        job = scheduling.Job(rows, result, lambda: None)
+        job = scheduling.Job(rows, result, lambda: None, address)
         try:
             self.scheduler.submit(costed(operation), job)
         except Overloaded as error:
@@ -153,9 +153,23 @@ def test_the_queue_is_bounded_by_requests(bench):
     assert [type(result) for result in results] == [dict] * 3 + [Overloaded] * 2
 
 
-def test_a_backlog_of_large_work_refuses_only_more_large_work(bench):
-    results = bench.play((Elbo(), ROWS), (Elbo(), ROWS), (Elbo(), ROWS[:1]), max_queue_seconds=1e-3)
-    assert [type(result) for result in results] == [dict, Overloaded, dict]
+def test_a_backlog_of_large_work_refuses_only_more_as_large(bench):
+    jobs = [(Elbo(), ROWS[:rows]) for rows in (200, 200, 30, 1)]  # a row takes 16 microseconds
+    results = bench.play(*jobs, max_queue_seconds=1e-3)
+    assert [type(result) for result in results] == [dict, Overloaded, dict, dict]
+
+
+def test_large_requests_take_turns(bench, monkeypatch):
+    monkeypatch.setattr(scheduling, "SLICE_SECONDS", 1e-6)
+    bench.play((Elbo(), ROWS), (Elbo(seed=1), ROWS[:30]))
+    assert bench.ended == [1, 0]
+
+
+@pytest.mark.parametrize("bound", [{"max_queue": 8}, {"max_queue_seconds": 1e-4}])
+def test_one_caller_cannot_take_the_whole_queue(bench, bound):
+    flood, other = [(Elbo(), ROWS[:1], None, "greedy")] * 9, (Elbo(), ROWS[:1], None, "modest")
+    results = bench.play(*flood, other, **bound)
+    assert [type(result) for result in results] == [dict] * 7 + [Overloaded] * 2 + [dict]
 
 
 def test_a_lone_job_runs_at_once_unless_it_is_long_fails_or_has_company(bench):

@@ -172,7 +172,7 @@ def test_unknown_routes_and_methods_are_problems(numeric):
 def test_bound_buffers_give_the_same_answers(request, kind):
     plain, bundle = (request.getfixturevalue(name) for name in (kind, f"{kind}_bundle"))
     with serving_in_thread(bundle, bind=True, threads=1) as (bound, service):
-        assert service.runtime.bound
+        assert service.lone.loaded.runtime.bound
         for count in (1, 5, 300):
             query = {"n": count, "seed": 2, "mean": True}
             drawn = answer(plain.get("/sample", params=query))

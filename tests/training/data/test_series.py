@@ -19,7 +19,7 @@ def prepared(rows, **options):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("rows", "window"), [(46, 12), (200, 12), (960, 12), (960, 100), (30, 1)])
+@pytest.mark.parametrize(("rows", "window"), [(40, 12), (200, 12), (960, 12), (960, 100), (30, 1)])
 def test_no_held_out_window_shares_a_row_with_a_training_one(rows, window, seed):
     numbered = EAST[:rows].assign(flow=np.arange(rows) + 0.5)
     dataset, _ = prepared(numbered, window=window, seed=seed)
@@ -87,7 +87,7 @@ def test_a_wild_cell_spoils_no_summary():
     [
         (ROWS, {}, "pass --series 'pump'"),
         (EAST[:10], {}, "has 10 rows, which is shorter than the window of 12"),
-        (EAST[:40], {}, "needs 46 rows"),
+        (EAST[:39], {}, "needs 40 rows"),
         (EAST.assign(time="2024-01-01"), {}, "never changes"),
         (EAST.assign(time="soon"), {}, "'soon' is not a date"),
         (EAST[["time"]], {}, "no column but 'time'"),

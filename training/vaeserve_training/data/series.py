@@ -26,9 +26,7 @@ UNIX_TIMES = 5e8, 4e9  # seconds since 1970, from 1985 to 2096
 
 
 class SeriesDataset(Dataset):
-    """Its rows are those of the series' wider table, each made when it is asked for."""
-
-    may_reside = False
+    """Its rows are those of the series' wider table, made as they are asked for."""
 
     def __init__(
         self, data: Table, schema: TableSchema, decisions: Sequence[Decision], settings: Settings
@@ -47,7 +45,7 @@ class SeriesDataset(Dataset):
         self.chunk_rows = max(1, CHUNK_VALUES // self.schema.width)
         self.binarised, self.has_gaps, self.distinct = False, True, np.arange(len(rows))
         self.fingerprint = hashlib.sha256(rows.data).hexdigest()
-        self._lone_labels = {}
+        self._lone_labels, self.may_reside = {}, len(rows) <= self.chunk_rows
         self.split, cuts = Split.in_time(self.timeline.order, series.window, settings.seed)
         self.timeline.cut(cuts)
 
@@ -150,9 +148,9 @@ def _refuse_short(timeline: Timeline) -> None:
             f"the longest series has {timeline.longest:,} rows, which is shorter than the window "
             f"of {window:,}; lower --window"
         )
-    if rows < 3 * window + FEWEST_ROWS:
+    if rows < (needed := 5 * window // 2 + FEWEST_ROWS):
         raise InputError(
-            f"a window of {window:,} needs {3 * window + FEWEST_ROWS:,} rows, so that some can be "
+            f"a window of {window:,} needs {needed:,} rows, so that some can be "
             f"held out, and there are {rows:,}; lower --window"
         )
 

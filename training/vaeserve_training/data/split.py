@@ -49,7 +49,9 @@ class Split:
         count = max(1, min(sizes[0] // window, sizes[1] // 2))
         history, calibrating, validating = window - 1, sizes[0] // count, sizes[1] // count
         length, room = history + calibrating + validating, len(order) // count
-        starts = np.arange(count) * room + random.integers(room - length + 1, size=count)
+        # In a very short series, a stretch in the middle would leave no whole window to train on.
+        play = room - length if room - length >= 2 * window else 0
+        starts = np.arange(count) * room + random.integers(play + 1, size=count)
         held = starts[:, None] + np.arange(length)
         _, calibration, validation = np.split(held, [history, history + calibrating], 1)
         training = random.permutation(np.delete(order, held.ravel()))

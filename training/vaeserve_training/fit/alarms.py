@@ -11,7 +11,7 @@ from vaeserve_model.data.feature_map import feature_map_of
 from vaeserve_model.data.schema import ImageSchema, Schema, TableSchema
 from vaeserve_model.data.windows import WindowSchema
 from vaeserve_model.nn.alarms import CENTILES, GapScale, PictureAlarm, SeriesAlarm, TableAlarm
-from vaeserve_model.nn.crowd import BLOCK_ROWS, Crowd, WindowCrowd
+from vaeserve_model.nn.crowd import BLOCK_ROWS, MOST_VALUES, Crowd, WindowCrowd
 from vaeserve_model.nn.graphs import Score
 from vaeserve_model.nn.row import LOG_STRAY_MASS
 from vaeserve_model.nn.vae import VAE
@@ -22,6 +22,7 @@ from vaeserve_training.fit.maximising import BATCH, maximise
 from vaeserve_training.fit.stages import hide_cells
 
 NEIGHBOURS = 4
+SIMPLE_CROWD_VALUES = 4000
 SLIPPED = 1 / 3  # the part of a dirty file's anomalies that may outlast the screening
 LEAST_SPREAD = 0.5  # of a part on real rows, in its spreads on samples
 GAP_STEPS, GAP_ROWS_A_STEP, GAP_VALUES = 400, 8, 30_000
@@ -44,7 +45,10 @@ def alarm_for(
         return _for_pictures(vae, schema, torch.from_numpy(ordinary))
     chances = [(novelty or {}).get(feature.name) for feature in schema.features]
     costs = torch.tensor([-(np.log(chance) if chance else LOG_STRAY_MASS) for chance in chances])
-    samples = _samples(vae, schema, Crowd.size_for(len(schema.features)))
+    # A model of bell curves is quick, and a large crowd would cost twice as much as all the rest.
+    is_simple = not contamination and _has_only_bell_curves(schema)
+    values = SIMPLE_CROWD_VALUES if is_simple else MOST_VALUES
+    samples = _samples(vae, schema, Crowd.size_for(len(schema.features), values))
     # Anomalies that the model learnt have samples too, which must not vouch for each other.
     neighbours = max(NEIGHBOURS, round(SLIPPED * contamination * len(samples)))
     alarm: TableAlarm
@@ -60,6 +64,12 @@ def alarm_for(
     if contamination:  # the close fit has learnt some anomalies, and missed some ordinary rows
         alarm.spread[0] *= 2
     return alarm
+
+
+def _has_only_bell_curves(schema: TableSchema) -> bool:
+    numbers = [feature for feature in schema.features if not feature.categories]
+    is_table = not isinstance(schema, WindowSchema)
+    return is_table and bool(numbers) and not any(feature.grid for feature in numbers)
 
 
 def _for_pictures(vae: VAE, schema: ImageSchema, x: Tensor) -> PictureAlarm:

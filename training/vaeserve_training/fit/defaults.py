@@ -60,11 +60,11 @@ class Design:
             patience=patience,
             side_patience=patience,
         )
-        return (
-            design._for_flexible(settings, width, rows)
-            if settings.is_flexible and not image
-            else design
-        )
+        if settings.is_flexible and not image:
+            design = design._for_flexible(settings, width, rows)
+        if settings.time and rows < 2000:  # so few windows are soon overfitted, at any rate
+            design = replace(design, patience=replace(design.patience, cuts=0))
+        return design
 
     def _for_flexible(self, settings: Settings, width: int, rows: int) -> Self:
         """This likelihood has more to learn from each row, and takes a higher rate."""

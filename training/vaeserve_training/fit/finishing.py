@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.data.windows import WindowSchema
 from vaeserve_model.nn.gap_pattern import GapPattern
 from vaeserve_model.nn.likelihoods import Noise
 from vaeserve_model.nn.proposal import Proposal
@@ -41,7 +42,9 @@ def finish(vae: VAE, dataset: Dataset, settings: Settings, most_steps: int) -> N
         )
         if not isinstance(schema, TableSchema):
             return
-        vae.proposal = _proposal(vae, schema, min(most_steps, PROPOSAL_STEPS))
+        # A series flattens its candidates' weights anyway, so a closer proposal would be wasted.
+        steps = PROPOSAL_STEPS // 2 if isinstance(schema, WindowSchema) else PROPOSAL_STEPS
+        vae.proposal = _proposal(vae, schema, min(most_steps, steps))
         if schema.gappy:
             rows = dataset.rows(dataset.split.training[: min(10_000, CHUNK_VALUES // schema.width)])
             x = torch.from_numpy(dataset.feature_map.features(rows))

@@ -167,14 +167,15 @@ def _columns(schema: TableSchema, runtime: Runtime, held_out: Array) -> dict[str
     drawn = sample.run(runtime, sample.blank_rows())["x"]
     codec = TableRows(schema)
     pairs = np.stack([real, codec.tidy(_reconstruct(runtime, real))], 1).reshape(-1, schema.width)
-    cells = np.where(np.isnan(pairs), "", codec.to_objects(np.nan_to_num(pairs)))[:, :MOST_COLUMNS]
-    shown = schema.columns[:MOST_COLUMNS]
-    note = f"<p>The first {len(shown)} of {schema.width} columns.</p>" * (len(shown) < schema.width)
+    own = schema.own if isinstance(schema, WindowSchema) else schema.width
+    shown = schema.columns[: min(own, MOST_COLUMNS)]
+    cells = np.where(np.isnan(pairs), "", codec.to_objects(np.nan_to_num(pairs)))[:, : len(shown)]
+    note = f"<p>The first {len(shown)} of {own} columns.</p>" * (len(shown) < own)
     return {
         "Held-out rows (grey) against samples (blue)": note
         + charts.columns(shown, held_out, drawn),
         "Reconstructions": _table(
-            ["", *schema.names[:MOST_COLUMNS]],
+            ["", *schema.names[: len(shown)]],
             [("rebuilt" if i % 2 else "real", *row) for i, row in enumerate(cells)],
         ),
     }

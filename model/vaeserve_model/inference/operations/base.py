@@ -34,9 +34,8 @@ class Operation(Frozen):
             error = errors.errors()[0]
         name = quote(error["loc"][0] if error["loc"] else "")
         if error["type"] == "extra_forbidden":
-            raise InputError(
-                f"unknown option {name}; /{cls.route} takes {', '.join(cls.model_fields)}"
-            )
+            known = ", ".join(sorted(cls.model_fields, key=lambda option: option == "context"))
+            raise InputError(f"unknown option {name}; /{cls.route} takes {known}")
         problem = error["msg"].removeprefix("Input ")
         raise InputError(f"option {name} {problem}, not {quote(error['input'])}")
 

@@ -44,6 +44,9 @@ class Decode(Operation):
     route, takes = "decode", "z"
     parameters: bool = Field(False, description="Also give the likelihood's parameters.")
 
+    def seconds(self, runtime: Runtime, draws: int) -> float:
+        return super().seconds(runtime, draws * runtime.draws_per_decoding)
+
     def reply_values(self, model: Signature) -> int:
         width, parameters = model.schema.width, model.parameters.values()
         return width + self.parameters * sum(len(entries) or width for entries in parameters)
@@ -54,7 +57,7 @@ class Decode(Operation):
             x = {"x": runtime.feature_map.rows(fields["x"])}
             return fields | x if self.parameters else x
 
-        return runtime.in_chunks(len(rows), 1, decode)
+        return runtime.in_chunks(len(rows), runtime.draws_per_decoding, decode)
 
     def series_steps(self, runtime: Runtime, windows: Windows, rows: Array) -> Steps:
         fields = yield from self.table_steps(runtime.alone, rows)

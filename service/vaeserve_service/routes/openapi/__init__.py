@@ -1,45 +1,64 @@
 """The OpenAPI description of every route."""
 
+from urllib.parse import quote
+
 from pydantic.json_schema import models_json_schema
 
 from vaeserve_model.inference.description import ModelDescription
+from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.formats.tensors import InferenceRequest
 from vaeserve_service.routes.inference import OPERATIONS
 from vaeserve_service.routes.openapi.operations import example_row, operation_path
-from vaeserve_service.routes.openapi.parts import TEXT, Json, get_route, json_reply, record
-from vaeserve_service.routes.openapi.protocol import protocol_paths
-from vaeserve_service.routes.protocol import offers
+from vaeserve_service.routes.openapi.parts import (
+    HEALTHY,
+    TEXT,
+    Json,
+    array,
+    get_route,
+    json_reply,
+    record,
+)
+from vaeserve_service.routes.openapi.protocol import model_paths, server_paths
+from vaeserve_service.routes.protocol import KINDS, offers
 from vaeserve_service.service import Service
+from vaeserve_service.settings import ServiceSettings
 
 __all__ = ["document", "example_row"]
 
 _PROBLEM = record({"type": TEXT, "title": TEXT, "status": {"type": "integer"}, "detail": TEXT})
+_LISTED = record(
+    {"name": TEXT, "ready": {"type": "boolean"}},
+    dict.fromkeys(("id", "kind", "device", "error"), TEXT),
+)
+_MODELS = record({"models": array(_LISTED)})
 
 
 def document(service: Service, version: str) -> Json:
-    runtime, private = service.runtime, service.settings.api_key is not None
+    private = service.settings.api_key is not None
     _, definitions = models_json_schema(
         [(ModelDescription, "serialization"), (InferenceRequest, "validation")],
         ref_template="#/components/schemas/{model}",
     )
-    healthy = json_reply("It is.", record({"status": TEXT}))
-    described = json_reply("The model.", {"$ref": "#/components/schemas/ModelDescription"})
     metrics = {"description": "Prometheus text.", "content": {"text/plain": {"schema": TEXT}}}
-    paths = (
-        {
-            f"/{kind.route}": operation_path(kind, service)
-            for kind in OPERATIONS
-            if offers(runtime, kind)
-        }
-        | {
-            "/model": get_route("The model being served, and the limits", described, 401),
-            "/metrics": get_route("Metrics", metrics, 401),
-            "/healthz": get_route("Whether the process can do its work", healthy, 503),
-            "/readyz": get_route("Whether it should be sent requests", healthy, 503),
-            "/health": get_route("The same as /readyz", healthy, 503),
-        }
-        | protocol_paths(service, healthy)
-    )
+    paths: Json = {}
+    for name, model in service.models.items():
+        if model.loaded:
+            prefix = "" if service.lone else f"/models/{quote(name)}"
+            for path, methods in _of_model(model.loaded.runtime, service.settings).items():
+                paths[prefix + path] = methods if service.lone else _tagged(methods, name)
+            if not service.lone:
+                paths |= model_paths(quote(name), Elbo, model.loaded.runtime, service.settings)
+    paths |= {
+        "/models": get_route(
+            "The models, each also under /models/NAME/", json_reply("All.", _MODELS), 401
+        ),
+        "/metrics": get_route("Metrics", metrics, 401),
+        "/healthz": get_route("Whether the process can do its work", HEALTHY, 503),
+        "/readyz": get_route("Whether it should be sent requests", HEALTHY, 503),
+        "/health": get_route("The same as /readyz", HEALTHY, 503),
+    }
+    paths |= server_paths()
     for operation in (operation for path in paths.values() for operation in path.values()):
         operation.setdefault("tags", ["Model and service"])
         if private and "401" in operation["responses"]:
@@ -59,3 +78,22 @@ def document(service: Service, version: str) -> Json:
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _of_model(runtime: Runtime, settings: ServiceSettings) -> Json:
+    described = json_reply("The model.", {"$ref": "#/components/schemas/ModelDescription"})
+    paths = {"/model": get_route("The model being served, and the limits", described, 401)}
+    offered = [kind for kind in OPERATIONS if offers(runtime, kind)]
+    paths = {f"/{kind.route}": operation_path(kind, runtime, settings) for kind in offered} | paths
+    for kind in (kind for kind in KINDS if kind in offered):
+        paths |= model_paths(kind.route, kind, runtime, settings)
+    return paths
+
+
+def _tagged(methods: Json, model: str) -> Json:
+    """Grouped by model, with ids that no other model's routes have."""
+    for operation in methods.values():
+        operation.setdefault("tags", [model])
+        if "operationId" in operation:
+            operation["operationId"] += f"_{model}"
+    return methods

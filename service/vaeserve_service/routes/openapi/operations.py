@@ -27,7 +27,7 @@ from vaeserve_service.routes.openapi.parts import (
     json_reply,
     record,
 )
-from vaeserve_service.service import Service
+from vaeserve_service.settings import ServiceSettings
 
 
 def _each(meaning: str, items: Json = NUMBER) -> Json:
@@ -124,8 +124,7 @@ _ROUTES: dict[type[Operation], tuple[str, Json]] = {
 }
 
 
-def operation_path(kind: type[Operation], service: Service) -> Json:
-    runtime, limits = service.runtime, service.settings
+def operation_path(kind: type[Operation], runtime: Runtime, limits: ServiceSettings) -> Json:
     summary, result = _ROUTES[kind]
     options: Json = kind.model_json_schema()["properties"]
     if not runtime.windows:

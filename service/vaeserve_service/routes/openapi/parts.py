@@ -28,6 +28,9 @@ def json_reply(description: str, schema: Json) -> Json:
     return {"description": description, "content": {"application/json": {"schema": schema}}}
 
 
+HEALTHY = json_reply("It is.", record({"status": TEXT}))
+
+
 def get_route(summary: str, reply: Json, *statuses: int) -> Json:
     return {"get": {"summary": summary, "responses": {"200": reply, **errors(*statuses)}}}
 

@@ -1,8 +1,8 @@
-"""The thread that reads and writes bodies too costly for the event loop, and its bounded queue."""
+"""The threads that read and write bodies too costly for the event loop, and their queues."""
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -12,10 +12,29 @@ from vaeserve_service.settings import ServiceSettings
 
 T = TypeVar("T")
 
+LARGEST_ORDINARY = 2**22  # bytes that a request holds
 
-class CodecThread:
-    """One thread, which bounds the memory that parsing takes."""
 
+class Codec:
+    """Large bodies share one thread, which bounds their memory. The others never wait for them."""
+
+    def __init__(self, settings: ServiceSettings) -> None:
+        self._ordinary, self._large = _Thread(settings), _Thread(settings)
+
+    @property
+    def depth(self) -> int:
+        return self._ordinary.depth + self._large.depth
+
+    def run(self, work: Callable[[], T], caller: Caller) -> Awaitable[T]:
+        thread = self._large if caller.memory.held > LARGEST_ORDINARY else self._ordinary
+        return thread.run(work, caller)
+
+    def close(self) -> None:
+        self._ordinary.close()
+        self._large.close()
+
+
+class _Thread:
     def __init__(self, settings: ServiceSettings) -> None:
         self._settings = settings
         self._executor = ThreadPoolExecutor(1, "codec")
@@ -31,7 +50,6 @@ class CodecThread:
                 raise CallerLeft
             return work()
 
-        # A small picture can take seconds to decode, so the bytes in flight are no bound here.
         now = time.monotonic()
         longest_wait = now - self._arrivals[1] if self.depth > 1 else 0
         if (
@@ -51,4 +69,4 @@ class CodecThread:
         return result
 
     def close(self) -> None:
-        self._executor.shutdown(wait=False)
+        self._executor.shutdown(wait=False, cancel_futures=True)
