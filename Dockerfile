@@ -12,7 +12,8 @@ FROM source AS cpu-packages
 RUN --mount=type=cache,target=/root/.cache/pip pip install -c constraints.txt ".[cpu]"
 
 FROM source AS gpu-packages
-RUN --mount=type=cache,target=/root/.cache/pip pip install -c constraints.txt ".[gpu]"
+RUN --mount=type=cache,target=/root/.cache/pip pip install \
+    -c constraints.txt -c constraints-gpu.txt ".[gpu]"
 
 FROM source AS trainer-packages
 # The default build of torch brings CUDA. An index that has its CPU build saves gigabytes.

@@ -7,6 +7,7 @@ RUNTIME ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
 
 BIN     := .venv/bin
 SERVING := .venv-serving
+EXTRAS  := .venv-extras
 LOWEST  ?= .venv-lowest
 # Compiling every module of every package would take longer than installing them, so Python caches
 # those that are used. Were it forbidden to, each process would compile torch anew.
@@ -16,7 +17,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo install test test-lowest environments pytest lint format clean
+.PHONY: demo install test test-cuda test-kserve test-lowest gpu-check environments pytest lint format clean
 
 demo: install
 	$(BIN)/vaeserve demo --port $(PORT)
@@ -25,6 +26,20 @@ install: .venv/installed-train
 
 test:
 	$(MAKE) --jobs 2 lint pytest
+
+# onnxruntime-gpu's CUDA provider against stand-in libraries. It needs gcc, and no GPU.
+test-cuda: environments $(EXTRAS)/headers
+	$(SERVING)/bin/python $(INSTALL) --no-deps --force-reinstall .
+	VAESERVE_TEST_GPU_PYTHON=$(abspath $(SERVING))/bin/python \
+	VAESERVE_TEST_CUDA_HEADERS=$(abspath $(EXTRAS))/headers/nvidia/cu13/include \
+	$(BIN)/pytest tests/cuda
+
+test-kserve: .venv/installed-dev $(EXTRAS)/kserve
+	VAESERVE_TEST_KSERVE_PYTHON=$(abspath $(EXTRAS))/kserve/bin/python $(BIN)/pytest tests/end_to_end/test_kserve.py
+
+# For anyone who has a GPU. It writes gpu-report.md.
+gpu-check: install
+	$(BIN)/python -m benchmarks.gpu --device $(or $(DEVICE),cuda)
 
 # The tests again, with every dependency at the lowest version that pyproject.toml allows.
 test-lowest: $(LOWEST)/installed
@@ -47,7 +62,7 @@ format: .venv/installed-dev
 	$(BIN)/ruff check --fix .
 
 clean:
-	rm -rf .venv $(SERVING) $(LOWEST) demo-model
+	rm -rf .venv $(SERVING) $(EXTRAS) $(LOWEST) demo-model
 
 .venv/installed-train .venv/installed-dev: .venv/installed-%: pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv
@@ -60,6 +75,13 @@ $(SERVING)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv --clear $(SERVING)
 	$(SERVING)/bin/python $(INSTALL) . $(if $(filter Linux,$(shell uname -s)),onnxruntime-gpu,onnxruntime)
 	touch $@
+
+$(EXTRAS)/headers: .venv/installed-dev
+	$(BIN)/python $(PIP) --constraint constraints-gpu.txt --no-deps --upgrade --target $@ nvidia-cuda-runtime nvidia-cuda-crt
+
+$(EXTRAS)/kserve:
+	$(PYTHON) -m venv $@
+	$@/bin/python $(PIP) kserve==0.21.0 || { rm -rf $@; false; }
 
 # Each "name[extras]>=version" in pyproject.toml becomes the pin name==version.
 $(LOWEST)/installed: pyproject.toml

@@ -32,6 +32,8 @@ def costly_requests() -> Iterator[tuple[str, Recipe, Request]]:
     """Costly enough that one core can send ten times what another can serve."""
     rows = TABLE.rows(16)
     yield "table /elbo, 16 rows, 1,024 draws", TABLE, Request.json("/elbo?samples=1024", x=rows)
+    gappy = np.where(np.eye(*rows.shape), np.nan, rows)
+    yield "table /impute, 16 rows, 16 draws", TABLE, Request.json("/impute?draws=16", x=gappy)
     yield "image /elbo, 64 rows of .npy", IMAGE, Request.npy("/elbo", IMAGE.rows(64))
 
 

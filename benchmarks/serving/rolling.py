@@ -50,6 +50,7 @@ def main() -> None:
     options = parser.parse_args()
     old, new = (vaeserve.load(recipe.bundle(options.work)) for recipe in (TABLE, RETRAINED_TABLE))
     requests = [Request.json("/elbo", x=TABLE.rows(count)) for count in (1, 1, 1, 64)]
+    requests += [Request.json(path, x=TABLE.rows(8)) for path in ("/drift", "/models/model/elbo")]
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))

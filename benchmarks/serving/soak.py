@@ -44,6 +44,11 @@ def mixed_requests(columns: list[str]) -> Iterator[Request]:
             (10, Request.json(f"/impute?samples=32&seed={seed}", x=gaps)),
             (10, Request.json(f"/elbo?seed={FRESH}", x=x)),
             (10, Request("/readyz")),
+            (5, Request("/models")),
+            (5, Request.json(f"/models/{TABLE.name}/elbo", x=x)),
+            (2, Request.json("/drift", x=x)),
+            (2, Request.json(f"/impute?samples=32&draws=2&seed={seed}", x=gaps)),
+            (1, Request.json("/sample", given={columns[0]: 0.5}, seed=seed)),
             (2, Request.json("/elbo?explain=true", x=x[:1])),
             (1, Request.json("/elbo?samples=2000", x=x[:1])),  # too large to share a batch
             (1, Request.json("/encode?refine=5", x=x[:1])),
@@ -65,7 +70,11 @@ def difference(alone: httpx.Response, in_company: httpx.Response) -> float:
     if not alone.is_success or not in_company.is_success:
         return np.inf
     expected, got = fields_of(alone), fields_of(in_company)
-    if expected.keys() != got.keys() or expected.pop("columns", 0) != got.pop("columns", 0):
+    if (
+        "drifted" in expected
+        or expected.keys() != got.keys()
+        or expected.pop("columns", 0) != got.pop("columns", 0)
+    ):
         return np.inf
     return max(
         np.max(np.abs(np.subtract(got[name], values)) / np.maximum(1, np.abs(values)))

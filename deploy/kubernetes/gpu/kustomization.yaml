@@ -4,3 +4,4 @@ resources:
   - ../base
 patches:
   - path: deployment.yaml
+  - path: autoscaler.yaml
