@@ -17,7 +17,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo install test test-cuda test-kserve test-lowest gpu-check environments pytest lint format clean
+.PHONY: demo install test test-long test-cuda test-kserve test-lowest gpu-check environments pytest lint format clean
 
 demo: install
 	$(BIN)/vaeserve demo --port $(PORT)
@@ -26,6 +26,10 @@ install: .venv/installed-train
 
 test:
 	$(MAKE) --jobs 2 lint pytest
+
+# The same, and the few tests that would take it past ten minutes.
+test-long:
+	VAESERVE_TEST_LONG=1 $(MAKE) test
 
 # onnxruntime-gpu's CUDA provider against stand-in libraries. It needs gcc, and no GPU.
 test-cuda: environments $(EXTRAS)/headers

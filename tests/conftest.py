@@ -10,7 +10,7 @@ from hypothesis import settings
 
 import vaeserve
 from tests.support import data
-from tests.support.exports import without_refinement
+from tests.support.exports import only_the_model, without_refinement
 from vaeserve._cli import main
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers already take every core
@@ -30,8 +30,9 @@ def trained(tmp_path_factory, worker_id):
     root = tmp_path_factory.getbasetemp()
     root = root if worker_id == "master" else root.parent
 
-    def train(name, rows, refines=False, **options):
-        with FileLock(root / f"{name}.lock"), nullcontext() if refines else without_refinement():
+    def train(name, rows, refines=False, reports=False, **options):
+        parts = nullcontext() if refines else without_refinement() if reports else only_the_model()
+        with FileLock(root / f"{name}.lock"), parts:
             if not (root / name).exists():
                 vaeserve.train(rows, root / name, progress=False, device="cpu", **options)
         return root / name
@@ -70,7 +71,7 @@ def orders_bundle(trained):
 def series_bundle(trained):
     """Two pumps with a daily rhythm, in windows of 12."""
     options = {"time": "time", "series": "pump", "window": 12, "hidden": [64, 64]}
-    return trained("series", data.sensors(40), epochs=50, **options)
+    return trained("series", data.sensors(40), reports=True, epochs=50, **options)
 
 
 @pytest.fixture

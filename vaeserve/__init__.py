@@ -20,11 +20,10 @@ from vaeserve_model.errors import (
 
 if TYPE_CHECKING:
     from vaeserve._api.model import Model, load
-    from vaeserve._api.results import Decoding, Encoding, Imputation, Samples, Scores
+    from vaeserve._api.results import Decoding, DriftReport, Encoding, Imputation, Samples, Scores
     from vaeserve._api.training import export, train
     from vaeserve._client.clients import AsyncClient, Client
     from vaeserve._client.protocol import RejectedError, ServiceError
-    from vaeserve_model.inference.estimators.drift import DriftReport
 
 __all__ = [
     "AsyncClient",
@@ -54,10 +53,11 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         """Names load on first use, so that `vaeserve --help` waits for none of them."""
+        if name == "sklearn":
+            return import_module("vaeserve.sklearn")
         if name in __all__:
             for module in (
                 "_api.results",
-                "_api.methods",
                 "_api.model",
                 "_api.training",
                 "_client.clients",

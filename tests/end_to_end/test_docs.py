@@ -11,11 +11,13 @@ import sys
 from itertools import takewhile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from PIL import Image
 
+import vaeserve
 from tests.support import data
-from tests.support.exports import without_refinement
+from tests.support.exports import only_the_model
 from tests.support.servers import VAESERVE, serving
 from vaeserve._cli import main
 
@@ -43,6 +45,18 @@ def in_process(line):
     assert not ended.value.code, line
 
 
+def briefly(train):
+    return lambda *arguments, **options: train(*arguments, **options | {"epochs": 10})
+
+
+def write_taxis():
+    """Made-up trips, unless VAESERVE_TEST_TAXIS names the real table."""
+    real = os.environ.get("VAESERVE_TEST_TAXIS")
+    trips = pd.read_csv(real) if real else data.trips()
+    trips.to_csv("taxis.csv", index=False)
+    trips.assign(fare=trips.fare * 2).to_csv("later.csv", index=False)
+
+
 @pytest.fixture(scope="module")
 def train():
     """Runs a `vaeserve train` line. Pages that have the same line share its model."""
@@ -60,10 +74,34 @@ def train():
     return train
 
 
+def walked(names):
+    """Both walks give the same results, and those are what the page promises."""
+    trips, filled = pd.read_csv("taxis.csv"), pd.read_csv("filled.csv")
+    assert trips.isna().any(axis=None)
+    assert not filled.isna().any(axis=None)
+    for ours in (filled, names["filled"]):
+        pd.testing.assert_frame_equal(ours.mask(trips.isna()), trips)
+    assert pd.read_csv("unusual.csv").row.tolist() == (names["unusual"].index + 1).tolist()
+    assert pd.read_csv("embedded.csv").shape == names["embedded"].shape
+    assert set(pd.read_csv("cash.csv").payment) == set(names["cash"].payment) == {"cash"}
+    assert names["report"].drifted == ["fare"]
+
+
+def scored_on_dask(names):
+    alone = names["model"].elbo(names["rows"]).to_frame()
+    pd.testing.assert_frame_equal(names["scores"], alone, atol=1e-3)
+
+
+OUTCOMES = {"docs/walkthrough.md": walked, "docs/python.md": scored_on_dask}
+
+
 @pytest.mark.parametrize(
     "page",
     ["README.md"]
-    + [f"docs/{name}.md" for name in ("training", "anomalies", "synthesis", "series", "python")],
+    + [
+        f"docs/{name}.md"
+        for name in ("training", "anomalies", "synthesis", "series", "python", "walkthrough")
+    ],
 )
 def test_examples_run(page, train, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -72,10 +110,12 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
     rows[:100].to_csv("today.csv", index=False)
     rows.assign(fraud=rows.spend > 100).to_csv("checked.csv", index=False)
     data.sensors(2).to_csv("pumps.csv", index=False)
+    write_taxis()
+    monkeypatch.setattr(vaeserve, "train", briefly(vaeserve.train), raising=False)
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
     assert blocks
     names, address = {}, "127.0.0.1:0"
-    with contextlib.ExitStack() as servers, without_refinement():
+    with contextlib.ExitStack() as servers, only_the_model():
         for language, code in blocks:
             if language == "python":
                 exec(code.replace(ADDRESS, address), names)
@@ -95,6 +135,7 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
                         in_process(line)
                     case _:
                         shell(line.replace(ADDRESS, address))
+    OUTCOMES.get(page, lambda names: None)(names)
 
 
 def test_demo_prints_curl_lines_that_work(tmp_path):

@@ -1,24 +1,30 @@
+import os
 import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import vaeserve
 from tests.support import data
-from tests.support.exports import without_refinement
+from tests.support.exports import only_the_model
 from tests.support.servers import VAESERVE, wait_for
 
-OPTIONS = {"epochs": 200, "hidden": [16], "latent_dim": 2}
+ROOT = str(Path(__file__).parents[2])
+OPTIONS = {"epochs": 200, "hidden": [16], "latent_dim": 2, "likelihood": "simple"}
 FLAGS = ["--epochs", "200", "--hidden", "16", "--latent-dim", "2", "--device", "cpu"]
+FLAGS += ["--likelihood", "simple"]
 # `python -m vaeserve`. A thread of the process group that outlives it can abort the exit.
 RANK = """
 from pathlib import Path
+from tests.support.exports import only_the_model
 from vaeserve._cli import main
 try:
-    main()
+    with only_the_model():
+        main()
 finally:
     threads = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
     assert not any("gloo" in name for name in threads), threads
@@ -55,7 +61,7 @@ def test_run_survives_ctrl_c_sigterm_and_kill(tmp_path, rows, unbroken):
         assert not model.exists()
         if number != signal.SIGKILL:
             assert (run.returncode, "--resume continues" in said) == (128 + number, True)
-    with without_refinement():
+    with only_the_model():
         resumed = vaeserve.train(rows, model, resume=True, progress=False, device="cpu", **OPTIONS)
     assert resumed.describe()["id"] == unbroken["id"]
     assert not checkpoint.exists()
@@ -68,7 +74,13 @@ def test_two_ranks_fit_as_well_as_one(tmp_path, rows, unbroken):
     torchrun += ["--master-addr", "127.0.0.1", "--master-port", port]
     (tmp_path / "rank.py").write_text(RANK)
     arguments = [tmp_path / "rank.py", "train", rows, "-o", tmp_path / "model", *FLAGS]
-    done = subprocess.run([*torchrun, *arguments], capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        [*torchrun, *arguments],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=os.environ | {"PYTHONPATH": ROOT},
+    )
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("on 2 × cpu") == done.stderr.count("Wrote") == 1
     shared = vaeserve.load(tmp_path / "model").describe()

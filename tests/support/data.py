@@ -97,3 +97,19 @@ def sensors(days=20, seed=0, start="2024-03-01"):
             "heat": (np.cos(angle) + noise[1] + [50, 53] * rows).round(2),
         }
     )
+
+
+def trips(rows=300, seed=0):
+    """Taxi trips, with two times and some gaps."""
+    random = np.random.default_rng(seed)
+    miles = random.lognormal(0.5, 0.7, rows).round(2)
+    start = pd.Timestamp("2019-03-01") + pd.to_timedelta(random.integers(0, 30 * 86_400, rows), "s")
+    return pd.DataFrame(
+        {
+            "pickup": start.astype(str),
+            "dropoff": (start + pd.to_timedelta((240 * miles).round(), "s")).astype(str),
+            "distance": miles,
+            "fare": (2 * (3 + 2.6 * miles)).round() / 2,
+            "payment": random.choice(["cash", "credit card", None], rows, p=[0.3, 0.66, 0.04]),
+        }
+    )

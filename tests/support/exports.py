@@ -1,3 +1,6 @@
+"""Ways to train that leave out what a test has no use for."""
+
+from contextlib import contextmanager
 from unittest import mock
 
 
@@ -6,3 +9,10 @@ def without_refinement():
     return mock.patch(
         "vaeserve_training.export.graphs.Converter.refinement_graphs", return_value={}
     )
+
+
+@contextmanager
+def only_the_model():
+    """Nor is the report drawn."""
+    with without_refinement(), mock.patch("vaeserve_training.report.page.render", return_value=b""):
+        yield

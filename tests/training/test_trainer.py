@@ -31,7 +31,14 @@ def test_same_seed_gives_the_same_bundle():
 
 
 def test_collapse_and_coarse_calibration_are_reported(tmp_path):
-    train(data.measurements(200), tmp_path / "model", beta=1000, epochs=200, hidden=[8])
+    train(
+        data.measurements(200),
+        tmp_path / "model",
+        beta=1000,
+        epochs=200,
+        hidden=[8],
+        likelihood="simple",
+    )
     report = (tmp_path / "model" / "report.html").read_text()
     assert "Posterior collapse" in report
     assert "never below 0.048" in report
@@ -39,7 +46,14 @@ def test_collapse_and_coarse_calibration_are_reported(tmp_path):
 
 def test_overfitting_is_reported(tmp_path):
     rows = np.random.default_rng(0).normal(size=(40, 12))
-    train(rows, tmp_path / "model", hidden=[128, 128], epochs=500, learning_rate=0.01)
+    train(
+        rows,
+        tmp_path / "model",
+        hidden=[128, 128],
+        epochs=500,
+        learning_rate=0.01,
+        likelihood="simple",
+    )
     assert "Overfitting" in (tmp_path / "model" / "report.html").read_text()
 
 
@@ -62,7 +76,10 @@ def test_a_run_outlives_its_gradient_and_its_report(tmp_path, monkeypatch, caplo
 
 
 def test_a_run_says_why_it_stopped(table_bundle):
-    assert "stopped because it had run its --epochs" in (table_bundle / "report.html").read_text()
+    assert (
+        "stopped because it had run its <code>--epochs"
+        in (table_bundle / "report.html").read_text()
+    )
 
 
 def test_sound_run_has_no_warning(table_bundle):

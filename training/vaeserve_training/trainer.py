@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -26,13 +27,16 @@ from vaeserve_training.fit.checkpoint import Checkpoint, settings_to_resume
 from vaeserve_training.fit.defaults import Design
 from vaeserve_training.fit.finishing import finish
 from vaeserve_training.fit.fitting import fit
+from vaeserve_training.fit.independent import independent_log_likelihood
 from vaeserve_training.fit.loop import Run
 from vaeserve_training.fit.ranks import join_ranks
 from vaeserve_training.report.diagnosis import warnings_about
 from vaeserve_training.report.page import with_report
+from vaeserve_training.report.run import RunFacts
 from vaeserve_training.report.series import last_stretch
 from vaeserve_training.report.terminal import Display
 from vaeserve_training.settings import Settings
+from vaeserve_training.source import IN_MEMORY, Source
 
 SMALL_STEP = 50_000_000  # weights × draws in a batch, below which threads only slow a step down
 
@@ -44,6 +48,7 @@ def train(
     resume: bool = False,
     show: bool = False,
     stop: threading.Event | None = None,
+    source: Source = IN_MEMORY,
 ) -> Manifest | None:
     """The manifest written, or None on a rank that does not lead. `stop` raises `Interrupted`."""
     with join_ranks(settings.device) as ranks:
@@ -81,31 +86,39 @@ def train(
         finish(vae, dataset, settings, most_steps=max(50, progress.steps))
     with display.waiting("Exporting to ONNX, checking and calibrating"):
         held_out = dataset.held_out(dataset.split.calibration)
-        made = settings.model_dump(mode="json", exclude={"device", "copies_together"}) | asdict(
-            design
-        )
-        made |= made.pop("patience")
-        del made["side_patience"]
-        if settings.prior == "normal":
-            del made["components"]
-        bundle, runtime = package(vae, schema, held_out, made, dataset)
+        bundle, runtime = package(vae, schema, held_out, _recorded(settings, design), dataset)
         assert bundle.manifest.held_out
-        figures = bundle.manifest.held_out.changed(closer=copying_of(runtime, dataset))
-        manifest = bundle.manifest.changed(held_out=figures, ending=progress.ending)
-        bundle = replace(bundle, manifest=manifest)
-        warnings = warnings_about(bundle.manifest, progress, decisions)
-        stretch = (
-            last_stretch(manifest, runtime, dataset) if isinstance(dataset, SeriesDataset) else None
+        with _repeatable(single_thread=small):
+            independent = independent_log_likelihood(vae.likelihood, dataset)
+        figures = bundle.manifest.held_out.changed(
+            closer=copying_of(runtime, dataset), independent=independent
         )
-        bundle = with_report(
-            bundle, runtime, held_out, progress.history, decisions, warnings, stretch
+        manifest = bundle.manifest.changed(
+            held_out=figures, ending=progress.ending, reading=source.reading
+        )
+        warnings = warnings_about(manifest, progress, decisions)
+        facts = RunFacts(
+            destination.name, source.name, len(data), progress.history, decisions, warnings
         )
         if isinstance(dataset, SeriesDataset):
-            bundle = replace(bundle, manifest=of_series(bundle.manifest, dataset))
+            facts = replace(facts, stretch=last_stretch(manifest, runtime, dataset))
+        bundle = with_report(replace(bundle, manifest=manifest), runtime, held_out, facts)
+        if isinstance(dataset, SeriesDataset):
+            bundle = replace(bundle, manifest=of_series(manifest, dataset))
         manifest = write_bundle(destination, bundle)
     checkpoint.remove()
     display.result(manifest, destination, warnings)
     return manifest
+
+
+def _recorded(settings: Settings, design: Design) -> dict[str, Any]:
+    """How the model was made, as its manifest has it."""
+    made = settings.model_dump(mode="json", exclude={"device", "copies_together"}) | asdict(design)
+    made |= made.pop("patience")
+    del made["side_patience"]
+    if settings.prior == "normal":
+        del made["components"]
+    return made
 
 
 def checkpoint_path(destination: Path) -> Path:

@@ -1,11 +1,13 @@
 """One call of a method: the user's rows on the way in, and a result on the way out."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from vaeserve._api.origin import Origin
 from vaeserve._files import ReadOptions, data_from_array
 from vaeserve_model.data.notes import Notes
 from vaeserve_model.data.rows import Numbers
@@ -29,6 +31,7 @@ class Call(Generic[R]):
     given: Rows
     result_type: type[R]
     _notes: Notes = field(default_factory=Notes)
+    _gaps: Array | None = None  # of the rows to be filled
 
     @property
     def cells(self) -> Any:
@@ -43,6 +46,7 @@ class Call(Generic[R]):
             return self.operation.blank_rows()
         codec = model.latents if self.operation.takes == "z" else model.rows
         rows = _matrix(self.given, codec, self._notes)
+        self._gaps = np.isnan(rows) if self.operation.echoes else None
         if model.windows and codec is model.rows:
             self._notes.skip(self.operation.unanswered)
             for warning in model.windows.timeline(rows).warnings():
@@ -53,8 +57,15 @@ class Call(Generic[R]):
         """Fields that a newer service has added are passed over."""
         for warning in self._notes.warnings():
             warn(warning)
+        values = self._values(model, fields)
+        known = {field.name for field in dataclasses.fields(self.result_type)}  # type: ignore[arg-type]
+        result = self.result_type(**{name: own for name, own in values.items() if name in known})
+        object.__setattr__(result, "_origin", self._origin(model, fields.get("x")))
+        return result
+
+    def _values(self, model: Signature, fields: Fields) -> dict[str, Any]:
         if isinstance(drift := self.operation, Drift):
-            return cast(R, drift.report(model, drift.counts(model, fields)))
+            return vars(drift.report(model, drift.counts(model, fields)))
         values: dict[str, Any] = {}
         for name, array in fields.items():
             if name.startswith("parameters."):
@@ -67,8 +78,18 @@ class Call(Generic[R]):
             values["x"] = model.rows.to_objects(values["x"])
             for (row, place), label in self._notes.verbatim.items():
                 values["x"][row, ..., place] = label
-        known = self.result_type.__annotations__
-        return self.result_type(**{name: value for name, value in values.items() if name in known})
+        return values
+
+    def _origin(self, model: Signature, x: Array | None) -> Origin:
+        given, skipped = self.given, self.operation.unanswered
+        if not is_frame(given):
+            return Origin(model.schema, x)
+        library = type(given).__module__.partition(".")[0]
+        index = given.index[skipped:] if hasattr(given, "iloc") else None
+        if self._gaps is None or not hasattr(given, "__len__"):  # a stream cannot be read twice
+            return Origin(model.schema, x, library, index)
+        frame = given if index is None else given.copy(deep=False)
+        return Origin(model.schema, x, library, index, frame, self._gaps)
 
 
 def is_frame(data: object) -> bool:

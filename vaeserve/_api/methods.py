@@ -5,8 +5,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from vaeserve._api.call import Call, Rows
-from vaeserve._api.results import Decoding, Encoding, Imputation, Samples, Scores
-from vaeserve_model.inference.estimators.drift import DriftReport
+from vaeserve._api.results import Decoding, DriftReport, Encoding, Imputation, Samples, Scores
 from vaeserve_model.inference.operations import (
     Decode,
     Drift,

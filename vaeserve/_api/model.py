@@ -1,12 +1,13 @@
 """A bundle, in this process."""
 
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from vaeserve._api.call import Call
 from vaeserve._api.methods import Blocking
-from vaeserve_model.bundle.folder import Bundle, read_bundle, write_bundle
+from vaeserve_model.bundle.folder import Bundle, read_bundle, unpacked, write_bundle
 from vaeserve_model.inference.description import describe
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
@@ -19,7 +20,7 @@ class Model(Blocking):
     """Made by `load`, `train` or `export`. It runs on onnxruntime, and has no size limits."""
 
     def __init__(self, bundle: Bundle, device: Device = "auto", threads: int | None = None) -> None:
-        self._bundle = bundle
+        self._bundle, self._placement = bundle, (device, threads)
         self._runtime = Runtime(bundle, DeviceSettings.checked(device=device, threads=threads))
 
     def describe(self) -> dict[str, Any]:
@@ -29,6 +30,10 @@ class Model(Blocking):
     def save(self, path: str | PathLike[str]) -> None:
         write_bundle(Path(path), self._bundle)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the whole bundle. Where it is unpickled, the device is chosen anew."""
+        return _unpickled, (self._bundle.stored, dict(self._bundle.files), *self._placement)
+
     def __repr__(self) -> str:
         runtime = self._runtime
         return f"<vaeserve.Model {runtime.manifest.id}: {runtime.schema.kind}, on {runtime.device}>"
@@ -36,6 +41,12 @@ class Model(Blocking):
     def _perform(self, call: Call[R]) -> R:
         runtime = self._runtime
         return call.result(runtime, call.operation.run(runtime, call.rows(runtime)))
+
+
+def _unpickled(
+    stored: Mapping[str, Any], files: Mapping[str, bytes], device: Device, threads: int | None
+) -> Model:
+    return Model(unpacked(stored, files), device, threads)
 
 
 def load(

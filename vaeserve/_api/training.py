@@ -18,6 +18,7 @@ from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import MissingExtraError
 from vaeserve_model.runtime.devices import onnxruntime
 from vaeserve_training.settings import Settings
+from vaeserve_training.source import IN_MEMORY, Source
 
 Location = str | PathLike[str]
 
@@ -76,7 +77,7 @@ def train(
         settings, rows = read_for_training(data, options)
         from vaeserve_training import trainer
 
-        trainer.train(rows, folder, settings, resume, progress)
+        trainer.train(rows, folder, settings, resume, progress, source=source_of(data, options))
         return load(folder, device="cpu" if settings.device == "cpu" else "auto")
 
 
@@ -121,16 +122,28 @@ def require_trainer() -> None:
     onnxruntime()
 
 
+def source_of(data: Location | Rows, options: Mapping[str, Any]) -> Source:
+    if not isinstance(data, str | PathLike):
+        return IN_MEMORY
+    return Source(Path(data).name, ReadOptions(**_of_reading(options)).layout)
+
+
+def _of_reading(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are no setting of the run."""
+    names = {field.name for field in fields(ReadOptions)} - {"text", *Settings.model_fields}
+    return {name: value for name, value in options.items() if name in names}
+
+
 def read_for_training(
     data: Location | Rows, options: Mapping[str, Any]
 ) -> tuple[Settings, Table | Images]:
-    reading = {f.name for f in fields(ReadOptions)} - {"missing", "keep", "text"}
+    reading = _of_reading(options)
     settings = Settings.checked(**{k: v for k, v in options.items() if k not in reading})
     categories = [
         name for name, kind in settings.column.items() if kind in ("categorical", "binary")
     ]
     read_options = ReadOptions(
-        **{k: v for k, v in options.items() if k in reading},
+        **reading,
         missing=settings.missing,
         keep=settings.keep,
         text=(*settings.ignore, *categories, *filter(None, [settings.series])),

@@ -1,6 +1,7 @@
 """A file's own columns as they came or with their gaps filled, ready to be written."""
 
 import numpy as np
+import pyarrow.compute as pc
 
 from vaeserve._files import Chunk
 from vaeserve._files.arrow_cells import ArrowCells, text_of
@@ -11,15 +12,13 @@ from vaeserve_model.data.spelling import spell
 from vaeserve_model.types import Array
 
 
-def own_columns(chunk: Chunk, schema: Schema, x: Array) -> dict[str, Array]:
+def own_columns(chunk: Chunk, schema: Schema) -> dict[str, Array]:
     """All of a table's columns in the file's order, or the names of pictures."""
     if not isinstance(schema, TableSchema) or not isinstance(chunk.data, Table):
         return chunk.carried
-    modelled = {
-        column.name: (column, values) for column, values in zip(schema.columns, x.T, strict=True)
-    }
+    modelled = dict(zip(schema.names, schema.columns, strict=True))
     return {
-        name: chunk.carried[name] if role is None else _as_they_came(chunk.data, *modelled[role])
+        name: chunk.carried[name] if role is None else _as_they_came(chunk.data, modelled[role])
         for name, role in chunk.roles.items()
     }
 
@@ -28,7 +27,7 @@ def filled_columns(chunk: Chunk, schema: Schema, x: Array, filled: Array) -> dic
     """With several completions of each row, each is a line, and a first column numbers them."""
     assert isinstance(schema, TableSchema)
     draws = filled.shape[1] if filled.ndim == 3 else 1
-    columns = {name: cells.repeat(draws) for name, cells in own_columns(chunk, schema, x).items()}
+    columns = {name: cells.repeat(draws) for name, cells in own_columns(chunk, schema).items()}
     names = {role: name for name, role in chunk.roles.items()}
     for place, column in enumerate(schema.columns):
         if column.name in names:
@@ -44,12 +43,14 @@ def filled_columns(chunk: Chunk, schema: Schema, x: Array, filled: Array) -> dic
     return {name: np.tile(np.arange(1, draws + 1), len(x))} | columns
 
 
-def _as_they_came(table: Table, column: Column, values: Array) -> Array:
-    if table.conventions.mark == "," and not column.is_text:  # the result has decimal points
-        return _texts(values)
+def _as_they_came(table: Table, column: Column) -> Array:
     cells = table.columns[column.name]
     assert isinstance(cells, ArrowCells)
-    return np.array(text_of(cells.column), dtype=object)
+    text = text_of(cells.column)
+    if table.conventions.mark == "," and not column.is_text and cells.column.type == text.type:
+        # The result has decimal points, and the same digits.
+        text = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+    return np.array(text, dtype=object)
 
 
 def _texts(values: Array) -> Array:

@@ -2,9 +2,31 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from typer import Argument, BadParameter, Context, Option, Typer
+from typer import Argument, BadParameter, Context, Typer
+
+from vaeserve._cli.options import (
+    Bind,
+    Count,
+    Csv,
+    CudaGraphs,
+    Data,
+    Device,
+    Flag,
+    Host,
+    Json,
+    Model,
+    Number,
+    Port,
+    Samples,
+    Seed,
+    Text,
+    Texts,
+    option,
+    options_of,
+    reads_a_file,
+)
 
 app = Typer(
     help="Train a variational autoencoder on a table or images, and serve it.",
@@ -13,51 +35,6 @@ app = Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-
-
-def option(meaning: str, *names: str, **more: Any) -> Any:
-    return Option(*names, help=meaning, show_default=False, **more)
-
-
-# None stands for "not given", which leaves the default to the settings that the option feeds.
-Count = int | None
-Number = float | None
-Text = str | None
-Texts = list[str] | None
-Flag = bool | None
-
-Model = Annotated[Path, Argument(metavar="MODEL", help="A bundle folder.")]
-Data = Annotated[
-    Path,
-    Argument(
-        metavar="DATA",
-        help="CSV, TSV, Parquet, JSON Lines, xlsx, .npy, IDX or a folder of pictures.",
-    ),
-]
-Csv = Annotated[Path, option("The CSV to write, or - for standard output.", "--output", "-o")]
-Device = Annotated[Literal["auto", "cuda", "cpu"] | None, option("Default: CUDA if it works.")]
-Host = Annotated[Text, option("The address to listen on. Default: 127.0.0.1.")]
-Port = Annotated[Count, option("Default: 8000. 0 takes a free one.")]
-Bind = Annotated[Flag, option("Run on bound buffers of a few sizes. Default: on CUDA only.")]
-CudaGraphs = Annotated[Flag, option("Replay the warmed shapes as CUDA graphs.")]
-Samples = Annotated[Count, option("Draws of z for each row. Default: 16.")]
-Seed = Annotated[Count, option("Default: 0.")]
-Json = Annotated[bool, option("Print JSON.", "--json")]
-Missing = Annotated[Texts, option("A value that marks a gap, such as -200. Repeatable.")]
-Separator = Annotated[Text, option("One character, tab or space. Default: told from the file.")]
-Decimal = Annotated[Text, option("The decimal mark, . or , where a file leaves it open.")]
-Header = Annotated[Flag, option("Whether the first row names the columns.")]
-SkipRows = Annotated[Count, option("Lines above the header.")]
-Sheet = Annotated[Text, option("The sheet of a workbook.")]
-Encoding = Annotated[Text, option("Of a text file. Default: UTF-8.")]
-
-
-def options_of(context: Context) -> dict[str, Any]:
-    """The options that the user gave, less the paths, which each command passes by name."""
-    options = context.params.items()
-    return {
-        k: v for k, v in options if v not in (None, (), []) and k not in ("model", "data", "output")
-    }
 
 
 @app.command()
@@ -78,6 +55,7 @@ def demo(
 
 
 @app.command()
+@reads_a_file
 def train(
     context: Context,
     data: Data,
@@ -124,13 +102,6 @@ def train(
             metavar="NAME=TYPE",
         ),
     ] = None,
-    missing: Missing = None,
-    keep: Annotated[
-        Texts, option("A label that looks like a gap, such as NA. Repeatable.", metavar="LABEL")
-    ] = None,
-    date_order: Annotated[
-        Literal["dmy", "mdy"] | None, option("Whether 01/02/2024 has its day or its month first.")
-    ] = None,
     time: Annotated[
         Text, option("The rows are a series, in this column's order.", metavar="COLUMN")
     ] = None,
@@ -141,12 +112,6 @@ def train(
         Text, option("Tells apart several series in one file.", metavar="COLUMN")
     ] = None,
     image_size: Annotated[Text, option("For a folder of pictures: 64, or height x width.")] = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    skip_rows: SkipRows = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
     resume: Annotated[bool, option("Continue an interrupted run.", "--resume")] = False,
 ) -> None:
     """Fit a VAE to DATA, and write a checked bundle."""
@@ -228,6 +193,7 @@ def check(
 
 
 @app.command()
+@reads_a_file
 def score(
     context: Context,
     model: Model,
@@ -251,13 +217,6 @@ def score(
     explain: Annotated[Flag, option("Add each feature's surprise.", "--explain")] = None,
     refine: Annotated[Count, option("Steps that improve each row's posterior.")] = None,
     device: Device = None,
-    missing: Missing = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    skip_rows: SkipRows = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
 ) -> None:
     """Write one line of scores for each row of DATA."""
     from vaeserve._cli import scoring
@@ -266,6 +225,7 @@ def score(
 
 
 @app.command()
+@reads_a_file
 def evaluate(
     context: Context,
     model: Model,
@@ -284,13 +244,6 @@ def evaluate(
     ] = False,
     as_json: Json = False,
     device: Device = None,
-    missing: Missing = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    skip_rows: SkipRows = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
 ) -> None:
     """Average the scores over DATA, and split the gap to ln p(x)."""
     from vaeserve._cli import evaluation
@@ -299,6 +252,7 @@ def evaluate(
 
 
 @app.command()
+@reads_a_file
 def drift(
     context: Context,
     model: Model,
@@ -307,13 +261,6 @@ def drift(
     min_shift: Annotated[Number, option("The least shift that counts. Default: 0.05.")] = None,
     as_json: Json = False,
     device: Device = None,
-    missing: Missing = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    skip_rows: SkipRows = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
 ) -> None:
     """Say which columns of DATA have shifted since training."""
     from vaeserve._cli import drift
@@ -322,6 +269,7 @@ def drift(
 
 
 @app.command()
+@reads_a_file
 def impute(
     context: Context,
     model: Model,
@@ -333,18 +281,28 @@ def impute(
     samples: Annotated[Count, option("Draws of z for each row. Default: 256.")] = None,
     seed: Seed = None,
     device: Device = None,
-    missing: Missing = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    skip_rows: SkipRows = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
 ) -> None:
     """Write DATA with its gaps filled."""
     from vaeserve._cli import making
 
     making.impute(model, data, output, options_of(context))
+
+
+@app.command()
+@reads_a_file
+def encode(
+    context: Context,
+    model: Model,
+    data: Data,
+    output: Csv,
+    refine: Annotated[Count, option("Steps that improve each row's posterior.")] = None,
+    seed: Seed = None,
+    device: Device = None,
+) -> None:
+    """Write each row's embedding, beside the columns of DATA that the model does not use."""
+    from vaeserve._cli import scoring
+
+    scoring.encode(model, data, output, options_of(context))
 
 
 @app.command()

@@ -5,7 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from vaeserve._cli.streaming import file_rows, open_model, read_options
+from vaeserve._cli.reading import read_options
+from vaeserve._cli.streaming import file_rows, open_model
 from vaeserve_model.errors import quote
 from vaeserve_model.inference.estimators.drift import DriftReport
 from vaeserve_model.inference.operations import Drift
@@ -13,7 +14,8 @@ from vaeserve_model.types import Array
 
 
 def drift(model: Path, data: Path, as_json: bool, **options: Any) -> None:
-    runtime, reading = open_model(model, options), read_options(options)
+    runtime = open_model(model, options)
+    reading = read_options(runtime, data, options)
     operation, counts = Drift.parse(options), list[Array]()
     operation.check(runtime)
     with file_rows(runtime, data, reading, operation.passes(runtime)) as pieces:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from vaeserve._cli.labels import Labelled
-from vaeserve._cli.streaming import file_rows, open_model, read_options
+from vaeserve._cli.reading import read_options
+from vaeserve._cli.streaming import file_rows, open_model
 from vaeserve_model.errors import InputError
 from vaeserve_model.inference.detection import Detection
 from vaeserve_model.inference.evaluation import Evaluation, inference_gaps
@@ -29,7 +30,8 @@ def evaluate(
     label: str | None = None,
     **options: Any,
 ) -> None:
-    runtime, reading = open_model(model, options), read_options(options)
+    runtime = open_model(model, options)
+    reading = read_options(runtime, data, options)
     whole, runtime = runtime, runtime.alone
     operation, bernoulli = Elbo.parse(options), runtime.schema.traits.binary
     if binarize and not bernoulli:

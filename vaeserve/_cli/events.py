@@ -64,7 +64,7 @@ def _alerts(piece: Piece, series: Series, scores: Fields, level: float) -> Itera
         raise InputError("--events needs every row's time; `vaeserve impute` fills in missing ones")
     if not len(rows):
         return
-    cells = own_columns(piece.chunk.take(rows), piece.runtime.schema, piece.x[rows])
+    cells = own_columns(piece.chunk.take(rows), piece.runtime.schema)
     names = {role: name for name, role in piece.chunk.roles.items()}
     written = zip(*(cells[names[role]] for role in (series.time, series.key) if role), strict=True)
     figures = scores["anomaly_score"][rows], scores["p_value"][rows]

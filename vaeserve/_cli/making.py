@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import (
     chunk_rows,
     file_rows,
     open_model,
     progress_bar,
-    read_options,
     refuse_overwriting,
 )
 from vaeserve._files import CsvWriter
@@ -27,7 +27,8 @@ def impute(model: Path, data: Path, output: Path, options: dict[str, Any]) -> No
     from vaeserve._cli.cells import filled_columns  # which loads Arrow
 
     refuse_overwriting(data, output)
-    runtime, reading = open_model(model, options), read_options(options)
+    runtime = open_model(model, options)
+    reading = read_options(runtime, data, options)
     operation = Impute.parse(options)
     operation.check(runtime)
     with (

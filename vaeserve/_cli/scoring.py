@@ -1,4 +1,4 @@
-"""`vaeserve score`: a line for each row of a file, or for its most unusual ones."""
+"""`vaeserve score` and `encode`: figures for each row of a file, or for its most unusual ones."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from vaeserve._api.origin import flattened
 from vaeserve._cli.pieces import Piece
-from vaeserve._cli.streaming import file_rows, open_model, read_options, refuse_overwriting
+from vaeserve._cli.reading import read_options
+from vaeserve._cli.streaming import file_rows, open_model, refuse_overwriting
 from vaeserve._files import CsvWriter
 from vaeserve_model.errors import InputError
 from vaeserve_model.inference.detection import unusualness
-from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.inference.operations import Elbo, Encode
 from vaeserve_model.inference.reasons import reasons
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
@@ -19,7 +21,8 @@ from vaeserve_model.types import Array, Fields
 
 def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
     refuse_overwriting(data, output)
-    runtime, reading = open_model(model, options), read_options(options)
+    runtime = open_model(model, options)
+    reading = read_options(runtime, data, options)
     top, events, level = (options.pop(name, None) for name in ("top", "events", "level"))
     if level is not None and not events:
         raise InputError("--level is for --events")
@@ -39,8 +42,22 @@ def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> Non
             writer.write(_joined({"row": numbers}, cells, scores))
         else:
             for piece in pieces:
-                scores = _as_columns(runtime, piece.answer(operation))
+                scores = flattened(piece.answer(operation), runtime.rows.names)
                 writer.write(_joined({}, _beside_scores(piece), scores))
+
+
+def encode(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
+    refuse_overwriting(data, output)
+    runtime = open_model(model, options)
+    reading = read_options(runtime, data, options)
+    operation = Encode.parse(options)
+    with (
+        CsvWriter(output) as writer,
+        file_rows(runtime, data, reading, operation.passes(runtime)) as pieces,
+    ):
+        for piece in pieces:
+            mean = flattened({"mean": piece.answer(operation)["mean"]})
+            writer.write(_joined({}, _beside_scores(piece), mean))
 
 
 def _beside_scores(piece: Piece) -> Fields:
@@ -50,7 +67,7 @@ def _beside_scores(piece: Piece) -> Fields:
         return piece.chunk.carried
     from vaeserve._cli.cells import own_columns  # which loads Arrow
 
-    cells, kept = own_columns(piece.chunk, piece.runtime.schema, piece.x), (series.time, series.key)
+    cells, kept = own_columns(piece.chunk, piece.runtime.schema), (series.time, series.key)
     return {name: cells[name] for name, role in piece.chunk.roles.items() if role in (None, *kept)}
 
 
@@ -64,7 +81,7 @@ def _most_unusual(
     for piece in pieces:
         score = unusualness(piece.answer(operation))
         best = np.argsort(-score, kind="stable")[:count]
-        cells = own_columns(piece.chunk.take(best), piece.runtime.schema, piece.x[best])
+        cells = own_columns(piece.chunk.take(best), piece.runtime.schema)
         found = [score[best], piece.alone(best), piece.first + best + 1, *cells.values()]
         found = list(map(np.concatenate, zip(kept, found, strict=True))) if kept else found
         order = np.argsort(-found[0], kind="stable")[:count]
@@ -77,18 +94,7 @@ def _explained(runtime: Runtime, operation: Elbo, x: Array, cells: Fields) -> Fi
     fields = operation.changed(explain=True).run(runtime.alone, x)
     surprise = fields["surprise"] if operation.explain else fields.pop("surprise")
     why = np.array(reasons(runtime.alone, x, surprise, cells), object)
-    return {"reason": why} | _as_columns(runtime, fields)
-
-
-def _as_columns(runtime: Runtime, fields: Fields) -> Fields:
-    columns = {}
-    for field, values in fields.items():
-        if values.ndim == 1:
-            columns[field] = values
-        else:
-            pairs = zip(runtime.schema.names, values.T, strict=True)
-            columns |= {f"{field}.{name}": cells for name, cells in pairs}
-    return columns
+    return {"reason": why} | flattened(fields, runtime.rows.names)
 
 
 def _joined(before: Fields, own: Fields, after: Fields) -> Fields:

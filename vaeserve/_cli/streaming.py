@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +24,6 @@ CHUNK_VALUES = 2**20
 
 def open_model(model: Path, options: dict[str, Any]) -> Runtime:
     return Runtime(read_bundle(model), DeviceSettings(device=options.pop("device", "auto")))
-
-
-def read_options(options: dict[str, Any]) -> ReadOptions:
-    """Takes its own out of `options`."""
-    return ReadOptions(
-        **{f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
-    )
 
 
 @contextmanager

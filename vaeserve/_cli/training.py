@@ -8,7 +8,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from vaeserve._api.training import read_for_training, require_trainer
+from vaeserve._api.training import read_for_training, require_trainer, source_of
 from vaeserve_model.errors import InputError, quote
 
 
@@ -37,7 +37,7 @@ def _train(data: Path, output: Path, resume: bool, options: dict[str, Any]) -> N
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
     try:
-        train(rows, output, settings, resume, show=True, stop=stop)
+        train(rows, output, settings, resume, show=True, stop=stop, source=source_of(data, options))
     except Interrupted:
         print("vaeserve: stopped; the same command with --resume continues", file=sys.stderr)
         sys.exit(128 + max(signalled, default=signal.SIGTERM))

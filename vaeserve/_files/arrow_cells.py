@@ -30,7 +30,7 @@ class ArrowCells:
     def take(self, rows: Array | slice) -> Cells:
         if isinstance(rows, slice):
             return ArrowCells(self.column[rows])
-        return ArrowCells(_without_views(self.column).take(rows))
+        return ArrowCells(without_views(self.column).take(rows))
 
     def distinct(self) -> tuple[Sequence[Any], Array]:
         coded = self._values().dictionary_encode(null_encoding="encode")
@@ -84,11 +84,13 @@ def _decoded(column: pa.Array) -> pa.Array:
         return _decoded(column.dictionary).take(column.indices)
     if pa.types.is_float16(column.type):
         return column.cast(pa.float32())
-    return _without_views(column)
+    return without_views(column)
 
 
-def _without_views(column: pa.Array) -> pa.Array:
+def without_views(column: pa.Array) -> pa.Array:
     """polars holds text as views, for which Arrow has few kernels."""
+    if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
+        return pa.DictionaryArray.from_arrays(column.indices, without_views(column.dictionary))
     return column.cast(pa.string()) if pa.types.is_string_view(column.type) else column
 
 

@@ -1,20 +1,21 @@
 """Data frames: pandas, and any other that speaks Arrow, such as polars or pyarrow's own."""
 
+import warnings
 from collections.abc import Generator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from vaeserve._files.arrow_cells import ArrowCells
+from vaeserve._files.arrow_cells import ArrowCells, without_views
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
-from vaeserve._files.tables import read_table, stream_table
+from vaeserve._files.tables import match, read_table, stream_table
 from vaeserve_model.data.cells import Cells
 from vaeserve_model.data.column import Column
-from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.data.schema import Schema, TableSchema
 from vaeserve_model.data.sets import Table
 from vaeserve_model.data.spelling import LABEL_GAPS, spell
 from vaeserve_model.errors import InputError, first_line, quote, warn
@@ -37,6 +38,24 @@ def match_frame(frame: Any, schema: TableSchema) -> Table:
         if column.name in table.columns
     }
     return replace(table, columns=cells)
+
+
+@dataclass(frozen=True)
+class Given:
+    """One column of a frame."""
+
+    name: str
+    cells: pa.Array
+    role: int | None  # its place among the model's columns, if it is one of them
+
+
+def columns_of(frame: Any, schema: Schema) -> list[Given]:
+    assert isinstance(schema, TableSchema)
+    source = _source(frame)
+    with warnings.catch_warnings(action="ignore"):  # they were given when the frame was read
+        roles = {place: schema.names.index(name) for name, place in match(source, schema).items()}
+    columns = enumerate(zip(source.names, next(source.batches(1)).columns, strict=True))
+    return [Given(name, without_views(cells), roles.get(place)) for place, (name, cells) in columns]
 
 
 def _source(frame: Any, decimal: str | None = None) -> Source:

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from typing import Any
 
 from vaeserve_model.errors import InputError, quote
 
@@ -25,6 +26,7 @@ class ReadOptions:
     text: tuple[
         str, ...
     ] = ()  # columns that say nothing of the decimal mark, or of a row of totals
+    date_order: str | None = None  # when scoring; training finds it out for each column
     image_size: tuple[int, int] | None = None  # height and width
 
     def __post_init__(self) -> None:
@@ -42,6 +44,12 @@ class ReadOptions:
             raise InputError(
                 f"--encoding {quote(self.encoding)} is unknown; usual ones are cp1252 and utf-16"
             ) from None
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        """Those that were given and describe the file itself, which a bundle remembers."""
+        names = "separator", "decimal", "header", "skip_rows", "sheet", "encoding"
+        return {n: getattr(self, n) for n in names if getattr(self, n) != getattr(ReadOptions, n)}
 
     @property
     def delimiter(self) -> str | None:

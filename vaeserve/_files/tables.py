@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
@@ -42,7 +43,7 @@ def stream_table(
     source: Source, schema: TableSchema, options: ReadOptions, rows: int, *, carry: bool = True
 ) -> RowStream:
     names = _distinct_names(source)
-    positions = _match(source, schema)
+    positions = match(source, schema)
     roles = dict.fromkeys(names) | {names[position]: name for name, position in positions.items()}
     others = sorted(set(range(len(names))) - set(positions.values())) if carry else []
     # The first cells settle the decimal mark, so that every chunk is read alike.
@@ -54,6 +55,8 @@ def stream_table(
         if not column.is_text
     )
     conventions = _conventions(source, numeric, options)
+    if options.date_order:
+        conventions = replace(conventions, day_first=options.date_order == "dmy")
     batches = chain(iter(first), batches)
     del first
     for batch in batches:
@@ -118,7 +121,7 @@ def _distinct_names(source: Source) -> list[str]:
     return names
 
 
-def _match(source: Source, schema: TableSchema) -> dict[str, int]:
+def match(source: Source, schema: TableSchema) -> dict[str, int]:
     """Where each of the model's columns stands in the source. A date may be absent."""
     names = source.names
     exact = {name: position for position, name in enumerate(names)}

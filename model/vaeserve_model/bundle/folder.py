@@ -45,6 +45,11 @@ def read_bundle(folder: Path) -> Bundle:
     return read_bundle(folder)  # it was replaced while it was being read
 
 
+def unpacked(stored: Mapping[str, Any], files: Mapping[str, bytes]) -> Bundle:
+    """A bundle that was read before, from its plain parts."""
+    return Bundle(Manifest.model_validate(upgraded(dict(stored))), files, stored)
+
+
 def _read_manifest(folder: Path) -> tuple[Manifest, dict[str, Any]]:
     if not folder.is_dir():
         raise BundleError(f"there is no bundle folder at {folder}; `vaeserve train` makes one")
@@ -65,7 +70,7 @@ def _read_manifest(folder: Path) -> tuple[Manifest, dict[str, Any]]:
         ) from None
     except OSError as error:
         raise BundleError(f"cannot read the bundle {folder}: {error.strerror}") from None
-    except (ValidationError, ValueError, KeyError, TypeError):
+    except (ValidationError, ValueError, KeyError, TypeError, AttributeError):
         raise _damaged(folder, f"{MANIFEST} is truncated or is not a vaeserve manifest") from None
 
 
@@ -158,6 +163,8 @@ def _read(folder: Path, name: str, manifest: Manifest) -> bytes:
 
 def _identify(fields: Mapping[str, Any]) -> str:
     content = {name: value for name, value in fields.items() if name != "id"}
+    if fields["format_version"] > 1:  # the report names the model's folder, which may be any
+        content["files"] = {name: own for name, own in fields["files"].items() if name != REPORT}
     return _digest(json.dumps(content, sort_keys=True).encode())[:16]
 
 

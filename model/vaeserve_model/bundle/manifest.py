@@ -30,6 +30,9 @@ class HeldOut(Frozen):
     log_likelihood: float
     active_latents: int
     bits_per_dim: float | None = Field(None, description="Of the ELBO, for discrete pixels.")
+    independent: float | None = Field(
+        None, description="The log-likelihood under a model in which no feature tells of another."
+    )
     closer: float | None = Field(
         None,
         description="The share of a table's samples nearer to a training row; 0.5 is no copying.",
@@ -44,7 +47,7 @@ class Calibration(Frozen):
 
 class Manifest(Frozen):
     format_version: int = FORMAT_VERSION
-    id: str = Field("", description="A hash of every other field, the files' hashes among them.")
+    id: str = Field("", description="A hash of every other field, and of each file but the report.")
     data: Schema
     latents: tuple[Latent, ...]
     posterior: Literal["diagonal", "full"]
@@ -55,6 +58,7 @@ class Manifest(Frozen):
     values_per_draw: int = Field(gt=0, description="The decoder's activations; sizes the chunks.")
     draws_per_alarm: int = Field(1, gt=0, description="The draws that an anomaly score is worth.")
     settings: dict[str, Any] = Field(description="How the model was made.")
+    reading: dict[str, Any] = Field(default_factory=dict, description="The flags of its file.")
     ending: str | None = Field(None, description="Why training stopped.")
     held_out: HeldOut | None = None
     calibration: Calibration | None = None

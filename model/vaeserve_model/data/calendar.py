@@ -30,8 +30,8 @@ class Calendar(Described):
     after: str | None = Field(None, description="The column that its one part, `lag`, counts from.")
     usual_lag: float = 0.0
 
-    def read(self, text: str) -> float:
-        moment = dates.parse(text, self.day_first)
+    def read(self, text: str, day_first: bool | None = None) -> float:
+        moment = dates.parse(text, self.day_first if day_first is None else day_first)
         if bool(moment.tzinfo) != self.zoned:
             unlike = "no time zone, unlike" if self.zoned else "a time zone, unlike"
             raise BadCell(text, f"has {unlike} the column's other times; write them alike")

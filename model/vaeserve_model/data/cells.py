@@ -79,6 +79,7 @@ class Conventions:
     keep: tuple[str, ...] = ()  # labels that only look like gaps
     mark: str | None = None  # the decimal mark. None: a point, and 1,234 is left open
     wary: bool = False  # 1.234 is left open too
+    day_first: bool | None = None  # of dates, if not as in training
 
     def is_marker(self, text: str) -> bool:
         """Whether `missing` names it, in any letter case and any spelling of a number."""

@@ -78,7 +78,8 @@ class Column(ColumnSummary):
         """One cell, as a matrix holds it."""
         if self.calendar:
             text = tidy(spell(cell) or "")
-            return math.nan if conventions.is_gap_among_numbers(text) else self.calendar.read(text)
+            is_gap = conventions.is_gap_among_numbers(text)
+            return math.nan if is_gap else self.calendar.read(text, conventions.day_first)
         if not self.labels:
             return conventions.number(cell, self._is_flag)
         lookup = self._lookup

@@ -83,7 +83,8 @@ class TableRows(Numbers):
         if not isinstance(data, Table):
             raise InputError("this model takes a table, not images")
         missing = self.schema.missing + data.conventions.missing
-        conventions = replace(data.conventions, missing=missing, keep=self.schema.keep)
+        keep = self.schema.keep + data.conventions.keep
+        conventions = replace(data.conventions, missing=missing, keep=keep)
         data = replace(data, conventions=conventions)
         matrix = np.empty((len(data), self.width))
         for place, column in enumerate(self.schema.columns):

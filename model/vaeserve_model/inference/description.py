@@ -43,6 +43,7 @@ class ModelDescription(Frozen):
     latents: tuple[Latent, ...]
     held_out: HeldOut | None
     held_out_quantiles: tuple[float, ...] = Field(description="Of the ELBO, at 0%, 1%, ... 100%.")
+    anomaly_quantiles: tuple[float, ...] = Field((), description="The same of `anomaly_score`.")
     baseline: Baseline | None = Field(description="What /drift compares rows with.")
     can_refine: bool
     device: Literal["cpu", "cuda"] = Field(description="The device really in use.")
@@ -59,8 +60,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         parts = {"columns": schema.names, "types": [column.type for column in schema.columns]}
         parts["features"] = [column for column in schema.columns if not column.calendar]
         parts |= {"ignored": schema.ignored, "missing": schema.missing}
-    scores = manifest.calibration.scores if manifest.calibration else ()
-    places = (round(n * (len(scores) - 1) / (QUANTILES - 1)) for n in range(QUANTILES) if scores)
+    calibration = manifest.calibration
     return ModelDescription(
         id=manifest.id,
         kind=schema.kind,
@@ -72,11 +72,19 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         parameters=manifest.parameters,
         latents=manifest.latents,
         held_out=manifest.held_out,
-        held_out_quantiles=tuple(scores[place] for place in places),
+        held_out_quantiles=_quantiles(calibration.scores if calibration else ()),
+        anomaly_quantiles=_quantiles(calibration.anomaly_scores if calibration else ()),
         baseline=manifest.baseline,
         can_refine="refine" in runtime.sessions,
         device="cuda" if runtime.device == "cuda" else "cpu",
         device_reason=runtime.device_reason,
         limits=limits and Limits(**{name: getattr(limits, name) for name in Limits.model_fields}),
         **parts,
+    )
+
+
+def _quantiles(ascending: tuple[float, ...]) -> tuple[float, ...]:
+    last = len(ascending) - 1
+    return tuple(
+        ascending[round(n * last / (QUANTILES - 1))] for n in range(QUANTILES) if ascending
     )

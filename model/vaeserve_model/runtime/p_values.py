@@ -23,5 +23,10 @@ class PValues:
         lower: Array = self._thresholds.searchsorted(typicality, "right")
         return self._values[lower]
 
+    def threshold(self, level: float) -> float:
+        """The typicality below which `p_value` is at most `level`, or else is at its lowest."""
+        within = int(self._values[:-1].searchsorted(level, "right"))
+        return float(self._thresholds[max(1, within) - 1])
+
     def of_held_out(self) -> Array:
         return self.of(self._scores)

@@ -55,7 +55,7 @@ class Runtime(Signature):
         self.latent_order = order
         # The cache must not refer to `self`: a cycle would keep a replaced model in memory.
         self.draws = lru_cache(16)(lambda count, seed: even_draws(count, order, stream(seed)))
-        self.p_values = manifest.calibration and PValues(manifest.calibration)
+        self.p_values = PValues(manifest.calibration) if manifest.calibration else None
 
         cases = reference.unpack(bundle.files[REFERENCE])
         example = next(case.inputs["x"] for case in cases if case.graph == "encode")

@@ -50,7 +50,7 @@ class DormantSession(Session):
 class BoundSession(Session):
     """Pads rows to a few sizes, and runs each size on buffers that stay on the device.
 
-    For a warmed size, a GPU then finds its memory ready, plans no kernel, and can replay a CUDA graph.
+    For a warmed size, a GPU then plans no kernel, and can replay a CUDA graph.
     """
 
     MOST_SPARE_BINDINGS = 8

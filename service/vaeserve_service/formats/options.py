@@ -35,7 +35,8 @@ def query_options(query: bytes) -> dict[str, str]:
 def with_options(from_query: Kind, options: Mapping[str, Any]) -> Kind:
     given = {name: getattr(from_query, name) for name in from_query.model_fields_set}
     for name in given.keys() & options.keys():
-        if given[name] != options[name]:
+        # The form in /docs puts every default in the query, whatever its body says.
+        if given[name] not in (options[name], type(from_query).model_fields[name].default):
             raise InputError(f"option {quote(name)} differs between the query and the body")
     # JSON has one kind of number, so 16.0 is a whole one.
     whole = {k: int(v) for k, v in options.items() if type(v) is float and v.is_integer()}

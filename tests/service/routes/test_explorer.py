@@ -148,6 +148,7 @@ def test_samples_are_the_services_and_go_to_the_other_panels(page, table):
     cells.nth(2).click()
     expect(page.locator("#samples footer")).to_contain_text(f"Sample 3 of seed {2**62 + 1}")
     press(page, "#samples", "Open in sliders")
+    expect(page.locator("#latents footer")).to_contain_text("differs from the one that you opened")
     strongest = np.argmax([latent["kl"] for latent in model["latents"]])
     slider = page.get_by_role("slider").first
     expect(slider).to_have_accessible_name(f"Latent {strongest}")
@@ -171,9 +172,15 @@ def test_a_row_is_filled_scored_and_explained(page, table):
     expect(field(page, "balance")).to_have_value(f"{filled['balance']:.2f}")
     expect(page.locator(".filled")).to_have_count(len(row) - 2)
     expect(page.locator(".verdict strong")).to_have_text("Typical")
+    sure = page.locator(".cells label:has(span:text-is('balance')) small").inner_text()
+    low, high = map(float, re.fullmatch(r"Likely (\S+) to (\S+)", sure).groups())
+    assert low < filled["balance"] < high
 
     field(page, "age").fill("400")
+    expect(page.locator(".result")).to_have_css("opacity", "0.35")
     press(page, "#score", "Score")
+    expect(page.locator(".result")).to_have_css("opacity", "1")
+    expect(page.locator(".reason")).to_have_text(re.compile(r"age is 400, where .* \d\d to \d\d\."))
     expect(page.locator(".verdict")).to_contain_text("more unusual than all")
     expect(page.locator(".ranking .name").first).to_have_text("age")
 
@@ -181,6 +188,11 @@ def test_a_row_is_filled_scored_and_explained(page, table):
     press(page, "#score", "Score")
     refusal = table.post("/elbo", json={"x": [row | {"age": 1e300}]}).json()
     expect(page.locator("#score .problem")).to_contain_text(refusal["detail"])
+    expect(page.locator(".verdict")).to_be_hidden()
+
+    press(page, "#score", "Clear")
+    press(page, "#score", "Score")
+    expect(page.locator("#score .problem")).to_contain_text("nothing to score")
     expect(page.locator(".verdict")).to_be_hidden()
 
 
@@ -198,7 +210,12 @@ def test_a_picture_is_scored_as_the_service_scores_it(page, image):
     heat = pixels(page.get_by_role("img", name="Surprise"))[:, 0]
     assert heat[np.argmax(scores["surprise"])] == 255 > np.median(heat)
 
-    page.set_input_files("[type=file]", {"name": "a.png", "mimeType": "image/png", "buffer": b"no"})
+    Image.new("RGBA", (12, 10)).save(clear := io.BytesIO(), "WEBP", lossless=True)
+    page.set_input_files(".drop input", png(spot) | {"buffer": clear.getvalue()})
+    expect(page.locator(".source")).to_contain_text("transparent parts were laid over white")
+    assert pixels(page.get_by_role("img", name="Input")).min() == 255
+
+    page.set_input_files(".drop input", {"name": "a.png", "mimeType": "image/png", "buffer": b"no"})
     expect(page.locator("#score .problem")).to_contain_text("a.png is not a picture")
 
 
@@ -236,7 +253,7 @@ def test_a_wide_table_with_hostile_names_stays_text_and_fits_a_phone(page, train
         example = http.get("/sample?seed=0").json()["x"][0]
         assert float(field(page, "constructor").input_value()) == example[2]  # to its last digit
         assert page.get_by_role("slider").count() <= 8
-        page.click("summary")
+        page.click("#latents summary")
         expect(page.get_by_role("slider")).to_have_count(12)
 
         field(page, MARKUP).select_option(label=MARKUP)
@@ -260,13 +277,18 @@ def test_the_keyboard_alone_gives_the_key_and_works_the_page_behind_a_prefix(pag
     ):
         page.goto(url)
         expect(page.locator("[type=password]")).to_be_focused()
+        keys.press("Escape")
+        expect(page.locator("#notice")).to_contain_text("This service needs its API key")
+        page.get_by_role("button", name="Load the model").press("Enter")
+        expect(page.locator("[type=password]")).to_be_focused()
         keys.type("wrong\n")
         expect(page.get_by_role("dialog")).to_contain_text("That key was refused")
         keys.type(f"{KEY}\n")
         expect(page.locator(".verdict")).to_be_visible()
         settle(page)
 
-        for _ in range(7):  # a link, four options and Draw come before the samples
+        page.get_by_role("link").focus()
+        for _ in range(6):  # four options and Draw come before the samples
             keys.press("Tab")
         keys.press("ArrowRight")
         expect(page.locator("#samples footer")).to_contain_text("Sample 2")
@@ -314,3 +336,84 @@ def test_another_model_is_noticed_and_loaded(page, table, image):
     expect(page.get_by_role("img", name="Surprise")).to_be_visible()
     expect(page.locator("#notice")).to_be_hidden()
     settle(page)
+
+
+def test_samples_have_the_cells_that_were_fixed(page, table):
+    visit(page, table.base_url)
+    page.click(".conditions summary")
+    for name in ("plan", "age"):
+        page.locator(".conditions select").first.select_option(label=name)
+        press(page, "#samples", "Add")
+    page.locator(".condition select").select_option(label="pro")
+    page.locator(".condition input").fill("55")
+    press(page, "#samples", "Draw")
+    for place, text in ((2, "pro"), (7, "55")):
+        expect(page.locator(f"tbody td:nth-child({place})")).to_have_text([text] * 6)
+
+    page.get_by_label("Seed").fill("abc")
+    press(page, "#samples", "Draw")
+    expect(page.locator("#samples .problem")).to_contain_text("A seed is a whole number")
+
+
+def test_after_an_outage_the_page_is_current_again(page, table):
+    page.add_init_script(
+        "const real = AbortSignal.timeout.bind(AbortSignal);"
+        "AbortSignal.timeout = (ms) => real(window.hurry ? 50 : 6 * ms)"
+    )
+    visit(page, table.base_url)
+    page.evaluate("window.hurry = true")
+    page.route("**/sample*", lambda route: None)  # never answered
+    press(page, "#samples", "Draw")
+    expect(page.locator("#samples .problem")).to_contain_text("did not answer")
+    page.evaluate("window.hurry = false")
+    page.route("**/decode", lambda route: route.abort())
+    page.get_by_role("slider").first.press("End")
+    expect(page.locator("#latents .problem")).to_contain_text("cannot be reached")
+
+    page.unroute_all(behavior="ignoreErrors")
+    press(page, "#latents", "Score it")
+    expect(page.locator("main .problem:not(:empty)")).to_have_count(0)
+    shown = page.locator(".record dd").nth(3).inner_text()
+    expect(field(page, "balance")).to_have_value(shown)
+
+
+def test_a_series_is_chosen_among_the_models_and_drawn_with_its_alerts(
+    page, table_bundle, series_bundle
+):
+    rows = data.sensors(3, seed=1)
+    rows.loc[201, "heat"] = 70
+    file = {"name": "pumps.csv", "mimeType": "text/csv", "buffer": rows.to_csv(sep=";").encode()}
+    page.set_viewport_size({"width": 360, "height": 640})
+    with serving_in_thread([table_bundle, series_bundle]) as (http, _):
+        visit(page, http.base_url)
+        expect(page.locator("#series")).to_be_hidden()
+        page.get_by_label("Model", exact=True).select_option("series")
+        expect(page.locator("h1")).to_have_text("A series of 4 columns")
+        page.set_input_files("#series input", file)
+        expect(page.locator(".traces svg")).to_have_count(3)
+        page.locator("#series select").select_option("west")
+        expect(page.locator(".events li").first).to_contain_text(f"heat from {rows.time[201]}")
+        assert fits(page)
+        settle(page)
+
+
+def test_the_form_in_docs_takes_an_option_in_the_body(page, table):
+    page.goto(f"{table.base_url}/docs#/Model%20and%20service/elbo")
+    page.get_by_role("button", name="Try it out").click()
+    body = page.locator("textarea")
+    body.fill(body.input_value().replace("{", '{"explain": true,', 1))
+    with page.expect_response("**/elbo*") as answered:
+        page.get_by_role("button", name="Execute").click()
+    assert "surprise" in answered.value.json()
+
+
+def test_the_report_fits_a_phone(page, table_bundle):
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto((table_bundle / "report.html").as_uri())
+    assert fits(page)
+    assert (
+        max(
+            page.locator("svg").evaluate_all("all => all.map(c => c.getBoundingClientRect().right)")
+        )
+        < 360
+    )

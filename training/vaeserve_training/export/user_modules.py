@@ -30,6 +30,7 @@ from vaeserve_training.data.split import FEWEST_ROWS, MOST_VALIDATION_ROWS
 from vaeserve_training.export.package import package
 from vaeserve_training.fit.alarms import alarm_for
 from vaeserve_training.report.page import with_report
+from vaeserve_training.report.run import RunFacts
 
 LIKELIHOODS = ("bernoulli", "bernoulli-logits", "unit-gaussian", "gaussian")
 GAP_ROUNDS = 4
@@ -71,7 +72,7 @@ def export(modules: Modules, data: Table | Images, destination: Path) -> None:
     except Exception as error:  # the user's code and the exporter raise errors of every kind
         cause = str(error) if isinstance(error, VaeserveError) else _named(error)
         raise TrainingError(f"the modules cannot be exported ({cause}); {ADVICE}") from error
-    write_bundle(destination, with_report(bundle, runtime, rows))
+    write_bundle(destination, with_report(bundle, runtime, rows, RunFacts(destination.name)))
 
 
 def _schema(data: Table | Images, likelihood: str) -> Schema:

@@ -1,20 +1,21 @@
-"""The report's charts, as inline SVG."""
+"""The report's charts, as inline SVG. They are to be drawn under `STYLE`."""
 
 import io
 import itertools
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from vaeserve_model.bundle.manifest import Latent
 from vaeserve_model.data.column import Column
 from vaeserve_model.data.spelling import spell
+from vaeserve_model.inference.evaluation import ACTIVE_VARIANCE
 from vaeserve_model.types import Array
 from vaeserve_training.fit.progress import Round
 from vaeserve_training.report.series import Stretch
@@ -41,16 +42,14 @@ STYLE: dict[Any, Any] = {
 }
 
 
-@matplotlib.rc_context(STYLE)
-def curves(history: Sequence[Round]) -> str:
-    figure, (bound, reconstruction, kl) = _panels(3, 3)
+def curves(history: Sequence[Round]) -> Iterator[str]:
     epochs = [past.epoch for past in history]
-    bound.plot(epochs, [past.training_elbo for past in history], ".-", color=REAL, label="training")
-    for axes, title, field in (
-        (bound, "ELBO", "elbo"),
-        (reconstruction, "Reconstruction", "reconstruction"),
-        (kl, "KL", "kl"),
-    ):
+    for title, field in (("ELBO", "elbo"), ("Reconstruction", "reconstruction"), ("KL", "kl")):
+        axes = _panel(title)
+        if field == "elbo":
+            axes.plot(
+                epochs, [past.training_elbo for past in history], ".-", color=REAL, label="training"
+            )
         axes.plot(
             epochs,
             [getattr(past, field) for past in history],
@@ -58,78 +57,99 @@ def curves(history: Sequence[Round]) -> str:
             color=MODEL,
             label="validation",
         )
-        axes.set(title=title, xlabel="epoch")
+        axes.set_xlabel("epoch")
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
         for before, after in itertools.pairwise(history):
             if before.stage != after.stage:  # the curves may jump here
                 axes.axvline(before.epoch, color=SOFT, ls=":", lw=1, label=f"{after.stage} stage")
-    bound.legend()
-    return _svg(figure)
+        if field == "elbo":
+            axes.legend()
+        yield _svg(axes)
 
 
-@matplotlib.rc_context(STYLE)
-def latents_and_scores(latents: Sequence[Latent], scores: Sequence[float]) -> str:
-    figure, (bars, histogram) = _panels(2, 2)
-    bars.bar(range(len(latents)), [latent.kl for latent in latents], color=MODEL)
-    bars.set(title="KL for each latent", xlabel="latent", ylabel="nats")
-    bars.locator_params(axis="x", integer=True)
-    clipped = np.maximum(scores, np.quantile(scores, 0.01))
-    histogram.hist(clipped, bins=_bin_count(len(scores)), color=MODEL, rwidth=0.9)
-    histogram.locator_params(axis="y", integer=True)
-    histogram.set(
-        title="Held-out scores (the lowest 1% in the first bar)", xlabel="ELBO", ylabel="rows"
+def latents(described: Sequence[Latent]) -> str:
+    """By the measure that calls a latent active."""
+    axes = _panel("How much each latent varies")
+    spreads = np.array([latent.spread for latent in described])
+    least = math.sqrt(ACTIVE_VARIANCE)
+    axes.bar(range(len(spreads)), spreads, color=np.where(spreads > least, MODEL, REAL))
+    axes.axhline(least, color=SOFT, ls=":", lw=1)
+    axes.set_xlabel("latent; those above the line are active")
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    return _svg(axes)
+
+
+def scores(title: str, values: Sequence[float]) -> str:
+    axes = _panel(title)
+    axes.hist(
+        np.clip(values, *np.quantile(values, [0.01, 0.99])),
+        _bin_count(len(values)),
+        color=MODEL,
+        rwidth=0.9,
     )
-    return _svg(figure)
+    axes.locator_params(axis="y", integer=True)
+    axes.locator_params(axis="x", nbins=5)
+    axes.set_xlabel("the outer 1% are in the outer bars")
+    return _svg(axes)
 
 
-@matplotlib.rc_context(STYLE)
-def columns(described: Sequence[Column], real: Array, sampled: Array) -> str:
-    figure, panels = _panels(len(described), 4, height=2.1)
-    for axes, column, *sides in zip(panels, described, real.T, sampled.T, strict=False):
-        seen, made = (side[~np.isnan(side)] for side in sides)
-        axes.set(title=_short(column.name, 28), yticks=[])
-        axes.spines["left"].set_visible(False)
-        axes.locator_params(axis="x", nbins=4)
-        if column.categories:
-            _category_bars(axes, column, seen, made)
-        elif len(seen):
-            low, high = np.quantile(np.concatenate([seen, made]), [0.005, 0.995])
-            few = column.decimals == 0 and high - low < 30
-            bins = (
-                np.arange(low - 0.5, high + 1)
-                if few
-                else np.linspace(low, high + (high == low), _bin_count(len(seen)) + 1)
-            )
-            if column.calendar:
-                ends = np.array([low, high])
-                axes.set_xticks(ends, [text[:10] for text in column.write(ends)])
-            for values, colour, kind in ((seen, REAL, "bar"), (made, MODEL, "step")):
-                weights = np.full(len(values), 1 / len(values))
-                axes.hist(values, list(bins), weights=weights, color=colour, histtype=kind, lw=1.5)  # type: ignore[arg-type]
-    return _svg(figure)
+def column(described: Column, real: Array, sampled: Array) -> str:
+    axes, (seen, made) = (
+        _panel(_short(described.name, 36)),
+        (v[~np.isnan(v)] for v in (real, sampled)),
+    )
+    axes.set_yticks([])
+    axes.spines["left"].set_visible(False)
+    axes.set_position((0.05, 0.25, 0.9, 0.6))
+    axes.locator_params(axis="x", nbins=4, integer=described.decimals == 0)
+    if described.categories:
+        _category_bars(axes, described, seen, made)
+    elif len(seen):
+        low, high = np.quantile(np.concatenate([seen, made]), [0.005, 0.995])
+        bins = np.linspace(low, high + (high == low), _bin_count(len(seen)) + 1)
+        if described.decimals == 0 and high - low < 30:
+            bins = np.arange(round(low) - 0.5, high + 1)
+        if described.calendar:
+            ends = np.quantile([low, high], [0.15, 0.85])
+            axes.set_xticks(ends, [text[:10] for text in described.write(ends)])
+        for values, colour, fill in ((seen, REAL, True), (made, MODEL, False)):
+            shares = np.histogram(values, bins)[0] / len(values)
+            axes.stairs(shares, bins, color=colour, fill=fill, lw=0 if fill else 1.5)
+    return _svg(axes)
 
 
-@matplotlib.rc_context(STYLE)
-def series(stretch: Stretch) -> str:
+def relations(title: str, names: Sequence[str], strengths: Array) -> str:
+    axes, places = _panel(title, (4, 4)), np.arange(len(names))
+    axes.set_position((0.3, 0.28, 0.66, 0.64))
+    shades = LinearSegmentedColormap.from_list("", ["#f3f4f8", MODEL])
+    axes.pcolormesh(places, places, strengths, cmap=shades, vmin=0, vmax=1, edgecolor="white")
+    short = [_short(name, 14) for name in names]
+    axes.set_xticks(places, short, rotation=90)
+    axes.set_yticks(places, short)
+    axes.invert_yaxis()
+    axes.spines[:].set_visible(False)
+    return _svg(axes)
+
+
+def series(stretch: Stretch) -> Iterator[str]:
     schema = stretch.schema
     assert schema.series
     cells = dict(zip(schema.names, stretch.rows.T, strict=True))
     times = cells.pop(schema.series.time)
     cells.pop(schema.series.key or "", None)
-    traces = [*list(cells.items())[:MOST_TRACES], ("anomaly_score", stretch.scores)]
-    figure, panels = _panels(len(traces), 1, height=1.2 + 0.6 / len(traces))
-    ticks = times[np.linspace(0, len(times) - 1, 4, dtype=int)]
-    for axes, (name, values) in zip(panels, traces, strict=True):
-        axes.plot(times, values, color=MODEL if axes is panels[-1] else SOFT, lw=0.8)
+    ticks = np.quantile(times, [0.15, 0.85], method="lower")
+    written = schema.columns[schema.names.index(schema.series.time)].write(ticks).tolist()
+    for name, values in [("anomaly_score", stretch.scores), *list(cells.items())[:MOST_TRACES]]:
+        axes = _panel(_short(name, 60), (5.2, 1.7))
+        axes.set_position((0.12, 0.17, 0.86, 0.66))
+        axes.plot(times, values, color=MODEL if values is stretch.scores else SOFT, lw=0.7)
         axes.plot(times[stretch.alerts], values[stretch.alerts], ".", color=ALARM, ms=4)
         band = axes.get_xaxis_transform()
         axes.fill_between(
             times, 0, 1, stretch.held_out, color=LINE, alpha=0.4, lw=0, transform=band
         )
-        axes.set_title(_short(name, 60), loc="left")
-        axes.set_xticks(ticks, [""] * len(ticks))
-    written = schema.columns[schema.names.index(schema.series.time)].write(ticks)
-    panels[-1].set_xticks(ticks, [spell(time) or "" for time in written.tolist()])
-    return _svg(figure)
+        axes.set_xticks(ticks, [spell(time) or "" for time in written])
+        yield _svg(axes)
 
 
 def _category_bars(axes: Axes, column: Column, seen: Array, made: Array) -> None:
@@ -140,25 +160,28 @@ def _category_bars(axes: Axes, column: Column, seen: Array, made: Array) -> None
     places, names = np.arange(len(shown)), column.labels or [f"{v:g}" for v in column.levels]
     axes.bar(places - 0.2, real[shown], 0.4, color=REAL)
     axes.bar(places + 0.2, model[shown], 0.4, color=MODEL)
-    axes.set_xticks(places, [_short(names[i], 10) for i in shown], rotation=60 * (len(shown) > 4))
+    slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "size": 8} if len(shown) > 3 else {}
+    axes.set_xticks(places, [_short(names[i], 9 if slanted else 12) for i in shown], **slanted)
 
 
 def _bin_count(values: int) -> int:
     return min(30, round(2 * math.sqrt(values)))
 
 
-def _panels(count: int, across: int, height: float = 2.8) -> tuple[Figure, list[Axes]]:
-    down = math.ceil(count / across)
-    figure = Figure(figsize=(10, height * down), layout="tight")
-    return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
+def _panel(title: str, size: tuple[float, float] = (3.2, 2.3)) -> Axes:
+    """A figure of its own, so that the page can set it wherever there is room."""
+    axes: Axes = Figure(figsize=size).add_axes((0.17, 0.2, 0.79, 0.67))
+    axes.set_title(title)
+    return axes
 
 
 def _short(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
-def _svg(figure: Figure) -> str:
-    file = io.StringIO()
+def _svg(axes: Axes) -> str:
+    file, figure = io.StringIO(), axes.get_figure(root=True)
+    assert figure
     with warnings.catch_warnings(action="ignore"):  # of glyphs that only the browser needs
         figure.savefig(
             file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))

@@ -34,7 +34,8 @@ def warnings_about(
         )
         if gap > notable:
             found.append(
-                f"Overfitting: training rows score {gap:.1f} nats better than held-out rows. "
+                f"Overfitting: at epoch {kept.epoch:.0f}, the ELBO was {kept.training_elbo:.1f} on "
+                f"training rows and {kept.elbo:.1f} on validation rows. "
                 "p_value allows for this; more rows or a smaller --hidden would generalise better."
             )
         elif kept.elbo - last.elbo > notable and last.training_elbo > kept.training_elbo:

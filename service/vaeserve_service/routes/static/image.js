@@ -4,6 +4,7 @@ import { clamp, element, fixed, hint } from "./dom.js";
 
 const SAMPLE_VALUES = 300_000; // in the first draw, so that large pictures still come quickly
 const FULL_HEAT = 5; // nats, at the least: an ordinary picture's map stays faint
+const TYPES = { "137,80": "image/png", "255,216": "image/jpeg" }; // by first bytes; names can lie
 const HEAT = [1, 0.45, 0.2];
 
 export function imageView({ shape: [height, width, channels = 1], resize }) {
@@ -39,8 +40,11 @@ export function imageView({ shape: [height, width, channels = 1], resize }) {
     const scale = Math.max(width / bitmap.width, height / bitmap.height);
     const [across, down] = [bitmap.width * scale, bitmap.height * scale];
     Object.assign(context, { fillStyle: "white", imageSmoothingQuality: "high" });
-    context.fillRect(0, 0, width, height);
     context.drawImage(bitmap, (width - across) / 2, (height - down) / 2, across, down);
+    const drawn = context.getImageData(0, 0, width, height).data;
+    const isClear = drawn.some((value, place) => place % 4 === 3 && value < 250);
+    context.globalCompositeOperation = "destination-over";
+    context.fillRect(0, 0, width, height);
     const { data } = context.getImageData(0, 0, width, height);
     const row = Array.from({ length: width * height }, (_, place) => {
       const [red, green, blue] = data.subarray(4 * place);
@@ -51,11 +55,13 @@ export function imageView({ shape: [height, width, channels = 1], resize }) {
 
     // Where it can, the file goes as it is, so that the score is the one that any caller gets.
     const given = `${bitmap.width} × ${bitmap.height}`;
-    const taken =
-      ["image/png", "image/jpeg"].includes(file.type) && (given === size || resize !== "none");
+    const type = TYPES[new Uint8Array(await file.slice(0, 2).arrayBuffer()).join()];
+    const taken = type && (given === size || resize !== "none");
     const scaling = `, scaled ${taken ? "by the service" : "in this page"} from ${given} to ${size}`;
-    const note = `Scored ${file.name}${given === size ? "" : scaling}.`;
-    return { row, note, body: taken ? file : await canvas.convertToBlob() };
+    const note =
+      `Scored ${file.name}${given === size ? "" : scaling}.` +
+      (isClear ? " Its transparent parts were laid over white, as Input shows." : "");
+    return { row, note, body: taken ? new Blob([file], { type }) : await canvas.convertToBlob() };
   }
 
   function entry(root, { score }) {

@@ -14,13 +14,13 @@ export function latentsPanel(panel, { model, view, call, score }) {
   let z; // exact, where a slider would round
   let pause = null;
 
-  function decode() {
+  function decode(then) {
     pause = null;
     run(
       () => call("decode", { z: [z] }),
       ({ x: [row] }) => {
         panel.querySelector(".decoded").replaceChildren(view.portrait(row));
-        panel.querySelector("[name=score]").onclick = () => score(row, true);
+        then?.(row);
       },
     );
   }
@@ -48,7 +48,10 @@ export function latentsPanel(panel, { model, view, call, score }) {
     return { node: element("label.slider", {}, name, input, readout), update };
   }
 
-  function moveTo(target) {
+  function moveTo(target, isOpened) {
+    panel.querySelector("footer .hint").textContent = isOpened
+      ? `This is the average ${view.noun} at these latents, so it differs from the one that you opened.`
+      : "";
     z = [...target];
     for (const { update } of sliders) update();
     decode();
@@ -66,6 +69,7 @@ export function latentsPanel(panel, { model, view, call, score }) {
   }
   panel.querySelector(".sliders").append(...nodes);
   panel.querySelector("[name=reset]").onclick = () => moveTo(centre);
+  panel.querySelector("[name=score]").onclick = () => decode((row) => score(row, true));
   moveTo(centre);
   return moveTo;
 }

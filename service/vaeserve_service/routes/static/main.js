@@ -1,4 +1,4 @@
-// Loads the model's description and joins the three panels.
+// Loads the model's description and joins the panels.
 
 import { ModelChanged, request } from "./api.js";
 import { counted, fixed, terms } from "./dom.js";
@@ -6,10 +6,12 @@ import { imageView } from "./image.js";
 import { latentsPanel } from "./latents.js";
 import { samplesPanel } from "./samples.js";
 import { scorePanel } from "./score.js";
+import { seriesPanel } from "./series.js";
 import { tableView } from "./table.js";
 
 const main = document.querySelector("main");
 const notice = document.querySelector("#notice");
+const chooser = document.querySelector("#chooser select");
 
 function announce(error) {
   notice.hidden = false;
@@ -34,10 +36,10 @@ function introduce(model, view) {
   main.querySelector("#facts").append(...terms(facts.filter(([, value]) => value)));
 }
 
-function explore(model) {
+function explore(model, base) {
   const view = model.kind === "image" ? imageView(model) : tableView(model);
   const call = (path, body) =>
-    request(path, body, model.id).catch((error) => {
+    request(base + path, body, model.id).catch((error) => {
       if (error instanceof ModelChanged && main.dataset.model === model.id) announce(error);
       throw error;
     });
@@ -53,7 +55,7 @@ function explore(model) {
     main.querySelector(id).scrollIntoView({ block: "nearest" });
   };
   const open = (z) => {
-    moveTo(z);
+    moveTo(z, true);
     reveal("#latents", "input");
   };
   const score = (row, isMean) => {
@@ -64,8 +66,27 @@ function explore(model) {
   const moveTo = latentsPanel(main.querySelector("#latents"), page);
   const enter = scorePanel(main.querySelector("#score"), page);
   samplesPanel(main.querySelector("#samples"), page);
+  if (model.data.series) seriesPanel(main.querySelector("#series"), page);
 }
 
-const load = () => request("model").then(explore).catch(announce);
-notice.querySelector("button").onclick = load;
-load();
+/** The model that the address names after its #, or else the first that is served. */
+async function load() {
+  const { models } = await request("models");
+  const wanted = decodeURIComponent(location.hash.slice(1));
+  const ready = models.filter((model) => model.ready);
+  const { name } = ready.find((model) => model.name === wanted) ?? ready[0];
+  const options = models.map(({ name, ready }) =>
+    Object.assign(new Option(ready ? name : `${name} (not served)`, name), { disabled: !ready }),
+  );
+  chooser.replaceChildren(...options);
+  chooser.value = name;
+  chooser.parentElement.hidden = models.length === 1;
+  const base = models.length === 1 ? "" : `models/${encodeURIComponent(name)}/`;
+  const model = await request(`${base}model`);
+  if (chooser.value === name) explore(model, base);
+}
+
+const tryToLoad = () => load().catch(announce);
+chooser.onchange = () => (location.hash = encodeURIComponent(chooser.value));
+window.onhashchange = notice.querySelector("button").onclick = tryToLoad;
+tryToLoad();

@@ -10,6 +10,8 @@ export function samplesPanel(panel, { model, view, call, open, score }) {
   form.elements.n.value = Math.min(view.sampleCount, model.limits?.max_rows ?? Infinity);
   form.elements.mean.value = view.prefersMean;
 
+  const given = model.baseline && view.conditions?.(panel.querySelector(".conditions"));
+
   function show({ x, z, seed }, query) {
     seed = query.get("seed") ?? seed; // a typed one may have more digits than a number keeps
     const select = (index) => {
@@ -34,7 +36,14 @@ export function samplesPanel(panel, { model, view, call, open, score }) {
   function draw() {
     const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value.trim()));
     run(
-      () => call(`sample?${query}`),
+      async () => {
+        const seed = query.get("seed")?.trim() ?? "0";
+        if (!/^\d+$/.test(seed) || BigInt(seed) >= 2n ** 63n) {
+          throw new Error("A seed is a whole number, such as 7. Leave it blank for a fresh one.");
+        }
+        const cells = given?.();
+        return call(`sample?${query}`, cells && { given: cells });
+      },
       (reply) => show(reply, query),
     );
   }

@@ -4,6 +4,9 @@ import { inOrder } from "./api.js";
 import { distribution } from "./distribution.js";
 import { counted, element, fixed, hint } from "./dom.js";
 
+const UNUSUAL = 0.05; // p_values
+const VERY_UNUSUAL = 0.01;
+
 /** Returns a function that enters a row and scores it. */
 export function scorePanel(panel, { model, view, call, open }) {
   const run = inOrder(panel);
@@ -18,7 +21,8 @@ export function scorePanel(panel, { model, view, call, open }) {
     ]);
     const rebuilt = (await call("decode", { z: mean })).x[0];
     const fields = Object.entries(scores).map(([name, values]) => [name, values[0]]);
-    return { ...Object.fromEntries(fields), ...subject, z: mean[0], rebuilt };
+    const scored = { ...Object.fromEntries(fields), ...subject, z: mean[0], rebuilt };
+    return { ...scored, reason: scored.p_value <= UNUSUAL && (await view.reason?.(scored, call)) };
   }
 
   function show(scored) {
@@ -30,25 +34,35 @@ export function scorePanel(panel, { model, view, call, open }) {
       .querySelector(".verdict")
       .replaceChildren(
         element("strong", {}, headline),
+        scored.reason ? element("p.reason", {}, scored.reason) : "",
         element("p", {}, meaning),
         hint(`ELBO ${elbo} nats = reconstruction ${fit} −\u00a0KL\u00a0${kl}`),
       );
-    result
-      .querySelector(".distribution")
-      .replaceChildren(
-        model.held_out_quantiles.length ? distribution(model, scored.elbo, view.noun) : "",
-      );
+    result.querySelector(".distribution").replaceChildren(distribution(model, scored, view.noun));
     result.querySelector(".drivers").replaceChildren(...view.drivers(scored));
     result.querySelector("[name=open]").onclick = () => open(scored.z);
   }
 
   let used = false; // the opening example never displaces the user's own input
+  let edits = 0;
   const score = (subject) => {
     used = true;
-    run(() => ask(subject), show);
+    const entered = edits;
+    run(
+      () => ask(subject),
+      (scored) => {
+        show(scored);
+        panel.classList.toggle("stale", entered !== edits);
+      },
+    );
   };
   const enter = view.entry(panel.querySelector(".entry"), { score, run, call });
-  panel.oninput = () => (used = true);
+  panel.oninput = panel.onreset = ({ target }) => {
+    used = true;
+    if (["search", "file"].includes(target.type)) return;
+    edits++;
+    panel.classList.add("stale");
+  };
   run(
     () => call("sample?seed=0"),
     ({ x: [example] }) => used || enter(example),
@@ -66,6 +80,6 @@ function judge({ p_value: p }, { held_out: heldOut }, noun) {
   }
   const percent = Number((100 * p).toPrecision(2));
   const meaning = `About ${percent}% of held-out ${noun}s are at least as unusual ${pValue}.`;
-  if (p <= 0.01) return ["alarm", "Very unusual", meaning];
-  return p <= 0.05 ? ["caution", "Unusual", meaning] : ["calm", "Typical", meaning];
+  if (p <= VERY_UNUSUAL) return ["alarm", "Very unusual", meaning];
+  return p <= UNUSUAL ? ["caution", "Unusual", meaning] : ["calm", "Typical", meaning];
 }

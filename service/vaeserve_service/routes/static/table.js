@@ -1,24 +1,19 @@
 // How a table's rows are shown and entered. Rows stay arrays, so a column may have any name.
 
+import { control, expectations, written } from "./cells.js";
+import { conditions } from "./conditions.js";
 import { counted, element, fixed, hint, terms } from "./dom.js";
 
 const MOST_COLUMNS = 40; // in the samples' table; a longer form also gets a search box
 const MOST_DRIVERS = 8;
+const NOTABLE = 4; // nats, from which a cell is taken to be wrong
 const FULL_BAR = 5; // nats, at the least: an ordinary row's bars stay short
 
-function written(value, { decimals }) {
-  if (typeof value !== "number") return value ?? "";
-  const digits =
-    decimals == null
-      ? { maximumSignificantDigits: 4, maximumFractionDigits: 1, roundingPriority: "morePrecision" }
-      : { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
-  return value.toLocaleString("en", { ...digits, useGrouping: false, signDisplay: "negative" });
-}
-
-export function tableView({ data: { columns } }) {
+export function tableView({ data: { columns, series }, baseline }) {
+  const canDraw = Boolean(baseline); // a bundle of format 1 has none, and cannot draw cells
   return {
     noun: "row",
-    title: `A table of ${counted(columns.length, "column")}`,
+    title: `A ${series ? "series" : "table"} of ${counted(columns.length, "column")}`,
     sampleCount: 6,
     prefersMean: false,
     gallery: (rows, radio) => gallery(columns, rows, radio),
@@ -28,7 +23,9 @@ export function tableView({ data: { columns } }) {
         { tabIndex: 0, ariaLabel: "The decoded row" },
         terms(columns.map((column, place) => [column.name, written(row[place], column)])),
       ),
-    entry: (root, actions) => entry(columns, root, actions),
+    conditions: (root) => conditions(columns, root),
+    entry: (root, actions) => entry(columns, root, { ...actions, canDraw, series }),
+    reason: (scored, call) => reason(columns, scored, canDraw && call),
     drivers: (scored) => drivers(columns, scored),
   };
 }
@@ -54,59 +51,39 @@ function gallery(columns, rows, radio) {
   return [element("div.scroll", {}, table), ...(shown.length < columns.length ? [note] : [])];
 }
 
-/** A menu for a category, a text box for a date, and else a number box. Blank reads as null. */
-function control(column) {
-  if (column.type === "date") {
-    const input = element("input", { type: "text", placeholder: "gap, or 2024-12-31" });
-    return {
-      input,
-      read: () => input.value.trim() || null,
-      write: (value) => (input.value = value),
-    };
-  }
-  const choices = column.labels.length ? column.labels : column.levels;
-  if (!column.labels.length && choices.length < 2) {
-    const input = element("input", { type: "number", step: "any", placeholder: "gap" });
-    return {
-      input,
-      read: () => (input.value === "" ? null : input.valueAsNumber),
-      write: (value) => (input.value = column.decimals == null ? value : written(value, column)),
-    };
-  }
-  const options = choices.map((choice, index) => new Option(choice, index));
-  const input = element("select", {}, new Option("(gap)", ""), options);
-  const nearest = (value) => {
-    const distances = choices.map((level) => Math.abs(level - value));
-    return distances.indexOf(Math.min(...distances));
-  };
-  return {
-    input,
-    read: () => choices[input.value] ?? null,
-    write: (value) =>
-      (input.value = column.labels.length ? choices.indexOf(value) : nearest(value)),
-  };
-}
-
-function entry(columns, root, { score, run, call }) {
+function entry(columns, root, { score, run, call, canDraw, series }) {
   const controls = columns.map(control);
+  const notes = columns.map(() => element("small"));
+  const unmark = (place) => {
+    controls[place].input.classList.remove("filled");
+    notes[place].textContent = "";
+  };
   const fields = controls.map(({ input }, place) => {
     const { name, type } = columns[place];
-    input.oninput = () => input.classList.remove("filled");
-    return element("label.field", { title: `${name} (${type})` }, element("span", {}, name), input);
+    input.oninput = () => unmark(place);
+    const title = `${name} (${type})`;
+    return element("label.field", { title }, element("span", {}, name), input, notes[place]);
   });
   const read = () => controls.map((cell) => cell.read());
-  const submit = () => score({ row: read(), body: { x: [read()] } });
-  const unmark = () => controls.forEach(({ input }) => input.classList.remove("filled"));
+  const unmarkAll = () => columns.forEach((_, place) => unmark(place));
+
+  function submit() {
+    const row = read();
+    const isEmpty = row.every((cell) => cell === null);
+    const refusal = () => Promise.reject(new Error("Every cell is a gap, so there is nothing to score."));
+    score(isEmpty ? refusal() : { row, body: { x: [row] } });
+  }
 
   function fillGaps() {
     const row = read();
     run(
-      () => call("impute", { x: [row] }),
-      ({ x: [filled] }) => {
+      () => Promise.all([call("impute", { x: [row] }), canDraw && expectations(columns, row, call)]),
+      ([{ x }, expected]) => {
         if (read().some((value, place) => value !== row[place])) return; // edited meanwhile
         controls.forEach(({ input, write }, place) => {
           if (row[place] !== null) return;
-          write(filled[place]);
+          write(x[0][place]);
+          if (expected) notes[place].textContent = `Likely ${expected[place]}`;
           input.classList.add("filled");
         });
         submit();
@@ -128,7 +105,7 @@ function entry(columns, root, { score, run, call }) {
   });
   const form = element(
     "form",
-    { onreset: unmark },
+    { onreset: unmarkAll },
     element("div.cells.scroll", {}, fields),
     element(
       "footer",
@@ -146,20 +123,32 @@ function entry(columns, root, { score, run, call }) {
     event.preventDefault();
     submit();
   };
-  root.append(hint("Enter a row. A blank cell is a gap."), search, form);
+  const alone = series ? " It is judged with no rows before it." : "";
+  root.append(hint(`Enter a row. A blank cell is a gap.${alone}`), search, form);
   return (row) => {
-    unmark();
+    unmarkAll();
     controls.forEach(({ write }, place) => write(row[place]));
     submit();
   };
 }
 
-function drivers(columns, { row, surprise }) {
-  const ranked = [...columns.keys()]
-    .filter((place) => row[place] !== null)
-    .sort((a, b) => surprise[b] - surprise[a])
-    .slice(0, MOST_DRIVERS);
-  if (!ranked.length) return [hint("Every cell is a gap, so there is nothing to judge.")];
+const bySurprise = ({ row, surprise }) =>
+  [...row.keys()].filter((place) => row[place] !== null).sort((a, b) => surprise[b] - surprise[a]);
+
+async function reason(columns, scored, call) {
+  const [worst] = bySurprise(scored);
+  let said = `${columns[worst].name} is ${scored.row[worst]}`;
+  if (call) {
+    // A row may be so extreme that nothing can be expected of it; its score still stands.
+    const expected = await expectations(columns, scored.row.with(worst, null), call).catch(() => {});
+    if (expected) said += `, where the rest of the row suggests ${expected[worst]}`;
+  }
+  return scored.surprise[worst] >= NOTABLE ? `${said}.` : `No one cell stands out, but ${said}.`;
+}
+
+function drivers(columns, scored) {
+  const { row, surprise } = scored;
+  const ranked = bySurprise(scored).slice(0, MOST_DRIVERS);
   const full = Math.max(FULL_BAR, surprise[ranked[0]]);
   const items = ranked.map((place) => {
     const { name } = columns[place];

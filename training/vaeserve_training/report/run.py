@@ -1,0 +1,19 @@
+"""What the report tells of a run, beside what its bundle holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from vaeserve_training.data.columns import Decision
+from vaeserve_training.fit.progress import Round
+from vaeserve_training.report.series import Stretch
+
+
+@dataclass(frozen=True)
+class RunFacts:
+    model: str  # its folder's name
+    file: str | None = None
+    rows: int | None = None  # None for a model that was trained elsewhere
+    history: Sequence[Round] = ()
+    decisions: Sequence[Decision] = ()
+    warnings: Sequence[str] = ()
+    stretch: Stretch | None = None
