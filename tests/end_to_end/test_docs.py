@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 
 import vaeserve
+import vaeserve.sklearn
 from tests.support import data
 from tests.support.exports import only_the_model
 from tests.support.servers import VAESERVE, serving
@@ -82,7 +83,10 @@ def walked(names):
     for ours in (filled, names["filled"]):
         pd.testing.assert_frame_equal(ours.mask(trips.isna()), trips)
     assert pd.read_csv("unusual.csv").row.tolist() == (names["unusual"].index + 1).tolist()
-    assert pd.read_csv("embedded.csv").shape == names["embedded"].shape
+    means = names["embedded"].filter(like="mean.")
+    pd.testing.assert_frame_equal(
+        pd.read_csv("embedded.csv")[list(means)], means, check_dtype=False, atol=1e-4
+    )
     assert set(pd.read_csv("cash.csv").payment) == set(names["cash"].payment) == {"cash"}
     assert names["report"].drifted == ["fare"]
 
@@ -95,6 +99,7 @@ def scored_on_dask(names):
 OUTCOMES = {"docs/walkthrough.md": walked, "docs/python.md": scored_on_dask}
 
 
+@pytest.mark.filterwarnings("ignore:this model's p_value is never below")  # the series is short
 @pytest.mark.parametrize(
     "page",
     ["README.md"]
@@ -111,7 +116,8 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
     rows.assign(fraud=rows.spend > 100).to_csv("checked.csv", index=False)
     data.sensors(2).to_csv("pumps.csv", index=False)
     write_taxis()
-    monkeypatch.setattr(vaeserve, "train", briefly(vaeserve.train), raising=False)
+    for module in (vaeserve.sklearn, vaeserve):
+        monkeypatch.setattr(module, "train", briefly(vaeserve.train), raising=False)
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
     assert blocks
     names, address = {}, "127.0.0.1:0"

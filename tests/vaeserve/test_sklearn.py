@@ -16,7 +16,9 @@ from tests.support.marks import long
 from vaeserve._api.training import TrainOptions
 from vaeserve.sklearn import Detector
 
-CANNOT_APPLY = {}
+CANNOT_APPLY = {
+    "check_methods_subset_invariance": "it asks for 1e-7, and float32 rounds by the size of a batch"
+}
 
 
 @pytest.fixture(autouse=True)
