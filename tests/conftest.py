@@ -64,7 +64,7 @@ def orders_bundle(trained):
     """Spikes, long tails and dates, and one wild weight in a row that trains."""
     rows = data.orders()
     rows.loc[7, "weight"] = 999_999
-    return trained("orders", rows, prior="mixture", epochs=100, hidden=[64, 64])
+    return trained("orders", rows, reports=True, prior="mixture", epochs=100, hidden=[64, 64])
 
 
 @pytest.fixture(scope="session")

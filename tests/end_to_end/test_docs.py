@@ -19,6 +19,7 @@ import vaeserve
 import vaeserve.sklearn
 from tests.support import data
 from tests.support.exports import only_the_model
+from tests.support.marks import long
 from tests.support.servers import VAESERVE, serving
 from vaeserve._cli import main
 
@@ -144,6 +145,7 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
     OUTCOMES.get(page, lambda names: None)(names)
 
 
+@long
 def test_demo_prints_curl_lines_that_work(tmp_path):
     arguments = [*VAESERVE, "demo", "--port", "0"]
     with subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:

@@ -11,6 +11,7 @@ import pytest
 import vaeserve
 from tests.support import data
 from tests.support.exports import only_the_model
+from tests.support.marks import long
 from tests.support.servers import VAESERVE, wait_for
 
 ROOT = str(Path(__file__).parents[2])
@@ -67,6 +68,7 @@ def test_run_survives_ctrl_c_sigterm_and_kill(tmp_path, rows, unbroken):
     assert not checkpoint.exists()
 
 
+@long
 def test_two_ranks_fit_as_well_as_one(tmp_path, rows, unbroken):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])

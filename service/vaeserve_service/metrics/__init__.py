@@ -165,9 +165,14 @@ class _WithScoredRows(Collector):
         scored = Metric(
             "vaeserve_scored_rows_total", "Rows whose p_value is at most `le`.", "unknown"
         )
+        created = Metric("vaeserve_scored_rows_created", "When the count began.", "gauge")
         for family in self.registry.collect():
             yield family
             for sample in family.samples:
                 if sample.name == "vaeserve_p_value_bucket" and sample.labels["le"] != "+Inf":
                     scored.add_sample(scored.name, sample.labels, sample.value)
-        yield scored
+                elif sample.name == "vaeserve_p_value_created":
+                    for level in P_VALUES:
+                        labels = sample.labels | {"le": str(level)}
+                        created.add_sample(created.name, labels, sample.value)
+        yield from (scored, created)
