@@ -44,7 +44,7 @@ class App(FastAPI):
         self._routes = {
             (method, path): endpoint
             for path, endpoint in _endpoints(service)
-            for method in {"GET": ("GET", "HEAD")}.get(endpoint.method, (endpoint.method,))
+            for method in (("GET", "HEAD") if endpoint.method == "GET" else (endpoint.method,))
         }
         explorer.add_to(self)
         self.add_api_route("/docs", _docs, include_in_schema=False)

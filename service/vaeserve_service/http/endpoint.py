@@ -31,7 +31,7 @@ _request_ids = (b"%016x" % number for number in itertools.count(secrets.randbits
 @dataclass(frozen=True)
 class Endpoint:
     service: Service
-    model: Served | None  # None for a route of the whole service that has several
+    model: Served | None  # None where several are served and the path names none
     method: str
     path: str  # without the model's name, as metrics and logs have it
     handle: Callable[[Request], Awaitable[Reply]]

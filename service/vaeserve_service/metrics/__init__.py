@@ -96,7 +96,10 @@ class Metrics:
         self._lowest_elbos: dict[str, float] = {}
 
     def start_name(self, model: str) -> None:
-        """Prometheus misses the first rise of a series that does not start at zero."""
+        """Once for a name, whatever bundles it comes to serve.
+
+        Prometheus misses the first rise of a series that does not start at zero.
+        """
         for metric in (self._p_values, self._elbo, self._batch_rows, self._served):
             metric.labels(model)
         for outcome in ("loaded", "refused"):

@@ -10,7 +10,7 @@ from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 
 MOST_COLUMNS = 200  # each is a dozen series, twice over
-MOST_CELLS = 2**16  # counted of one request, and again between two flushes
+MOST_CELLS = 2**16  # that are counted, of one request and of all between two flushes
 
 
 @dataclass

@@ -22,4 +22,4 @@ class Caller(Protocol):
         """A future for the queue to settle. It fails with `CallerLeft` once `has_left`."""
 
     def watch(self) -> None:
-        """Keep `has_left` true to life from now on. Only a caller that waits is worth the cost."""
+        """Start keeping `has_left` up to date, which is worth its cost only for one that waits."""

@@ -21,7 +21,8 @@ class CostedOperation:
         self._fixed_seconds = operation.seconds(runtime, 0)
         self._row_seconds = operation.seconds(runtime, draws) - self._fixed_seconds
         self._rows_passed = 0
-        self.joins = not (operation.goes_by_place or runtime.windows)  # other requests' rows
+        # Whether its rows may be joined to those of other requests.
+        self.joins = not (operation.goes_by_place or runtime.windows)
 
     def check(self, rows: int) -> None:
         """Refuse a request past the limits. Where some rows have passed, fewer would too."""

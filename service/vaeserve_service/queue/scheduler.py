@@ -83,7 +83,7 @@ class Scheduler:
     def run_at_once(self, costed: CostedOperation, rows: Array) -> Fields | None:
         """For a job that has no other to be batched with. None if it must be submitted after all.
 
-        A job that fails is such a one, so that failures are handled in one place.
+        A job that fails here is submitted too, so that failures are handled in one place.
         """
         if self.depth or self._failing or not _is_brief(costed, len(rows)):
             return None
@@ -138,13 +138,10 @@ class Scheduler:
 
     def _admit(self, lane: _Lane, seconds: float, address: str) -> None:
         """Some room is kept for the callers that have nothing queued, so that none takes it all."""
-        most, patience, own = (
-            self._settings.max_queue,
-            self._settings.max_queue_seconds,
-            lane.jobs[address],
-        )
+        most, patience = self._settings.max_queue, self._settings.max_queue_seconds
+        own = lane.jobs[address]
         wait = lane.seconds
-        if lane is self._large:
+        if lane is self._large:  # taking turns, no other job holds it up longer than it runs itself
             wait = sum(min(batch.seconds, seconds) for batch in lane.batches)
         if self.depth >= most or own >= most - most // 8 or wait > patience * (1 if own else 2):
             raise Overloaded

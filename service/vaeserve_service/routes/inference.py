@@ -1,6 +1,6 @@
 """The one handler behind /encode, /decode, /sample, /elbo, /impute and /drift."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from vaeserve_model.data.notes import Notes
@@ -85,6 +85,12 @@ async def infer(kind: type[Operation], request: Request) -> Reply:
     return replies.as_json(fields, extras, values, runtime.rows, notes)
 
 
+def offers(runtime: Runtime, kind: type[Operation]) -> bool:
+    if kind is Drift:
+        return runtime.baseline is not None
+    return kind is not Impute or "impute" in runtime.sessions
+
+
 def reply_types(kind: type[Operation], data_kind: str) -> tuple[bytes, ...]:
     draws = kind in (Decode, Sample) and data_kind == "image"
     return (JSON, NPZ, PNG) if draws else (JSON, NPZ)
@@ -114,51 +120,54 @@ async def _read_sample(request: Request, notes: Notes) -> tuple[Sample, Array]:
 
 
 async def _read_body(kind: type[Operation], request: Request, notes: Notes) -> Body:
-    runtime, limits, schema = request.runtime, request.service.settings, request.runtime.schema
-    codec, name = codec_of(kind, runtime), kind.takes or ""
+    schema, name = request.runtime.schema, kind.takes or ""
+    codec = codec_of(kind, request.runtime)
     content_type, _, parameters = request.headers.get(b"content-type", b"").lower().partition(b";")
     content_type = content_type.strip()
-
     if content_type in JSON_TYPES:
-        body = await receive_body(request)
-        if len(body) <= LARGEST_WHOLE and (plain := read_plain(body, name, codec, notes)):
-            return plain
+        return await _json_body(request, name, codec, notes)
+    if content_type == NPY:
+        gaps = b"missing=nan" in parameters.replace(b'"', b"")
+        return await _array_body(request, codec, gaps, notes), {}
+    if content_type in PICTURE_TYPES and isinstance(schema, ImageSchema) and name == "x":
+        return await _picture_body(request, codec, schema), {}
+    pictures = ", image/png, image/jpeg" * (schema.kind == "image" and name == "x")
+    given = quote(content_type.decode("latin-1"))
+    raise UnsupportedType(
+        f"Content-Type is {given}; send application/json, application/x-npy{pictures}"
+    )
 
-        def read() -> Body:
-            return read_json(body, name, codec, limits, notes)
 
-        quick = len(body) <= LARGEST_INLINE
-    elif content_type == NPY:
-        body = await receive_body(request)
+async def _json_body(request: Request, name: str, codec: Numbers, notes: Notes) -> Body:
+    service, body = request.service, await receive_body(request)
+    if len(body) <= LARGEST_WHOLE and (plain := read_plain(body, name, codec, notes)):
+        return plain
+    read = partial(read_json, body, name, codec, service.settings, notes)
+    return read() if len(body) <= LARGEST_INLINE else await service.codec.run(read, request)
 
-        def read() -> Body:
-            try:
-                array = read_npy(body)
-            except ValueError as error:
-                raise Unparseable(f"the body is not a NumPy array: {error}") from None
-            limits.check_rows(len(array) if array.ndim > 1 else 1)
-            return codec.from_array(
-                array, b"missing=nan" in parameters.replace(b'"', b""), notes
-            ), {}
 
-        quick = len(body) <= LARGEST_WHOLE
-    elif content_type in PICTURE_TYPES and isinstance(schema, ImageSchema) and name == "x":
-        body = await receive_body(request)
-        request.memory.hold(len(body) + decoded_bytes(body, schema))
+async def _array_body(request: Request, codec: Numbers, gaps: bool, notes: Notes) -> Array:
+    service, body = request.service, await receive_body(request)
 
-        def read() -> Body:
-            return codec.from_array(decode_picture(body, schema)[None]), {}
+    def read() -> Array:
+        try:
+            array = read_npy(body)
+        except ValueError as error:
+            raise Unparseable(f"the body is not a NumPy array: {error}") from None
+        service.settings.check_rows(len(array) if array.ndim > 1 else 1)
+        return codec.from_array(array, gaps, notes)
 
-        picture = await request.service.codec.run(read, request)
-        request.memory.hold(len(body))
-        return picture
-    else:
-        pictures = ", image/png, image/jpeg" * (schema.kind == "image" and name == "x")
-        given = quote(content_type.decode("latin-1"))
-        raise UnsupportedType(
-            f"Content-Type is {given}; send application/json, application/x-npy{pictures}"
-        )
-    return read() if quick else await request.service.codec.run(read, request)
+    return read() if len(body) <= LARGEST_WHOLE else await service.codec.run(read, request)
+
+
+async def _picture_body(request: Request, codec: Numbers, schema: ImageSchema) -> Array:
+    body = await receive_body(request)
+    request.memory.hold(len(body) + decoded_bytes(body, schema))
+    rows = await request.service.codec.run(
+        lambda: codec.from_array(decode_picture(body, schema)[None]), request
+    )
+    request.memory.hold(len(body))
+    return rows
 
 
 @lru_cache(maxsize=256)

@@ -13,7 +13,7 @@ import orjson
 
 from vaeserve_model.data.notes import Notes
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.inference.operations import Decode, Drift, Elbo, Encode, Impute, Operation
+from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 from vaeserve_service.errors import NotFound
@@ -24,11 +24,11 @@ from vaeserve_service.http.endpoint import Endpoint
 from vaeserve_service.http.request import Request
 from vaeserve_service.http.upload import receive_body
 from vaeserve_service.routes import status
-from vaeserve_service.routes.inference import LARGEST_INLINE, codec_of
+from vaeserve_service.routes.inference import LARGEST_INLINE, codec_of, offers
 from vaeserve_service.served import Served
 from vaeserve_service.service import Service
 
-Kind = type[Operation]
+Kind = type[Operation]  # where a route has None for it, each request chooses its operation
 
 KINDS: tuple[Kind, ...] = (Encode, Decode, Elbo, Impute)
 VERSION = "1"
@@ -64,12 +64,6 @@ def error_reply(code: int, detail: str) -> Reply:
     return Reply(orjson.dumps({"error": detail}), status=400 if code == 422 else code)
 
 
-def offers(runtime: Runtime, kind: type[Operation]) -> bool:
-    if kind is Drift:
-        return runtime.baseline is not None
-    return kind is not Impute or "impute" in runtime.sessions
-
-
 async def _server(request: Request) -> Reply:
     server = {"name": "vaeserve", "version": version("vaeserve")}
     return Reply(orjson.dumps({**server, "extensions": ["binary_tensor_data"]}))
@@ -81,7 +75,9 @@ def _require(kind: Kind, request: Request) -> None:
 
 
 def _name(kind: Kind | None, request: Request) -> str:
-    return kind.route if kind else request.model.name if request.model else ""
+    if kind:
+        return kind.route
+    return request.model.name if request.model else ""
 
 
 async def _live(request: Request) -> Reply:
@@ -128,12 +124,11 @@ def _default_outputs(kind: type[Operation], runtime: Runtime) -> Fields:
     if kind is Elbo:
         names = ("elbo", "reconstruction", "kl", "std_error", "log_likelihood")
         fields = dict.fromkeys(names, np.empty(0, "f4"))
-        fields |= {"p_value": np.empty(0)} if runtime.manifest.calibration else {}
-        return (
-            fields | {"anomaly_score": np.empty(0, "f4")}
-            if "anomaly" in runtime.sessions
-            else fields
-        )
+        if runtime.manifest.calibration:
+            fields["p_value"] = np.empty(0)
+        if "anomaly" in runtime.sessions:
+            fields["anomaly_score"] = np.empty(0, "f4")
+        return fields
     return {"x": runtime.example[:0]}
 
 
@@ -186,6 +181,6 @@ def _chosen(message: tensors.InferenceRequest) -> Kind:
     if message.inputs[0].name == "z":
         return Decode
     wanted = {output.name for output in message.outputs}
-    return (
-        Encode if wanted & {"mean", "log_var", "scale_tril"} else Impute if "x" in wanted else Elbo
-    )
+    if wanted & {"mean", "log_var", "scale_tril"}:
+        return Encode
+    return Impute if "x" in wanted else Elbo

@@ -8,7 +8,7 @@ from vaeserve_model.inference.description import ModelDescription
 from vaeserve_model.inference.operations import Elbo
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.formats.tensors import InferenceRequest
-from vaeserve_service.routes.inference import OPERATIONS
+from vaeserve_service.routes.inference import OPERATIONS, offers
 from vaeserve_service.routes.openapi.operations import example_row, operation_path
 from vaeserve_service.routes.openapi.parts import (
     HEALTHY,
@@ -20,7 +20,7 @@ from vaeserve_service.routes.openapi.parts import (
     record,
 )
 from vaeserve_service.routes.openapi.protocol import model_paths, server_paths
-from vaeserve_service.routes.protocol import KINDS, offers
+from vaeserve_service.routes.protocol import KINDS
 from vaeserve_service.service import Service
 from vaeserve_service.settings import ServiceSettings
 
