@@ -4,7 +4,7 @@ import numpy as np
 
 from vaeserve._files import Chunk
 from vaeserve_model.data.cells import BadCell, Conventions
-from vaeserve_model.data.spelling import Lookup, loose_name
+from vaeserve_model.data.sets import find_column
 from vaeserve_model.errors import InputError, RowError, quote
 from vaeserve_model.inference.detection import Detection, unusualness
 from vaeserve_model.types import Array, Fields
@@ -39,19 +39,13 @@ class Labelled:
         return Detection.of(anomalous, score, p_value)
 
     def _name_in(self, chunk: Chunk) -> str:
-        names = list(chunk.roles or chunk.carried)
-        found = Lookup(names, loose_name).find(self._column)
-        if len(found) != 1:
-            known = ", ".join(map(quote, names[:20])) or "there are none"
-            raise InputError(
-                f"--label names {quote(self._column)}, which is not one of the columns: {known}"
-            )
-        if names[found[0]] not in chunk.carried:
+        name = find_column(list(chunk.roles or chunk.carried), self._column, "--label")
+        if name not in chunk.carried:
             raise InputError(
                 f"the model was trained on {quote(self._column)}, so its scores would give the "
                 "labels away; train again with --ignore for that column"
             )
-        return names[found[0]]
+        return name
 
 
 def _meaning(cell: str | None) -> float:

@@ -59,7 +59,7 @@ class Calendar(Described):
             return parts[LAG]
         seconds: Array = _days(parts) * DAY + parts.get(TIME, 0)
         # The first and last week or year are only partly in the span, so move to the next one.
-        period = DAY * (7 if "week" in parts else 0 if "month" in parts else 364)
+        period = DAY * (7 if "week" in parts else 364 if "week of year" in parts else 0)
         seconds = seconds + period * ((seconds < span.low) * 1 - (seconds > span.high))
         return np.asarray(seconds.clip(span.low, span.high))
 

@@ -77,8 +77,8 @@ class Conventions:
 
     missing: tuple[str, ...] = ()  # more spellings of a gap
     keep: tuple[str, ...] = ()  # labels that only look like gaps
-    mark: str | None = None  # the decimal mark. None: a point, and 1,234 is left open
-    wary: bool = False  # 1.234 is left open too
+    mark: str | None = None  # the decimal mark. None: a point, and 1,234 is refused as unclear
+    wary: bool = False  # with no mark, 1.234 is refused too: the file may well use commas
     day_first: bool | None = None  # of dates, if not as in training
 
     def is_marker(self, text: str) -> bool:
@@ -134,7 +134,7 @@ class Conventions:
         return cells.plain_numbers(None if self.wary else self.mark or ".", codes)
 
     def marked(self, numbers: Array) -> Array:
-        """In a float32 array, a marker such as -999.9 was rounded like every other number."""
+        """Which numbers `missing` names. In a float32 array, a -999.9 was rounded like the rest."""
         kind = numbers.dtype if numbers.dtype.kind == "f" else np.float64
         with np.errstate(over="ignore"):
             return np.isin(numbers, np.array([*self.marker_numbers], kind))

@@ -97,7 +97,9 @@ class Column(ColumnSummary):
             raise BadCell(cell, f"could be the label {either}; give it as text, spelt exactly")
         if found:
             return found[0]
-        return UNSEEN - self.is_key * zlib.crc32(fold(label).encode(errors="replace"))
+        if self.is_key:  # two new series must not become one
+            return UNSEEN - zlib.crc32(fold(label).encode(errors="replace"))
+        return UNSEEN
 
     def read_all(self, cells: Cells, conventions: Conventions) -> Array:
         """`read` for many cells. A bad one raises `RowError`."""
@@ -138,10 +140,8 @@ class Column(ColumnSummary):
     def collision(self) -> tuple[str, str] | None:
         """Two labels that a tool which reads them as numbers would make one."""
         for label in self.labels:
-            if (
-                type(loose_label(label)) is not str
-                and (found := self._lookup.find_loosely(label))[1:]
-            ):
+            is_number = not isinstance(loose_label(label), str)
+            if is_number and len(found := self._lookup.find_loosely(label)) > 1:
                 return self.labels[found[0]], self.labels[found[1]]
         return None
 

@@ -54,9 +54,8 @@ def _in_order(found: re.Match[str], day_first: bool | None) -> str:
             "could have its day or its month first; write it as 2024-12-31, "
             "or train with --date-order dmy or mdy",
         )
-    day, month = (
-        (first, second) if (first > 12 if day_first is None else day_first) else (second, first)
-    )
+    is_day_first = first > 12 if day_first is None else day_first
+    day, month = (first, second) if is_day_first else (second, first)
     if month > 12:
         order = "day" if day_first else "month"
         raise BadCell(found.string, f"does not have its {order} first, as this column has")

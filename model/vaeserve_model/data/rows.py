@@ -37,11 +37,6 @@ class Numbers:
         rows = [self._values(index, record) for index, record in enumerate(records)]
         return self._checked(np.array(rows, np.float64).reshape(-1, self.width))
 
-    def from_data(self, data: Table | Images, notes: Notes | None = None) -> Array:
-        if not isinstance(data, Images):
-            raise InputError("this model takes images, not a table")
-        return self.from_array(np.asarray(data.pixels))
-
     def to_objects(self, matrix: Array) -> Array:
         """The rows as their user writes them: with labels, and whole numbers as such."""
         return matrix
@@ -110,3 +105,8 @@ class ImageRows(Numbers):
         if array.dtype == np.uint8 and array.shape[1:] in self._row_shapes:
             return np.divide(array.reshape(len(array), self.width), 255, dtype=np.float32)
         return super().from_array(array)
+
+    def from_data(self, data: Table | Images, notes: Notes | None = None) -> Array:
+        if not isinstance(data, Images):
+            raise InputError("this model takes images, not a table")
+        return self.from_array(np.asarray(data.pixels))

@@ -1,4 +1,4 @@
-"""Rows in time: how a series is told, and where each of some rows stands in it."""
+"""Rows in time: what a bundle records of a series, and where each of some rows stands in it."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -21,7 +21,7 @@ class Series(Described):
     key: str | None = Field(None, description="The column that tells several series apart.")
     window: int = Field(description="The steps that a row is judged with, its own among them.")
     step: float = Field(gt=0, description="The usual time from a row to the next.")
-    second: float | None = Field(None, description="In the times' units, if they tell the clock.")
+    second: float | None = Field(None, description="One second in the times' units, if known.")
     start: float = Field(0.0, description="The first time of training.")
     cycles: tuple[Cycle, ...] = Field((), description="The rhythms it sees, the longest first.")
     hurried: float = Field(0.0, description="The share of training rows that came early.")
@@ -43,7 +43,8 @@ class Timeline:
         self.keys = rows[:, names.index(series.key)] if series.key else np.zeros(len(rows))
         self.keys = np.nan_to_num(self.keys, nan=np.inf)  # rows with no key are a series too
         self.order = self.keys.argsort(kind="stable")
-        self._starts = np.r_[True, self.keys[self.order[1:]] != self.keys[self.order[:-1]]]
+        changes = self.keys[self.order[1:]] != self.keys[self.order[:-1]]
+        self._starts, self._ends = np.r_[True, changes], np.r_[changes, True]  # of each series
 
         self.waits = self._waits()  # the time since the row before, in `order`
         self.was_sorted = not (self.waits < 0).any()
@@ -51,6 +52,7 @@ class Timeline:
             self.order = self.order[np.lexsort((self._known_times(), self._starts.cumsum()))]
             self.waits = self._waits()
         steps = np.nan_to_num(self.waits / series.step).round().clip(1, series.window)
+        # In steps, and in `order`. Series lie a whole window apart, so that none sees another.
         self.positions: Array = np.where(self._starts, series.window, steps).astype(int).cumsum()
 
     @cached_property
@@ -94,7 +96,7 @@ class Timeline:
 
     def tail(self) -> Array:
         """The last rows of each series: all that the windows of later rows can reach."""
-        lasts = np.flatnonzero(np.r_[self._starts[1:], True])
+        lasts = np.flatnonzero(self._ends)
         from_last = lasts[self._starts.cumsum() - 1] - np.arange(len(self.rows))
         kept: Array = self.order[from_last < self.series.window - 1]
         return self.rows[kept]
@@ -102,9 +104,8 @@ class Timeline:
     def timed(self, index: Array) -> Array:
         """Some rows, with each missing time counted in steps from a known one of its series."""
         rows, ranks, times = self.rows[index], self.ranks[index], self.times[self.order]
-        ends = np.r_[self._starts[1:], True]
         before = _latest(self._starts | ~np.isnan(times))[ranks]
-        after = len(times) - 1 - _latest((ends | ~np.isnan(times))[::-1])[::-1][ranks]
+        after = len(times) - 1 - _latest((self._ends | ~np.isnan(times))[::-1])[::-1][ranks]
         known = np.where(np.isnan(times[before]) & ~np.isnan(times[after]), after, before)
         steps = self.positions[ranks] - self.positions[known]
         origins = np.nan_to_num(times[known], nan=self.series.start)

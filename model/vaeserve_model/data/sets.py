@@ -1,12 +1,13 @@
 """Data in memory, as readers hand it to training and scoring."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from vaeserve_model.data.cells import Cells, Conventions
 from vaeserve_model.data.column import Column
-from vaeserve_model.errors import CellError, RowError, quote
+from vaeserve_model.data.spelling import Lookup, loose_name
+from vaeserve_model.errors import CellError, InputError, RowError, quote
 from vaeserve_model.types import Array
 
 
@@ -55,3 +56,12 @@ class Images:
 
     def take(self, rows: Array | slice) -> "Images":
         return replace(self, pixels=self.pixels[rows])
+
+
+def find_column(names: Sequence[str], name: str, flag: str) -> str:
+    """Which of a table's columns a flag means, however loosely it spells the name."""
+    matches = Lookup(names, loose_name).find(name)
+    if len(matches) != 1:
+        known = ", ".join(map(quote, names[:20])) or "there are none"
+        raise InputError(f"{flag} names {quote(name)}, which is not one of the columns: {known}")
+    return names[matches[0]]

@@ -24,7 +24,7 @@ class Signature:
     ) -> None:
         self.latent_dim, self.latents, self.baseline = latent_dim, Numbers(latent_dim), baseline
         self.posterior, self.parameters = posterior, parameters
-        self._take(schema)
+        self._use(schema)
 
     @property
     def alone(self) -> Self:
@@ -35,13 +35,13 @@ class Signature:
     def _over_windows(self) -> Self:
         assert self.windows
         table = copy.copy(self)
-        table._take(self.windows.table)
+        table._use(self.windows.table)
         return table
 
-    def _take(self, schema: Schema) -> None:
+    def _use(self, schema: Schema) -> None:
         self.schema, self.feature_map, self.rows = schema, feature_map_of(schema), rows_of(schema)
         self.windows = Windows(schema, schema.series) if schema.series else None
 
 
-def rows_of(schema: Schema) -> Numbers:
+def rows_of(schema: Schema) -> TableRows | ImageRows:
     return TableRows(schema) if isinstance(schema, TableSchema) else ImageRows(schema)

@@ -29,7 +29,7 @@ class TableRows(Numbers):
         self.textual = [place for place, column in columns if column.is_text]
         self.all_floats = not any(c.is_text or c.decimals == 0 for c in schema.columns)
         self._categorical = [(place, column) for place, column in columns if column.categories]
-        # A row may leave out its dates, as programs do that were written when training did.
+        # A row may leave out its dates, since the first release's models did not take them.
         self._dates = {place: None for place, column in columns if column.calendar}
         self.undated = [place for place, _ in columns if place not in self._dates]
         self._unit = [place for place, column in columns if column.traits.unit_interval]

@@ -68,7 +68,7 @@ class WindowSchema(TableSchema):
     @cached_property
     def usual_gaps(self) -> Array:
         """Those of a request's first rows, and those that `explain` makes."""
-        needed = np.array([part.steps[-2:][0] for part in self.parts])
+        needed = np.array([part.steps[-2:][0] for part in self.parts])  # steps of history
         short = needed > np.unique(needed)[:-1, None]
         return np.concatenate([short, self.owners == np.unique(self.owners)[:, None]])
 
@@ -120,10 +120,8 @@ class Windows:
         for column, name in enumerate(self._names):
             if name == series.time:
                 for cycle in series.cycles:
-                    yield from (
-                        Part("sine", column, cycle=cycle),
-                        Part("cosine", column, cycle=cycle),
-                    )
+                    yield Part("sine", column, cycle=cycle)
+                    yield Part("cosine", column, cycle=cycle)
                 continue
             for step in range(1 if name == series.key else min(WHOLE_STEPS, window)):
                 yield Part("cell", column, range(step, step + 1))

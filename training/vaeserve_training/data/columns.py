@@ -10,8 +10,8 @@ import torch
 
 from vaeserve_model.data.column import Column, count_cells
 from vaeserve_model.data.schema import TableSchema
-from vaeserve_model.data.sets import Table
-from vaeserve_model.data.spelling import Lookup, is_number_like, loose_name, spell
+from vaeserve_model.data.sets import Table, find_column
+from vaeserve_model.data.spelling import is_number_like, spell
 from vaeserve_model.errors import CellError, InputError, quote, warn
 from vaeserve_model.nn.likelihoods import LIKELIHOODS, Likelihood
 from vaeserve_model.nn.likelihoods.categorical import Categorical
@@ -38,14 +38,15 @@ class Decision:
 def decide(table: Table, settings: Settings) -> list[Decision]:
     if settings.likelihood not in ("auto", "simple"):
         likelihood_named(settings.likelihood, "--likelihood")
-    ignored = {_find(table, name, "--ignore") for name in settings.ignore}
-    asked = {_find(table, name, "--column"): kind for name, kind in settings.column.items()}
-    time = settings.time and _find(table, settings.time, "--time")
-    key = settings.series and _find(table, settings.series, "--series")
+    names = list(table.columns)
+    ignored = {find_column(names, name, "--ignore") for name in settings.ignore}
+    asked = {find_column(names, name, "--column"): kind for name, kind in settings.column.items()}
+    time = settings.time and find_column(names, settings.time, "--time")
+    key = settings.series and find_column(names, settings.series, "--series")
     if time and (time == key or {time, key} & ignored):
         raise InputError("--time, --series and --ignore must each name other columns")
     decisions: list[Decision] = []
-    for name in table.columns:
+    for name in names:
         if name == time:
             decisions.append(_for_time(table, name, asked.get(name), settings))
         elif name == key:
@@ -63,7 +64,7 @@ def decide(table: Table, settings: Settings) -> list[Decision]:
             if decision.reason == DATES and settings.is_flexible and not time:
                 try:
                     decision = _for_dates(table, name, settings, decisions)
-                except InputError as error:  # a table has never been refused for its dates
+                except InputError as error:  # nobody asked for dates, so they must not stop a run
                     decision = Decision(name, None, f"dates that cannot be read: {error}")
                     warn(f"{error}; until then, the column is left out")
             decisions.append(decision)
@@ -83,19 +84,10 @@ def schema_of(decisions: Iterable[Decision], settings: Settings) -> TableSchema:
 
 
 def likelihood_named(kind: str, flag: str) -> type[Likelihood]:
-    named = sorted(LIKELIHOODS.keys() - {"flexible"})  # which is how `auto` models several types
+    named = sorted(LIKELIHOODS.keys() - {"flexible"})  # only `auto` chooses that one
     if kind not in named:
         raise InputError(f"{flag} has no type {quote(kind)}; use {', '.join(named)}")
     return LIKELIHOODS[kind]
-
-
-def _find(table: Table, name: str, flag: str) -> str:
-    names = list(table.columns)
-    matches = Lookup(names, loose_name).find(name)
-    if len(matches) != 1:
-        known = ", ".join(map(quote, names[:20]))
-        raise InputError(f"{flag} names {quote(name)}, which is not one of the columns: {known}")
-    return names[matches[0]]
 
 
 def _decision(table: Table, name: str, asked: str | None, settings: Settings) -> Decision:
@@ -139,9 +131,8 @@ def _for_dates(table: Table, name: str, settings: Settings, before: list[Decisio
     seconds = table.read(column)
     dated = [d.column for d in before if d.column and d.column.calendar]
     earlier = ((c.name, table.read(c)) for c in dated if c.calendar and not c.calendar.after)
-    column = date_columns.with_parts(column, seconds, earlier).changed(
-        gaps=np.isnan(seconds).mean()
-    )
+    column = date_columns.with_parts(column, seconds, earlier)
+    column = column.changed(gaps=np.isnan(seconds).mean())
     assert column.calendar
     after, parts = column.calendar.after, ", ".join(column.calendar.parts)
     reason = f"as the time since {quote(after)}" if after else f"as {parts}"
@@ -186,7 +177,8 @@ def _for_text(table: Table, column: Column, codes: Array, asked: bool) -> Decisi
     if not asked and (reason := why_unusable(counts)):
         return Decision(column.name, None, reason)
     column = column.changed(type=_categorical(column.name, len(counts)))
-    reason = "asked for with --column" if asked else _plural(len(counts), "label")
+    labels = f"{len(counts)} label{'s' * (len(counts) != 1)}"
+    reason = "asked for with --column" if asked else labels
     return Decision(column.name, column, reason, tuple(remarks(table, column, counts)))
 
 
@@ -235,7 +227,3 @@ def _categorical(name: str, count: int) -> str:
     if count > MOST_CATEGORIES:
         raise InputError(f"column {quote(name)} has over {MOST_CATEGORIES} categories")
     return {1: "constant", 2: "binary"}.get(count, "categorical")
-
-
-def _plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -17,6 +17,7 @@ from vaeserve_model.types import Array
 from vaeserve_training.data.number_columns import grid_of, tame, usual_decimals
 
 CLOSELY = 0.1  # a date follows another if the time between them varies this much less than it does
+# The formats in which dates may be written, by whether the day is first. None: either way.
 _IN_ORDER = {
     True: [f"%d{mark}%m{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"],
     False: [f"%m{mark}%d{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"],
@@ -50,11 +51,9 @@ def with_parts(column: Column, seconds: Array, earlier: Iterable[tuple[str, Arra
         lags = (seconds - anchor).round(3)
         lags = lags[~np.isnan(lags)]
         if len(lags) > len(present) / 2 and _spread(lags) < CLOSELY * _spread(present):
-            lag = {
-                "parts": {LAG: _grid(tame(lags))},
-                "usual_lag": np.quantile(lags, 0.5, method="lower"),
-            }
-            return column.changed(calendar=calendar.changed(after=name, **lag))
+            usual, grids = np.quantile(lags, 0.5, method="lower"), {LAG: _grid(tame(lags))}
+            lagged = calendar.changed(after=name, parts=grids, usual_lag=usual)
+            return column.changed(calendar=lagged)
     parts = split(present)
     names: tuple[str, ...] = BY_SEASON if np.ptp(present) > 2 * 365 * dates.DAY else BY_WEEK
     if len(np.unique(parts["day"])) < min(5, len(np.unique(parts["weekday"]))):

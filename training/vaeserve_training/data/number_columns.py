@@ -3,6 +3,7 @@
 import numpy as np
 
 from vaeserve_model.data.features import Grid
+from vaeserve_model.data.spelling import EXACT
 from vaeserve_model.types import Array
 
 WILD_LEAP = 30  # a wild cell is this many times as far out as the others reach
@@ -84,7 +85,7 @@ def grid_of(values: Array, decimals: int | None) -> Grid:
         step = FINEST_STEP * float(np.subtract(*np.quantile(levels, [0.75, 0.25])) or 1)
     else:
         units = (levels * 10**decimals).round()
-        divisor = np.gcd.reduce(units.astype(np.int64)) if np.abs(units).max() < 2**53 else 1
+        divisor = np.gcd.reduce(units.astype(np.int64)) if np.abs(units).max() < EXACT else 1
         step = float(divisor if len(levels) >= 5 else 1) / 10**decimals
     step = max(step, 1e-13 * float(np.abs(levels).max()))  # float64 must tell its two edges apart
     return Grid(low=levels[0], high=levels[-1], step=step)

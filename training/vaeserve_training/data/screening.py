@@ -37,12 +37,11 @@ def _nearest(dataset: Dataset, rows: Array, peers: Array, share: float) -> Array
         for chunk in np.split(rows, range(dataset.chunk_rows, len(rows), dataset.chunk_rows))
         for block in torch.from_numpy(dataset.features(chunk)).split(BLOCK_ROWS)
     ]
-    kept = np.concatenate(distances).argsort(kind="stable")[
-        : max(2, math.ceil((1 - share) * len(rows)))
-    ]
+    count = max(2, math.ceil((1 - share) * len(rows)))
+    kept = np.concatenate(distances).argsort(kind="stable")[:count]
     return rows[np.sort(kept)]
 
 
 def _isolation(crowd: Crowd, x: Tensor) -> Array:
-    """For each known cell, since a row with gaps would otherwise always seem near."""
+    """The distance divided by the known cells, since a row with gaps would always seem near."""
     return (crowd.forward(x) / (~x.isnan()).sum(1).clamp(min=1)).numpy()

@@ -21,7 +21,7 @@ from vaeserve_training.settings import Settings
 
 DEFAULT_WINDOW = 32
 FEWEST_CYCLES = 3  # that the rows must span, for a rhythm to be learnt
-LEAST_STEADY = 0.01
+LEAST_STEADY = 0.01  # of a feature's variance, the share taken not to come from wandering
 UNIX_TIMES = 5e8, 4e9  # seconds since 1970, from 1985 to 2096
 
 
@@ -123,7 +123,7 @@ def _unix_second(start: float, end: float) -> float | None:
 
 def _jitter(values: Array, adjacent: Array) -> float:
     changes = np.abs(np.diff(values))[adjacent]
-    changes = changes[changes >= 0]
+    changes = changes[~np.isnan(changes)]
     return float(changes.mean()) if changes.any() else 1.0
 
 
@@ -132,7 +132,7 @@ def _refuse_mixed(timeline: Timeline, schema: TableSchema) -> None:
     if timeline.series.key or np.mean(timeline.waits == 0) < 0.25:
         return
     for column, values in zip(schema.columns, timeline.rows.T, strict=True):
-        pairs = timeline.times + 1j * values
+        pairs = timeline.times + 1j * values  # as complex numbers, which `unique` can count
         few = len(np.unique(values)) <= 2 * len(values) / len(np.unique(timeline.times))
         if few and len(np.unique(pairs)) >= 0.95 * len(pairs):
             raise InputError(
@@ -157,12 +157,11 @@ def _refuse_short(timeline: Timeline) -> None:
 
 def _remarks(timeline: Timeline) -> list[str]:
     """What its user may not have expected of the times."""
-    series, waits = timeline.series, timeline.waits
+    repeated, late = timeline.waits == 0, timeline.waits >= 1.5 * timeline.series.step
     counts = {
         "have no time, and count as one step after the row above": np.isnan(timeline.times),
-        "repeat a time, and count as one step later; if series are mixed, pass --series": waits
-        == 0,
-        "come after skipped steps, which count as gaps": waits >= 1.5 * series.step,
+        "repeat a time, and count as one step later; if series are mixed, pass --series": repeated,
+        "come after skipped steps, which count as gaps": late,
     }
     said = [f"{rows.sum():,} rows {text}" for text, rows in counts.items() if rows.any()]
     return said if timeline.was_sorted else ["the rows were put in time order", *said]

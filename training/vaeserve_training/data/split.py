@@ -31,8 +31,7 @@ class Split:
         random, rows = np.random.default_rng(seed), np.arange(len(originals))
         order = random.permutation(len(originals))
         distinct = order[(originals == rows)[order]]
-        tenth = max(2, len(distinct) // 10)
-        sizes = min(tenth, MOST_CALIBRATION_ROWS), min(tenth, MOST_VALIDATION_ROWS)
+        sizes = _held_out_sizes(len(distinct))
         calibration, validation, training = np.split(distinct, np.cumsum(sizes))
         trains = np.isin(originals, training, kind="table")
         return cls(order[trains[order]], np.sort(validation), np.sort(calibration))
@@ -44,8 +43,7 @@ class Split:
         Held-out rows come in stretches, one at random in each equal part of the series, so that
         they see every hour. The first rows of a stretch are only the history of the others.
         """
-        random, tenth = np.random.default_rng(seed), max(2, len(order) // 10)
-        sizes = min(tenth, MOST_CALIBRATION_ROWS), min(tenth, MOST_VALIDATION_ROWS)
+        random, sizes = np.random.default_rng(seed), _held_out_sizes(len(order))
         count = max(1, min(sizes[0] // window, sizes[1] // 2))
         history, calibrating, validating = window - 1, sizes[0] // count, sizes[1] // count
         length, room = history + calibrating + validating, len(order) // count
@@ -59,6 +57,12 @@ class Split:
             training, np.sort(order[validation.ravel()]), np.sort(order[calibration.ravel()])
         )
         return split, np.r_[starts, starts + length]
+
+
+def _held_out_sizes(rows: int) -> tuple[int, int]:
+    """How many calibrate, and how many stop the run."""
+    tenth = max(2, rows // 10)
+    return min(tenth, MOST_CALIBRATION_ROWS), min(tenth, MOST_VALIDATION_ROWS)
 
 
 def row_hashes(rows: Array) -> Array:
@@ -76,7 +80,9 @@ def originals_of(hashes: Array, read: Callable[[Array], Array], chunk_rows: int)
     A fresh row is no copy of a training row, so a held-out row must not be one. But where a table
     has few different rows, fresh ones repeat too, and such repeats each stand for themselves.
     """
-    _, first, group, counts = np.unique(hashes, True, True, True)
+    _, first, group, counts = np.unique(
+        hashes, return_index=True, return_inverse=True, return_counts=True
+    )
     copied = (counts > 1) & (counts <= FREQUENT * np.median(counts))
     if len(first) < FEWEST_ROWS or not copied.any():
         return np.arange(len(hashes))
