@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from vaeserve._files.options import MAX_SIDE, ReadOptions
-from vaeserve._files.storage import allocate
+from vaeserve._files.storage import PICTURE_SUFFIXES, allocate
 from vaeserve._files.stream import Chunk, RowStream
 from vaeserve_model.data.pictures import WHITE_16, appearance_of, decode_picture
 from vaeserve_model.data.schema import ImageSchema
@@ -14,7 +14,6 @@ from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError
 from vaeserve_model.types import Array
 
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")
 _OTHER_PICTURES = (".bmp", ".gif", ".tif", ".tiff", ".webp", ".heic", ".avif")
 _NAMED = 5  # files in one message
 _FAINT = 4096  # 16-bit values that span no more are at most 17 greys in 8 bits
@@ -60,7 +59,7 @@ def _picture_names(folder: Path) -> list[str]:
     paths = (
         path.relative_to(folder)
         for path in folder.rglob("*")
-        if path.suffix.lower() in _SUFFIXES + _OTHER_PICTURES and not path.is_dir()
+        if path.suffix.lower() in PICTURE_SUFFIXES + _OTHER_PICTURES and not path.is_dir()
     )
     # Hidden files are thumbnails, editors' copies and the "._name.jpg" that macOS leaves.
     names = [path.as_posix() for path in paths if not any(p.startswith(".") for p in path.parts)]

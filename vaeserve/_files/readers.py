@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from vaeserve._files import arrays
 from vaeserve._files.array_tables import data_from_array
 from vaeserve._files.options import ReadOptions
-from vaeserve._files.storage import open_bytes
+from vaeserve._files.storage import PICTURE_SUFFIXES, open_bytes
 from vaeserve._files.stream import RowStream
 from vaeserve_model.data.schema import ImageSchema, TableSchema
 from vaeserve_model.data.sets import Images, Table
@@ -22,9 +22,8 @@ if TYPE_CHECKING:
 Format = Literal["folder", "array", "parquet", "workbook", "json", "delimited"]
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PICTURES = (".png", ".jpg", ".jpeg")
 _REMEDIES = {
-    _PICTURES: "this is one picture; pass the folder that holds it",
+    PICTURE_SUFFIXES: "this is one picture; pass the folder that holds it",
     (".npz",): "an .npz holds several arrays; save the one to use with numpy.save",
     (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"): "this is an archive; unpack it first",
     (".pkl", ".pickle", ".pt", ".h5", ".mat", ".feather", ".arrow", ".db", ".sqlite"): (
@@ -97,7 +96,7 @@ def _holds_parquet(folder: Path) -> bool:
     """Whether this is a table in parts, and not pictures with a table of labels beside them."""
     found = False
     for path in folder.rglob("*"):
-        if path.suffix.lower() in _PICTURES:
+        if path.suffix.lower() in PICTURE_SUFFIXES:
             return False
         if not found and path.is_file():
             with path.open("rb") as file:

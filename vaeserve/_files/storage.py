@@ -19,6 +19,7 @@ from vaeserve_model.errors import InputError
 from vaeserve_model.types import Array
 
 IN_MEMORY_BYTES = 256 << 20
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")
 
 _USUAL_ENCODINGS = "utf-8", "cp1252", "utf-16", "latin-1"
 

@@ -1,6 +1,7 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from PIL import Image
 
 from vaeserve._files import ReadOptions, read_data, stream_rows
 from vaeserve_model.data.schema import Column, TableSchema
@@ -59,3 +60,10 @@ def test_files_that_are_not_one_table_are_refused(folder, name, other, message):
 def test_columns_named_by_years_keep_their_names(folder):
     path = folder({"a.parquet": {"2019": [1.5], "2020": [2.5]}}) / "a.parquet"
     assert list(read_data(path, ReadOptions()).columns) == ["2019", "2020"]
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "jfif"])
+def test_pictures_with_a_table_of_labels_beside_them_are_pictures(folder, suffix):
+    path = folder({"labels.parquet": {"label": [1]}})
+    Image.new("L", (4, 4)).save(path / f"a.{suffix}", "JPEG")
+    assert read_data(path, ReadOptions()).pixels.shape == (1, 4, 4)
