@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vaeserve._api.origin import Origin, flattened
-from vaeserve._files.frames import Given, columns_of
+from vaeserve._api.columns import flattened, with_draw_numbers
+from vaeserve._api.origin import Origin
+from vaeserve._files.arrow_cells import is_text
+from vaeserve._files.frames import FrameColumn, columns_of
 from vaeserve_model.data.column import Column
 from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.data.spelling import BOOLEANS, EXACT, spell
@@ -23,7 +25,7 @@ def as_pandas(fields: Mapping[str, Any], origin: Origin) -> Any:
     pandas, draws = _library("pandas"), _draws(origin)
     if origin.frame is None or origin.index is None:
         frame = _table(fields, origin, numbered=False).to_pandas()
-        if "drifted" in fields:
+        if "drifted" in fields:  # a report of drift has a row for each column
             return frame.set_index("column")
         index = (
             pandas.RangeIndex(len(frame) // (draws or 1)) if origin.index is None else origin.index
@@ -75,14 +77,11 @@ def _table(fields: Mapping[str, Any], origin: Origin, numbered: bool) -> pa.Tabl
             cells[place] = filled
         columns = {own.name: column for own, column in zip(given, cells, strict=True)}
     if numbered and (draws := _draws(origin)):
-        name = "draw"
-        while name in columns:
-            name = f"_{name}"
-        columns = {name: np.tile(np.arange(1, draws + 1), len(x))} | columns
+        columns = with_draw_numbers(columns, len(x), draws)
     return pa.table(columns)
 
 
-def _filled(origin: Origin, given: list[Given]) -> Iterator[tuple[int, pa.Array]]:
+def _filled(origin: Origin, given: list[FrameColumn]) -> Iterator[tuple[int, pa.Array]]:
     """The place of each of the frame's columns that had gaps, and its cells with the fills."""
     schema, x, gaps = origin.schema, origin.x, origin.gaps
     assert isinstance(schema, TableSchema)
@@ -98,9 +97,8 @@ def _filled(origin: Origin, given: list[Given]) -> Iterator[tuple[int, pa.Array]
 def _mended(cells: pa.Array, is_gap: Array, column: Column, values: Array) -> pa.Array:
     """In the cells' own type if that can hold the fills, and otherwise in the column's."""
     cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
-    is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
     gaps_only = np.where(is_gap, values, np.nan)
-    fills = _as_given(column.write(gaps_only)) if is_text else _typed(column, gaps_only)
+    fills = _as_given(column.write(gaps_only)) if is_text(cells) else _typed(column, gaps_only)
     with suppress(pa.ArrowException):
         return pc.if_else(is_gap, fills.cast(cells.type), cells)
     return _typed(column, values)

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
+from vaeserve._api.columns import with_draw_numbers
 from vaeserve._files import Chunk
 from vaeserve._files.arrow_cells import ArrowCells, text_of
 from vaeserve_model.data.column import Column
@@ -28,19 +29,13 @@ def filled_columns(chunk: Chunk, schema: Schema, x: Array, filled: Array) -> dic
     assert isinstance(schema, TableSchema)
     draws = filled.shape[1] if filled.ndim == 3 else 1
     columns = {name: cells.repeat(draws) for name, cells in own_columns(chunk, schema).items()}
-    names = {role: name for name, role in chunk.roles.items()}
+    names = chunk.file_names
     for place, column in enumerate(schema.columns):
         if column.name in names:
             gaps = np.isnan(x[:, place]).repeat(draws)
-            columns[names[column.name]][gaps] = _texts(
-                column.write(filled[..., place].ravel()[gaps])
-            )
-    if filled.ndim == 2:
-        return columns
-    name = "draw"
-    while name in columns:
-        name = f"_{name}"
-    return {name: np.tile(np.arange(1, draws + 1), len(x))} | columns
+            fills = column.write(filled[..., place].ravel()[gaps])
+            columns[names[column.name]][gaps] = np.array(list(map(spell, fills.tolist())), object)
+    return with_draw_numbers(columns, len(x), draws) if filled.ndim == 3 else columns
 
 
 def _as_they_came(table: Table, column: Column) -> Array:
@@ -51,7 +46,3 @@ def _as_they_came(table: Table, column: Column) -> Array:
         # The result has decimal points, and the same digits.
         text = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
     return np.array(text, dtype=object)
-
-
-def _texts(values: Array) -> Array:
-    return np.array(list(map(spell, values.tolist())), dtype=object)

@@ -32,7 +32,7 @@ def evaluate(
 ) -> None:
     runtime = open_model(model, options)
     reading = read_options(runtime, data, options)
-    whole, runtime = runtime, runtime.alone
+    whole, runtime = runtime, runtime.alone  # a series is read as such, and judged as its windows
     operation, bernoulli = Elbo.parse(options), runtime.schema.traits.binary
     if binarize and not bernoulli:
         raise InputError("--binarize is for a model with the bernoulli likelihood")
@@ -41,10 +41,8 @@ def evaluate(
     evaluation = Evaluation(runtime, operation.samples, operation.seed)
     labelled = Labelled(label) if label else None
     random, grey = np.random.default_rng(operation.seed), False
-    kept, keys = (
-        np.empty((0, runtime.schema.width), runtime.schema.dtype),
-        np.empty(0),
-    )  # the rows with the lowest keys are a fair sample
+    # Each row gets a random key, and those with the lowest are a fair sample for the gaps.
+    kept, keys = np.empty((0, runtime.schema.width), runtime.schema.dtype), np.empty(0)
     with file_rows(whole, data, reading, operation.samples) as pieces:
         for piece in pieces:
             x = piece.alone(np.arange(len(piece.x)))
@@ -64,10 +62,8 @@ def evaluate(
         )
 
     detection = labelled.detection() if labelled else None
-    estimates, counts = (
-        dict(evaluation.estimates),
-        {"rows": evaluation.rows, "samples": operation.samples},
-    )
+    estimates = dict(evaluation.estimates)
+    counts = {"rows": evaluation.rows, "samples": operation.samples}
     if refine and "refine" in runtime.sessions:
         estimates |= inference_gaps(runtime, kept, refine, GAP_SAMPLES, operation.seed)
         counts["gap_rows"] = len(kept)

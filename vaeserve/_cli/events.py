@@ -65,7 +65,7 @@ def _alerts(piece: Piece, series: Series, scores: Fields, level: float) -> Itera
     if not len(rows):
         return
     cells = own_columns(piece.chunk.take(rows), piece.runtime.schema)
-    names = {role: name for name, role in piece.chunk.roles.items()}
+    names = piece.chunk.file_names
     written = zip(*(cells[names[role]] for role in (series.time, series.key) if role), strict=True)
     figures = scores["anomaly_score"][rows], scores["p_value"][rows]
     windows = map(np.copy, piece.alone(rows))  # a view would keep all the others

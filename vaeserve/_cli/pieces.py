@@ -64,7 +64,7 @@ def in_time(
 
 
 def _with_neighbours(windows: Windows, pieces: Iterator[Piece]) -> Iterator[Piece]:
-    """Each after the last rows of every series, and before the next piece, for fills."""
+    """Each with a timeline: the last rows of every series, its own and, for fills, the next's."""
     tail = np.empty((0, windows.table.source.width))
     for piece, later in pairwise(chain(pieces, [None])):
         assert piece

@@ -17,7 +17,7 @@ TRIAL_ROWS = 1000
 
 
 def read_options(runtime: Runtime, data: Path, options: dict[str, Any]) -> ReadOptions:
-    """Takes its own out of `options`. Training's hold too, unless this file is plainly unlike."""
+    """Pops the reading flags from `options`, and adds training's unless they fit worse."""
     given = {f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
     remembered = {k: v for k, v in runtime.manifest.reading.items() if k not in given}
     plain, as_trained = ReadOptions(**given), ReadOptions(**remembered, **given)

@@ -1,12 +1,15 @@
 """`vaeserve score` and `encode`: figures for each row of a file, or for its most unusual ones."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vaeserve._api.origin import flattened
+from vaeserve._api.columns import flattened
+from vaeserve._cli.cells import own_columns
+from vaeserve._cli.events import find_events
 from vaeserve._cli.pieces import Piece
 from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows, open_model, refuse_overwriting
@@ -17,6 +20,16 @@ from vaeserve_model.inference.operations import Elbo, Encode
 from vaeserve_model.inference.reasons import reasons
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
+
+
+@dataclass(frozen=True)
+class _Unusual:
+    """A file's most unusual rows, the most unusual first."""
+
+    x: Array
+    numbers: Array  # in the file
+    cells: Fields  # as they came, under the file's names
+    file_names: dict[str, str]  # by the model's
 
 
 def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
@@ -33,13 +46,11 @@ def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> Non
         file_rows(runtime, data, reading, each_row.passes(runtime)) as pieces,
     ):
         if events:
-            from vaeserve._cli.events import find_events  # which loads Arrow
-
             writer.write(find_events(runtime, each_row, pieces, level, top))
         elif top:
-            x, numbers, cells = _most_unusual(each_row, pieces, top)
-            scores = _explained(runtime, operation, x, cells)
-            writer.write(_joined({"row": numbers}, cells, scores))
+            worst = _most_unusual(each_row, pieces, top)
+            scores = _explained(runtime, operation, worst)
+            writer.write(_joined({"row": worst.numbers}, worst.cells, scores))
         else:
             for piece in pieces:
                 scores = flattened(piece.answer(operation), runtime.rows.names)
@@ -65,18 +76,12 @@ def _beside_scores(piece: Piece) -> Fields:
     series = piece.runtime.schema.series
     if not series:
         return piece.chunk.carried
-    from vaeserve._cli.cells import own_columns  # which loads Arrow
-
     cells, kept = own_columns(piece.chunk, piece.runtime.schema), (series.time, series.key)
     return {name: cells[name] for name, role in piece.chunk.roles.items() if role in (None, *kept)}
 
 
-def _most_unusual(
-    operation: Elbo, pieces: Iterable[Piece], count: int
-) -> tuple[Array, Array, Fields]:
-    """The rows, their numbers in the file, and their own cells. Only `count` are ever kept."""
-    from vaeserve._cli.cells import own_columns  # which loads Arrow
-
+def _most_unusual(operation: Elbo, pieces: Iterable[Piece], count: int) -> _Unusual:
+    """Only `count` rows are ever kept."""
     kept = list[Array]()
     for piece in pieces:
         score = unusualness(piece.answer(operation))
@@ -87,13 +92,14 @@ def _most_unusual(
         order = np.argsort(-found[0], kind="stable")[:count]
         kept = [values[order] for values in found]
     _, x, numbers, *columns = kept
-    return x, numbers, dict(zip(cells, columns, strict=True))
+    return _Unusual(x, numbers, dict(zip(cells, columns, strict=True)), piece.chunk.file_names)
 
 
-def _explained(runtime: Runtime, operation: Elbo, x: Array, cells: Fields) -> Fields:
-    fields = operation.changed(explain=True).run(runtime.alone, x)
+def _explained(runtime: Runtime, operation: Elbo, rows: _Unusual) -> Fields:
+    fields = operation.changed(explain=True).run(runtime.alone, rows.x)
     surprise = fields["surprise"] if operation.explain else fields.pop("surprise")
-    why = np.array(reasons(runtime.alone, x, surprise, cells), object)
+    given = {column: rows.cells[name] for column, name in rows.file_names.items()}
+    why = np.array(reasons(runtime.alone, rows.x, surprise, given), object)
     return {"reason": why} | flattened(fields, runtime.rows.names)
 
 

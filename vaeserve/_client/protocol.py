@@ -192,6 +192,5 @@ def _error(response: httpx.Response, first_row: int) -> ServiceError:
     is_problem = response.headers.get("content-type") == "application/problem+json"
     detail = response.json()["detail"] if is_problem else response.reason_phrase
     detail = re.sub(r"^row (\d+)", lambda row: f"row {int(row[1]) + first_row}", detail)
-    return (RejectedError if response.status_code == 422 else ServiceError)(
-        detail, response.status_code
-    )
+    kind = RejectedError if response.status_code == 422 else ServiceError
+    return kind(detail, response.status_code)

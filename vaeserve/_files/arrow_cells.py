@@ -13,7 +13,7 @@ from vaeserve_model.data.spelling import EXACT, spell
 from vaeserve_model.types import Array
 
 _WHOLE = "-?(?:0|[1-9][0-9]{0,14})"  # no leading zero, and no digit that float64 would lose
-_TRIED = 256
+_TRIED = 256  # cells that are cast to numbers first, since a whole column is slow to fail
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class ArrowCells:
         values = self._values()
         if pa.types.is_string(values.type) and codes and mark == ".":
             with suppress(pa.ArrowInvalid):
-                values[:_TRIED].cast("double")  # a cast is slow to fail
+                values[:_TRIED].cast("double")
                 values = values.cast("double")
         if pa.types.is_string(values.type):
             fraction = f"(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?" if mark else ""
@@ -77,6 +77,10 @@ def text_of(column: pa.Array, decimal: str | None = None) -> pa.Array:
         except pa.ArrowException:  # nested values, or bytes that are not text
             pass
     return pa.array([spell(value) for value in column.to_pylist()], pa.string())
+
+
+def is_text(column: pa.Array) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
 def _decoded(column: pa.Array) -> pa.Array:

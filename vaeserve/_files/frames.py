@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from vaeserve._files.arrow_cells import ArrowCells, without_views
+from vaeserve._files.arrow_cells import ArrowCells, is_text, without_views
+from vaeserve._files.matching import match_columns
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
-from vaeserve._files.tables import match, read_table, stream_table
+from vaeserve._files.tables import read_table, stream_table
 from vaeserve_model.data.cells import Cells
 from vaeserve_model.data.column import Column
 from vaeserve_model.data.schema import Schema, TableSchema
@@ -30,7 +31,7 @@ def match_frame(frame: Any, schema: TableSchema) -> Table:
     [chunk] = stream_table(_source(frame), schema, ReadOptions(), 1, carry=False)
     table = chunk.data
     assert isinstance(table, Table)
-    if not hasattr(frame, "iloc"):
+    if not hasattr(frame, "iloc"):  # only pandas loses labels
         return table
     cells = {
         column.name: _restored(table.columns[column.name], column)
@@ -41,21 +42,23 @@ def match_frame(frame: Any, schema: TableSchema) -> Table:
 
 
 @dataclass(frozen=True)
-class Given:
-    """One column of a frame."""
-
+class FrameColumn:
     name: str
     cells: pa.Array
     role: int | None  # its place among the model's columns, if it is one of them
 
 
-def columns_of(frame: Any, schema: Schema) -> list[Given]:
+def columns_of(frame: Any, schema: Schema) -> list[FrameColumn]:
     assert isinstance(schema, TableSchema)
     source = _source(frame)
     with warnings.catch_warnings(action="ignore"):  # they were given when the frame was read
-        roles = {place: schema.names.index(name) for name, place in match(source, schema).items()}
+        places = match_columns(source, schema)
+    roles = {place: schema.names.index(name) for name, place in places.items()}
     columns = enumerate(zip(source.names, next(source.batches(1)).columns, strict=True))
-    return [Given(name, without_views(cells), roles.get(place)) for place, (name, cells) in columns]
+    return [
+        FrameColumn(name, without_views(cells), roles.get(place))
+        for place, (name, cells) in columns
+    ]
 
 
 def _source(frame: Any, decimal: str | None = None) -> Source:
@@ -93,9 +96,7 @@ def _restored(cells: Cells, column: Column) -> Cells:
     lost = sorted({*LABEL_GAPS, "None"}.intersection(column.labels) - {"?"})
     if not lost or not cells.column.null_count or not set(lost).isdisjoint(cells.distinct()[0]):
         return cells
-    kind = cells.column.type
-    is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
-    undone = is_text and len(lost) == 1 and column.gaps == 0
+    undone = is_text(cells.column) and len(lost) == 1 and column.gaps == 0
     warn(
         f"column {quote(column.name)} has {cells.column.null_count:,} gaps and no "
         f"{quote(lost[0])}, which pandas.read_csv reads as a gap without keep_default_na=False; "

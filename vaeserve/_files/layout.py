@@ -31,7 +31,7 @@ class Layout:
     header: list[str] | int
     start: int  # the place of the first row of data
     kept: range  # the cells that hold the table; those around them are empty
-    echoes: Sequence[str] = ()  # the names, if a row of them further down cannot be data
+    echoes: Sequence[str] = ()  # the names again, if a later row of them is a header and not data
 
     def batches(
         self, records: Iterator[Record], rows: int, progress: ShareRead

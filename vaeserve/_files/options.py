@@ -23,9 +23,7 @@ class ReadOptions:
     encoding: str = "utf-8"
     missing: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
-    text: tuple[
-        str, ...
-    ] = ()  # columns that say nothing of the decimal mark, or of a row of totals
+    text: tuple[str, ...] = ()  # columns that tell neither the decimal mark nor a row of totals
     date_order: str | None = None  # when scoring; training finds it out for each column
     image_size: tuple[int, int] | None = None  # height and width
 

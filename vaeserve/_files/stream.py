@@ -16,6 +16,11 @@ class Chunk:
     # A table's own columns in order, each with the model's name for it unless it is carried.
     roles: dict[str, str | None] = field(default_factory=dict)
 
+    @property
+    def file_names(self) -> dict[str, str]:
+        """For each of the model's columns that the file has, what the file calls it."""
+        return {role: name for name, role in self.roles.items() if role is not None}
+
     def take(self, rows: Array) -> "Chunk":
         carried = {name: cells[rows] for name, cells in self.carried.items()}
         return Chunk(self.data.take(rows), carried, self.progress, self.roles)

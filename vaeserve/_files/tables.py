@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -12,14 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vaeserve._files.arrow_cells import ArrowCells, text_of
+from vaeserve._files.matching import match_columns
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
 from vaeserve._files.stream import Chunk, RowStream
 from vaeserve_model.data.cells import Conventions
 from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.data.sets import Table
-from vaeserve_model.data.spelling import NUMBER, Lookup, fold, is_number_like, loose_name
-from vaeserve_model.errors import InputError, quote, warn
+from vaeserve_model.data.spelling import NUMBER, fold, is_number_like
+from vaeserve_model.errors import InputError, quote
 
 _BATCH_CELLS = 1_000_000
 _TOTAL = r"(?i)^(?:(?:grand |sub)?totals?|sum|summe|gesamt|totaal|totale|итого|合计|合計):?$"
@@ -43,7 +44,7 @@ def stream_table(
     source: Source, schema: TableSchema, options: ReadOptions, rows: int, *, carry: bool = True
 ) -> RowStream:
     names = _distinct_names(source)
-    positions = match(source, schema)
+    positions = match_columns(source, schema)
     roles = dict.fromkeys(names) | {names[position]: name for name, position in positions.items()}
     others = sorted(set(range(len(names))) - set(positions.values())) if carry else []
     # The first cells settle the decimal mark, so that every chunk is read alike.
@@ -90,6 +91,7 @@ def _conventions(source: Source, columns: Iterable[pa.Array], options: ReadOptio
         if (point | comma).sum() >= 0.9 * digits.sum():
             votes.update({".": (point & ~comma).sum(), ",": (comma & ~point).sum()})
     mark = max(".,", key=votes.__getitem__) if votes.total() else None
+    # A file that is split at semicolons or tabs may well have decimal commas.
     wary = not mark and source.separator not in ", "
     return Conventions(options.missing, options.keep, mark, wary)
 
@@ -121,50 +123,6 @@ def _distinct_names(source: Source) -> list[str]:
     return names
 
 
-def match(source: Source, schema: TableSchema) -> dict[str, int]:
-    """Where each of the model's columns stands in the source. A date may be absent."""
-    names = source.names
-    exact = {name: position for position, name in enumerate(names)}
-    unclaimed = sorted(exact.keys() - {*schema.names, *schema.ignored}, key=exact.__getitem__)
-    lookup = Lookup(unclaimed, loose_name)
-    found = {
-        name: [name] if name in exact else [unclaimed[index] for index in lookup.find(name)]
-        for name in schema.names
-    }
-    # A model of a bare array has no names that could disagree with a frame's.
-    bare = schema.names == tuple(f"x{i}" for i in range(schema.width)) and not source.handmade
-    if len(names) == schema.width and (not source.named or (bare and not any(found.values()))):
-        return {name: position for position, name in enumerate(schema.names)}
-    # A file like the one that trained the model also has the columns that were left out.
-    like_training = len(names) == schema.width + len(schema.ignored) and all(found.values())
-    if not source.named and not like_training:
-        raise InputError(
-            f"there are {len(names)} columns without names, and the model takes "
-            f"{schema.width}: {_listed(schema.names)}; give them names, or just those in order"
-        )
-    undated = [c.name for c in schema.columns if c.calendar and not found[c.name]]
-    if len(undated) < schema.width:
-        found = {name: alike for name, alike in found.items() if name not in undated}
-    if absent := [name for name, alike in found.items() if not alike]:
-        hint = " (see --skip-rows, --separator and --no-header)" if source.handmade else ""
-        raise InputError(
-            f"the model needs {_listed(absent)}, and the columns here are {_listed(names)}{hint}"
-        )
-    uses = Counter(name for alike in found.values() for name in alike)
-    for name, alike in found.items():
-        if alike[1:]:
-            raise InputError(
-                f"{_listed(alike)} could each be the model's {quote(name)}; rename one"
-            )
-        if uses[alike[0]] > 1:
-            raise InputError(
-                f"{quote(alike[0])} could be several of the model's columns; rename it"
-            )
-    for name in undated:
-        warn(f"there is no column {quote(name)}, so its dates count as gaps")
-    return {name: exact[alike[0]] for name, alike in found.items()}
-
-
 def _refuse_totals(source: Source, batch: Batch, exempt: set[str]) -> None:
     """A last row that says Total, and otherwise holds only numbers, is not an observation."""
     if not source.handmade:
@@ -178,8 +136,3 @@ def _refuse_totals(source: Source, batch: Batch, exempt: set[str]) -> None:
         raise InputError(
             f"{source.unit} {batch.places[-1]}, {quote(word)}, is a row of totals; delete it"
         )
-
-
-def _listed(names: Sequence[str], most: int = 8) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(quote, names[:most])) + rest

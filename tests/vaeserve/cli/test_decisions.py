@@ -45,6 +45,12 @@ def test_top_lists_the_most_unusual_rows_with_their_cells_and_why(run, table_bun
     assert reasons[171].startswith("balance is 1")
 
 
+def test_a_reason_names_an_unseen_label_however_its_column_is_spelt(run, table_bundle, rows):
+    rows.rename(columns={"region": "Region"}).to_csv("rows.csv", index=False)
+    output = run("score", table_bundle, "rows.csv", "--top", 10)[1]
+    assert "region is '=atlantis', which training never saw" in output.out
+
+
 def test_top_works_on_pictures_and_on_a_released_bundle(run, image_bundle):
     pictures = data.blobs(30, seed=1)
     pictures[7, :3, -3:] = 255 * np.eye(3)
