@@ -43,7 +43,7 @@ def training_sets() -> Iterator[tuple[str, object, dict]]:
     }
     yield "table", pa.table(columns), {"prior": "mixture", "posterior": "full"}
     yield "series", pa.table(columns | {"step": np.arange(len(x))}), {"time": "step", "window": 16}
-    yield "pictures", pictures(1000), {"architecture": "conv"}
+    yield "pictures", pictures(1000), {}
 
 
 def trained(work: Path, device: str, seconds: float) -> Iterator[list]:

@@ -60,6 +60,13 @@ def image_bundle(trained):
 
 
 @pytest.fixture(scope="session")
+def pyramid_bundle(trained):
+    """Colour pictures, 14 high and 20 wide."""
+    options = {"architecture": "pyramid", "hidden": [8], "epochs": 8}
+    return trained("pyramid", data.blobs(400, 14, 20, colour=True), refines=True, **options)
+
+
+@pytest.fixture(scope="session")
 def orders_bundle(trained):
     """Spikes, long tails and dates, and one wild weight in a row that trains."""
     rows = data.orders()

@@ -21,7 +21,8 @@ from pythae.trainers import BaseTrainer, BaseTrainerConfig
 
 from benchmarks import figures
 from vaeserve._files import ReadOptions, read_data
-from vaeserve_training.data.dataset import Dataset, image_schema
+from vaeserve_training.data.dataset import Dataset
+from vaeserve_training.data.images import image_schema
 from vaeserve_training.fit.building import build
 from vaeserve_training.fit.defaults import Design
 from vaeserve_training.fit.fitting import fit
@@ -39,7 +40,7 @@ def ours(dataset, batch_size, precision):
     )
     design = Design.of(settings, dataset.schema, len(dataset.split.training))
     vae = build(dataset, design, settings)
-    vae.mixed_precision = mixes_precision(settings, dataset.schema, CPU)
+    vae.mixed_precision = mixes_precision(settings, design, dataset.schema, CPU)
     return fit(Run(vae, dataset, design, settings, Ranks(CPU))).seconds
 
 

@@ -26,7 +26,14 @@ ON_SIZES = {
     "Unsqueeze",
     "Where",
 }
-SHARED = ["table_bundle", "numeric_bundle", "image_bundle", "orders_bundle", "series_bundle"]
+SHARED = [
+    "table_bundle",
+    "numeric_bundle",
+    "image_bundle",
+    "orders_bundle",
+    "series_bundle",
+    "pyramid_bundle",
+]
 
 pytestmark = pytest.mark.skipif(not (PYTHON and HEADERS), reason="`make test-cuda` runs these")
 

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, PositiveInt
 
 from vaeserve_model.types import Frozen
 
-Architecture = Literal["linear", "mlp", "conv"]
+Architecture = Literal["linear", "mlp", "deep", "conv", "pyramid"]
 
 
 class Settings(Frozen):
@@ -39,7 +39,7 @@ class Settings(Frozen):
     time: str | None = None
     window: int | None = Field(None, ge=1, le=10_000)
     series: str | None = None
-    copies_together: bool = True  # in the split; not so in a run that the first release began
+    first_release: bool = False  # a run that it began goes on with its split and its defaults
 
     @property
     def is_flexible(self) -> bool:

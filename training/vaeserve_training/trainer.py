@@ -16,7 +16,8 @@ from vaeserve_model.data.schema import Schema
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, TrainingError
 from vaeserve_training.data import columns
-from vaeserve_training.data.dataset import Dataset, image_schema
+from vaeserve_training.data.dataset import Dataset
+from vaeserve_training.data.images import image_schema
 from vaeserve_training.data.screening import screened
 from vaeserve_training.data.series import SeriesDataset
 from vaeserve_training.export.calibration import of_series
@@ -61,7 +62,7 @@ def train(
             dataset.split = screened(dataset, settings.contamination)
         design = Design.of(settings, schema, len(dataset.split.training))
         vae = build(dataset, design, settings)
-        vae.mixed_precision = mixes_precision(settings, schema, ranks.device)
+        vae.mixed_precision = mixes_precision(settings, design, schema, ranks.device)
         display.plan(decisions, dataset, design, ranks)
 
         checkpoint = Checkpoint(checkpoint_path(destination), settings, dataset.fingerprint)
@@ -69,7 +70,7 @@ def train(
             display.say(f"Starting afresh. The interrupted run's checkpoint is now {earlier}")
         weights = sum(weight.numel() for weight in vae.decoder.parameters())
         small = (
-            design.architecture != "conv"
+            design.architecture not in ("conv", "pyramid")
             and weights * design.batch_size * design.train_samples < SMALL_STEP
         )
         with _repeatable(single_thread=small), display.training() as on_step:
@@ -113,9 +114,9 @@ def train(
 
 def _recorded(settings: Settings, design: Design) -> dict[str, Any]:
     """How the model was made, as its manifest has it."""
-    made = settings.model_dump(mode="json", exclude={"device", "copies_together"}) | asdict(design)
+    made = settings.model_dump(mode="json", exclude={"device", "first_release"}) | asdict(design)
     made |= made.pop("patience")
-    del made["side_patience"]
+    del made["side_patience"], made["most_round_steps"]
     if settings.prior == "normal":
         del made["components"]
     return made
@@ -135,20 +136,26 @@ def prepare(data: Table | Images, settings: Settings) -> tuple[Dataset, Sequence
                 "--ignore, --column, --missing, --keep and --time are for tables, not for images"
             )
         pictures = image_schema(data, settings.likelihood)
-        return Dataset(data, pictures, settings.seed, settings.copies_together), ()
+        return Dataset(data, pictures, settings.seed, settings.first_release), ()
     decisions = columns.decide(data, settings)
     schema = columns.schema_of(decisions, settings)
     if not settings.time:
-        return Dataset(data, schema, settings.seed, settings.copies_together), decisions
+        return Dataset(data, schema, settings.seed, settings.first_release), decisions
     dataset = SeriesDataset(data, schema, decisions, settings)
     return dataset, [dataset.described(decision) for decision in decisions]
 
 
-def mixes_precision(settings: Settings, schema: Schema, device: torch.device) -> bool:
-    """bfloat16 pays on large networks, and is too coarse for a table's narrow columns."""
+def mixes_precision(
+    settings: Settings, design: Design, schema: Schema, device: torch.device
+) -> bool:
+    """bfloat16 pays on large networks, and is too coarse for narrow columns and fine details."""
     if settings.precision != "auto":
         return settings.precision == "mixed"
-    if schema.kind == "table" or schema.width <= 256 or settings.architecture == "linear":
+    if (
+        schema.kind == "table"
+        or schema.width <= 256
+        or design.architecture in ("linear", "pyramid")
+    ):
         return False
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))

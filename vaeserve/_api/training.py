@@ -28,7 +28,7 @@ class TrainOptions(TypedDict, total=False):
 
     latent_dim: int
     hidden: Sequence[int]
-    architecture: Literal["linear", "mlp", "conv"]
+    architecture: Literal["linear", "mlp", "deep", "conv", "pyramid"]
     likelihood: str
     posterior: Literal["diagonal", "full"]
     prior: Literal["normal", "mixture"]

@@ -63,7 +63,8 @@ def train(
     latent_dim: Annotated[Count, option("Default: follows from the data.")] = None,
     hidden: Annotated[Text, option("Layer widths or conv channels, such as 128,128.")] = None,
     architecture: Annotated[
-        Literal["linear", "mlp", "conv"] | None, option("Default: mlp, or conv for large images.")
+        Literal["linear", "mlp", "deep", "conv", "pyramid"] | None,
+        option("Default: follows from the data."),
     ] = None,
     likelihood: Annotated[
         Text,

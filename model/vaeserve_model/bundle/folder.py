@@ -22,7 +22,18 @@ MANIFEST = "manifest.json"
 REFERENCE = "reference.npz"
 WEIGHTS = "weights.safetensors"
 REPORT = "report.html"
-_GRAPHS = ("encode", "decode", "sample", "score", "impute", "gaps", "anomaly", "rescore", "refine")
+_GRAPHS = (
+    "encode",
+    "decode",
+    "sample",
+    "score",
+    "impute",
+    "gaps",
+    "anomaly",
+    "surprise",
+    "rescore",
+    "refine",
+)
 _TELLING = {REFERENCE, *(f"{graph}.onnx" for graph in _GRAPHS)}  # names that few others use
 _CLUTTER = {".DS_Store", "Thumbs.db"}
 

@@ -50,6 +50,7 @@ class Manifest(Frozen):
     id: str = Field("", description="A hash of every other field, and of each file but the report.")
     data: Schema
     latents: tuple[Latent, ...]
+    global_latents: int | None = Field(None, description="How many come before the grids, if any.")
     posterior: Literal["diagonal", "full"]
     prior: Literal["normal", "mixture"]
     parameters: dict[str, tuple[str, ...]] = Field(

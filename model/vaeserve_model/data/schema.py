@@ -88,6 +88,7 @@ class ImageSchema(Described):
         min_length=2, max_length=3, description="Height, width and, for colour, channels."
     )
     likelihood: str
+    coupled: bool = Field(False, description="Whether green and blue depend on the colours before.")
     traits: Traits = Traits()
     resize: Literal["none", "cover"] = Field(
         "none",
@@ -110,7 +111,7 @@ class ImageSchema(Described):
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
-        return (Feature("", self.likelihood),) * self.width
+        return (Feature("", "colour" if self.coupled else self.likelihood),) * self.width
 
     @property
     def summary(self) -> str:

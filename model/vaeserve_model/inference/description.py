@@ -19,6 +19,9 @@ class ModelDescription(Frozen):
     id: str = Field(description="A hash of the bundle.")
     kind: Literal["table", "image"]
     latent_dim: int
+    global_latents: int | None = Field(
+        None, description="If z has grids of detail: how many latents come before them."
+    )
     data: Schema = Field(description="The rows in full, as the bundle's manifest has them.")
     columns: tuple[str, ...] | None = Field(None, description="A table's columns, in order.")
     types: tuple[str, ...] | None = Field(None, description="Each column's type.")
@@ -66,6 +69,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         kind=schema.kind,
         data=schema,
         latent_dim=runtime.latent_dim,
+        global_latents=manifest.global_latents,
         likelihood=schema.likelihood,
         posterior=manifest.posterior,
         prior=manifest.prior,

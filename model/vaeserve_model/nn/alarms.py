@@ -1,13 +1,11 @@
-"""The anomaly score, from a row and the terms of its ELBO.
+"""A table's anomaly score, from a row and the terms of its ELBO.
 
-The ELBO alone is a poor alarm. In a table it mostly says whether cells hit frequent values, and a
-plain picture is likely under any model.
+The ELBO alone is a poor alarm, as it mostly says whether cells hit frequent values.
 """
 
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.nn.crowd import FARTHEST, Crowd, softened
 from vaeserve_model.nn.networks import Perceptron
 from vaeserve_model.nn.row import RowLikelihood
@@ -75,37 +73,3 @@ class SeriesAlarm(TableAlarm):
 
     def _larger(self, parts: Tensor) -> Tensor:
         return softened(parts[:, 0].clamp(max=FARTHEST)).maximum(parts[:, 1])
-
-
-class PictureAlarm(nn.Module):
-    """How rare a few statistics of a picture are together (Morningstar et al., 2021).
-
-    Their density is a mixture of Gaussians, so too low a value counts as much as too high a one.
-    """
-
-    def __init__(self, schema: ImageSchema) -> None:
-        super().__init__()
-        self.shape, self.binary = (*schema.shape[:2], schema.channels), schema.traits.binary
-
-    def set_density(self, heights: Tensor, means: Tensor, whiteners: Tensor) -> None:
-        """Each component's peak, its centre, and the matrix that makes it N(0, I)."""
-        self.log_heights = nn.Buffer(heights.log().float())
-        self.means, self.whiteners = nn.Buffer(means.float()), nn.Buffer(whiteners.float())
-
-    def statistics(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
-        """The ELBO's two terms, and the picture's edges: their strength, and their code length."""
-        picture = x.reshape(-1, *self.shape)
-        pairs = (picture[:, 1:], picture[:, :-1]), (picture[:, :, 1:], picture[:, :, :-1])
-        first, second = (
-            torch.cat([side.flatten(1) for side in sides], 1) for sides in zip(*pairs, strict=True)
-        )
-        terms = [per_feature.sum(1), (1 + kl).log()]
-        if self.binary:  # a grey pixel stands for its random binarisations
-            return torch.stack([*terms, (first + second - 2 * first * second).sum(1)], 1)
-        steps = (first - second).abs()
-        return torch.stack([*terms, steps.sum(1), (1 + 255 * steps).log().sum(1)], 1)
-
-    def forward(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
-        offsets = self.statistics(x, per_feature, kl).unsqueeze(1) - self.means
-        white = (offsets.unsqueeze(3) * self.whiteners).sum(2).clamp(-FARTHEST, FARTHEST)
-        return -(self.log_heights - white.square().sum(2) / 2).logsumexp(1)

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from vaeserve_model.nn.likelihoods import Noise
+from vaeserve_model.nn.picture_alarm import PictureAlarm
+from vaeserve_model.nn.pyramid import PyramidDecoder
 from vaeserve_model.nn.vae import VAE, Terms
 
 Outputs = dict[str, Tensor]
@@ -70,6 +72,19 @@ class Anomaly(Graph):
         if (likelihood := self.vae.likelihood).has_gaps:
             outputs["bonus"] = likelihood.log_bonus(likelihood.observe(x))
         return outputs
+
+
+class Surprise(Graph):
+    """Where a picture is unusual, in nats for each value. It takes what `Score` gave."""
+
+    def forward(self, x: Tensor, per_feature: Tensor) -> Outputs:
+        vae = self.vae
+        assert isinstance(vae.alarm, PictureAlarm)
+        improbability = vae.alarm.scan.forward(x).square() / 2 - per_feature
+        if isinstance(vae.decoder, PyramidDecoder):  # its grids draw a defect, and pay for it
+            q = vae.encode(vae.likelihood.observe(x))
+            improbability += vae.decoder.layout.over_pixels(q.mean.square() + q.variance()) / 2
+        return {"improbability": improbability}
 
 
 class Impute(Graph):

@@ -28,11 +28,28 @@ class Perceptron(nn.Module):
         return output if self.skip is None else output + self.skip(x)
 
 
-class Residual(nn.Module):
-    def __init__(self, channels: int) -> None:
+class DeepPerceptron(nn.Module):
+    """One residual block for each entry of `hidden`, along a path as wide as the first."""
+
+    def __init__(self, inputs: int, hidden: Sequence[int], outputs: int) -> None:
         super().__init__()
-        self.first = nn.Conv2d(channels, channels, 3, padding=1)
-        self.second = nn.Conv2d(channels, channels, 3, padding=1)
+        path = hidden[0]
+        self.stem, self.head = nn.Linear(inputs, path), nn.Linear(path, outputs)
+        self.blocks = nn.ModuleList(Perceptron(path, [size], path, skip=False) for size in hidden)
+
+    def forward(self, x: Tensor) -> Tensor:
+        path = self.stem(x)
+        for block in self.blocks:
+            path = path + block(silu(path))
+        output: Tensor = self.head(silu(path))
+        return output
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int, kernel: int = 3) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(channels, channels, kernel, padding=kernel // 2)
+        self.second = nn.Conv2d(channels, channels, kernel, padding=kernel // 2)
         nn.init.zeros_(self.second.weight)  # deep stacks then train with no normalisation
 
     def forward(self, x: Tensor) -> Tensor:

@@ -74,3 +74,20 @@ class Mixture(Prior):
         passed = (self.logit.softmax(0).cumsum(0) < noise.uniform).float().sum(-1)
         chosen = passed.clamp(max=len(self.logit) - 1).long()
         return self.mean[chosen] + temperature * self.scale()[chosen] * noise.normal
+
+
+class GlobalMixture(Mixture):
+    """A mixture over the first latents, and N(0, I) over the rest."""
+
+    def log_prob(self, z: Tensor, temperature: Tensor | None = None) -> Tensor:
+        first, rest = self._parts(z)
+        return super().log_prob(first, temperature) + StandardNormal().log_prob(rest, temperature)
+
+    def sample(self, noise: Noise, temperature: Tensor) -> Tensor:
+        first, rest = self._parts(noise.normal)
+        mixed = super().sample(Noise(first, noise.uniform), temperature)
+        return torch.cat([mixed, temperature * rest], 1)
+
+    def _parts(self, z: Tensor) -> tuple[Tensor, ...]:
+        count = int(self.mean.shape[1])
+        return tuple(z.split([count, int(z.shape[-1]) - count], -1))

@@ -5,9 +5,10 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from scipy.integrate import cumulative_trapezoid
+from scipy.stats import logistic
 
 from tests.support.models import KINDS, column_of
-from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.data.schema import ImageSchema, TableSchema
 from vaeserve_model.nn.graphs import Graph
 from vaeserve_model.nn.likelihoods import LIKELIHOODS, Noise
 from vaeserve_model.nn.posteriors import Diagonal
@@ -29,7 +30,8 @@ def _no_gradients():
 
 
 def test_every_likelihood_is_tested():
-    assert {column_of(name).features[0].likelihood for name in KINDS} == LIKELIHOODS.keys()
+    tested = {column_of(name).features[0].likelihood for name in KINDS}
+    assert tested | {"colour"} == LIKELIHOODS.keys()  # its features come in threes; see below
 
 
 @pytest.fixture(params=sorted(KINDS))
@@ -129,6 +131,10 @@ def test_it_exports_faithfully_also_at_extremes(name, row):
         "normal": 2 * torch.randn(len(grid), 1),
         "uniform": torch.tensor([0, 0.31, 1, 0.83, 1e-4]).repeat(len(grid))[: len(grid), None],
     }
+    assert_exports_faithfully(row, inputs)
+
+
+def assert_exports_faithfully(row, inputs):
     graph = Everything(VAE(1, Diagonal, StandardNormal(), row, None, None))
     file = export_graph(graph, {key: value[:5] for key, value in inputs.items()})
     session = Session(open_session(file, False, DeviceSettings(threads=1)))
@@ -138,3 +144,60 @@ def test_it_exports_faithfully_also_at_extremes(name, row):
     for key, expected in graph(**inputs).items():
         assert np.isfinite(outputs[key]).all(), key
         assert_allclose(outputs[key][inside], expected[inside], rtol=2e-4, atol=1e-4, err_msg=key)
+
+
+@pytest.fixture
+def colour():
+    schema = ImageSchema(shape=(1, 2, 3), likelihood="pixel", coupled=True)
+    return RowLikelihood(schema, torch.tensor([[0.9, 0.5, 0.1, 0.3, 0.3, 0.3]]))
+
+
+# Two pixels' locations, scales and couplings. Red is often white in the first, and blue black.
+COLOUR_RAW = torch.tensor(
+    [[0.3, 0, -0.2, 0, 0.1, 0.2], [-1, -2, -1.5, -2, -2, -3], [0.6, -0.4, -1, 0.2, 0, -0.3]]
+).reshape(1, -1)
+
+
+def level_masses(location, scale):
+    """[..., 256], by SciPy."""
+    edges = np.r_[-np.inf, np.arange(0.5, 255) / 255, np.inf]
+    return np.diff(logistic.cdf(edges, location[..., None], scale))
+
+
+def colour_masses(row):
+    """[red, green, blue] of the first pixel, from the parameters that /decode gives."""
+    described = (values[0, :3].double().numpy() for values in row.describe(COLOUR_RAW).values())
+    (r, g, b), scale, (blue_on_red, green_on_red, blue_on_green) = described
+    red, green = np.arange(256) / 255 - r, np.arange(256) / 255 - g
+    blue = level_masses(b + blue_on_red * red[:, None] + blue_on_green * green, scale[2])
+    reds_and_greens = level_masses(r, scale[0])[:, None] * level_masses(
+        g + green_on_red * red, scale[1]
+    )
+    return reds_and_greens[..., None] * blue
+
+
+def test_a_pixels_three_colours_normalise_together_and_its_draws_follow_them(colour):
+    masses, count = colour_masses(colour), DRAWS
+    drawn = colour.sample(COLOUR_RAW.expand(count, -1), Noise(*[torch.rand(count, 6)] * 2))
+    levels = (255 * drawn[:, :3]).round().long().numpy()
+    scores = colour.log_prob(COLOUR_RAW[None], colour.observe(drawn))[:, 0, :3].sum(1)
+
+    assert masses.sum() == pytest.approx(1)
+    assert_allclose(scores, np.log(masses[tuple(levels.T)]), atol=2e-3)
+    for first, second in ((0, 1), (0, 2), (1, 2)):
+        pair = masses.sum(3 - first - second).cumsum(0).cumsum(1)
+        seen = np.histogram2d(levels[:, first], levels[:, second], np.arange(257))[0] / count
+        assert np.abs(seen.cumsum(0).cumsum(1) - pair).max() < 2.5 / count**0.5
+    errors = colour.expectation(COLOUR_RAW)[0] - drawn.mean(0)
+    assert (errors.abs() < 0.1 * drawn.std(0)).all()
+
+
+def test_colour_exports_faithfully_also_at_extremes(colour):
+    sizes = torch.tensor([0, 1e-6, 0.7, 5, 20]).repeat_interleave(8)[:, None]
+    inputs = {
+        "x": torch.tensor([0, 1, 0.2, 0.6])[torch.randint(4, (40, 6))],
+        "raw": sizes * torch.randn(40, 18).sign(),
+        "normal": torch.randn(40, 6),
+        "uniform": torch.rand(40, 6),
+    }
+    assert_exports_faithfully(colour, inputs)

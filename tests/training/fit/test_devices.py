@@ -27,6 +27,11 @@ RUNS = {
     "linear, iwae": (data.measurements(60), {"architecture": "linear", "objective": "iwae"}),
     "series": (data.sensors(1), {"time": "time", "series": "pump", "window": 8}),
     "pixel, conv": (data.blobs(30, colour=True), {"architecture": "conv"}),
+    "pyramid": (
+        data.blobs(30, 6, 18, colour=True),
+        {"architecture": "pyramid", "prior": "mixture"},
+    ),
+    "deep": (data.blobs(30), {"architecture": "deep"}),
     "bernoulli, mlp": (data.blobs(30), {"likelihood": "bernoulli"}),
     "gaussian pixels": (data.blobs(30) / np.float32(256), {}),
 }

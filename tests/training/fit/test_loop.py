@@ -8,8 +8,9 @@ from tests.support import data
 from vaeserve_model.data.cells import NumberCells
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import TrainingError
-from vaeserve_training.data import columns, dataset
-from vaeserve_training.data.dataset import Dataset, image_schema
+from vaeserve_training.data import columns
+from vaeserve_training.data.dataset import Dataset
+from vaeserve_training.data.images import image_schema
 from vaeserve_training.data.split import Split
 from vaeserve_training.fit.building import build
 from vaeserve_training.fit.checkpoint import Checkpoint
@@ -67,6 +68,13 @@ def test_seed_fixes_the_run_and_leaves_torch_alone():
     assert torch.equal(first, again)
     assert not torch.equal(first, other)
     assert torch.equal(before, torch.get_rng_state())
+
+
+def test_resumed_pyramid_ends_with_the_same_weights(tmp_path):
+    rows, options = data.blobs(80, 6, 18, colour=True), {"architecture": "pyramid", "epochs": 3}
+    stop_after(make_run(rows, tmp_path / "c", **options), 3)
+    resumed = weights(make_run(rows, tmp_path / "c", **options), resume=True)
+    assert torch.equal(resumed, weights(make_run(rows, **options)))
 
 
 @pytest.mark.parametrize("steps", [3, 59, 110, 230])  # in each of the three stages
@@ -133,7 +141,7 @@ def test_best_weights_are_kept_when_a_run_overfits():
 def test_data_read_from_a_memory_map_gives_the_same_weights(tmp_path, monkeypatch, rows):
     expected = weights(make_run(rows, epochs=3))
     np.save(tmp_path / "rows.npy", rows)
-    monkeypatch.setattr(dataset, "MOST_RESIDENT_BYTES", 0)
+    monkeypatch.setattr("vaeserve_training.data.batches.MOST_RESIDENT_BYTES", 0)
     mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
     assert torch.equal(weights(make_run(mapped, epochs=3)), expected)
 

@@ -84,7 +84,7 @@ def schema_of(decisions: Iterable[Decision], settings: Settings) -> TableSchema:
 
 
 def likelihood_named(kind: str, flag: str) -> type[Likelihood]:
-    named = sorted(LIKELIHOODS.keys() - {"flexible"})  # only `auto` chooses that one
+    named = sorted(LIKELIHOODS.keys() - {"flexible", "colour"})  # only `auto` chooses these
     if kind not in named:
         raise InputError(f"{flag} has no type {quote(kind)}; use {', '.join(named)}")
     return LIKELIHOODS[kind]

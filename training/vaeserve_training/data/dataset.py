@@ -6,50 +6,30 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from vaeserve_model.data.column import ColumnSummary
 from vaeserve_model.data.feature_map import feature_map_of
-from vaeserve_model.data.schema import ImageSchema, Schema, TableSchema
+from vaeserve_model.data.schema import Schema, TableSchema
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.data.signature import rows_of
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.nn.likelihoods import LIKELIHOODS
 from vaeserve_model.types import Array
-from vaeserve_training.data.columns import likelihood_named
-from vaeserve_training.data.split import FEWEST_ROWS, Split, originals_of, row_hashes
+from vaeserve_training.data.split import (
+    FEWEST_ROWS,
+    MOST_HELD_OUT,
+    MOST_HELD_OUT_PICTURES,
+    Split,
+    originals_of,
+    row_hashes,
+)
 
 MOST_TYPICAL_ROWS = 50_000
 CHUNK_VALUES = 4_000_000
-MOST_RESIDENT_BYTES = 2**30  # on a CPU; larger data is read from where it lies, a batch at a time
 # Stored checkpoints hold a hash of these fields. The others follow from the rows and the settings.
 _FINGERPRINTED: dict[str, Any] = {
     **dict.fromkeys(("kind", "shape", "likelihood", "resize", "ignored", "missing"), True),
     "columns": {"__all__": set(ColumnSummary.model_fields)},
 }
-
-
-def image_schema(images: Images, likelihood: str) -> ImageSchema:
-    if likelihood in ("auto", "simple"):
-        head = np.asarray(images.pixels[:: len(images) // 1000 + 1], dtype=np.float32)
-        levels = head if images.pixels.dtype == np.uint8 else head * 255
-        if np.isin(levels, (0, 255)).all():
-            likelihood = "bernoulli"
-        else:
-            likelihood = "pixel" if np.allclose(levels, levels.round(), atol=1e-3) else "gaussian"
-    kind = likelihood_named(likelihood, "--likelihood")
-    if not kind.suits_pixels:
-        suitable = ", ".join(name for name, other in LIKELIHOODS.items() if other.suits_pixels)
-        raise InputError(f"for images, --likelihood is one of {suitable}")
-    shape = images.pixels.shape[1:]
-    return ImageSchema(
-        shape=shape,
-        likelihood=likelihood,
-        traits=kind.traits,
-        resize=images.resize,
-        grey_range=images.grey_range,
-    )
 
 
 class Dataset:
@@ -58,7 +38,7 @@ class Dataset:
     may_reside = True  # whether all its rows may be held on the training device
 
     def __init__(
-        self, data: Table | Images, schema: Schema, seed: int, copies_together: bool = True
+        self, data: Table | Images, schema: Schema, seed: int, first_release: bool = False
     ) -> None:
         if len(data) < FEWEST_ROWS:
             raise InputError(f"training needs at least {FEWEST_ROWS} rows, and got {len(data)}")
@@ -74,9 +54,10 @@ class Dataset:
             hashes.append(row_hashes(chunk))
         self.fingerprint = digest.hexdigest()
         originals = np.arange(len(data))
-        if copies_together:
+        if not first_release:
             originals = originals_of(np.concatenate(hashes), self.rows, self.chunk_rows)
-        self.split = Split.of(originals, seed)
+        most = MOST_HELD_OUT if schema.has_gaps or first_release else MOST_HELD_OUT_PICTURES
+        self.split = Split.of(originals, seed, most)
         self.distinct = np.flatnonzero(originals == np.arange(len(data)))
 
     def rows(self, index: Array | slice) -> Array:
@@ -138,44 +119,3 @@ class Dataset:
                 yield self.rows(slice(start, start + self.chunk_rows))
             except RowError as error:
                 raise error.shifted(start) from None
-
-
-class Batches:
-    """Rows on the training device, where they all stay if they fit."""
-
-    def __init__(self, dataset: Dataset, device: torch.device) -> None:
-        self.dataset, self.device = dataset, device
-        data, schema = dataset.data, dataset.schema
-        pixels = data.pixels if isinstance(data, Images) and data.pixels.dtype == np.uint8 else None
-        size = len(data) * schema.width * (np.dtype(schema.dtype).itemsize if pixels is None else 1)
-        room = (
-            torch.cuda.mem_get_info(device)[0] // 2
-            if device.type == "cuda"
-            else MOST_RESIDENT_BYTES
-        )
-        self._resident = None
-        if dataset.may_reside and size <= min(room, 8 * MOST_RESIDENT_BYTES):
-            self._resident = (
-                self._gathered()
-                if pixels is None
-                else torch.tensor(pixels.reshape(len(data), -1), device=device)
-            )
-
-    def take(self, index: Array) -> Tensor:
-        if self._resident is None:
-            return torch.from_numpy(self.dataset.features(index)).to(self.device)
-        rows = self._resident.index_select(0, torch.from_numpy(index).to(self.device))
-        return rows / 255 if rows.dtype == torch.uint8 else rows
-
-    def _gathered(self) -> Tensor:
-        """A chunk at a time, so that a memory map reaches a GPU without a copy on the host."""
-        schema, done = self.dataset.schema, 0
-        shape, dtype = (
-            (len(self.dataset.data), len(schema.features)),
-            getattr(torch, schema.dtype.__name__),
-        )
-        rows = torch.empty(shape, dtype=dtype, device=self.device)
-        for chunk in self.dataset.chunks():
-            rows[done : done + len(chunk)] = torch.tensor(self.dataset.feature_map.features(chunk))
-            done += len(chunk)
-        return rows

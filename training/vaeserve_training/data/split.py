@@ -9,7 +9,8 @@ import numpy as np
 from vaeserve_model.types import Array
 
 FEWEST_ROWS = 10
-MOST_CALIBRATION_ROWS, MOST_VALIDATION_ROWS = 10_000, 2000
+MOST_HELD_OUT = 10_000, 2000  # rows to calibrate, and to validate
+MOST_HELD_OUT_PICTURES = 2000, 1000  # which take a hundred times as long to score
 BY_CHANCE = 0.05  # a row that independent columns would give this often repeats by chance
 FREQUENT = 5  # a row with this many times the usual number of copies is simply a common one
 
@@ -23,7 +24,7 @@ class Split:
     calibration: Array
 
     @classmethod
-    def of(cls, originals: Array, seed: int) -> Self:
+    def of(cls, originals: Array, seed: int, most: tuple[int, int] = MOST_HELD_OUT) -> Self:
         """`originals` holds, for each row, the row that it is a copy of, or else itself.
 
         Copies train with their original. Held out, they would tell nothing more, so they go.
@@ -31,7 +32,7 @@ class Split:
         random, rows = np.random.default_rng(seed), np.arange(len(originals))
         order = random.permutation(len(originals))
         distinct = order[(originals == rows)[order]]
-        sizes = _held_out_sizes(len(distinct))
+        sizes = _held_out_sizes(len(distinct), most)
         calibration, validation, training = np.split(distinct, np.cumsum(sizes))
         trains = np.isin(originals, training, kind="table")
         return cls(order[trains[order]], np.sort(validation), np.sort(calibration))
@@ -59,10 +60,10 @@ class Split:
         return split, np.r_[starts, starts + length]
 
 
-def _held_out_sizes(rows: int) -> tuple[int, int]:
+def _held_out_sizes(rows: int, most: tuple[int, int] = MOST_HELD_OUT) -> tuple[int, int]:
     """How many calibrate, and how many stop the run."""
     tenth = max(2, rows // 10)
-    return min(tenth, MOST_CALIBRATION_ROWS), min(tenth, MOST_VALIDATION_ROWS)
+    return min(tenth, most[0]), min(tenth, most[1])
 
 
 def row_hashes(rows: Array) -> Array:

@@ -12,6 +12,7 @@ from torch import Tensor
 from vaeserve_model.data.schema import Schema, TableSchema
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.nn import graphs
+from vaeserve_model.nn.picture_alarm import PictureAlarm
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.devices import DeviceSettings, open_session
 from vaeserve_model.runtime.reference import Case, disagreement
@@ -45,6 +46,8 @@ class Converter:
             kinds.append(graphs.Gaps)
         if self.vae.alarm is not None:
             kinds.append(graphs.Anomaly)
+        if isinstance(self.vae.alarm, PictureAlarm):
+            kinds.append(graphs.Surprise)
         return {kind.__name__.lower(): kind(self.vae) for kind in kinds}
 
     def refinement_graphs(self) -> dict[str, graphs.Graph]:

@@ -60,6 +60,7 @@ def package(
     manifest = Manifest(
         data=schema,
         latents=latents_of(vae, features),
+        global_latents=vae.global_latents if vae.global_latents < vae.latent else None,
         posterior="full" if vae.posterior is Full else "diagonal",
         prior="mixture" if isinstance(vae.prior, Mixture) else "normal",
         parameters=_parameters(vae, schema),

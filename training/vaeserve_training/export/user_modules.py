@@ -25,15 +25,17 @@ from vaeserve_model.nn.priors import StandardNormal
 from vaeserve_model.nn.row import Observation, RowLikelihood
 from vaeserve_model.nn.vae import VAE
 from vaeserve_training.data.columns import likelihood_named
-from vaeserve_training.data.dataset import image_schema
-from vaeserve_training.data.split import FEWEST_ROWS, MOST_VALIDATION_ROWS
+from vaeserve_training.data.images import image_schema
+from vaeserve_training.data.split import FEWEST_ROWS
 from vaeserve_training.export.package import package
-from vaeserve_training.fit.alarms import alarm_for
+from vaeserve_training.fit.alarms import table_alarm
+from vaeserve_training.fit.picture_alarm import picture_alarm
 from vaeserve_training.report.page import with_report
 from vaeserve_training.report.run import RunFacts
 
 LIKELIHOODS = ("bernoulli", "bernoulli-logits", "unit-gaussian", "gaussian")
 GAP_ROUNDS = 4
+MOST_ALARM_ROWS = 2000
 ADVICE = (
     "use only torch operations on tensors (no NumPy, .item() or branch on a value), "
     "and take the batch's size from x.size(0) or -1, not from len(x) or a constant"
@@ -66,7 +68,11 @@ def export(modules: Modules, data: Table | Images, destination: Path) -> None:
     try:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
-            vae.alarm = alarm_for(vae, schema, rows[:MOST_VALIDATION_ROWS])
+            some = rows[:MOST_ALARM_ROWS]
+            if isinstance(schema, TableSchema):
+                vae.alarm = table_alarm(vae, schema, some)
+            else:
+                vae.alarm = picture_alarm(vae, schema, some[::2], some[1::2])
         settings = {"architecture": "exported", "likelihood": modules.likelihood}
         bundle, runtime = package(vae, schema, rows, settings)
     except Exception as error:  # the user's code and the exporter raise errors of every kind

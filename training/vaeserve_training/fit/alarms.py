@@ -1,6 +1,5 @@
-"""Fitting the anomaly score to ordinary rows that the model was not trained on."""
+"""Fitting a table's anomaly score to ordinary rows that the model was not trained on."""
 
-import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,9 +7,9 @@ import torch
 from torch import Tensor
 
 from vaeserve_model.data.feature_map import feature_map_of
-from vaeserve_model.data.schema import ImageSchema, Schema, TableSchema
+from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.data.windows import WindowSchema
-from vaeserve_model.nn.alarms import CENTILES, GapScale, PictureAlarm, SeriesAlarm, TableAlarm
+from vaeserve_model.nn.alarms import CENTILES, GapScale, SeriesAlarm, TableAlarm
 from vaeserve_model.nn.crowd import BLOCK_ROWS, MOST_VALUES, Crowd, WindowCrowd
 from vaeserve_model.nn.graphs import Score
 from vaeserve_model.nn.row import LOG_STRAY_MASS
@@ -27,22 +26,19 @@ SLIPPED = 1 / 3  # the part of a dirty file's anomalies that may outlast the scr
 LEAST_SPREAD = 0.5  # of a part on real rows, in its spreads on samples
 GAP_STEPS, GAP_ROWS_A_STEP, GAP_VALUES = 400, 8, 30_000
 HIDINGS = 4  # of each sample, whose own luck then cancels
-MOST_COMPONENTS, COMPONENT_ROWS = 4, 100  # of the density of a picture's statistics
 CHUNK_VALUES = 50_000
 
 
-def alarm_for(
+def table_alarm(
     vae: VAE,
-    schema: Schema,
+    schema: TableSchema,
     ordinary: Array,
     novelty: Mapping[str, float] | None = None,
     contamination: float = 0.0,
     most_steps: int = GAP_STEPS,
     units: Array | None = None,
-) -> TableAlarm | PictureAlarm:
+) -> TableAlarm:
     """`novelty` has the chance of any one new label, for the columns that may bring some."""
-    if isinstance(schema, ImageSchema):
-        return _for_pictures(vae, schema, torch.from_numpy(ordinary))
     chances = [(novelty or {}).get(feature.name) for feature in schema.features]
     costs = torch.tensor([-(np.log(chance) if chance else LOG_STRAY_MASS) for chance in chances])
     # A model of bell curves is quick, and a large crowd would cost twice as much as all the rest.
@@ -72,27 +68,6 @@ def _has_only_bell_curves(schema: TableSchema) -> bool:
     return is_table and bool(numbers) and not any(feature.grid for feature in numbers)
 
 
-def _for_pictures(vae: VAE, schema: ImageSchema, x: Tensor) -> PictureAlarm:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.mixture import GaussianMixture
-    from threadpoolctl import threadpool_limits
-
-    alarm = PictureAlarm(schema)
-    statistics = alarm.statistics(x, *_terms(vae, x)).double().numpy()
-    unit = statistics.std(0).clip(min=1e-3 * np.abs(statistics).mean(0) + 1e-6)
-    components = min(MOST_COMPONENTS, 1 + len(x) // COMPONENT_ROWS)
-    mixture = GaussianMixture(components, reg_covar=max(1e-3, 1 / len(x)), random_state=0)
-    with (
-        threadpool_limits(1),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        mixture.fit(statistics / unit)
-    whiteners = mixture.precisions_cholesky_ / unit[:, None]
-    heights = mixture.weights_ * np.linalg.det(mixture.precisions_cholesky_)
-    alarm.set_density(*map(torch.tensor, (heights, mixture.means_ * unit, whiteners)))
-    return alarm
-
-
 def _fit_for_gaps(alarm: TableAlarm, vae: VAE, schema: TableSchema, steps: int) -> None:
     """By quantile regression, on samples with cells hidden. Real rows are too few for this."""
     complete = max(100, min(steps * GAP_ROWS_A_STEP, GAP_VALUES // schema.width))
@@ -101,7 +76,7 @@ def _fit_for_gaps(alarm: TableAlarm, vae: VAE, schema: TableSchema, steps: int) 
         torch.from_numpy(rows).repeat(HIDINGS, 1), schema, torch.default_generator, 1.0
     )
     x = _features(schema, np.concatenate([rows, hidden.numpy()]))
-    per_feature, kl = _terms(vae, x)
+    per_feature, kl = terms_of(vae, x)
     costs, known = alarm.costs(x, per_feature)
     alarm.usual_costs.copy_(costs.where(known, torch.nan).nanmedian(0).values.nan_to_num(0.0))
     parts = _parts(alarm, x, per_feature, kl)
@@ -119,7 +94,7 @@ def _fit_for_gaps(alarm: TableAlarm, vae: VAE, schema: TableSchema, steps: int) 
 
 @torch.no_grad()
 def _fit_to_rows(alarm: TableAlarm, vae: VAE, x: Tensor) -> None:
-    parts = alarm.despite_gaps(x, _parts(alarm, x, *_terms(vae, x)))
+    parts = alarm.despite_gaps(x, _parts(alarm, x, *terms_of(vae, x)))
     usual, high = parts.quantile(torch.tensor(CENTILES), dim=0)
     alarm.usual, alarm.spread = usual, (high - usual).clamp(min=LEAST_SPREAD)
 
@@ -144,7 +119,7 @@ def _samples(vae: VAE, schema: TableSchema, count: int) -> Tensor:
 
 
 @torch.no_grad()
-def _terms(vae: VAE, x: Tensor) -> tuple[Tensor, Tensor]:
+def terms_of(vae: VAE, x: Tensor) -> tuple[Tensor, Tensor]:
     """`per_feature` and `kl`, as a request with the default options has them."""
     eps = torch.from_numpy(even_draws(DEFAULT_SAMPLES, np.arange(vae.latent), stream(0)))
     score, size = Score(vae), 1 + CHUNK_VALUES // vae.likelihood.outputs

@@ -4,20 +4,24 @@ import torch
 from torch import nn
 
 from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.nn.networks import ConvDecoder, ConvEncoder, Perceptron
+from vaeserve_model.nn.levels import Layout
+from vaeserve_model.nn.networks import ConvDecoder, ConvEncoder, DeepPerceptron, Perceptron
 from vaeserve_model.nn.posteriors import POSTERIORS
-from vaeserve_model.nn.priors import Mixture, StandardNormal
+from vaeserve_model.nn.priors import GlobalMixture, Mixture, Prior, StandardNormal
+from vaeserve_model.nn.pyramid import PyramidDecoder, PyramidEncoder
 from vaeserve_model.nn.row import RowLikelihood
 from vaeserve_model.nn.vae import VAE
 from vaeserve_training.data.dataset import CHUNK_VALUES, Dataset
-from vaeserve_training.fit.defaults import Design, conv_shape
+from vaeserve_training.fit.defaults import Design, picture_shape
 from vaeserve_training.settings import Settings
+
+AXES_PICTURES = 1000  # from which a pyramid takes the axes of its details
 
 
 def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
     schema, latent = dataset.schema, design.latent_dim
     enough = max(200, 4 * CHUNK_VALUES // schema.width)
-    x = torch.from_numpy(dataset.features(dataset.split.training[:enough]))
+    x = pictures = torch.from_numpy(dataset.features(dataset.split.training[:enough]))
     if isinstance(schema, ImageSchema) and "gaussian" in schema.likelihood:
         # Pixels share one scaling: a corner that is nearly always black must not be magnified.
         x = x.flatten()[:: x.numel() // 4096 | 1].unsqueeze(1).expand(-1, schema.width)
@@ -31,10 +35,17 @@ def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
         decoder: nn.Module
         if design.architecture == "linear":
             encoder, decoder = nn.Linear(inputs, code), nn.Linear(latent, outputs)
+        elif design.architecture == "deep":
+            encoder = DeepPerceptron(inputs, design.hidden[:2], code)
+            decoder = DeepPerceptron(latent, design.hidden, outputs)
         elif design.architecture == "conv":
-            shape = conv_shape(schema)
+            shape = picture_shape(schema)
             encoder = ConvEncoder(shape, design.hidden, code)
             decoder = ConvDecoder(latent, design.hidden, shape, outputs // schema.width)
+        elif design.architecture == "pyramid":
+            layout, [block] = Layout.of(picture_shape(schema)), likelihood.blocks
+            decoder = PyramidDecoder(layout, design.hidden[0], block, pictures[:AXES_PICTURES])
+            encoder = PyramidEncoder(decoder)
         else:
             skip = likelihood.has_gaps
             encoder = Perceptron(inputs, design.hidden, code, skip)
@@ -42,7 +53,9 @@ def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
         gap_encoder = None
         if likelihood.has_gaps:
             gap_encoder = Perceptron(inputs + len(schema.features), (128, 128), code, skip=True)
-        prior = (
-            Mixture(design.components, latent) if settings.prior == "mixture" else StandardNormal()
-        )
+        prior: Prior = StandardNormal()
+        if settings.prior == "mixture" and isinstance(decoder, PyramidDecoder):
+            prior = GlobalMixture(design.components, decoder.layout.global_latents)
+        elif settings.prior == "mixture":
+            prior = Mixture(design.components, latent)
     return VAE(latent, posterior, prior, likelihood, encoder, decoder, gap_encoder)

@@ -103,14 +103,14 @@ class Checkpoint:
 
 
 def settings_to_resume(path: Path, settings: Settings) -> Settings:
-    """A run that the first release began goes on with that release's likelihoods and split."""
+    """A run that the first release began goes on with that release's choices."""
     # `Checkpoint.load` says what is wrong with a file that cannot be read.
     with (
         suppress(OSError, SafetensorError, KeyError, TypeError, ValueError),
         safe_open(path, "pt") as file,
     ):
         then = _settings_in(file.metadata())
-        settings = settings.changed(copies_together=then.copies_together)
+        settings = settings.changed(first_release=then.first_release)
         if then.likelihood == "simple":
             return settings.simplified()
     return settings
@@ -119,5 +119,5 @@ def settings_to_resume(path: Path, settings: Settings) -> Settings:
 def _settings_in(metadata: Mapping[str, str]) -> Settings:
     settings = Settings.model_validate_json(metadata["settings"])
     if metadata["format_version"] == "1":
-        return settings.simplified().changed(copies_together=False)
+        return settings.simplified().changed(first_release=True)
     return settings

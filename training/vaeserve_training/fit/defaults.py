@@ -6,9 +6,10 @@ from typing import Self
 
 from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.errors import InputError
+from vaeserve_model.nn.levels import Layout
 from vaeserve_training.settings import Architecture, Settings
 
-LARGEST_CONV_SIDE = 128
+LARGEST_SIDE = 128
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,14 @@ class Design:
     warm_up_steps: int  # over which the KL's weight rises to 1
     patience: Patience  # of the stage that ends the fit
     side_patience: Patience  # of the stage that only prepares it, and of that for gaps
+    most_round_steps: int | None = None  # between two looks at the held-out rows
 
     @classmethod
     def of(cls, settings: Settings, schema: Schema, rows: int) -> Self:
         image, width = isinstance(schema, ImageSchema), schema.width
-        architecture = settings.architecture or ("conv" if image and width > 1024 else "mlp")
+        architecture = settings.architecture or _architecture(settings, schema)
+        if architecture == "pyramid":
+            return cls._pyramid(settings, schema, rows)
         if image:
             latent = 8 if width <= 256 else 32 if width <= 1024 else 64
             least_gain = 0.1
@@ -60,11 +64,51 @@ class Design:
             patience=patience,
             side_patience=patience,
         )
+        if architecture == "deep":
+            design = design._for_deep(settings, schema, rows)
+        elif image and not settings.first_release:
+            design = design._unhurried(settings)
         if settings.is_flexible and not image:
             design = design._for_flexible(settings, width, rows)
         if settings.time and rows < 2000:  # so few windows are soon overfitted, at any rate
             design = replace(design, patience=replace(design.patience, cuts=0))
         return design
+
+    @classmethod
+    def _pyramid(cls, settings: Settings, schema: Schema, rows: int) -> Self:
+        layout = Layout.of(picture_shape(schema))
+        if settings.latent_dim or settings.posterior == "full" or len(settings.hidden or ()) > 1:
+            raise InputError(
+                "a pyramid's latents follow from the pictures' size: it takes no --latent-dim, "
+                "no --posterior full, and one number for --hidden"
+            )
+        patience = Patience(0.002 * schema.width, 3 if settings.time_limit else 1)
+        return cls(
+            architecture="pyramid",
+            latent_dim=sum(layout.sizes),
+            hidden=settings.hidden or (_affordable(settings, schema, 32, 64, 96),),
+            components=min(128, max(2, rows // 8)),
+            batch_size=min(rows, settings.batch_size or (32 if schema.width <= 4096 else 8)),
+            learning_rate=settings.learning_rate or 3e-3,
+            train_samples=settings.train_samples or (5 if settings.objective == "iwae" else 1),
+            warm_up_steps=0,
+            patience=patience,
+            side_patience=replace(patience, cuts=0),
+            most_round_steps=300,
+        )
+
+    def _for_deep(self, settings: Settings, schema: Schema, rows: int) -> Self:
+        width = _affordable(settings, schema, 192, 256, 384) if rows > 2000 else 128
+        return replace(
+            self._unhurried(settings),
+            hidden=settings.hidden or (width,) * 3,
+            warm_up_steps=min(1000, max(100, rows // 50)),  # a short one leaves latents unused
+        )
+
+    def _unhurried(self, settings: Settings) -> Self:
+        """Pictures go on gaining at lower rates, so with time granted it is cut more often."""
+        cuts = max(self.patience.cuts, 3) if settings.time_limit else self.patience.cuts
+        return replace(self, patience=replace(self.patience, cuts=cuts))
 
     def _for_flexible(self, settings: Settings, width: int, rows: int) -> Self:
         """This likelihood has more to learn from each row, and takes a higher rate."""
@@ -79,20 +123,44 @@ class Design:
         )
 
 
-def conv_shape(schema: Schema) -> tuple[int, int, int]:
+def picture_shape(schema: Schema) -> tuple[int, int, int]:
+    """For the architectures that have convolutions."""
     if not isinstance(schema, ImageSchema):
-        raise InputError("--architecture conv is for images, and this data is a table")
-    if max(schema.shape[:2]) > LARGEST_CONV_SIDE:
+        raise InputError("--architecture conv or pyramid is for images, and this data is a table")
+    if max(schema.shape[:2]) > LARGEST_SIDE:
         raise InputError(
-            f"--architecture conv takes pictures of up to {LARGEST_CONV_SIDE} pixels a side"
+            f"the networks for pictures take up to {LARGEST_SIDE} pixels a side; "
+            "scale the array down, or train on a folder of pictures, "
+            "which are scaled as they are read"
         )
     return schema.shape[0], schema.shape[1], schema.channels
+
+
+def _architecture(settings: Settings, schema: Schema) -> Architecture:
+    if schema.has_gaps or schema.width <= 256:
+        return "mlp"
+    # These flags describe a network with one vector of latents, so they ask for one.
+    is_described = settings.latent_dim or settings.hidden or settings.posterior == "full"
+    if is_described or settings.first_release:
+        return "conv" if schema.width > 1024 else "mlp"
+    if not schema.traits.binary:
+        return "pyramid"
+    # Black and white pixels leave no detail for grids of latents to carry.
+    return "conv" if schema.width > 1024 else "deep"
+
+
+def _affordable(settings: Settings, schema: Schema, narrow: int, usual: int, wide: int) -> int:
+    """The width of network that has the time to learn: a wider one is better only in the end."""
+    if settings.time_limit is None:
+        return usual
+    seconds_a_value = settings.time_limit / schema.width
+    return narrow if seconds_a_value < 0.05 else usual if seconds_a_value < 0.5 else wide
 
 
 def _hidden(architecture: Architecture, schema: Schema, rows: int) -> tuple[int, ...]:
     if architecture == "conv":
         # One level for each halving that brings the picture to 8 pixels a side or fewer.
-        levels = max(1, math.ceil(math.log2(max(conv_shape(schema)[:2]) / 8)))
+        levels = max(1, math.ceil(math.log2(max(picture_shape(schema)[:2]) / 8)))
         return (16, 32, 64, 64)[:levels]
     if schema.width > 256:
         return 512, 256

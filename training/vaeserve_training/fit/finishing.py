@@ -14,12 +14,14 @@ from vaeserve_model.nn.likelihoods import Noise
 from vaeserve_model.nn.proposal import Proposal
 from vaeserve_model.nn.vae import VAE
 from vaeserve_training.data.dataset import CHUNK_VALUES, Dataset
-from vaeserve_training.fit.alarms import alarm_for
+from vaeserve_training.fit.alarms import table_alarm
 from vaeserve_training.fit.maximising import BATCH, maximise
+from vaeserve_training.fit.picture_alarm import picture_alarm
 from vaeserve_training.fit.stages import hide_cells
 from vaeserve_training.settings import Settings
 
 PROPOSAL_STEPS, PATTERN_STEPS = 800, 300
+SCAN_PICTURES = 4000
 DREAM_BATCHES = 8  # drawn at once, since drawing costs more by the call than by the row
 SLOPE_PENALTY = 2.0  # in nats over all the rows, for each unit of a squared weight
 
@@ -31,7 +33,11 @@ def finish(vae: VAE, dataset: Dataset, settings: Settings, most_steps: int) -> N
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
         ordinary = dataset.as_fresh(dataset.held_out(dataset.split.validation))
-        vae.alarm = alarm_for(
+        if not isinstance(schema, TableSchema):
+            some = dataset.split.training[: min(SCAN_PICTURES, 4 * dataset.chunk_rows)]
+            vae.alarm = picture_alarm(vae, schema, dataset.held_out(some), ordinary)
+            return
+        vae.alarm = table_alarm(
             vae,
             schema,
             ordinary,
@@ -40,8 +46,6 @@ def finish(vae: VAE, dataset: Dataset, settings: Settings, most_steps: int) -> N
             most_steps,
             dataset.units,
         )
-        if not isinstance(schema, TableSchema):
-            return
         # A series flattens its candidates' weights anyway, so a closer proposal would be wasted.
         steps = PROPOSAL_STEPS // 2 if isinstance(schema, WindowSchema) else PROPOSAL_STEPS
         vae.proposal = _proposal(vae, schema, min(most_steps, steps))

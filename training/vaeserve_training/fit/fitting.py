@@ -2,7 +2,7 @@
 
 import math
 
-from vaeserve_training.data.dataset import Batches
+from vaeserve_training.data.batches import Batches
 from vaeserve_training.fit.loop import Loop, Run
 from vaeserve_training.fit.progress import RunProgress, StageProgress
 from vaeserve_training.fit.schedule import Schedule
@@ -46,4 +46,5 @@ def _schedule(run: Run, remaining: list[Stage], progress: RunProgress) -> Schedu
         warm_up_steps=run.design.warm_up_steps * stage.warm_up,
         least_gain=0.0 if limit else patience.least_gain,  # time that was granted gets used
         cuts=patience.cuts,
+        most_round_steps=run.design.most_round_steps,
     )

@@ -20,7 +20,8 @@ from vaeserve_model.errors import TrainingError
 from vaeserve_model.inference.evaluation import ACTIVE_VARIANCE
 from vaeserve_model.nn.vae import VAE, Terms
 from vaeserve_model.types import Array
-from vaeserve_training.data.dataset import Batches, Dataset
+from vaeserve_training.data.batches import Batches
+from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.fit.checkpoint import Checkpoint, Groups
 from vaeserve_training.fit.defaults import Design
 from vaeserve_training.fit.progress import Round, RunProgress
@@ -197,7 +198,8 @@ class Loop:
         if self.stage.hides_cells:
             rows = rows.repeat(math.ceil(1000 / len(rows)), 1)
             rows = hide_cells(rows, self.job.dataset.schema, self.generator)
-        draws = max(self.job.design.train_samples, min(32, 2000 // len(rows)))
+        is_dear = self.job.design.architecture == "pyramid"  # and its bound varies little
+        draws = max(self.job.design.train_samples, 1 if is_dear else min(32, 2000 // len(rows)))
         for x in rows.split(max(1, 2**19 // (draws * rows.shape[1]))):
             terms: Terms = self.average(x, self._noise(len(x), draws))
             bound = objective.bound(terms, objective.beta)

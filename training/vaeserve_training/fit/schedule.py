@@ -18,10 +18,13 @@ class Schedule:
     warm_up_steps: int  # of the KL's weight; 0 for none
     least_gain: float  # in nats a row
     cuts: int  # of the learning rate, before the stage ends
+    most_round_steps: int | None = None
 
     @property
     def round_steps(self) -> int:
         """Rounds are whole epochs, unless one epoch is too long to wait for."""
+        if self.most_round_steps and self.epoch_steps > self.most_round_steps:
+            return self.most_round_steps
         if self.epoch_steps > 2000:
             return 1000
         steps = math.ceil(FEWEST_ROUND_STEPS / self.epoch_steps) * self.epoch_steps

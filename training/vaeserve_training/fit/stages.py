@@ -83,9 +83,9 @@ def _place(prior: Mixture, vae: VAE, dataset: Dataset, seed: int) -> None:
             dataset.held_out_features(index[i : i + 256]) for i in range(0, len(index), 256)
         )
     ]
-    mean = torch.cat([q.mean for q in posteriors]).cpu()
-    variance = torch.cat([q.variance() for q in posteriors]).cpu()
-    count = len(prior.mean)
+    count, mixed = prior.mean.shape
+    mean = torch.cat([q.mean[:, :mixed] for q in posteriors]).cpu()
+    variance = torch.cat([q.variance()[:, :mixed] for q in posteriors]).cpu()
     # Threads would add in a changing order, and repeated rows may leave a cluster empty.
     with (
         threadpool_limits(1),

@@ -107,7 +107,7 @@ def _of_the_fit(manifest: Manifest, run: RunFacts) -> Iterator[str]:
     yield _section(
         "Latents and scores",
         "Latents are the few numbers by which the model sums up a row.",
-        _grid([charts.latents(manifest.latents), *drawn], "roomy"),
+        _grid([charts.latents(manifest.latents[: manifest.global_latents]), *drawn], "roomy"),
     )
     settings = {k: v for k, v in manifest.settings.items() if v not in (None, (), [], {})}
     yield _section("Settings", "", _terms(settings))

@@ -44,6 +44,13 @@ def suspects_of(runtime: Runtime) -> int:
     return width if runtime.manifest.format_version == 1 else min(width, MOST_SUSPECTS)
 
 
+def picture_surprise(runtime: Runtime, x: Array, per_feature: Array) -> Array:
+    if "surprise" not in runtime.sessions:  # a bundle of format 1
+        return beyond_usual(runtime, x, -per_feature)
+    found = runtime.run("surprise", x=x, per_feature=per_feature)
+    return beyond_usual(runtime, x, found["improbability"])
+
+
 def beyond_usual(runtime: Runtime, x: Array, improbability: Array) -> Array:
     """Less each column's held-out median, which removes its units."""
     if calibration := runtime.manifest.calibration:

@@ -7,7 +7,11 @@ from vaeserve_model.data.signature import Signature
 from vaeserve_model.inference.estimators.anomaly import anomaly
 from vaeserve_model.inference.estimators.bounds import LOWEST, bounds, saturated
 from vaeserve_model.inference.estimators.refinement import REFINE_DRAWS, refined
-from vaeserve_model.inference.estimators.surprise import beyond_usual, suspects_of, table_surprise
+from vaeserve_model.inference.estimators.surprise import (
+    picture_surprise,
+    suspects_of,
+    table_surprise,
+)
 from vaeserve_model.inference.operations.base import Refine, RowOperation, Samples, Seed
 from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime, Steps
 from vaeserve_model.types import Array, Fields
@@ -55,7 +59,7 @@ class Elbo(RowOperation):
         if self.explain and runtime.schema.has_gaps:
             fields |= yield from table_surprise(runtime, x, eps, self.seed)
         elif self.explain:
-            fields["surprise"] = beyond_usual(runtime, x, -per_feature)
+            fields["surprise"] = picture_surprise(runtime, x, per_feature)
         return fields
 
     def _keep_diagnostics(self, fields: Fields) -> None:

@@ -21,7 +21,7 @@ class Noise:
 
 
 class Likelihood(nn.Module, ABC):
-    """p(x | z) for a block of n features of one type, which are independent given z.
+    """p(x | z) for a block of n features of one type. But for colours, they are independent.
 
     `x` is [..., n], in the user's own units and dtype. `raw` is the decoder's float32 output for
     the block, [..., outputs * n]. The leading axes broadcast.
@@ -29,6 +29,7 @@ class Likelihood(nn.Module, ABC):
 
     inputs = 1  # values for the encoder, for each feature
     outputs = 1  # values from the decoder, for each feature
+    gain = 1.0  # about how far the first of these must move, to move the first input by one
     traits = Traits()  # what serving must know of it
     needs = "finite"  # what `admits` asks of a value, in words
     has_categories = False  # it is given the list of the values that it may take

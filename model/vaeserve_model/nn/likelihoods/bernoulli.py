@@ -12,6 +12,7 @@ from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 class Bernoulli(Likelihood, names=("bernoulli",)):
     """For a grey value, `log_prob` is its expectation over a random binarisation."""
 
+    gain = 4.0
     traits = Traits(unit_interval=True, binary=True, discrete=True)
     needs, suits_pixels = "within [0, 1]", True
 

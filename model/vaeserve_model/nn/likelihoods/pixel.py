@@ -15,7 +15,8 @@ TOP = 255
 class Pixel(Likelihood, names=("pixel",)):
     """A true probability: black and white take the tails, and x counts as its nearest level."""
 
-    outputs = 2
+    outputs, gain = 2, 2.0
+    least_scale = 0.25 / TOP
     traits = Traits(unit_interval=True, discrete=True)
     needs, suits_pixels, rounded = "within [0, 1]", True, False
 
@@ -24,32 +25,36 @@ class Pixel(Likelihood, names=("pixel",)):
         self.base = nn.Buffer(x.nanmean(0).float())
 
     def split(self, raw: Tensor) -> tuple[Tensor, Tensor]:
-        location, spread = raw.chunk(2, -1)
-        return self.base + location / 4, softplus(spread) / 8 + 0.25 / TOP
+        location, spread, *_ = raw.chunk(self.outputs, -1)
+        return self.base + location / 4, softplus(spread) / 8 + self.least_scale
 
     def features(self, x: Tensor) -> Tensor:
         return 2 * (x.float() - self.base)
 
     def log_prob(self, raw: Tensor, x: Tensor) -> Tensor:
-        location, scale = self.split(raw)
-        level = (x.float() * TOP).round()
-        lower = ((level - 0.5) / TOP - location) / scale
-        return logistic_log_mass(lower, 1 / (TOP * scale), level == 0, level == TOP)
-
-    def value(self, raw: Tensor, logistic: Tensor) -> Tensor:
-        location, scale = self.split(raw)
-        level = ((location + scale * logistic).clamp(0, 1) * TOP).round()
-        return (level / TOP).to(self.ordinary.dtype)
+        return log_mass(*self.split(raw), x)
 
     def sample(self, raw: Tensor, noise: Noise) -> Tensor:
-        return self.value(raw, logistic_quantile(noise.uniform))
+        return drawn(*self.split(raw), noise.uniform).to(self.ordinary.dtype)
 
     def expectation(self, raw: Tensor) -> Tensor:
-        # The mean of a logistic variable clipped to [0, 1]; rounding moves it by under a level.
-        location, scale = self.split(raw)
-        mean = scale * (softplus(location / scale) - softplus((location - 1) / scale))
-        return mean.clamp(0, 1).to(self.ordinary.dtype)
+        return mean(*self.split(raw)).to(self.ordinary.dtype)
 
     def describe(self, raw: Tensor) -> dict[str, Tensor]:
         location, scale = self.split(raw)
         return {"location": location, "logistic_scale": scale}
+
+
+def log_mass(location: Tensor, scale: Tensor, x: Tensor) -> Tensor:
+    level = (x.float() * TOP).round()
+    lower = ((level - 0.5) / TOP - location) / scale
+    return logistic_log_mass(lower, 1 / (TOP * scale), level == 0, level == TOP)
+
+
+def drawn(location: Tensor, scale: Tensor, uniform: Tensor) -> Tensor:
+    return ((location + scale * logistic_quantile(uniform)).clamp(0, 1) * TOP).round() / TOP
+
+
+def mean(location: Tensor, scale: Tensor) -> Tensor:
+    """That of a logistic variable clipped to [0, 1]; rounding moves it by under a level."""
+    return (scale * (softplus(location / scale) - softplus((location - 1) / scale))).clamp(0, 1)

@@ -1,4 +1,4 @@
-// The panel of sliders, one for each latent, and what they decode to.
+// The panel of sliders, one for each global latent, and what they decode to.
 
 import { inOrder } from "./api.js";
 import { clamp, counted, element, fixed } from "./dom.js";
@@ -10,7 +10,8 @@ const PAUSE_MS = 50; // between requests while a slider is dragged
 export function latentsPanel(panel, { model, view, call, score }) {
   const run = inOrder(panel);
   const centre = model.latents.map((latent) => latent.mean);
-  const ranked = [...model.latents.entries()].sort(([, a], [, b]) => b.kl - a.kl);
+  const global = model.latents.slice(0, model.global_latents ?? undefined); // no grid of details
+  const ranked = [...global.entries()].sort(([, a], [, b]) => b.kl - a.kl);
   let z; // exact, where a slider would round
   let pause = null;
 
@@ -59,7 +60,7 @@ export function latentsPanel(panel, { model, view, call, score }) {
 
   const sliders = ranked.map(slider);
   const nodes = sliders.map(({ node }) => node);
-  const active = model.held_out?.active_latents ?? nodes.length;
+  const active = Math.min(model.held_out?.active_latents ?? Infinity, nodes.length);
   const rest = nodes.splice(clamp(active, 1, MOST_SHOWN));
   if (rest.length) {
     const summary = counted(rest.length, active > MOST_SHOWN ? "weaker latent" : "inactive latent");

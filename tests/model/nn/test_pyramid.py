@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from scipy.special import logsumexp
+from scipy.stats import norm
+
+from tests.support import data
+from vaeserve_model.data.schema import ImageSchema
+from vaeserve_model.nn.levels import Layout
+from vaeserve_model.nn.likelihoods import Noise
+from vaeserve_model.nn.posteriors import Diagonal
+from vaeserve_model.nn.priors import GlobalMixture, StandardNormal
+from vaeserve_model.nn.pyramid import PyramidDecoder, PyramidEncoder
+from vaeserve_model.nn.row import RowLikelihood
+from vaeserve_model.nn.scales import Enlargement
+from vaeserve_model.nn.vae import VAE
+
+
+@pytest.fixture(autouse=True)
+def _no_gradients():
+    torch.manual_seed(0)
+    with torch.no_grad():
+        yield
+
+
+def test_an_enlarged_patch_keeps_the_mean_of_its_pixel():
+    coarse = torch.randn(2, 3, 5, 2)
+    fine = Enlargement((5, 2), (4, 2))(coarse)
+    assert_allclose(fine.reshape(2, 3, 5, 4, 2, 2).mean((3, 5)), coarse, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(32, 32, 3), (21, 37, 1), (3, 70, 3), (5, 5, 1)])
+def test_an_untrained_pyramid_already_rebuilds_pictures_of_any_shape(shape):
+    x = torch.from_numpy(data.blobs(40, *shape[:2], colour=shape[2] == 3)).flatten(1) / 255
+    likelihood = RowLikelihood(ImageSchema(shape=shape, likelihood="pixel"), x)
+    layout = Layout.of(shape)
+    decoder = PyramidDecoder(layout, 8, likelihood.blocks[0], x)
+    vae = VAE(
+        sum(layout.sizes), Diagonal, StandardNormal(), likelihood, PyramidEncoder(decoder), decoder
+    )
+    rebuilt = likelihood.expectation(vae.decode(vae.encode(likelihood.observe(x)).mean))
+    assert (rebuilt - x).square().mean() < 0.1 * x.var(0).mean()
+
+
+def test_a_grid_latent_is_shared_among_the_values_of_its_own_cell():
+    layout = Layout.of((32, 24, 3))
+    grids = layout.grids(torch.zeros(1, sum(layout.sizes)))
+    grids[1] += 7  # global latents lie nowhere in particular
+    grids[2][0, 4, 1, 2], grids[3][0, 17, 7, 0] = 192, 48
+    expected = np.zeros(layout.shape)
+    expected[8:16, 16:24] = expected[28:32, 0:4] = 1
+    assert_allclose(layout.over_pixels(layout.flat(grids)).reshape(layout.shape), expected, 1e-5)
+
+
+def test_a_mixture_over_the_global_latents_leaves_the_rest_standard():
+    prior, z = GlobalMixture(3, 2), torch.randn(5, 4, 6)
+    each = norm.logpdf(z[..., None, :2], prior.mean.detach(), prior.scale()).sum(-1)
+    exact = logsumexp(each, -1) - np.log(3) + norm.logpdf(z[..., 2:]).sum(-1)
+    assert_allclose(prior.log_prob(z), exact, rtol=1e-5)
+    drawn = prior.sample(Noise(z[:, 0], torch.rand(5, 1)), torch.tensor([0.5]))
+    assert_allclose(drawn[:, 2:], z[:, 0, 2:] / 2)
