@@ -4,11 +4,8 @@ The workloads are those of `peers`, and `elbo` of 100,000 table rows in process,
 """
 
 import json
-import os
 import signal
 import statistics
-import subprocess
-import sys
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
@@ -19,9 +16,10 @@ import onnxruntime
 
 from benchmarks import figures
 from benchmarks.serving import script
+from benchmarks.serving.checkouts import checked_out, python, served_by, trained
 from benchmarks.serving.load import measure
 from benchmarks.serving.models import IMAGE, TABLE
-from benchmarks.serving.servers import ROOT, SERVER_CORE, free_port, pinned, running
+from benchmarks.serving.servers import ROOT
 from benchmarks.serving.workloads import WORKLOADS
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.inference.operations import Elbo
@@ -29,7 +27,6 @@ from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.runtime.sessions import Session
 
-TRAIN = "import vaeserve; vaeserve.train({rows!r}, {folder!r}, progress=False, **{options!r})"
 TIME = """
 import time, numpy, vaeserve
 model, x = vaeserve.load({folder!r}, threads=1), numpy.load({rows!r})
@@ -37,24 +34,6 @@ started = time.perf_counter()
 model.elbo(x)
 print(time.perf_counter() - started)
 """
-
-
-def variables(checkout: Path) -> dict[str, str]:
-    roots = (checkout / root for root in ("", "model", "service", "training"))
-    return {"PYTHONPATH": os.pathsep.join(map(str, roots)), "PYTHONSAFEPATH": "1"}
-
-
-def python(checkout: Path, program: str) -> str:
-    command = pinned(SERVER_CORE, sys.executable, "-c", program)
-    return subprocess.check_output(command, env=os.environ | variables(checkout), text=True)
-
-
-def trained(checkout: Path, folder: Path, recipe, **changes) -> Path:
-    np.save(rows := f"{folder}.npy", recipe.training_data())
-    python(
-        checkout, TRAIN.format(rows=rows, folder=str(folder), options=recipe.options() | changes)
-    )
-    return folder
 
 
 def share_of_products(folder: Path, x: np.ndarray) -> float:
@@ -79,8 +58,9 @@ def share_of_products(folder: Path, x: np.ndarray) -> float:
 
 def in_process(work: Path, earlier: Path, repeats: int) -> None:
     np.save(rows := str(work / "rows.npy"), TABLE.rows(100_000))
+    data, options = TABLE.training_data(), TABLE.options()
     models = [
-        (name, checkout, trained(checkout, work / name, TABLE, likelihood=likelihood))
+        (name, checkout, trained(checkout, work / name, data, options | {"likelihood": likelihood}))
         for name, checkout, likelihood in (
             ("earlier", earlier, "auto"),
             ("simple", ROOT, "simple"),
@@ -110,14 +90,9 @@ def served(work: Path, earlier: Path, repeats: int, seconds: int) -> None:
         with ExitStack() as stack:
             servers = []
             for place, checkout in enumerate((earlier, ROOT)):
-                folder, port = (
-                    trained(checkout, work / f"{recipe.name}{place}", recipe),
-                    free_port(),
-                )
-                command = [sys.executable, "-m", "vaeserve", "serve", folder, "--port", port]
-                servers.append(
-                    stack.enter_context(running(command, port, "/readyz", variables(checkout)))
-                )
+                folder = work / f"{recipe.name}{place}"
+                trained(checkout, folder, recipe.training_data(), recipe.options())
+                servers.append(stack.enter_context(served_by(checkout, folder)))
             for workload in (workload for workload in WORKLOADS if workload.model is recipe):
                 request, runs = workload.request(for_peer=False), ([], [])
                 for server, own in [*zip(servers, runs, strict=True)] * repeats:
@@ -137,9 +112,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=2, help="of each timed run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        (earlier := Path(scratch, "checkout")).mkdir()
-        archive = subprocess.check_output(["git", "archive", options.commit], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=archive, cwd=earlier, check=True)
+        earlier = checked_out(options.commit, Path(scratch, "checkout"))
         in_process(Path(scratch), earlier, min(3, options.repeats))
         served(Path(scratch), earlier, options.repeats, options.seconds)
 
