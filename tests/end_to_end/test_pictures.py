@@ -5,6 +5,7 @@ import pytest
 
 import vaeserve
 from tests.support import data
+from tests.support.servers import serving_in_thread
 
 PICTURES = data.blobs(40, 14, 20, colour=True, seed=1)
 
@@ -37,3 +38,10 @@ def test_a_small_defect_is_flagged_and_pointed_at(model):
     assert np.mean(scores.p_value <= 0.05) > 0.9
     heat = scores.surprise.reshape(marked.shape).sum(3)
     assert (heat[:, 7:12, 2:7].max((1, 2)) == heat.max((1, 2))).all()
+
+
+def test_the_service_refuses_more_draws_than_it_can_hold(pyramid_bundle):
+    with serving_in_thread(pyramid_bundle) as (http, _):
+        reply = http.post("/elbo?samples=10000", json={"x": (PICTURES[:1] / 255).tolist()})
+    assert reply.status_code == 422
+    assert "'samples' is past the limit" in reply.text

@@ -90,7 +90,7 @@ def train(
     learning_rate: Annotated[Number, option("Adam's, at its peak.")] = None,
     precision: Annotated[
         Literal["auto", "float32", "mixed"] | None,
-        option("Default: mixed for images, where the hardware has bfloat16."),
+        option("Default: mixed where it pays and the hardware has bfloat16."),
     ] = None,
     seed: Seed = None,
     device: Device = None,

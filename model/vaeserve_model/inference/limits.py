@@ -7,6 +7,8 @@ from vaeserve_model.inference.operations import Operation
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Frozen
 
+MOST_PYRAMID_NOISE = 2**20  # samples × latents, which are all drawn at once and then cached
+
 
 class Limits(Frozen):
     max_body_bytes: int = Field(64 * 2**20, ge=1, description="The size of a request's body.")
@@ -30,6 +32,12 @@ class Limits(Frozen):
     def check_work(self, operation: Operation, runtime: Runtime, rows: int) -> None:
         self.check_rows(rows)
         operation.check(runtime)
+        most = MOST_PYRAMID_NOISE // runtime.latent_dim
+        if runtime.manifest.global_latents and getattr(operation, "samples", 0) > most:
+            raise InputError(
+                f"option 'samples' is past the limit of {most:,} for a model with "
+                f"{runtime.latent_dim:,} latents; ask for fewer"
+            )
         rows = max(1, rows - operation.unanswered)
         work = rows * operation.passes(runtime)
         if work > self.max_work:

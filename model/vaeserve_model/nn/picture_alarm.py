@@ -19,8 +19,8 @@ class BlemishScan(nn.Module):
     that cannot draw one: probabilistic PCA with few axes (Tipping and Bishop, 1999).
     """
 
-    def __init__(self, shape: tuple[int, int, int], x: Tensor) -> None:
-        """`x` are ordinary pictures."""
+    def __init__(self, shape: tuple[int, int, int], x: Tensor, others: Tensor) -> None:
+        """The axes come from the ordinary pictures `x`, and the usual deviations from `others`."""
         super().__init__()
         self.shape, self.centre = shape, nn.Buffer(x.mean(0))
         count = max(1, min(MOST_AXES, min(x.shape) // PICTURES_AN_AXIS))
@@ -29,7 +29,8 @@ class BlemishScan(nn.Module):
         noise = (x.var(0, correction=0).sum() - variances.sum()) / max(1, x.shape[1] - count)
         kept = (1 - noise / variances.clamp(min=1e-12)).clamp(0, 1)
         self.axes = nn.Buffer(axes * kept.sqrt())
-        self.spreads = nn.Buffer(torch.stack([m.std() for m in self._means(x)]).clamp(LEAST_SPREAD))
+        spreads = torch.stack([means.std() for means in self._means(others)])
+        self.spreads = nn.Buffer(spreads.clamp(LEAST_SPREAD))
 
     def forward(self, x: Tensor) -> Tensor:
         """For each value, the largest deviation of a window around it, in standard deviations."""
@@ -51,10 +52,10 @@ class PictureAlarm(nn.Module):
     density is a mixture of Gaussians, so too low a value counts as much as too high a one.
     """
 
-    def __init__(self, schema: ImageSchema, x: Tensor) -> None:
+    def __init__(self, schema: ImageSchema, x: Tensor, others: Tensor) -> None:
         super().__init__()
         self.shape = schema.shape[0], schema.shape[1], schema.channels
-        self.binary, self.scan = schema.traits.binary, BlemishScan(self.shape, x)
+        self.binary, self.scan = schema.traits.binary, BlemishScan(self.shape, x, others)
         self.usual, self.spread = nn.Buffer(torch.zeros(2)), nn.Buffer(torch.ones(2))
 
     def set_density(self, heights: Tensor, means: Tensor, whiteners: Tensor) -> None:

@@ -42,6 +42,17 @@ class Forecast:
     sketch: Sketch
     mean: Tensor  # [n, details, *grid]
     log_spread: Tensor
+    tail: Tensor
+
+    def details(self, z: Tensor) -> Tensor:
+        """Most details are small and a few are edges. Gaussian ones would make speckled samples."""
+        return self.mean + self.log_spread.exp() * z * (1 + self.tail * z.abs())
+
+    def latents(self, details: Tensor) -> tuple[Tensor, Tensor]:
+        """The z that gives these details exactly, and the log of their slope in z there."""
+        deviations = (details - self.mean) * (-self.log_spread).exp()
+        slope = (1 + 4 * self.tail * deviations.abs()).sqrt()
+        return 2 * deviations / (1 + slope), self.log_spread + slope.log()
 
 
 class DecoderLevel(nn.Module):
@@ -57,8 +68,8 @@ class DecoderLevel(nn.Module):
         kernel, is_last = _kernel(level), level.stride == 1
         self.look = nn.Conv2d(coarse.shape[1], width, kernel, padding=kernel // 2)
         self.before = Residual(width, kernel)
-        self.expect = _quiet(nn.Conv2d(width, 2 * level.details, 1))
-        self.learn = nn.Conv2d(2 * level.details + level.free, width, 1)
+        self.expect = _quiet(nn.Conv2d(width, 3 * level.details, 1))
+        self.learn = nn.Conv2d(2 * level.details, width, 1)
         self.after = Residual(width) if is_last else nn.Identity()
         self.grow = nn.ConvTranspose2d(width, outputs, level.patch, stride=level.patch)
         # torch would size these weights by the outputs, as if each summed a whole patch.
@@ -66,16 +77,15 @@ class DecoderLevel(nn.Module):
 
     def forecast(self, sketch: Sketch) -> Forecast:
         state = self.before(sketch.state + self.look(2 * sketch.picture))
-        mean, log_spread = self.expect(state).chunk(2, 1)
-        return Forecast(Sketch(sketch.picture, state), mean, log_spread.clamp(*LOG_SPREAD_RANGE))
+        mean, log_spread, tail = self.expect(state).chunk(3, 1)
+        log_spread = (log_spread - 1).clamp(*LOG_SPREAD_RANGE)
+        return Forecast(Sketch(sketch.picture, state), mean, log_spread, softplus(tail))
 
     def forward(self, forecast: Forecast, z: Tensor) -> Sketch:
-        level, sketch = self.level, forecast.sketch
-        deviations, *free = z.split([level.details, level.free], 1) if level.free else [z]
-        details = forecast.mean + forecast.log_spread.exp() * deviations
-        state = sketch.state + self.learn(torch.cat([details, _log_size(details), *free], 1))
+        sketch, details = forecast.sketch, forecast.details(z)
+        state = sketch.state + self.learn(torch.cat([details, _log_size(details)], 1))
         picture = self.axes.picture(details) + self.enlarge(sketch.picture)
-        return Sketch(picture, self.grow(self.after(state)))
+        return Sketch(self.level.cropped(picture), self.level.cropped(self.grow(self.after(state))))
 
 
 class PyramidDecoder(nn.Module):
@@ -88,9 +98,7 @@ class PyramidDecoder(nn.Module):
         self.stem = nn.Conv2d(FREE_GLOBALS, GLOBAL_WIDTH, 1)
         self.levels = [
             DecoderLevel(level, *pair, *sizes)
-            for level, pair, sizes in zip(
-                layout.levels, pairwise(pictures), pairwise(widths), strict=True
-            )
+            for level, pair, sizes in zip(layout.levels, pictures, pairwise(widths), strict=True)
         ]
         self.registered = nn.ModuleList(self.levels)
         bias = self.levels[-1].grow.bias
@@ -108,15 +116,14 @@ class PyramidDecoder(nn.Module):
         for level, grid in zip(self.levels, grids, strict=True):
             sketch = level.forward(level.forecast(sketch), grid)
         correction, *others = sketch.state.chunk(self.per_value, 1)
-        outputs = [self.gain * sketch.picture + correction / 4, *others]
-        return self.layout.flat([self.layout.cropped(output) for output in outputs])
+        return self.layout.flat([self.gain * sketch.picture + correction / 4, *others])
 
 
 class EncoderLevel(nn.Module):
     def __init__(self, twin: DecoderLevel, colours: int) -> None:
         super().__init__()
-        self.level, width = twin.level, twin.width
-        level = self.level
+        level, width = twin.level, twin.width
+        self.padded = level.padded
         self.log_noise = nn.Buffer((PIXEL_NOISE / level.stride / twin.axes.units).log())
         self.look = nn.Conv2d(2 * level.details + colours, width, 1)
         self.shrink = (
@@ -124,28 +131,24 @@ class EncoderLevel(nn.Module):
         )
         self.body = Residual(width, _kernel(level))
         self.compare = nn.Conv2d(level.details, width, 1)
-        self.head = _quiet(nn.Conv2d(width, 2 * (level.details + level.free), 1))
+        self.head = _quiet(nn.Conv2d(width, 2 * level.details, 1))
 
     def forward(self, details: Tensor, coarse: Tensor, finer: Tensor | None) -> Tensor:
         """A summary of each cell, from its details and the summaries of the finer level."""
         seen = self.look(torch.cat([details, _log_size(details), 2 * coarse], 1))
-        return self.body.forward(seen + self.shrink(finer) if self.shrink else seen)
+        if self.shrink is not None and finer is not None:
+            seen = seen + self.shrink(self.padded(finer))
+        return self.body.forward(seen)
 
     def posterior(
         self, details: Tensor, summary: Tensor, forecast: Forecast
     ) -> tuple[Tensor, Tensor]:
-        """q's mean and log scale: those of a Gaussian detail seen through noise, corrected."""
-        error, level = details - forecast.mean, self.level
-        raw = self.head(silu(summary + forecast.sketch.state + self.compare(error)))
-        sizes = [level.details] * 2 + [level.free] * 2 * bool(level.free)
-        shift, log_noise, *free = raw.split(sizes, 1)
-        log_noise = log_noise + self.log_noise
-        log_scale = -softplus(2 * (forecast.log_spread - log_noise)) / 2
-        trust = (forecast.log_spread + 2 * (log_scale - log_noise)).exp()
-        mean = trust * error + shift * log_scale.exp()
-        if free:
-            return torch.cat([mean, free[0]], 1), torch.cat([log_scale, free[1] - 1], 1)
-        return mean, log_scale
+        """q's mean and log scale: those of a detail that is seen through noise, corrected."""
+        seen = summary + forecast.sketch.state + self.compare(details - forecast.mean)
+        shift, log_noise = self.head(silu(seen)).chunk(2, 1)
+        exact, log_slope = forecast.latents(details)
+        log_scale = -softplus(2 * (log_slope - log_noise - self.log_noise)) / 2
+        return (1 - (2 * log_scale).exp()) * exact + shift * log_scale.exp(), log_scale
 
 
 class PyramidEncoder(nn.Module):
@@ -162,7 +165,7 @@ class PyramidEncoder(nn.Module):
         self.head = nn.Conv2d(GLOBAL_WIDTH, 2 * FREE_GLOBALS, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        pictures = pairwise(self.layout.pictures(x))
+        pictures = self.layout.pictures(x)
         steps = list(zip(self.levels, self.decoder.levels, pictures, strict=True))
         found: list[tuple[Tensor, Tensor]] = []
         for level, twin, (coarse, fine) in steps[::-1]:

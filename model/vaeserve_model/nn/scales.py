@@ -37,7 +37,9 @@ class PatchAxes(nn.Module):
         self.patch = patch
         patches = functional.unfold(pictures, patch, stride=patch).transpose(1, 2).flatten(0, 1)
         variances, axes = torch.linalg.eigh((patches.T @ patches).double() / len(patches))
-        units = variances.flip(0)[:count].clamp(min=least_unit**2).sqrt().float()
+        # With few pictures, new ones vary along axes on which these do not.
+        least = least_unit**2 + float(variances.sum()) / len(patches)
+        units = variances.flip(0)[:count].clamp(min=least).sqrt().float()
         self.units = nn.Buffer(units[:, None, None])
         self.axes = nn.Buffer(axes.T.flip(0)[:count].float().reshape(count, -1, *patch))
 

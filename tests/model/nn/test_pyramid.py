@@ -11,7 +11,7 @@ from vaeserve_model.nn.levels import Layout
 from vaeserve_model.nn.likelihoods import Noise
 from vaeserve_model.nn.posteriors import Diagonal
 from vaeserve_model.nn.priors import GlobalMixture, StandardNormal
-from vaeserve_model.nn.pyramid import PyramidDecoder, PyramidEncoder
+from vaeserve_model.nn.pyramid import Forecast, PyramidDecoder, PyramidEncoder
 from vaeserve_model.nn.row import RowLikelihood
 from vaeserve_model.nn.scales import Enlargement
 from vaeserve_model.nn.vae import VAE
@@ -41,6 +41,20 @@ def test_an_untrained_pyramid_already_rebuilds_pictures_of_any_shape(shape):
     )
     rebuilt = likelihood.expectation(vae.decode(vae.encode(likelihood.observe(x)).mean))
     assert (rebuilt - x).square().mean() < 0.1 * x.var(0).mean()
+
+
+def test_a_forecast_finds_the_latents_of_its_own_details_and_their_slope():
+    mean, log_spread, tail, z = torch.randn(4, 50, dtype=torch.float64)
+    forecast = Forecast(None, mean, log_spread, tail.abs())
+    found, log_slope = forecast.latents(forecast.details(z))
+    assert_allclose(found, z, atol=1e-9)
+    slope = (forecast.details(z + 1e-6) - forecast.details(z - 1e-6)) / 2e-6
+    assert_allclose(log_slope.exp(), slope, 1e-6)
+
+
+def test_no_grid_has_cells_beyond_the_picture():
+    grids = [level.grid for level in Layout.of((1, 65, 1)).levels]
+    assert grids == [(1, 1), (1, 3), (1, 5), (1, 9), (1, 17)]
 
 
 def test_a_grid_latent_is_shared_among_the_values_of_its_own_cell():

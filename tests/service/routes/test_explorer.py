@@ -239,6 +239,13 @@ def test_a_dropped_colour_picture_of_another_size_is_scaled(page, trained):
         assert fits(page)
 
 
+def test_a_pyramid_has_a_slider_for_each_global_latent_and_no_more(page, pyramid_bundle):
+    with serving_in_thread(pyramid_bundle) as (http, _):
+        visit(page, http.base_url)
+        sliders = page.get_by_role("slider", include_hidden=True)
+        expect(sliders).to_have_count(http.get("/model").json()["global_latents"])
+
+
 def test_a_wide_table_with_hostile_names_stays_text_and_fits_a_phone(page, trained):
     frame = pd.DataFrame(data.measurements(200, 45)).add_prefix("x")
     frame.insert(0, MARKUP, np.resize([MARKUP, "__proto__"], 200))

@@ -31,6 +31,11 @@ def test_the_network_fits_the_pictures_and_the_flags(side, options, architecture
     assert design_for(side, **options).architecture == architecture
 
 
+def test_a_strip_too_long_for_a_pyramid_still_gets_a_network():
+    schema = image_schema(Images(data.blobs(10, 4, 200)), "auto")
+    assert Design.of(Settings(), schema, rows=5000).architecture == "deep"
+
+
 def test_more_time_buys_a_wider_network():
     assert design_for(64, time_limit=30).hidden < design_for(64, time_limit=3600).hidden
 

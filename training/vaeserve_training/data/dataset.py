@@ -17,8 +17,8 @@ from vaeserve_model.types import Array
 from vaeserve_training.data.split import (
     FEWEST_ROWS,
     MOST_HELD_OUT,
-    MOST_HELD_OUT_PICTURES,
     Split,
+    most_held_out_pictures,
     originals_of,
     row_hashes,
 )
@@ -56,7 +56,9 @@ class Dataset:
         originals = np.arange(len(data))
         if not first_release:
             originals = originals_of(np.concatenate(hashes), self.rows, self.chunk_rows)
-        most = MOST_HELD_OUT if schema.has_gaps or first_release else MOST_HELD_OUT_PICTURES
+        most = MOST_HELD_OUT
+        if not (schema.has_gaps or first_release):
+            most = most_held_out_pictures(schema.width)
         self.split = Split.of(originals, seed, most)
         self.distinct = np.flatnonzero(originals == np.arange(len(data)))
 

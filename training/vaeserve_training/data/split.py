@@ -10,7 +10,6 @@ from vaeserve_model.types import Array
 
 FEWEST_ROWS = 10
 MOST_HELD_OUT = 10_000, 2000  # rows to calibrate, and to validate
-MOST_HELD_OUT_PICTURES = 2000, 1000  # which take a hundred times as long to score
 BY_CHANCE = 0.05  # a row that independent columns would give this often repeats by chance
 FREQUENT = 5  # a row with this many times the usual number of copies is simply a common one
 
@@ -58,6 +57,12 @@ class Split:
             training, np.sort(order[validation.ravel()]), np.sort(order[calibration.ravel()])
         )
         return split, np.r_[starts, starts + length]
+
+
+def most_held_out_pictures(width: int) -> tuple[int, int]:
+    """Fewer than of a table's rows, since a picture takes far longer to score."""
+    calibrating = min(2000, max(500, 2**24 // width))
+    return calibrating, calibrating // 2
 
 
 def _held_out_sizes(rows: int, most: tuple[int, int] = MOST_HELD_OUT) -> tuple[int, int]:

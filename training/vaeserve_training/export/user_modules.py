@@ -24,6 +24,7 @@ from vaeserve_model.nn.posteriors import Diagonal, Posterior
 from vaeserve_model.nn.priors import StandardNormal
 from vaeserve_model.nn.row import Observation, RowLikelihood
 from vaeserve_model.nn.vae import VAE
+from vaeserve_model.types import Array
 from vaeserve_training.data.columns import likelihood_named
 from vaeserve_training.data.images import image_schema
 from vaeserve_training.data.split import FEWEST_ROWS
@@ -35,7 +36,7 @@ from vaeserve_training.report.run import RunFacts
 
 LIKELIHOODS = ("bernoulli", "bernoulli-logits", "unit-gaussian", "gaussian")
 GAP_ROUNDS = 4
-MOST_ALARM_ROWS = 2000
+MOST_ALARM_ROWS, MEAN_PICTURES = 2000, 512
 ADVICE = (
     "use only torch operations on tensors (no NumPy, .item() or branch on a value), "
     "and take the batch's size from x.size(0) or -1, not from len(x) or a constant"
@@ -72,13 +73,20 @@ def export(modules: Modules, data: Table | Images, destination: Path) -> None:
             if isinstance(schema, TableSchema):
                 vae.alarm = table_alarm(vae, schema, some)
             else:
-                vae.alarm = picture_alarm(vae, schema, some[::2], some[1::2])
+                vae.alarm = picture_alarm(vae, schema, _mean_pictures(vae), some)
         settings = {"architecture": "exported", "likelihood": modules.likelihood}
         bundle, runtime = package(vae, schema, rows, settings)
     except Exception as error:  # the user's code and the exporter raise errors of every kind
         cause = str(error) if isinstance(error, VaeserveError) else _named(error)
         raise TrainingError(f"the modules cannot be exported ({cause}); {ADVICE}") from error
     write_bundle(destination, with_report(bundle, runtime, rows, RunFacts(destination.name)))
+
+
+@torch.no_grad()
+def _mean_pictures(vae: VAE) -> Array:
+    """They stand in for the training pictures: those given must stay new, to calibrate."""
+    batches = torch.randn(MEAN_PICTURES, vae.latent).split(64)
+    return torch.cat([vae.likelihood.expectation(vae.decode(z)) for z in batches]).numpy()
 
 
 def _schema(data: Table | Images, likelihood: str) -> Schema:

@@ -24,7 +24,7 @@ def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
     x = pictures = torch.from_numpy(dataset.features(dataset.split.training[:enough]))
     if isinstance(schema, ImageSchema) and "gaussian" in schema.likelihood:
         # Pixels share one scaling: a corner that is nearly always black must not be magnified.
-        x = x.flatten()[:: x.numel() // 4096 | 1].unsqueeze(1).expand(-1, schema.width)
+        x = x.flatten()[:: x.numel() // min(4096, enough) | 1].unsqueeze(1).expand(-1, schema.width)
     likelihood = RowLikelihood(schema, x)
     posterior = POSTERIORS[settings.posterior]
     inputs, code, outputs = likelihood.inputs, posterior.size(latent), likelihood.outputs

@@ -38,8 +38,6 @@ class Design:
     def of(cls, settings: Settings, schema: Schema, rows: int) -> Self:
         image, width = isinstance(schema, ImageSchema), schema.width
         architecture = settings.architecture or _architecture(settings, schema)
-        if architecture == "pyramid":
-            return cls._pyramid(settings, schema, rows)
         if image:
             latent = 8 if width <= 256 else 32 if width <= 1024 else 64
             least_gain = 0.1
@@ -64,7 +62,9 @@ class Design:
             patience=patience,
             side_patience=patience,
         )
-        if architecture == "deep":
+        if architecture == "pyramid":
+            design = design._for_pyramid(settings, schema, rows)
+        elif architecture == "deep":
             design = design._for_deep(settings, schema, rows)
         elif image and not settings.first_release:
             design = design._unhurried(settings)
@@ -74,8 +74,7 @@ class Design:
             design = replace(design, patience=replace(design.patience, cuts=0))
         return design
 
-    @classmethod
-    def _pyramid(cls, settings: Settings, schema: Schema, rows: int) -> Self:
+    def _for_pyramid(self, settings: Settings, schema: Schema, rows: int) -> Self:
         layout = Layout.of(picture_shape(schema))
         if settings.latent_dim or settings.posterior == "full" or len(settings.hidden or ()) > 1:
             raise InputError(
@@ -83,14 +82,12 @@ class Design:
                 "no --posterior full, and one number for --hidden"
             )
         patience = Patience(0.002 * schema.width, 3 if settings.time_limit else 1)
-        return cls(
-            architecture="pyramid",
+        return replace(
+            self,
             latent_dim=sum(layout.sizes),
             hidden=settings.hidden or (_affordable(settings, schema, 32, 64, 96),),
-            components=min(128, max(2, rows // 8)),
             batch_size=min(rows, settings.batch_size or (32 if schema.width <= 4096 else 8)),
             learning_rate=settings.learning_rate or 3e-3,
-            train_samples=settings.train_samples or (5 if settings.objective == "iwae" else 1),
             warm_up_steps=0,
             patience=patience,
             side_patience=replace(patience, cuts=0),
@@ -137,13 +134,13 @@ def picture_shape(schema: Schema) -> tuple[int, int, int]:
 
 
 def _architecture(settings: Settings, schema: Schema) -> Architecture:
-    if schema.has_gaps or schema.width <= 256:
+    if not isinstance(schema, ImageSchema) or schema.width <= 256:
         return "mlp"
     # These flags describe a network with one vector of latents, so they ask for one.
-    is_described = settings.latent_dim or settings.hidden or settings.posterior == "full"
-    if is_described or settings.first_release:
+    has_flags = settings.latent_dim or settings.hidden or settings.posterior == "full"
+    if has_flags or settings.first_release:
         return "conv" if schema.width > 1024 else "mlp"
-    if not schema.traits.binary:
+    if not schema.traits.binary and max(schema.shape[:2]) <= LARGEST_SIDE:
         return "pyramid"
     # Black and white pixels leave no detail for grids of latents to carry.
     return "conv" if schema.width > 1024 else "deep"

@@ -198,8 +198,8 @@ class Loop:
         if self.stage.hides_cells:
             rows = rows.repeat(math.ceil(1000 / len(rows)), 1)
             rows = hide_cells(rows, self.job.dataset.schema, self.generator)
-        is_dear = self.job.design.architecture == "pyramid"  # and its bound varies little
-        draws = max(self.job.design.train_samples, 1 if is_dear else min(32, 2000 // len(rows)))
+        most = 1 if self.job.design.architecture == "pyramid" else 32  # its draws are slow
+        draws = max(self.job.design.train_samples, min(most, 2000 // len(rows)))
         for x in rows.split(max(1, 2**19 // (draws * rows.shape[1]))):
             terms: Terms = self.average(x, self._noise(len(x), draws))
             bound = objective.bound(terms, objective.beta)

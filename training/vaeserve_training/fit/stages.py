@@ -76,16 +76,12 @@ def _place(prior: Mixture, vae: VAE, dataset: Dataset, seed: int) -> None:
     from sklearn.exceptions import ConvergenceWarning
     from threadpoolctl import threadpool_limits
 
-    index = dataset.split.training[:10_000]
-    posteriors = [
-        vae.encode(vae.likelihood.observe(torch.from_numpy(rows).to(prior.mean.device)))
-        for rows in (
-            dataset.held_out_features(index[i : i + 256]) for i in range(0, len(index), 256)
-        )
-    ]
-    count, mixed = prior.mean.shape
-    mean = torch.cat([q.mean[:, :mixed] for q in posteriors]).cpu()
-    variance = torch.cat([q.variance()[:, :mixed] for q in posteriors]).cpu()
+    index, (count, mixed) = dataset.split.training[:10_000], prior.mean.shape
+    mean, variance = torch.empty(2, len(index), mixed)
+    for part in (slice(start, start + 256) for start in range(0, len(index), 256)):
+        x = torch.from_numpy(dataset.held_out_features(index[part])).to(prior.mean.device)
+        q = vae.encode(vae.likelihood.observe(x))
+        mean[part], variance[part] = q.mean[:, :mixed].cpu(), q.variance()[:, :mixed].cpu()
     # Threads would add in a changing order, and repeated rows may leave a cluster empty.
     with (
         threadpool_limits(1),

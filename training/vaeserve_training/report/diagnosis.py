@@ -33,10 +33,12 @@ def warnings_about(
             0.15 * manifest.data.width if manifest.data.kind == "table" else 0.03 * abs(kept.elbo),
         )
         if gap > notable:
+            smaller = "--architecture pyramid with a " if manifest.global_latents else "a "
             found.append(
                 f"Overfitting: at epoch {kept.epoch:.0f}, the ELBO was {kept.training_elbo:.1f} on "
                 f"training rows and {kept.elbo:.1f} on validation rows. "
-                "p_value allows for this; more rows or a smaller --hidden would generalise better."
+                f"p_value allows for this; more rows or {smaller}smaller --hidden would "
+                "generalise better."
             )
         elif kept.elbo - last.elbo > notable and last.training_elbo > kept.training_elbo:
             found.append(

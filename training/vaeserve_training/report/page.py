@@ -106,7 +106,8 @@ def _of_the_fit(manifest: Manifest, run: RunFacts) -> Iterator[str]:
     drawn = [charts.scores(f"Held-out scores: {name}", own) for name, own in scores.items() if own]
     yield _section(
         "Latents and scores",
-        "Latents are the few numbers by which the model sums up a row.",
+        "Latents are the numbers by which the model sums up a row."
+        + " The chart leaves out those of a picture's fine detail." * bool(manifest.global_latents),
         _grid([charts.latents(manifest.latents[: manifest.global_latents]), *drawn], "roomy"),
     )
     settings = {k: v for k, v in manifest.settings.items() if v not in (None, (), [], {})}

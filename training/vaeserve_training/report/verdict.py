@@ -61,7 +61,9 @@ def _advice(manifest: Manifest, is_poor: bool) -> list[str]:
         advice.append(f"It may still have been improving: raise {flag}, or leave it out.")
     if is_poor:
         advice += [
-            "Give it more rows, and leave out identifiers and codes with --ignore.",
+            "Give it more pictures."
+            if manifest.data.kind == "image"
+            else "Give it more rows, and leave out identifiers and codes with --ignore.",
             "If the data really has no relations, nothing is wrong: the model then only knows "
             "which values are usual, and still flags those that are not.",
         ]
