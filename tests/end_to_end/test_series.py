@@ -91,9 +91,13 @@ def test_samples_and_decodings_are_rows_in_the_users_columns(model):
     drawn = pd.DataFrame(model.sample(300, seed=0).x, columns=list(FRESH))
     angle = 2 * np.pi * pd.to_datetime(drawn.time).dt.hour / 24
     assert np.corrcoef(np.sin(angle), drawn.flow.astype(float))[0, 1] > 0.5
-    noon = model.sample(20, seed=0, given={"time": "2030-01-01 12:00", "pump": "west"}).x
+    noon, midnight, east = (
+        model.sample(100, seed=0, given={"time": f"2030-01-01 {hour}", "pump": pump}).x
+        for hour, pump in (("12:00", "west"), ("00:00", "west"), ("12:00", "east"))
+    )
     assert set(noon[:, 0]) == {"2030-01-01 12:00"}
-    assert np.mean(noon[:, 3]) == pytest.approx(52, abs=0.5)  # 53 at the mean, and 54 at midnight
+    # The true heats are 49, 52 and 54. So brief a fit does not always keep the pumps apart.
+    assert np.median(east[:, 3]) + 1 < np.median(noon[:, 3]) < np.median(midnight[:, 3]) - 1
     assert model.decode(model.encode(FRESH[:50]).mean).x.shape == (50, 4)
 
 

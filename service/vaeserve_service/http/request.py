@@ -22,7 +22,8 @@ class Request:
     def __init__(
         self, service: Service, model: Served | None, scope: Scope, receive: Receive
     ) -> None:
-        self.service, self.model, self.loaded = service, model, model and model.loaded
+        self.service, self.model = service, model
+        self.loaded = model.loaded if model else None
         self.scope, self.receive = scope, receive
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.connection: Connection | None = scope[CONNECTION]() if CONNECTION in scope else None

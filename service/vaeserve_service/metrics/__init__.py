@@ -168,7 +168,7 @@ class _WithScoredRows(Collector):
         scored = Metric(
             "vaeserve_scored_rows_total", "Rows whose p_value is at most `le`.", "unknown"
         )
-        created = Metric("vaeserve_scored_rows_created", "When the count began.", "gauge")
+        created = Metric("vaeserve_scored_rows_created", "When the count began.", "unknown")
         for family in self.registry.collect():
             yield family
             for sample in family.samples:

@@ -26,12 +26,12 @@ from vaeserve_training.export.package import package
 # onnxruntime's CUDA provider has a kernel for each. None is random, and none is a branch or a
 # loop, which a CUDA graph cannot hold. Look a new one up in onnxruntime's docs/OperatorKernels.md.
 ON_CUDA = """
-    Abs Add And ArgMax ArgMin Cast Clip Concat Constant ConstantOfShape Conv ConvTranspose Cos
-    CumSum DepthToSpace Div Equal Erf Exp Expand Flatten Floor Gather GatherElements Gemm Greater
-    GreaterOrEqual Identity IsNaN Less LessOrEqual Log LogSoftmax MatMul Max Min Mul Neg Not Or Pad
-    Pow Range Reciprocal ReduceLogSumExp ReduceMax ReduceMean ReduceProd ReduceSum Relu Reshape
-    Round Shape Sigmoid Sign Sin Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze Sub Tanh
-    Tile TopK Transpose Unsqueeze Where
+    Abs Add And ArgMax ArgMin AveragePool Cast Clip Concat Constant ConstantOfShape Conv
+    ConvTranspose Cos CumSum DepthToSpace Div Equal Erf Exp Expand Flatten Floor Gather
+    GatherElements Gemm Greater GreaterOrEqual Identity IsNaN Less LessOrEqual Log LogSoftmax MatMul
+    Max Min Mul Neg Not Or Pad Pow Range Reciprocal ReduceLogSumExp ReduceMax ReduceMean ReduceProd
+    ReduceSum Relu Reshape Round Shape Sigmoid Sign Sin Slice Softmax Softplus SpaceToDepth Split
+    Sqrt Squeeze Sub Tanh Tile TopK Transpose Unsqueeze Where
 """
 
 
@@ -65,8 +65,10 @@ def odd_colour_pictures():
 
 BUILT = [all_likelihoods, sizes_of_the_trace, one_column_and_one_latent, odd_colour_pictures]
 
+TRAINED = ["table_bundle", "numeric_bundle", "image_bundle", "pyramid_bundle"]
 
-@pytest.fixture(scope="module", params=[*BUILT, "table_bundle", "numeric_bundle", "image_bundle"])
+
+@pytest.fixture(scope="module", params=[*BUILT, *TRAINED])
 def bundle(request):
     if isinstance(request.param, str):
         return read_bundle(request.getfixturevalue(request.param))
