@@ -138,14 +138,14 @@ class EncoderLevel(nn.Module):
         seen = self.look(torch.cat([details, _log_size(details), 2 * coarse], 1))
         if self.shrink is not None and finer is not None:
             seen = seen + self.shrink(self.padded(finer))
-        return self.body.forward(seen)
+        return _bounded(self.body(seen))
 
     def posterior(
         self, details: Tensor, summary: Tensor, forecast: Forecast
     ) -> tuple[Tensor, Tensor]:
         """q's mean and log scale: those of a detail that is seen through noise, corrected."""
         seen = summary + forecast.sketch.state + self.compare(details - forecast.mean)
-        shift, log_noise = self.head(silu(seen)).chunk(2, 1)
+        shift, log_noise = self.head(silu(_bounded(seen))).chunk(2, 1)
         exact, log_slope = forecast.latents(details)
         log_scale = -softplus(2 * (log_slope - log_noise - self.log_noise)) / 2
         return (1 - (2 * log_scale).exp()) * exact + shift * log_scale.exp(), log_scale
@@ -186,6 +186,15 @@ class PyramidEncoder(nn.Module):
 
 def _kernel(level: Level) -> int:
     return 1 if level.grid == (1, 1) else 3
+
+
+def _bounded(state: Tensor) -> Tensor:
+    """Each cell's channels, shrunk to a mean square below 1.
+
+    Details grow as z², so an encoder whose z followed its inputs without limit would square an
+    error at every level, and overflow.
+    """
+    return state / (1 + state.square().mean(1, keepdim=True)).sqrt()
 
 
 def _log_size(details: Tensor) -> Tensor:

@@ -30,17 +30,30 @@ def test_an_enlarged_patch_keeps_the_mean_of_its_pixel():
     assert_allclose(fine.reshape(2, 3, 5, 4, 2, 2).mean((3, 5)), coarse, atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(32, 32, 3), (21, 37, 1), (3, 70, 3), (5, 5, 1)])
-def test_an_untrained_pyramid_already_rebuilds_pictures_of_any_shape(shape):
+def untrained(shape):
     x = torch.from_numpy(data.blobs(40, *shape[:2], colour=shape[2] == 3)).flatten(1) / 255
     likelihood = RowLikelihood(ImageSchema(shape=shape, likelihood="pixel"), x)
     layout = Layout.of(shape)
     decoder = PyramidDecoder(layout, 8, likelihood.blocks[0], x)
-    vae = VAE(
-        sum(layout.sizes), Diagonal, StandardNormal(), likelihood, PyramidEncoder(decoder), decoder
-    )
+    encoder = PyramidEncoder(decoder)
+    return VAE(sum(layout.sizes), Diagonal, StandardNormal(), likelihood, encoder, decoder), x
+
+
+@pytest.mark.parametrize("shape", [(32, 32, 3), (21, 37, 1), (3, 70, 3), (5, 5, 1)])
+def test_an_untrained_pyramid_already_rebuilds_pictures_of_any_shape(shape):
+    vae, x = untrained(shape)
+    likelihood = vae.likelihood
     rebuilt = likelihood.expectation(vae.decode(vae.encode(likelihood.observe(x)).mean))
     assert (rebuilt - x).square().mean() < 0.1 * x.var(0).mean()
+
+
+def test_a_spike_in_the_encoder_does_not_grow_from_level_to_level():
+    vae, x = untrained((32, 32, 3))
+    for level in vae.encoder.levels:
+        level.look.weight *= 1e4
+    terms = vae(x, torch.randn(len(x), 1, vae.latent))
+    assert terms.q.mean.abs().max() < 100
+    assert terms.elbo().isfinite().all()
 
 
 def test_a_forecast_finds_the_latents_of_its_own_details_and_their_slope():
