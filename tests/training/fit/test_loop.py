@@ -125,6 +125,22 @@ def test_run_with_no_finite_update_says_so():
         fit(run)
 
 
+def test_run_that_blows_up_goes_on_from_its_best_weights():
+    run = make_run(data.measurements(200), epochs=300)
+    run.vae.gap_encoder, before = None, []
+
+    def blow_up(progress, fraction):
+        if progress.stage == 0 and progress.current.best is not None and not before:
+            before.append(progress.history[-1].elbo)
+            run.vae.decoder.head.bias.data.fill_(torch.inf)
+
+    run.on_step = blow_up
+    progress = fit(run)
+    assert progress.skipped == 100
+    assert progress.history[-1].elbo > before[0]
+    assert all(weight.isfinite().all() for weight in run.vae.parameters())
+
+
 def test_best_weights_are_kept_when_a_run_overfits():
     rows = np.random.default_rng(0).normal(size=(40, 12))
     run = make_run(rows, likelihood="gaussian", hidden=(128, 128), epochs=1200, learning_rate=0.01)

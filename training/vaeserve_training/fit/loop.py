@@ -98,7 +98,8 @@ class Loop:
         while not over:
             failures = 0 if self._step(fraction) else failures + 1
             if failures >= MOST_SKIPPED_IN_A_ROW:
-                raise TrainingError("training diverged: no update is finite; lower --learning-rate")
+                self._retreat()
+                failures = 0
             at.step += 1
             stopping = job.stop is not None and job.stop.is_set()
             progress.seconds, stop = job.ranks.most(time.monotonic() - origin, stopping)
@@ -158,6 +159,15 @@ class Loop:
         )
         self.optimiser.step()
         return True
+
+    @torch.no_grad()
+    def _retreat(self) -> None:
+        """From weights that have blown up, to the best so far and a lower learning rate."""
+        if self.at.best is None:
+            raise TrainingError("training diverged: no update is finite; lower --learning-rate")
+        for weights in (self.weights, self.averaged):
+            torch._foreach_copy_(weights, self.best)
+        self.at.cuts += 1
 
     @torch.no_grad()
     def _update_average(self) -> None:
