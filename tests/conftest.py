@@ -1,5 +1,6 @@
 """What many tests share. Each bundle is trained once a run, whichever worker needs it first."""
 
+import gc
 import os
 import sys
 from contextlib import nullcontext
@@ -14,6 +15,7 @@ from tests.support.exports import only_the_model, without_refinement
 from vaeserve._cli import main
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers already take every core
+gc.set_threshold(50_000)  # each collection walks all of torch's objects
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

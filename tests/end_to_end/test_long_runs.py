@@ -44,6 +44,7 @@ def unbroken(trained):
     return vaeserve.load(bundle).describe()
 
 
+@long
 def test_run_survives_ctrl_c_sigterm_and_kill(tmp_path, rows, unbroken):
     model, checkpoint = tmp_path / "model", tmp_path / "model.checkpoint"
     arguments = ["train", rows, "-o", model, *FLAGS]
