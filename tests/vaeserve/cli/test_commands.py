@@ -50,7 +50,7 @@ def test_train_says_what_it_decided_and_any_dialect_gives_the_same_rows(run, tmp
         assert schema_of(decide(table, settings), settings) == trained
         matrices.append(TableRows(trained).from_data(table))
         np.testing.assert_array_equal(matrices[-1], matrices[0])
-    decided = {line.split()[0]: line for line in output.err.splitlines() if line}
+    decided = {line.split()[0]: line for line in output.err.splitlines()}
     assert "identifier" in decided["customer_id"]
     assert "--ignore" in decided["visits"]
     assert "real" in decided["age"]

@@ -46,7 +46,7 @@ def test_trainings_flags_hold_for_a_file_like_its_own(run, remembering, tmp_path
         run(command, model, f"{name}.csv", "-o", f"{name}.out")[1] for name in ("alike", "plain")
     )
     assert "as in training, with --decimal , --skip-rows 2 --encoding utf-16" in alike.err
-    assert not plain.err.strip()
+    assert not plain.err
     pd.testing.assert_frame_equal(pd.read_csv("alike.out"), pd.read_csv("plain.out"))
 
 
