@@ -1,4 +1,5 @@
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -127,6 +128,7 @@ def test_run_with_no_finite_update_says_so():
 
 def test_run_that_blows_up_goes_on_from_its_best_weights():
     run = make_run(data.measurements(200), epochs=300)
+    run.design = replace(run.design, patience=replace(run.design.patience, cuts=0))
     run.vae.gap_encoder, before = None, []
 
     def blow_up(progress, fraction):
@@ -137,6 +139,7 @@ def test_run_that_blows_up_goes_on_from_its_best_weights():
     run.on_step = blow_up
     progress = fit(run)
     assert progress.skipped == 100
+    assert progress.ending == "it had run its --epochs"
     assert progress.history[-1].elbo > before[0]
     assert all(weight.isfinite().all() for weight in run.vae.parameters())
 

@@ -167,7 +167,7 @@ class Loop:
             raise TrainingError("training diverged: no update is finite; lower --learning-rate")
         for weights in (self.weights, self.averaged):
             torch._foreach_copy_(weights, self.best)
-        self.at.cuts += 1
+        self.at.retreats += 1
 
     @torch.no_grad()
     def _update_average(self) -> None:

@@ -26,7 +26,8 @@ class StageProgress(BaseModel):
     best: float | None = None  # the held-out objective of the weights that are kept
     record: float | None = None  # the same, when it last rose by enough to count
     stale: int = 0  # rounds since then
-    cuts: int = 0  # of the learning rate
+    cuts: int = 0  # of the learning rate, for lack of gain
+    retreats: int = 0  # from blown-up weights; each cuts it too, but never ends the stage
     usual_norm: float | None = None  # of the gradient
 
 

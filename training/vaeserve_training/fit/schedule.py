@@ -46,7 +46,7 @@ class Schedule:
     def rate(self, at: StageProgress, fraction: float) -> float:
         """A factor on the learning rate: a short ramp up, and over a given length, a ramp down."""
         ramp_up = min(1.0, max((at.step + 1) / 20, fraction / 0.05))
-        return ramp_up * min(CUT**at.cuts, 0.02 + (1 - fraction) / 0.6)
+        return ramp_up * min(CUT ** (at.cuts + at.retreats), 0.02 + (1 - fraction) / 0.6)
 
     def judge(self, at: StageProgress, score: float) -> None:
         """Note a round's held-out score."""
