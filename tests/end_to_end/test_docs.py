@@ -103,10 +103,10 @@ OUTCOMES = {"docs/walkthrough.md": walked, "docs/python.md": scored_on_dask}
 @pytest.mark.filterwarnings("ignore:this model's p_value is never below")  # the series is short
 @pytest.mark.parametrize(
     "page",
-    ["README.md"]
+    ["README.md", pytest.param("docs/python.md", marks=long)]
     + [
         f"docs/{name}.md"
-        for name in ("training", "anomalies", "synthesis", "series", "python", "walkthrough")
+        for name in ("training", "anomalies", "synthesis", "series", "walkthrough")
     ],
 )
 def test_examples_run(page, train, tmp_path, monkeypatch):

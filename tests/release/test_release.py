@@ -13,6 +13,7 @@ import pytest
 
 import vaeserve
 from tests.release.observations import FIXTURES, RUNS, answers, http_surface, python_surface
+from tests.support.exports import without_report
 from tests.support.servers import serving_in_thread
 
 RELEASE = "3074e29"
@@ -52,7 +53,8 @@ def test_bundle_gives_the_released_numbers_and_saves_unchanged(kind, tmp_path):
 def test_checkpoint_resumes_to_the_model_of_the_unbroken_run(kind, tmp_path):
     shutil.copy(FIXTURES / f"{kind}.checkpoint", tmp_path)
     data, options = RUNS[kind]
-    model = vaeserve.train(data, tmp_path / kind, resume=True, progress=False, **options)
+    with without_report():
+        model = vaeserve.train(data, tmp_path / kind, resume=True, progress=False, **options)
     now, then = answers(model), pinned(kind)["answers"]
     for result in ("encode", "decode"):
         assert_holds(now[result], then[result], 0.02)
@@ -83,9 +85,9 @@ def released_code(tmp_path_factory):
 @pytest.mark.parametrize("kind", RUNS)
 def test_released_client_works_on_a_model_trained_today(kind, released_code, trained):
     data, options = RUNS[kind]
-    bundle = trained(
-        f"today-{kind}", data, refines=True, **{k: v for k, v in options.items() if k != "device"}
-    )
+    options = {name: value for name, value in options.items() if name != "device"}
+    with without_report():
+        bundle = trained(f"today-{kind}", data, refines=True, **options)
     script = (
         "import json, sys, observations, vaeserve;"
         "assert vaeserve.__file__.startswith(sys.argv[2]);"

@@ -11,8 +11,11 @@ def without_refinement():
     )
 
 
+def without_report():
+    return mock.patch("vaeserve_training.report.page.render", return_value=b"")
+
+
 @contextmanager
 def only_the_model():
-    """Nor is the report drawn."""
-    with without_refinement(), mock.patch("vaeserve_training.report.page.render", return_value=b""):
+    with without_refinement(), without_report():
         yield

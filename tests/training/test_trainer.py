@@ -7,6 +7,7 @@ from PIL import Image
 import vaeserve
 from tests.support import data
 from tests.support.exports import without_refinement
+from tests.support.marks import long
 from vaeserve._files import ReadOptions, read_data
 
 
@@ -15,6 +16,7 @@ def train(rows, output=None, **options):
         return vaeserve.train(rows, output, progress=False, **options)
 
 
+@long
 def test_defaults_cope_with_thirty_rows_of_any_scale():
     z = np.random.default_rng(0).normal(size=(30, 5))
     rows = z * [1e-9, 1e12, 10, 0, 0] + [0, -5e12, 1.7e9 + 0.5, 7, 0]
@@ -44,6 +46,7 @@ def test_collapse_and_coarse_calibration_are_reported(tmp_path):
     assert "never below 0.048" in report
 
 
+@long
 def test_overfitting_is_reported(tmp_path):
     rows = np.random.default_rng(0).normal(size=(40, 12))
     train(

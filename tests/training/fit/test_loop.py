@@ -78,12 +78,13 @@ def test_resumed_pyramid_ends_with_the_same_weights(tmp_path):
     assert torch.equal(resumed, weights(make_run(rows, **options)))
 
 
-@pytest.mark.parametrize("steps", [3, 59, 110, 230])  # in each of the three stages
-def test_resumed_run_ends_with_the_same_weights(tmp_path, steps):
+def test_resumed_run_ends_with_the_same_weights(tmp_path):
     rows, options = data.measurements(), {"prior": "mixture", "epochs": 50}
-    stop_after(make_run(rows, tmp_path / "c", **options), steps)
-    resumed = weights(make_run(rows, tmp_path / "c", **options), resume=True)
-    assert torch.equal(resumed, weights(make_run(rows, **options)))
+    unbroken = weights(make_run(rows, **options))
+    for steps in (3, 59, 110, 230):  # in each of the three stages
+        path = tmp_path / str(steps)
+        stop_after(make_run(rows, path, **options), steps)
+        assert torch.equal(weights(make_run(rows, path, **options), resume=True), unbroken), steps
 
 
 def test_open_ended_image_run_resumes_too(tmp_path):
