@@ -11,7 +11,7 @@ from hypothesis import settings
 
 import vaeserve
 from tests.support import data
-from tests.support.exports import only_the_model, without_refinement
+from tests.support.exports import without_refinement, without_report
 from vaeserve._cli import main
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers already take every core
@@ -33,8 +33,9 @@ def trained(tmp_path_factory, worker_id):
     root = root if worker_id == "master" else root.parent
 
     def train(name, rows, refines=False, reports=False, **options):
-        parts = nullcontext() if refines else without_refinement() if reports else only_the_model()
-        with FileLock(root / f"{name}.lock"), parts:
+        refinement = nullcontext() if refines else without_refinement()
+        report = nullcontext() if reports else without_report()
+        with FileLock(root / f"{name}.lock"), refinement, report:
             if not (root / name).exists():
                 vaeserve.train(rows, root / name, progress=False, device="cpu", **options)
         return root / name
@@ -45,7 +46,8 @@ def trained(tmp_path_factory, worker_id):
 @pytest.fixture(scope="session")
 def table_bundle(trained):
     """Mixed columns with labels and gaps, under a mixture prior."""
-    return trained("table", data.customers(), refines=True, prior="mixture", epochs=80)
+    options = {"prior": "mixture", "epochs": 80}
+    return trained("table", data.customers(), refines=True, reports=True, **options)
 
 
 @pytest.fixture(scope="session")
@@ -58,7 +60,7 @@ def numeric_bundle(trained):
 @pytest.fixture(scope="session")
 def image_bundle(trained):
     """Grey 8-bit pictures, 10 high and 12 wide."""
-    return trained("image", data.blobs(), refines=True, latent_dim=4, epochs=100)
+    return trained("image", data.blobs(), refines=True, reports=True, latent_dim=4, epochs=100)
 
 
 @pytest.fixture(scope="session")

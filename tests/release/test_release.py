@@ -86,8 +86,7 @@ def released_code(tmp_path_factory):
 def test_released_client_works_on_a_model_trained_today(kind, released_code, trained):
     data, options = RUNS[kind]
     options = {name: value for name, value in options.items() if name != "device"}
-    with without_report():
-        bundle = trained(f"today-{kind}", data, refines=True, **options)
+    bundle = trained(f"today-{kind}", data, refines=True, **options)
     script = (
         "import json, sys, observations, vaeserve;"
         "assert vaeserve.__file__.startswith(sys.argv[2]);"

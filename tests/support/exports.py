@@ -12,6 +12,7 @@ def without_refinement():
 
 
 def without_report():
+    """Drawing the charts takes seconds, and most tests never open the page."""
     return mock.patch("vaeserve_training.report.page.render", return_value=b"")
 
 
