@@ -66,7 +66,7 @@ def bundle(request, tmp_path_factory):
         return saved(random_vae(schema, x, 3, "full", "mixture", hidden=16), schema, x, folder)
     if request.param == "conv":
         return saved(*odd_colour_pictures(), folder)
-    released = FIXTURES / request.param
+    released = FIXTURES / "format1" / request.param
     return released if released.exists() else request.getfixturevalue(request.param)
 
 

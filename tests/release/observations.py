@@ -16,19 +16,28 @@ FIXTURES = Path(__file__).parent / "fixtures"
 _SMALL = {"epochs": 40, "hidden": [8], "latent_dim": 2, "device": "cpu", "precision": "float32"}
 # The data and options of each pinned bundle. Its checkpoint is of the same run, stopped early.
 RUNS = {
-    "table": (FIXTURES / "table.csv", _SMALL | {"prior": "mixture"}),
-    "image": (FIXTURES / "image.npy", _SMALL | {"posterior": "full"}),
+    "format1/table": (FIXTURES / "table.csv", _SMALL | {"prior": "mixture"}),
+    "format1/image": (FIXTURES / "image.npy", _SMALL | {"posterior": "full"}),
+    "format2/table": (FIXTURES / "table.csv", _SMALL),
+    "format2/series": (FIXTURES / "series.csv", _SMALL | {"time": "time", "window": 8}),
+    "format2/image": (FIXTURES / "image.npy", _SMALL | {"prior": "mixture"}),
 }
 
 
 def rows_for(description):
-    """Four rows, as JSON would carry them. A table's have gaps, and a stray number."""
+    """A few rows, as JSON would carry them. A table's have gaps, and a stray number."""
     if description["kind"] == "image":
         return (np.load(FIXTURES / "image.npy")[:4] / 255).tolist()
-    with (FIXTURES / "table.csv").open() as file:
-        records = list(csv.DictReader(file))[:4]
+    if "level" in description["columns"]:
+        rows = [r | {"level": float(r["level"])} for r in _records("series.csv", 12)]
+        rows[9] |= {"level": None}
+        return rows
     numbers = ["stars", "active", "balance", "spend", "age", "visits", "refund"]
-    rows = [{"plan": r["plan"]} | {name: float(r[name] or 0) for name in numbers} for r in records]
+    texts = {"plan", "joined"} & set(description["columns"])
+    rows = [
+        {name: r[name] for name in texts} | {name: float(r[name] or 0) for name in numbers}
+        for r in _records("table.csv", 4)
+    ]
     rows[1] |= {"age": None}
     rows[2] |= {"plan": None, "balance": None}
     rows[3] |= {"visits": -2}
@@ -51,6 +60,14 @@ def answers(model):
     }
     if description["kind"] == "table":
         results["impute"] = model.impute(x, samples=64, seed=4)
+    if description.get("baseline"):  # format 1 has none of these
+        results["drift"] = model.drift(x).overall
+        if description["kind"] == "table":
+            given = {"plan": "pro"} if "plan" in x[0] else {"level": x[0]["level"]}
+            results["impute by default"] = model.impute(x)
+            results["impute draws"] = model.impute(x, draws=2, seed=5)
+            results["sample given"] = model.sample(3, seed=6, given=given)
+            results["sample gaps"] = model.sample(30, seed=7, gaps=True)
     return {name: _plain(vars(result)) for name, result in results.items()}
 
 
@@ -110,6 +127,11 @@ def http_surface(http):
     return surface
 
 
+def _records(name, count):
+    with (FIXTURES / name).open() as file:
+        return list(csv.DictReader(file))[:count]
+
+
 def _arguments(function):
     """The place of each that can be given by position, and its default."""
     return {
@@ -124,4 +146,6 @@ def _arguments(function):
 def _plain(value):
     if isinstance(value, dict):
         return {name: _plain(inner) for name, inner in value.items() if inner is not None}
-    return value.tolist() if isinstance(value, np.ndarray) else value
+    if isinstance(value, np.ndarray | list):
+        return [_plain(inner) for inner in (value if type(value) is list else value.tolist())]
+    return None if value != value else value

@@ -1,4 +1,4 @@
-"""Writes `fixtures/` from made-up data. Run it with the release itself, never with later code:
+"""Pins a release's formats in `fixtures/`. Run it with the release itself, never with later code:
 
 PYTHONPATH=RELEASE:RELEASE/model:RELEASE/service:RELEASE/training python tests/release/pin.py
 """
@@ -12,6 +12,10 @@ from observations import FIXTURES, RUNS, answers, http_surface, python_surface
 
 import vaeserve
 from tests.support.servers import serving
+from vaeserve._api.training import read_for_training
+from vaeserve_model.bundle.manifest import FORMAT_VERSION
+from vaeserve_training.fit.loop import Interrupted
+from vaeserve_training.trainer import train
 
 
 def write_data():
@@ -37,6 +41,11 @@ def write_data():
     centres = 4 * random.random((2, 60, 1, 1))
     spots = np.exp(-((y - centres[0]) ** 2 + (x - centres[1]) ** 2) / 4)
     np.save(FIXTURES / "image.npy", (255 * spots).round().astype(np.uint8))
+    hours = np.arange(240)
+    times = np.datetime64("2024-01-01T00:00") + 60 * hours
+    level = (10 + 3 * np.sin(2 * np.pi * hours / 24) + 0.3 * random.normal(size=240)).round(2)
+    lines = [f"{time},{value}" for time, value in zip(times, level, strict=True)]
+    (FIXTURES / "series.csv").write_text("\n".join(["time,level", *lines]) + "\n")
 
 
 class StopAfter(threading.Event):
@@ -50,11 +59,6 @@ class StopAfter(threading.Event):
 
 
 def write_checkpoint(kind, data, options):
-    from vaeserve._making import read_for_training
-    from vaeserve_training.loop import Interrupted
-
-    from vaeserve_training.trainer import train
-
     settings, rows = read_for_training(data, options)
     with suppress(Interrupted):
         train(rows, FIXTURES / kind, settings, stop=StopAfter(9))
@@ -64,6 +68,8 @@ def main():
     write_data()
     pinned = {"python": python_surface()}
     for kind, (data, options) in RUNS.items():
+        if not kind.startswith(f"format{FORMAT_VERSION}/"):
+            continue
         model = vaeserve.train(data, FIXTURES / kind, progress=False, **options)
         write_checkpoint(kind, data, options)
         with serving(FIXTURES / kind) as server:

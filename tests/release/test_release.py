@@ -16,7 +16,7 @@ from tests.release.observations import FIXTURES, RUNS, answers, http_surface, py
 from tests.support.exports import without_report
 from tests.support.servers import serving_in_thread
 
-RELEASE = "3074e29"
+RELEASE = "2d25618"
 ROOT = Path(__file__).parents[2]
 
 
@@ -54,7 +54,9 @@ def test_checkpoint_resumes_to_the_model_of_the_unbroken_run(kind, tmp_path):
     shutil.copy(FIXTURES / f"{kind}.checkpoint", tmp_path)
     data, options = RUNS[kind]
     with without_report():
-        model = vaeserve.train(data, tmp_path / kind, resume=True, progress=False, **options)
+        model = vaeserve.train(
+            data, tmp_path / Path(kind).name, resume=True, progress=False, **options
+        )
     now, then = answers(model), pinned(kind)["answers"]
     for result in ("encode", "decode"):
         assert_holds(now[result], then[result], 0.02)
@@ -82,11 +84,11 @@ def released_code(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("kind", RUNS)
+@pytest.mark.parametrize("kind", ["format2/table", "format2/image"])
 def test_released_client_works_on_a_model_trained_today(kind, released_code, trained):
     data, options = RUNS[kind]
     options = {name: value for name, value in options.items() if name != "device"}
-    bundle = trained(f"today-{kind}", data, refines=True, **options)
+    bundle = trained(f"today-{Path(kind).name}", data, refines=True, **options)
     script = (
         "import json, sys, observations, vaeserve;"
         "assert vaeserve.__file__.startswith(sys.argv[2]);"
@@ -102,11 +104,4 @@ def test_released_client_works_on_a_model_trained_today(kind, released_code, tra
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, roots))},
             cwd=released_code,
         )
-    today = answers(vaeserve.load(bundle))
-    if kind == "table":  # that client gets no dates, and the last column is one
-        for result in today.values():
-            if "columns" in result:
-                assert result["columns"].pop() == "joined"
-            for name in result.keys() & {"x", "per_feature", "surprise"}:
-                result[name] = [row[:-1] for row in result[name]]
-    assert_holds(today, json.loads(said), 1e-3)
+    assert_holds(answers(vaeserve.load(bundle)), json.loads(said), 1e-3)

@@ -59,7 +59,7 @@ def test_top_works_on_pictures_and_on_a_released_bundle(run, image_bundle):
     assert list(top.row) == [8]
     assert top.reason[0].endswith("top right")
 
-    output = run("score", FIXTURES / "table", RUNS["table"][0], "--top", 5)[1]
+    output = run("score", FIXTURES / "format1/table", RUNS["format1/table"][0], "--top", 5)[1]
     top = pd.read_csv(io.StringIO(output.out))
     assert top.elbo.is_monotonic_increasing
     assert top.reason.str.contains(" is ").all()
@@ -106,4 +106,4 @@ def test_drift_gives_the_report_of_the_whole_file(run, table_bundle, rows):
     words = run("drift", table_bundle, "rows.csv")[1].out
     assert "2 of 9 columns drifted" in words
     assert "gaps: 0.0% in training, 100.0% now" in words
-    assert "train the model again" in run("drift", FIXTURES / "table", "rows.csv")[0]
+    assert "train the model again" in run("drift", FIXTURES / "format1/table", "rows.csv")[0]
