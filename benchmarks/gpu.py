@@ -27,7 +27,7 @@ from benchmarks.serving.servers import serving
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.inference.operations import Decode, Drift, Elbo, Encode, Impute, Sample
 from vaeserve_model.runtime.devices import DeviceSettings
-from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime
+from vaeserve_model.runtime.runtime import Runtime
 
 TOLERANCE = 2e-3  # of a value's size, or of 1
 MOST_TIPPED = 0.02  # the share of values that may differ outright, as a draw or a rank can
@@ -103,7 +103,7 @@ def timed(work: Path, device: str) -> Iterator[list]:
                     send = Request.npy("/elbo", recipe.rows(rows)).send
                     own.append(milliseconds(lambda send=send: send(server).raise_for_status(), 0.5))
         run = eager(recipe, read_bundle(folder), "score", device)
-        eps = np.random.default_rng(0).standard_normal((DEFAULT_SAMPLES, recipe.latent_dim), "f4")
+        eps = np.random.default_rng(0).standard_normal((4, recipe.latent_dim), "f4")
         for rows, own in times.items():
             torch_ms = milliseconds(partial(run, {"x": recipe.rows(rows), "eps": eps}), 0.5)
             yield [recipe.name, rows, *own, torch_ms, True]

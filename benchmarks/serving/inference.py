@@ -22,7 +22,6 @@ from vaeserve_model.bundle.folder import Bundle, read_bundle
 from vaeserve_model.errors import DeviceError
 from vaeserve_model.nn import graphs
 from vaeserve_model.runtime.devices import DeviceSettings, choose_device, open_session
-from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES
 from vaeserve_model.runtime.sessions import BoundSession, Session
 from vaeserve_model.types import Fields
 from vaeserve_training.data.dataset import Dataset
@@ -84,7 +83,7 @@ def main() -> None:
             choose_device(bundle.files["encode.onnx"], DeviceSettings(device=options.device))
         except DeviceError as error:
             sys.exit(str(error))
-        eps = np.random.default_rng(0).standard_normal((DEFAULT_SAMPLES, recipe.latent_dim), "f4")
+        eps = np.random.default_rng(0).standard_normal((4, recipe.latent_dim), "f4")
         for graph in GRAPHS:
             paths = dict(onnx_paths(bundle.files[f"{graph}.onnx"], options.device))
             paths["Eager torch"] = eager(recipe, bundle, graph, options.device)

@@ -14,7 +14,7 @@ from benchmarks.serving.models import IMAGE, TABLE, Recipe
 from benchmarks.serving.servers import ROOT, Server, free_port, running
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.runtime.draws import error_factor
-from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime
+from vaeserve_model.runtime.runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ class Workload:
             "route": self.route,
             "binary": self.binary,
             "width": runtime.schema.width,
-            "eps": runtime.draws(DEFAULT_SAMPLES, 0).tolist(),
-            "error_factor": error_factor(DEFAULT_SAMPLES),
+            "eps": runtime.draws(runtime.default_samples.elbo, 0).tolist(),
+            "error_factor": error_factor(runtime.default_samples.elbo),
             "held_out": runtime.manifest.calibration.anomaly_scores,
         }
 

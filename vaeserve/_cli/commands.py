@@ -234,7 +234,7 @@ def evaluate(
     label: Annotated[
         Text, option("A column that has 1 or true for known anomalies.", metavar="COLUMN")
     ] = None,
-    samples: Samples = None,
+    samples: Annotated[Count, option("Draws of z for each row. Default: 16.")] = None,
     seed: Seed = None,
     refine: Annotated[
         int, option("Steps for the inference gaps; 0 skips them. Default: 100.", min=0)
@@ -279,7 +279,7 @@ def impute(
     draws: Annotated[
         Count, option("Write this many random completions of each row, not the one best fill.")
     ] = None,
-    samples: Annotated[Count, option("Draws of z for each row. Default: 256.")] = None,
+    samples: Samples = None,
     seed: Seed = None,
     device: Device = None,
 ) -> None:

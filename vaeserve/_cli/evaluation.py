@@ -13,7 +13,7 @@ from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows, open_model
 from vaeserve_model.errors import InputError
 from vaeserve_model.inference.detection import Detection
-from vaeserve_model.inference.evaluation import Evaluation, inference_gaps
+from vaeserve_model.inference.evaluation import EVALUATION_SAMPLES, Evaluation, inference_gaps
 from vaeserve_model.inference.operations import Elbo
 
 GAP_SAMPLES = 500  # the draws that stand in for ln p(x)
@@ -38,12 +38,13 @@ def evaluate(
         raise InputError("--binarize is for a model with the bernoulli likelihood")
     cost = runtime.manifest.values_per_draw * (2 * GAP_SAMPLES + 48 * refine)
     gap_rows = gap_rows or min(256, max(8, GAP_VALUES // cost))
-    evaluation = Evaluation(runtime, operation.samples, operation.seed)
+    samples = operation.samples or EVALUATION_SAMPLES
+    evaluation = Evaluation(runtime, samples, operation.seed)
     labelled = Labelled(label) if label else None
     random, grey = np.random.default_rng(operation.seed), False
     # Each row gets a random key, and those with the lowest are a fair sample for the gaps.
     kept, keys = np.empty((0, runtime.schema.width), runtime.schema.dtype), np.empty(0)
-    with file_rows(whole, data, reading, operation.samples) as pieces:
+    with file_rows(whole, data, reading, samples) as pieces:
         for piece in pieces:
             x = piece.alone(np.arange(len(piece.x)))
             if binarize:
@@ -63,7 +64,7 @@ def evaluate(
 
     detection = labelled.detection() if labelled else None
     estimates = dict(evaluation.estimates)
-    counts = {"rows": evaluation.rows, "samples": operation.samples}
+    counts = {"rows": evaluation.rows, "samples": samples}
     if refine and "refine" in runtime.sessions:
         estimates |= inference_gaps(runtime, kept, refine, GAP_SAMPLES, operation.seed)
         counts["gap_rows"] = len(kept)

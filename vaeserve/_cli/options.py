@@ -34,7 +34,7 @@ Host = Annotated[Text, option("The address to listen on. Default: 127.0.0.1.")]
 Port = Annotated[Count, option("Default: 8000. 0 takes a free one.")]
 Bind = Annotated[Flag, option("Run on bound buffers of a few sizes. Default: on CUDA only.")]
 CudaGraphs = Annotated[Flag, option("Replay the warmed shapes as CUDA graphs.")]
-Samples = Annotated[Count, option("Draws of z for each row. Default: 16.")]
+Samples = Annotated[Count, option("Draws of z for each row. Default: the model's own.")]
 Seed = Annotated[Count, option("Default: 0.")]
 Json = Annotated[bool, option("Print JSON.", "--json")]
 

@@ -20,7 +20,7 @@ from vaeserve_model.data.bins import Baseline
 from vaeserve_model.data.npy import write_npy
 from vaeserve_model.data.schema import Schema
 from vaeserve_model.data.series import Timeline
-from vaeserve_model.data.signature import Signature
+from vaeserve_model.data.signature import DefaultSamples, Signature
 from vaeserve_model.data.windows import MOST_AHEAD
 from vaeserve_model.errors import InputError, VaeserveError
 from vaeserve_model.inference.limits import Limits
@@ -181,8 +181,9 @@ def _read_description(model: dict[str, Any]) -> _Served:
     data = model.get("data") or {**model, "columns": model.get("features")}
     schema: Schema = TypeAdapter(Schema).validate_python(data)
     baseline = Baseline(**model["baseline"]) if model.get("baseline") else None
+    samples = DefaultSamples(**model["default_samples"])
     signature = Signature(
-        schema, model["latent_dim"], model["posterior"], model["parameters"], baseline
+        schema, model["latent_dim"], model["posterior"], model["parameters"], samples, baseline
     )
     limits = Limits(**{name: model["limits"][name] for name in Limits.model_fields})
     return _Served(model["id"], signature, limits)

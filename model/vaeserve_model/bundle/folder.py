@@ -26,6 +26,7 @@ _GRAPHS = (
     "encode",
     "decode",
     "sample",
+    "elbo",
     "score",
     "impute",
     "gaps",

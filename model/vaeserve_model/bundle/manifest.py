@@ -6,9 +6,10 @@ from pydantic import Field
 
 from vaeserve_model.data.bins import Baseline
 from vaeserve_model.data.schema import Schema
+from vaeserve_model.data.signature import DefaultSamples
 from vaeserve_model.types import Frozen
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Latent(Frozen):
@@ -56,6 +57,7 @@ class Manifest(Frozen):
     parameters: dict[str, tuple[str, ...]] = Field(
         description="The likelihood's parameters and, for a table, what each entry belongs to."
     )
+    default_samples: DefaultSamples
     values_per_draw: int = Field(gt=0, description="The decoder's activations; sizes the chunks.")
     draws_per_alarm: int = Field(1, gt=0, description="The draws that an anomaly score is worth.")
     settings: dict[str, Any] = Field(description="How the model was made.")

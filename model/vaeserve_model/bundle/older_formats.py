@@ -12,6 +12,8 @@ _TRAITS = {
 
 def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
     """A stored manifest's fields, as today's `Manifest` takes them."""
+    if manifest["format_version"] < 3:
+        manifest = manifest | {"default_samples": {"elbo": 16, "impute": 256}}
     if manifest["format_version"] > 1:
         return manifest
     data = manifest["data"]

@@ -5,12 +5,22 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
+from pydantic import Field
+
 from vaeserve_model.data.bins import Baseline
 from vaeserve_model.data.feature_map import feature_map_of
+from vaeserve_model.data.features import Described
 from vaeserve_model.data.rows import ImageRows, Numbers
 from vaeserve_model.data.schema import Schema, TableSchema
 from vaeserve_model.data.table_rows import TableRows
 from vaeserve_model.data.windows import Windows
+
+
+class DefaultSamples(Described):
+    """The option `samples` of a request that leaves it out."""
+
+    elbo: int = Field(ge=1)
+    impute: int = Field(ge=1)
 
 
 class Signature:
@@ -20,10 +30,12 @@ class Signature:
         latent_dim: int,
         posterior: str,
         parameters: Mapping[str, Sequence[str]],
+        default_samples: DefaultSamples,
         baseline: Baseline | None = None,
     ) -> None:
         self.latent_dim, self.latents, self.baseline = latent_dim, Numbers(latent_dim), baseline
         self.posterior, self.parameters = posterior, parameters
+        self.default_samples = default_samples
         self._use(schema)
 
     @property

@@ -8,6 +8,7 @@ from vaeserve_model.bundle.manifest import HeldOut, Latent
 from vaeserve_model.data.bins import Baseline
 from vaeserve_model.data.column import ColumnSummary
 from vaeserve_model.data.schema import ImageSchema, Schema
+from vaeserve_model.data.signature import DefaultSamples
 from vaeserve_model.inference.limits import Limits
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Frozen
@@ -48,6 +49,7 @@ class ModelDescription(Frozen):
     held_out_quantiles: tuple[float, ...] = Field(description="Of the ELBO, at 0%, 1%, ... 100%.")
     anomaly_quantiles: tuple[float, ...] = Field((), description="The same of `anomaly_score`.")
     baseline: Baseline | None = Field(description="What /drift compares rows with.")
+    default_samples: DefaultSamples
     can_refine: bool
     device: Literal["cpu", "cuda"] = Field(description="The device really in use.")
     device_reason: str
@@ -79,6 +81,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         held_out_quantiles=_quantiles(calibration.scores if calibration else ()),
         anomaly_quantiles=_quantiles(calibration.anomaly_scores if calibration else ()),
         baseline=manifest.baseline,
+        default_samples=manifest.default_samples,
         can_refine="refine" in runtime.sessions,
         device="cuda" if runtime.device == "cuda" else "cpu",
         device_reason=runtime.device_reason,

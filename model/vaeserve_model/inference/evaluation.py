@@ -13,6 +13,7 @@ from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 
 ACTIVE_VARIANCE = 0.01  # a latent is active if its mean varies more over rows (Burda et al., 2016)
+EVALUATION_SAMPLES = 16  # draws for each row, unless the user asks for another number
 ROWS_PER_SEED = 32  # rows that share their draws share an error, which would not average out
 
 

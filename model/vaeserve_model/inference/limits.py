@@ -20,7 +20,7 @@ class Limits(Frozen):
 
     def check_options(self, operation: Operation) -> None:
         for name, most in (("samples", self.max_samples), ("refine", self.max_refine)):
-            if getattr(operation, name, 0) > most:
+            if (getattr(operation, name, 0) or 0) > most:
                 raise InputError(f"option '{name}' is past its limit of {most:,}; ask for fewer")
 
     def check_rows(self, rows: int) -> None:
@@ -33,7 +33,7 @@ class Limits(Frozen):
         self.check_rows(rows)
         operation.check(runtime)
         most = MOST_PYRAMID_NOISE // runtime.latent_dim
-        if runtime.manifest.global_latents and getattr(operation, "samples", 0) > most:
+        if runtime.manifest.global_latents and (getattr(operation, "samples", 0) or 0) > most:
             raise InputError(
                 f"option 'samples' is past the limit of {most:,} for a model with "
                 f"{runtime.latent_dim:,} latents; ask for fewer"

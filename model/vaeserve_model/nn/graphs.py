@@ -74,6 +74,27 @@ class Anomaly(Graph):
         return outputs
 
 
+class Elbo(Graph):
+    """`Score` and then `Anomaly` in one run, which gives only a few numbers for each row."""
+
+    def __init__(self, vae: VAE, unjudged: Tensor) -> None:
+        """`unjudged` marks the features that the anomaly score treats as gaps."""
+        super().__init__(vae)
+        self.unjudged, self.judges_all = nn.Buffer(unjudged), not unjudged.any()
+
+    def forward(self, x: Tensor, eps: Tensor) -> Outputs:
+        assert self.vae.alarm is not None
+        if self.judges_all:
+            outputs = judged = _statistics(self.vae, self.vae(x, eps))
+        else:  # each row is scored twice, as it is and with those gaps
+            pairs = torch.stack([x, x.masked_fill(self.unjudged, torch.nan)], 1).flatten(0, 1)
+            both, x = _statistics(self.vae, self.vae(pairs, eps)), pairs[1::2]
+            outputs, judged = ({k: v[first::2] for k, v in both.items()} for first in (0, 1))
+        outputs["anomaly_score"] = self.vae.alarm.forward(x, judged["per_feature"], judged["kl"])
+        del outputs["per_feature"]
+        return outputs
+
+
 class Surprise(Graph):
     """Where a picture is unusual, in nats for each value. It takes what `Score` gave."""
 

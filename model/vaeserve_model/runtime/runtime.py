@@ -26,7 +26,6 @@ from vaeserve_model.types import Array, Fields
 # Long work pauses before each further run of a graph, so that a scheduler can let other work by.
 Steps = Generator[None, None, Fields]
 
-DEFAULT_SAMPLES = 16
 # The activations of one chunk: about a CPU's cache, or enough to fill a GPU.
 CHUNK_VALUES = {"cpu": 2**19, "cuda": 2**24}
 ENCODER_VALUES = 2048  # about the most that a table's encoder adds to a row
@@ -49,6 +48,7 @@ class Runtime(Signature):
             len(manifest.latents),
             manifest.posterior,
             manifest.parameters,
+            manifest.default_samples,
             manifest.baseline,
         )
         order = np.argsort([-latent.kl for latent in manifest.latents], kind="stable")
@@ -63,7 +63,7 @@ class Runtime(Signature):
         self._most_rows, self._lean = most_rows, lean
         # The mean of a flexible likelihood is a sum over many points.
         flexible = any(feature.grid for feature in self.schema.features)
-        self.draws_per_decoding = 2 * DEFAULT_SAMPLES if flexible else 1
+        self.draws_per_decoding = 32 if flexible else 1
 
         cuda, self.device_reason = choose_device(bundle.files["encode.onnx"], settings)
         try:
@@ -92,6 +92,16 @@ class Runtime(Signature):
     def run(self, graph: str, **inputs: Array) -> Fields:
         return self.sessions[graph].run(inputs)
 
+    @property
+    def _scoring_graphs(self) -> dict[str, int]:
+        """The graphs that a default /elbo runs, and the draws that a row costs in each."""
+        draws, alarm = self.default_samples.elbo, self.manifest.draws_per_alarm
+        if "elbo" in self.sessions:
+            return {"elbo": draws}
+        return {"score": draws} | (
+            {"anomaly": max(draws, alarm)} if "anomaly" in self.sessions else {}
+        )
+
     def _chunk_rows(self, draws: int) -> int:
         """On bound buffers, a size that needs no padding."""
         rows = max(1, self.chunk_draws // draws)
@@ -109,7 +119,7 @@ class Runtime(Signature):
             cuda if settings.bind is None else settings.bind or (cuda and settings.cuda_graphs)
         )
         values = CHUNK_VALUES[device] // (LEAN_CUT if cuda and self._lean else 1)
-        self.chunk_draws = max(DEFAULT_SAMPLES, values // self.manifest.values_per_draw)
+        self.chunk_draws = max(self.default_samples.elbo, values // self.manifest.values_per_draw)
         openers = {
             name.removesuffix(".onnx"): partial(
                 _open, name, graph, device, settings, self.bound, self._lean
@@ -131,14 +141,15 @@ class Runtime(Signature):
         if fault := reference.disagreement(self.sessions, cases):  # captured graphs are checked too
             raise _failed(device, fault)
         if self._lean and not self.bound:
-            for name in openers.keys() - {"score", "anomaly"}:
+            for name in openers.keys() - set(self._scoring_graphs):
                 self.sessions[name] = DormantSession(self.sessions[name], openers[name])
         self.timings = {"load": loaded - started, "warm": warmed - loaded}
         self.timings["check"] = time.perf_counter() - warmed
 
     def _warm_up(self, cases: list[reference.Case]) -> tuple[float, float]:
         """Run the shapes of requests with default options, and time a draw and an encoding."""
-        eps, examples = self.draws(DEFAULT_SAMPLES, 0), {case.graph: case.inputs for case in cases}
+        eps = self.draws(self.default_samples.elbo, 0)
+        examples = {case.graph: case.inputs for case in cases}
 
         def inputs(graph: str, rows: int) -> Fields:
             given = {
@@ -152,9 +163,8 @@ class Runtime(Signature):
             run = partial(self.sessions[graph].run, inputs(graph, rows))
             return min(timeit.repeat(run, repeat=3, number=1)) / rows
 
-        costs = {"encode": 1, "sample": 1, "decode": self.draws_per_decoding, "score": len(eps)}
-        if "anomaly" in self.sessions:
-            costs["anomaly"] = max(len(eps), self.manifest.draws_per_alarm)
+        costs = {"encode": 1, "sample": 1, "decode": self.draws_per_decoding}
+        costs |= self._scoring_graphs
         for graph, draws in costs.items() if self.bound else ():
             rows = self._chunk_rows(draws)
             while rows:  # the largest first, in whose memory the others fit
@@ -162,7 +172,7 @@ class Runtime(Signature):
                 rows //= 4
         for session in self.sessions.values():
             session.capture()
-        scoring = sum(seconds_a_row(graph) for graph in ("score", "anomaly") if graph in costs)
+        scoring = sum(seconds_a_row(graph) for graph in self._scoring_graphs)
         return scoring / len(eps), seconds_a_row("encode")
 
 

@@ -9,11 +9,11 @@ from vaeserve_model.data.schema import Schema, TableSchema
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.inference.estimators.bounds import LOWEST
 from vaeserve_model.inference.estimators.surprise import has_usual_surprise
-from vaeserve_model.inference.evaluation import Evaluation
+from vaeserve_model.inference.evaluation import EVALUATION_SAMPLES, Evaluation
 from vaeserve_model.inference.operations import Elbo
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.p_values import PValues
-from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import MOST_TYPICAL_ROWS
 from vaeserve_training.data.series import SeriesDataset
@@ -56,7 +56,7 @@ def latents_of(vae: VAE, rows: Array) -> tuple[Latent, ...]:
 
 
 def _held_out(runtime: Runtime, rows: Array) -> HeldOut:
-    evaluation = Evaluation(runtime, DEFAULT_SAMPLES)
+    evaluation = Evaluation(runtime, EVALUATION_SAMPLES)
     evaluation.add(rows)
     means = {name: estimate.mean for name, estimate in evaluation.estimates.items()}
     return HeldOut(

@@ -5,10 +5,12 @@ import io
 import warnings
 from collections.abc import Mapping
 
+import numpy as np
 import onnx
 import torch
 from torch import Tensor
 
+from vaeserve_model.data.feature_map import feature_map_of
 from vaeserve_model.data.schema import Schema, TableSchema
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.nn import graphs
@@ -48,7 +50,12 @@ class Converter:
             kinds.append(graphs.Anomaly)
         if isinstance(self.vae.alarm, PictureAlarm):
             kinds.append(graphs.Surprise)
-        return {kind.__name__.lower(): kind(self.vae) for kind in kinds}
+        named = {kind.__name__.lower(): kind(self.vae) for kind in kinds}
+        if self.vae.alarm is not None:
+            blank = np.zeros((1, len(self.schema.features)))
+            unjudged = np.isnan(feature_map_of(self.schema).timeless(blank))
+            named["elbo"] = graphs.Elbo(self.vae, torch.from_numpy(unjudged))
+        return named
 
     def refinement_graphs(self) -> dict[str, graphs.Graph]:
         x, mean, scale, eps = (self._traced[name] for name in ("x", "mean", "scale", "eps"))

@@ -24,6 +24,7 @@ from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.export.calibration import calibrated, latents_of
 from vaeserve_training.export.graphs import Converter, require_agreement
+from vaeserve_training.fit.defaults import default_samples
 
 CHEAP_VALUES = 4  # of a comparison with the crowd, which take as long as one of the decoder's
 
@@ -64,6 +65,7 @@ def package(
         posterior="full" if vae.posterior is Full else "diagonal",
         prior="mixture" if isinstance(vae.prior, Mixture) else "normal",
         parameters=_parameters(vae, schema),
+        default_samples=default_samples(schema),
         values_per_draw=values_per_draw,
         draws_per_alarm=1 + compared // (CHEAP_VALUES * values_per_draw),
         settings=dict(settings),

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from vaeserve_model.data.feature_map import feature_map_of
-from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.data.schema import Schema, TableSchema
 from vaeserve_model.data.windows import WindowSchema
 from vaeserve_model.nn.alarms import CENTILES, GapScale, SeriesAlarm, TableAlarm
 from vaeserve_model.nn.crowd import BLOCK_ROWS, MOST_VALUES, Crowd, WindowCrowd
@@ -15,8 +15,8 @@ from vaeserve_model.nn.graphs import Score
 from vaeserve_model.nn.row import LOG_STRAY_MASS
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.draws import even_draws, stream
-from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES
 from vaeserve_model.types import Array
+from vaeserve_training.fit.defaults import default_samples
 from vaeserve_training.fit.maximising import BATCH, maximise
 from vaeserve_training.fit.stages import hide_cells
 
@@ -56,7 +56,7 @@ def table_alarm(
             vae.likelihood, Crowd(samples, schema.features, neighbours), costs.float()
         )
     _fit_for_gaps(alarm, vae, schema, min(GAP_STEPS, most_steps))
-    _fit_to_rows(alarm, vae, _features(schema, ordinary))
+    _fit_to_rows(alarm, vae, schema, _features(schema, ordinary))
     if contamination:  # the close fit has learnt some anomalies, and missed some ordinary rows
         alarm.spread[0] *= 2
     return alarm
@@ -76,7 +76,7 @@ def _fit_for_gaps(alarm: TableAlarm, vae: VAE, schema: TableSchema, steps: int) 
         torch.from_numpy(rows).repeat(HIDINGS, 1), schema, torch.default_generator, 1.0
     )
     x = _features(schema, np.concatenate([rows, hidden.numpy()]))
-    per_feature, kl = terms_of(vae, x)
+    per_feature, kl = terms_of(vae, schema, x)
     costs, known = alarm.costs(x, per_feature)
     alarm.usual_costs.copy_(costs.where(known, torch.nan).nanmedian(0).values.nan_to_num(0.0))
     parts = _parts(alarm, x, per_feature, kl)
@@ -93,8 +93,8 @@ def _fit_for_gaps(alarm: TableAlarm, vae: VAE, schema: TableSchema, steps: int) 
 
 
 @torch.no_grad()
-def _fit_to_rows(alarm: TableAlarm, vae: VAE, x: Tensor) -> None:
-    parts = alarm.despite_gaps(x, _parts(alarm, x, *terms_of(vae, x)))
+def _fit_to_rows(alarm: TableAlarm, vae: VAE, schema: TableSchema, x: Tensor) -> None:
+    parts = alarm.despite_gaps(x, _parts(alarm, x, *terms_of(vae, schema, x)))
     usual, high = parts.quantile(torch.tensor(CENTILES), dim=0)
     alarm.usual, alarm.spread = usual, (high - usual).clamp(min=LEAST_SPREAD)
 
@@ -119,9 +119,10 @@ def _samples(vae: VAE, schema: TableSchema, count: int) -> Tensor:
 
 
 @torch.no_grad()
-def terms_of(vae: VAE, x: Tensor) -> tuple[Tensor, Tensor]:
+def terms_of(vae: VAE, schema: Schema, x: Tensor) -> tuple[Tensor, Tensor]:
     """`per_feature` and `kl`, as a request with the default options has them."""
-    eps = torch.from_numpy(even_draws(DEFAULT_SAMPLES, np.arange(vae.latent), stream(0)))
+    draws = default_samples(schema).elbo
+    eps = torch.from_numpy(even_draws(draws, np.arange(vae.latent), stream(0)))
     score, size = Score(vae), 1 + CHUNK_VALUES // vae.likelihood.outputs
     parts = [score.forward(rows, eps) for rows in x.split(size)]
     return torch.cat([p["per_feature"] for p in parts]), torch.cat([p["kl"] for p in parts])

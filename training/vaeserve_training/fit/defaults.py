@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from vaeserve_model.data.schema import ImageSchema, Schema
+from vaeserve_model.data.signature import DefaultSamples
 from vaeserve_model.errors import InputError
 from vaeserve_model.nn.levels import Layout
 from vaeserve_training.settings import Architecture, Settings
@@ -118,6 +119,11 @@ class Design:
             patience=Patience(max(0.05, self.patience.least_gain / 3), 2),
             side_patience=Patience(self.patience.least_gain, 0),
         )
+
+
+def default_samples(schema: Schema) -> DefaultSamples:
+    """A table's draws differ so little that four of them find anomalies as well as many."""
+    return DefaultSamples(elbo=16 if isinstance(schema, ImageSchema) else 4, impute=128)
 
 
 def picture_shape(schema: Schema) -> tuple[int, int, int]:

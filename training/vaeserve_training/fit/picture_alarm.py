@@ -21,7 +21,7 @@ LEAST_SPREAD = 0.25  # of each part, for where most pictures are alike
 def picture_alarm(vae: VAE, schema: ImageSchema, seen: Array, unseen: Array) -> PictureAlarm:
     """The scan for blemishes learns from `seen`. `unseen` must be new to it and to the VAE."""
     x = torch.from_numpy(unseen)
-    alarm, terms = PictureAlarm(schema, torch.from_numpy(seen), x), terms_of(vae, x)
+    alarm, terms = PictureAlarm(schema, torch.from_numpy(seen), x), terms_of(vae, schema, x)
     _fit_density(alarm, alarm.statistics(x, *terms, alarm.scan.forward(x).amax(1)))
     usual, high = alarm.parts(x, *terms).quantile(torch.tensor(CENTILES), dim=0)
     alarm.usual, alarm.spread = usual, (high - usual).clamp(min=LEAST_SPREAD)

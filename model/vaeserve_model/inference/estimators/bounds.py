@@ -27,12 +27,18 @@ def bounds(runtime: Runtime, x: Array, eps: Array, q: Fields | None = None) -> S
     if count > size:
         total = {name: values.astype(np.float32) for name, values in total.items()}
 
+    return estimates(total, count)
+
+
+def estimates(total: Fields, count: int) -> Fields:
+    """The fields of a reply, from a graph's statistics over `count` draws."""
     reconstruction, kl = total["reconstruction"], total["kl"]
     fields = {"elbo": reconstruction - kl, "reconstruction": reconstruction, "kl": kl}
     if count > 1:
         fields["std_error"] = np.sqrt(total["variance"]) * error_factor(count)
     fields["log_likelihood"] = total["log_weight_sum"] - math.log(count)
-    fields["per_feature"] = total["per_feature"]
+    if "per_feature" in total:
+        fields["per_feature"] = total["per_feature"]
     fields["log_effective_samples"] = 2 * total["log_weight_sum"] - total["log_squared_weight_sum"]
     if not surely_finite(fields):
         fields = {

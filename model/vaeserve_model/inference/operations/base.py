@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 
 from vaeserve_model.data.series import Timeline
 from vaeserve_model.data.signature import Signature
@@ -16,7 +17,10 @@ from vaeserve_model.runtime.runtime import Runtime, Steps, finish
 from vaeserve_model.types import Array, Fields, Frozen, surely_finite
 
 Seed = Annotated[int, Field(ge=0, le=2**63 - 1, description="Fixes the draws.")]
-Samples = Annotated[int, Field(ge=1, description="Draws of z for each row.")]
+Samples = Annotated[
+    Annotated[int, Field(ge=1)] | SkipJsonSchema[None],
+    Field(description="Draws of z for each row. GET /model has the default."),
+]
 Refine = Annotated[int, Field(ge=0, description="Steps that improve each row's own posterior.")]
 Offset = Annotated[int, Field(ge=0, le=2**53, description="Skip this many of the seed's rows.")]
 

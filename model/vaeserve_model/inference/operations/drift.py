@@ -12,7 +12,7 @@ from vaeserve_model.errors import InputError
 from vaeserve_model.inference.estimators.drift import DriftReport, counts_of, drift_report
 from vaeserve_model.inference.operations.base import RowOperation
 from vaeserve_model.inference.operations.elbo import Elbo
-from vaeserve_model.runtime.runtime import DEFAULT_SAMPLES, Runtime, Steps
+from vaeserve_model.runtime.runtime import Runtime, Steps
 from vaeserve_model.types import Array, Fields
 
 
@@ -32,7 +32,7 @@ class Drift(RowOperation):
         _baseline(runtime)
 
     def passes(self, model: Signature) -> int:
-        return DEFAULT_SAMPLES
+        return Elbo().passes(model)
 
     def reply_values(self, model: Signature) -> int:
         return len(_baseline(model).parts)

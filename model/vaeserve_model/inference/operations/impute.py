@@ -28,7 +28,7 @@ FEWEST_CANDIDATES = 32
 
 class Impute(RowOperation):
     route, echoes = "impute", True
-    samples: Samples = 256
+    samples: Samples = None
     seed: Seed = 0
     draws: Annotated[int, Field(ge=1)] | SkipJsonSchema[None] = Field(
         None, description="Give this many random completions of each row, not the one best fill."
@@ -47,7 +47,9 @@ class Impute(RowOperation):
             require_candidates(runtime, "draws")
 
     def passes(self, model: Signature) -> int:
-        return self.draws * self._candidates if self.draws else max(FEWEST_CANDIDATES, self.samples)
+        if self.draws:
+            return self.draws * self._candidates(model)
+        return max(FEWEST_CANDIDATES, self._samples(model))
 
     def reply_values(self, model: Signature) -> int:
         return model.schema.width * (self.draws or 1)
@@ -55,15 +57,16 @@ class Impute(RowOperation):
     def table_steps(self, runtime: Runtime, rows: Array) -> Steps:
         if self.draws:
             return self._drawn(runtime, rows, self.offset + np.arange(len(rows)))
+        samples = self._samples(runtime)
         if runtime.manifest.format_version == 1:
-            eps = runtime.draws(self.samples, self.seed)
+            eps = runtime.draws(samples, self.seed)
             return runtime.in_chunks(
-                len(rows), self.samples, lambda chunk: averaged_fills(runtime, rows[chunk], eps)
+                len(rows), samples, lambda chunk: averaged_fills(runtime, rows[chunk], eps)
             )
         return runtime.in_chunks(
             len(rows),
             chunk_cost(self.passes(runtime)),
-            lambda chunk: best_fills(runtime, rows[chunk], self.samples, self.seed),
+            lambda chunk: best_fills(runtime, rows[chunk], samples, self.seed),
         )
 
     def along(self, runtime: Runtime, timeline: Timeline, index: Array) -> Steps:
@@ -87,23 +90,25 @@ class Impute(RowOperation):
             x[gappy] = np.where(own, windows.cells(filled, windows.middle), x[gappy])
         return {"x": x}
 
-    @property
-    def _candidates(self) -> int:
+    def _samples(self, model: Signature) -> int:
+        return self.samples or model.default_samples.impute
+
+    def _candidates(self, model: Signature) -> int:
         """For one completion. To pick one takes fewer than to estimate a mean."""
-        return max(FEWEST_CANDIDATES, self.samples // 4)
+        return max(FEWEST_CANDIDATES, self._samples(model) // 4)
 
     def _drawn(self, runtime: Runtime, rows: Array, places: Array) -> Steps:
-        draws = self.draws or 1
+        draws, count = self.draws or 1, self._candidates(runtime)
         x, gappy = rows[:, None].repeat(draws, 1), np.flatnonzero(np.isnan(rows).any(1))
 
         def complete(chunk: slice) -> Steps:
             among, turns = np.divmod(np.arange(chunk.start, chunk.stop), draws)
             pairs = zip(places[gappy[among]].tolist(), turns.tolist(), strict=True)
             streams = [stream(self.seed, 5, place, turn) for place, turn in pairs]
-            return completions(runtime, rows[gappy[among]], streams, self._candidates)
+            return completions(runtime, rows[gappy[among]], streams, count)
 
         if len(gappy):
-            cost = chunk_cost(self._candidates)
+            cost = chunk_cost(count)
             made = yield from runtime.in_chunks(len(gappy) * draws, cost, complete)
             x[gappy] = made["x"].reshape(len(gappy), draws, -1)
         return {"x": x}

@@ -129,8 +129,8 @@ def operation_path(kind: type[Operation], runtime: Runtime, limits: ServiceSetti
     options: Json = kind.model_json_schema()["properties"]
     if not runtime.windows:
         options.pop("context", None)
-    if "draws" in options:
-        del options["draws"]["default"]  # it has none; a form would send the word null
+    for name in options.keys() & {"draws", "samples"}:
+        del options[name]["default"]  # a form would send the word null
     for name, most in (
         ("samples", limits.max_samples),
         ("refine", limits.max_refine),
