@@ -1,7 +1,7 @@
 """Anomaly detection on a folder of .npz files that hold rows `X` and labels `y` (1: anomaly).
 
 Half the normal rows train, at most 10,000. The other half and all anomalies are the test set, cut
-to 20,000. With `--contamination`, up to 10,000 rows of both kinds train, and the same are scored.
+to 20,000. With `--dirty`, up to 10,000 rows of both kinds train, and the same are scored.
 """
 
 import argparse
@@ -96,14 +96,12 @@ def blame(model, train, rows, deviations):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--prior", default="mixture", choices=["normal", "mixture"])
-    parser.add_argument("--contamination", type=float, default=0)
-    parser.add_argument("--time-limit", type=float)
+    parser.add_argument("--dirty", action="store_true", help="train on the anomalies too")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="sets at a time, one core each")
     options = vars(parser.parse_args())
     paths, jobs = sorted(options.pop("folder").glob("*.npz")), options.pop("jobs")
-    measure, measured = dirty if options["contamination"] else clean, []
+    measure, measured = dirty if options.pop("dirty") else clean, []
     with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
         for path, own in zip(
             paths, pool.map(partial(measure, options=options), paths), strict=True

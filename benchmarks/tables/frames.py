@@ -17,8 +17,6 @@ MOST_TRAINING_ROWS, MOST_TEST_ROWS = 10_000, 5000
 def parser(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("tables", type=Path, nargs="+", help="CSV files, or folders of them")
-    parser.add_argument("--prior", default="normal", choices=["normal", "mixture"])
-    parser.add_argument("--likelihood", default="auto")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--ignore", action="append", default=[], help="a column to leave out")
     return parser
@@ -57,8 +55,7 @@ def split(path, ignore, most_test_rows=MOST_TEST_ROWS):
 def trained(frame, arguments):
     """The model, and the seconds from the data frame to a model that answers."""
     started = time.perf_counter()
-    options = {name: getattr(arguments, name) for name in ("prior", "likelihood", "seed")}
-    return vaeserve.train(frame, progress=False, **options), time.perf_counter() - started
+    return vaeserve.train(frame, progress=False, seed=arguments.seed), time.perf_counter() - started
 
 
 def frame_of(result):

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, PositiveInt
 from vaeserve_model.types import Frozen
 
 Architecture = Literal["linear", "mlp", "deep", "conv", "pyramid"]
+PriorName = Literal["normal", "mixture"]
 
 
 class Settings(Frozen):
@@ -19,7 +20,7 @@ class Settings(Frozen):
     architecture: Architecture | None = None
     likelihood: str = "auto"
     posterior: Literal["diagonal", "full"] = "diagonal"
-    prior: Literal["normal", "mixture"] = "normal"
+    prior: PriorName | None = None
     contamination: float = Field(0.0, ge=0, le=0.5)
     objective: Literal["elbo", "iwae"] = "elbo"
     train_samples: int | None = Field(None, ge=1, le=1000)
@@ -39,13 +40,8 @@ class Settings(Frozen):
     time: str | None = None
     window: int | None = Field(None, ge=1, le=10_000)
     series: str | None = None
-    first_release: bool = False  # a run that it began goes on with its split and its defaults
 
     @property
     def is_flexible(self) -> bool:
         """Whether a table's numbers get the flexible likelihood, and its dates are modelled."""
         return self.likelihood == "auto" and self.architecture != "linear"
-
-    def simplified(self) -> "Settings":
-        """With `auto` meaning what it did in the first release."""
-        return self.changed(likelihood="simple") if self.likelihood == "auto" else self

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,12 @@ from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.data.images import image_schema
 from vaeserve_training.data.screening import screened
 from vaeserve_training.data.series import SeriesDataset
+from vaeserve_training.data.split import Split
 from vaeserve_training.export.calibration import of_series
 from vaeserve_training.export.copying import copying_of
 from vaeserve_training.export.package import package
 from vaeserve_training.fit.building import build
-from vaeserve_training.fit.checkpoint import Checkpoint, settings_to_resume
+from vaeserve_training.fit.checkpoint import Checkpoint, SavedRun
 from vaeserve_training.fit.defaults import Design
 from vaeserve_training.fit.finishing import finish
 from vaeserve_training.fit.fitting import fit
@@ -54,18 +55,16 @@ def train(
     """The manifest written, or None on a rank that does not lead. `stop` raises `Interrupted`."""
     with join_ranks(settings.device) as ranks:
         display = Display(show and ranks.leads)
-        if resume:
-            settings = settings_to_resume(checkpoint_path(destination), settings)
-        dataset, decisions = prepare(data, settings)
+        saved = SavedRun.read(checkpoint_path(destination), settings) if resume else None
+        reading = settings.changed(likelihood=saved.likelihood) if saved else settings
+        dataset, decisions = prepare(data, reading)
         schema = dataset.schema
-        if settings.contamination:
-            dataset.split = screened(dataset, settings.contamination)
-        design = Design.of(settings, schema, len(dataset.split.training))
+        design, dataset.split = saved.plan(dataset, settings) if saved else plan(dataset, settings)
         vae = build(dataset, design, settings)
         vae.mixed_precision = mixes_precision(settings, design, schema, ranks.device)
-        display.plan(decisions, dataset, design, ranks)
+        display.plan(decisions, dataset, design, ranks, screened=settings.contamination > 0)
 
-        checkpoint = Checkpoint(checkpoint_path(destination), settings, dataset.fingerprint)
+        checkpoint = Checkpoint(checkpoint_path(destination), settings, design, dataset)
         if not resume and ranks.leads and (earlier := checkpoint.set_aside()):
             display.say(f"Starting afresh. The interrupted run's checkpoint is now {earlier}")
         weights = sum(weight.numel() for weight in vae.decoder.parameters())
@@ -76,7 +75,7 @@ def train(
         with _repeatable(single_thread=small), display.training() as on_step:
             run = Run(vae, dataset, design, settings, ranks, checkpoint, stop, on_step)
             try:
-                progress = fit(run, resume)
+                progress = fit(run, saved)
             except torch.OutOfMemoryError:
                 raise TrainingError("the GPU is out of memory; lower --batch-size") from None
     if not ranks.leads:
@@ -112,12 +111,17 @@ def train(
     return manifest
 
 
+def plan(dataset: Dataset, settings: Settings) -> tuple[Design, Split]:
+    split = screened(dataset, settings.contamination) if settings.contamination else dataset.split
+    return Design.of(settings, dataset.schema, len(split.training)), split
+
+
 def _recorded(settings: Settings, design: Design) -> dict[str, Any]:
     """How the model was made, as its manifest has it."""
-    made = settings.model_dump(mode="json", exclude={"device", "first_release"}) | asdict(design)
+    made = settings.model_dump(mode="json", exclude={"device"}) | design.model_dump(mode="json")
     made |= made.pop("patience")
-    del made["side_patience"], made["most_round_steps"]
-    if settings.prior == "normal":
+    del made["side_patience"], made["most_round_steps"], made["rounds"]
+    if design.prior == "normal":
         del made["components"]
     return made
 
@@ -136,11 +140,11 @@ def prepare(data: Table | Images, settings: Settings) -> tuple[Dataset, Sequence
                 "--ignore, --column, --missing, --keep and --time are for tables, not for images"
             )
         pictures = image_schema(data, settings.likelihood)
-        return Dataset(data, pictures, settings.seed, settings.first_release), ()
+        return Dataset(data, pictures, settings.seed), ()
     decisions = columns.decide(data, settings)
     schema = columns.schema_of(decisions, settings)
     if not settings.time:
-        return Dataset(data, schema, settings.seed, settings.first_release), decisions
+        return Dataset(data, schema, settings.seed), decisions
     dataset = SeriesDataset(data, schema, decisions, settings)
     return dataset, [dataset.described(decision) for decision in decisions]
 

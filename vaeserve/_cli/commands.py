@@ -75,7 +75,7 @@ def train(
     posterior: Annotated[Literal["diagonal", "full"] | None, option("Default: diagonal.")] = None,
     prior: Annotated[
         Literal["normal", "mixture"] | None,
-        option("Default: normal. Use mixture to find anomalies."),
+        option("Default: mixture, but normal for a pyramid or a linear model."),
     ] = None,
     contamination: Annotated[
         Number,

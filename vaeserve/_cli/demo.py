@@ -21,7 +21,7 @@ def run(output: Path, serve: bool, **options: Any) -> None:
         from sklearn.datasets import load_digits
 
         pixels = np.round(load_digits().images * (255 / 16)).astype(np.uint8)
-        train(pixels, output, prior="mixture", device=settings.device)
+        train(pixels, output, device=settings.device)
     if serve:
         server.serve([output], settings, _introduce)
 

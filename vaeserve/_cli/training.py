@@ -1,5 +1,6 @@
 """`vaeserve train`."""
 
+import gc
 import re
 import signal
 import sys
@@ -16,12 +17,15 @@ def run(data: Path, output: Path, resume: bool, **options: Any) -> None:
     require_trainer()
     from vaeserve_training.output import claim
 
+    # The imports make a million lasting objects, and each full collection walks them all.
+    gc.set_threshold(100_000)
     with claim(output):
-        _train(data, output, resume, options)
+        _train(data, output, resume, options | _parsed(options))
+    gc.freeze()  # or Python would walk them all once more as it exits
 
 
 def _train(data: Path, output: Path, resume: bool, options: dict[str, Any]) -> None:
-    settings, rows = read_for_training(data, options | _parsed(options))
+    settings, rows = read_for_training(data, options)
     from vaeserve_training.fit.loop import Interrupted
     from vaeserve_training.trainer import train
 

@@ -7,10 +7,11 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import hardtanh, softplus
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 BELL = 8 / math.pi
+LARGEST_EXPONENT = 40.0
 
 
 def normal_log_density(residual: Tensor, scale: Tensor, log_unit: Tensor) -> Tensor:
@@ -43,6 +44,29 @@ def logistic_log_mass(
             closed = 1 - opened.float()
             terms[0], terms[end] = closed * terms[0], closed * terms[end]
     return terms[0] + terms[1] + terms[2]
+
+
+def bounded(x: Tensor, limit: float) -> Tensor:
+    """x clamped to ±`limit`. The gradient of `hardtanh` is several times as quick as `clamp`'s."""
+    return hardtanh(x, -limit, limit)
+
+
+def bounded_exp(x: Tensor) -> Tensor:
+    """exp(x), kept so far inside float32's range that a few of them can be multiplied."""
+    return bounded(x, LARGEST_EXPONENT).exp()
+
+
+def logistic_mass(lower: Tensor, width: Tensor, scale: Tensor) -> Tensor:
+    """P(lower < t < lower + width) for a logistic t of that scale, centred on 0.
+
+    It is the product in `logistic_log_mass`, with 1 - exp(-w) as 2 tanh(w / 2) / (1 + tanh(w / 2)),
+    so nothing cancels. More than 40 scales out, the density stays at exp(-40) and never reaches 0.
+    Over all the scores that a float64 can have, that adds less than 1e-11 to the total mass.
+    """
+    inverse = scale.reciprocal()
+    tails = (1 + bounded_exp(lower * inverse)) * (1 + bounded_exp((-width - lower) * inverse))
+    slope = (width / 2 * inverse).tanh()
+    return slope / (tails * (0.5 + 0.5 * slope))
 
 
 def logistic_quantile(uniform: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.nn.formulas import HALF_LOG_2PI, standard_log_density
+from vaeserve_model.nn.formulas import HALF_LOG_2PI, bounded_exp, standard_log_density
 from vaeserve_model.nn.likelihoods import Noise
 from vaeserve_model.nn.posteriors import Posterior
 
@@ -68,7 +68,7 @@ class Mixture(Prior):
         joint = nn.functional.linear(powers, weights, self.logit.log_softmax(0) - constant)
         # logsumexp, but with a floor: an `exp` that underflows is ten times as slow.
         peak = joint.detach().amax(-1, keepdim=True)
-        return (joint - peak).clamp(min=-40.0).exp().sum(-1).log() + peak[..., 0]
+        return bounded_exp(joint - peak).sum(-1).log() + peak[..., 0]
 
     def sample(self, noise: Noise, temperature: Tensor) -> Tensor:
         passed = (self.logit.softmax(0).cumsum(0) < noise.uniform).float().sum(-1)

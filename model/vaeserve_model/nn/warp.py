@@ -47,8 +47,8 @@ class Warp(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         inside = x.maximum(self.low).minimum(self.high)
-        at = self._find(self.edge, inside)
-        score = self.score[at] + self.slope[at] * (inside - self.edge[at])
+        edge, score, slope = self._of_bin(self.edge, inside, self.score, self.slope)
+        score = score + slope * (inside - edge)
         beyond = (x - inside) / self._reach(x < inside)
         return score + beyond.sign() * (1 + beyond.abs()).log()
 
@@ -65,11 +65,11 @@ class Warp(nn.Module):
         """The inverse, except that a bin of one step gives the value at its centre."""
         score = score.double()
         inside = self.within(score)
-        at = self._find(self.score, inside)
+        start, value, run = self._of_bin(self.score, inside, self.value, self.run)
         beyond = score - inside
         reaches = beyond.abs().clamp(max=FARTHEST_SCORE).exp() - 1
         tail = beyond.sign() * reaches * self._reach(beyond < 0)
-        within = self.value[at] + self.run[at] * (inside - self.score[at])
+        within = value + run * (inside - start)
         return torch.where(beyond.abs() > 0, tail + self.low.where(beyond < 0, self.high), within)
 
     def within(self, score: Tensor) -> Tensor:
@@ -79,13 +79,18 @@ class Warp(nn.Module):
     def _reach(self, below: Tensor) -> Tensor:
         return torch.where(below, self.low_reach, self.high_reach)
 
-    def _find(self, starts: Tensor, values: Tensor) -> Tensor:
-        """Each value's bin, by a binary search, since `searchsorted` does not export."""
-        at: Tensor = self.first
+    def _of_bin(self, starts: Tensor, values: Tensor, *others: Tensor) -> list[Tensor]:
+        """The entry of each value's bin in `starts` and in the `others`.
+
+        The bin comes from a binary search, since `searchsorted` does not export.
+        """
+        columns = len(self.first)
+        tables = [flat.reshape(columns, 2**self.depth).T for flat in (starts, *others)]
+        rows = values.reshape(-1, columns)
+        at = torch.zeros_like(rows, dtype=torch.int64)
         for level in reversed(range(self.depth)):
-            later = at + 2**level
-            at = torch.where(starts[later] <= values, later, at)
-        return at
+            at = at + 2**level * (tables[0].gather(0, at + 2**level) <= rows)
+        return [table.gather(0, at).reshape(values.shape) for table in tables]
 
 
 def _tame(values: Array, grid: Grid) -> Array:

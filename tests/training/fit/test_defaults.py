@@ -24,7 +24,6 @@ def design_for(side, **options):
         (28, {"latent_dim": 5}, "mlp"),
         (64, {"hidden": (8, 8)}, "conv"),
         (28, {"posterior": "full"}, "mlp"),
-        (28, {"first_release": True}, "mlp"),
     ],
 )
 def test_the_network_fits_the_pictures_and_the_flags(side, options, architecture):

@@ -1,5 +1,4 @@
 import threading
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,10 +13,11 @@ from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.data.images import image_schema
 from vaeserve_training.data.split import Split
 from vaeserve_training.fit.building import build
-from vaeserve_training.fit.checkpoint import Checkpoint
+from vaeserve_training.fit.checkpoint import Checkpoint, SavedRun
 from vaeserve_training.fit.defaults import Design
 from vaeserve_training.fit.fitting import fit
 from vaeserve_training.fit.loop import Interrupted, Run
+from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.fit.ranks import Ranks
 from vaeserve_training.settings import Settings
 
@@ -32,13 +32,13 @@ def make_run(rows, checkpoint=None, **options):
         schema = columns.schema_of(columns.decide(source, settings), settings)
     rows = Dataset(source, schema, settings.seed)
     design = Design.of(settings, schema, len(rows.split.training))
-    checkpoint = checkpoint and Checkpoint(checkpoint, settings, rows.fingerprint)
+    checkpoint = checkpoint and Checkpoint(checkpoint, settings, design, rows)
     ranks = Ranks(torch.device("cpu"))
     return Run(build(rows, design, settings), rows, design, settings, ranks, checkpoint)
 
 
 def weights(run, resume=False):
-    fit(run, resume)
+    fit(run, SavedRun.read(run.checkpoint.path, run.settings) if resume else None)
     return torch.cat([weight.detach().flatten() for weight in run.vae.parameters()])
 
 
@@ -97,15 +97,52 @@ def test_open_ended_image_run_resumes_too(tmp_path):
 def test_resuming_something_else_is_refused_by_name(tmp_path):
     rows, path = data.measurements(200), tmp_path / "c"
     with pytest.raises(TrainingError, match="no checkpoint"):
-        fit(make_run(rows, path), resume=True)
-    stop_after(make_run(rows, path), 2)
+        SavedRun.read(path, Settings())
+    stop_after(run := make_run(rows, path, likelihood="simple"), 2)
     with pytest.raises(TrainingError, match="--latent-dim was null, not 3"):
-        fit(make_run(rows, path, latent_dim=3), resume=True)
+        SavedRun.read(path, run.settings.changed(latent_dim=3))
+    with pytest.raises(TrainingError, match='--likelihood was "simple", not "auto"'):
+        SavedRun.read(path, run.settings.changed(likelihood="auto"))
+    other = make_run(rows[::-1], likelihood="simple").dataset
     with pytest.raises(TrainingError, match="the data is not"):
-        fit(make_run(rows[::-1], path), resume=True)
+        SavedRun.read(path, run.settings).plan(other, run.settings)
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(TrainingError, match="damaged"):
-        fit(make_run(rows, path), resume=True)
+        SavedRun.read(path, run.settings)
+
+
+def test_a_run_resumes_with_its_own_design_and_split_whatever_the_defaults_are_now(tmp_path):
+    rows, path = data.measurements(200), tmp_path / "c"
+    run = make_run(rows)
+    run.design = run.design.changed(learning_rate=0.0123)
+    run.dataset.split = Split.of(np.arange(200), seed=9)
+    run.checkpoint = Checkpoint(path, run.settings, run.design, run.dataset)
+    stop_after(run, 2)
+    design, split = SavedRun.read(path, run.settings).plan(make_run(rows).dataset, run.settings)
+    assert design == run.design
+    np.testing.assert_equal(vars(split), vars(run.dataset.split))
+
+
+def test_a_failed_write_names_the_path_and_keeps_the_last_checkpoint(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    run = make_run(data.measurements(20), path := tmp_path / "model.checkpoint")
+    run.checkpoint.save(RunProgress(stage=1), {})
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(TrainingError, match=r"model\.checkpoint: No space left.*--resume"):
+        run.checkpoint.save(RunProgress(stage=2), {})
+    assert list(tmp_path.iterdir()) == [path]
+    assert SavedRun.read(path, run.settings).progress.stage == 1
+
+
+def test_a_users_folder_in_the_checkpoints_place_stays(tmp_path):
+    checkpoint = make_run(data.measurements(20), tmp_path / "model.checkpoint").checkpoint
+    checkpoint.path.mkdir()
+    assert checkpoint.set_aside() is None
+    with pytest.raises(TrainingError, match=r"model\.checkpoint.*another --output"):
+        checkpoint.save(RunProgress(), {})
+    assert list(tmp_path.iterdir()) == [checkpoint.path]
 
 
 def test_non_finite_update_is_skipped_and_counted():
@@ -128,8 +165,8 @@ def test_run_with_no_finite_update_says_so():
 
 
 def test_run_that_blows_up_goes_on_from_its_best_weights():
-    run = make_run(data.measurements(200), epochs=300)
-    run.design = replace(run.design, patience=replace(run.design.patience, cuts=0))
+    run = make_run(data.measurements(200), epochs=300, prior="normal")
+    run.design = run.design.changed(patience=run.design.patience.changed(cuts=0))
     run.vae.gap_encoder, before = None, []
 
     def blow_up(progress, fraction):

@@ -31,7 +31,7 @@ def test_every_setting_has_its_option():
     options = {name: {p.name for p in c.params} for name, c in get_command(app).commands.items()}
     assert options["serve"] - {"model"} == ServiceSettings.model_fields.keys() - {"api_key"}
     assert options["train"] - {"data", "output", "resume"} == TrainOptions.__annotations__.keys()
-    assert Settings.model_fields.keys() - {"first_release"} <= options["train"]
+    assert Settings.model_fields.keys() <= options["train"]
 
 
 def test_train_says_what_it_decided_and_any_dialect_gives_the_same_rows(run, tmp_path):

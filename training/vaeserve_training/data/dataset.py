@@ -37,9 +37,7 @@ class Dataset:
 
     may_reside = True  # whether all its rows may be held on the training device
 
-    def __init__(
-        self, data: Table | Images, schema: Schema, seed: int, first_release: bool = False
-    ) -> None:
+    def __init__(self, data: Table | Images, schema: Schema, seed: int) -> None:
         if len(data) < FEWEST_ROWS:
             raise InputError(f"training needs at least {FEWEST_ROWS} rows, and got {len(data)}")
         self.data, self.schema, self._codec = data, schema, rows_of(schema)
@@ -53,12 +51,8 @@ class Dataset:
             self.has_gaps |= bool(np.isnan(chunk).any())
             hashes.append(row_hashes(chunk))
         self.fingerprint = digest.hexdigest()
-        originals = np.arange(len(data))
-        if not first_release:
-            originals = originals_of(np.concatenate(hashes), self.rows, self.chunk_rows)
-        most = MOST_HELD_OUT
-        if not (schema.has_gaps or first_release):
-            most = most_held_out_pictures(schema.width)
+        originals = originals_of(np.concatenate(hashes), self.rows, self.chunk_rows)
+        most = MOST_HELD_OUT if schema.has_gaps else most_held_out_pictures(schema.width)
         self.split = Split.of(originals, seed, most)
         self.distinct = np.flatnonzero(originals == np.arange(len(data)))
 

@@ -53,9 +53,10 @@ def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
         gap_encoder = None
         if likelihood.has_gaps:
             gap_encoder = Perceptron(inputs + len(schema.features), (128, 128), code, skip=True)
+            nn.init.zeros_(gap_encoder.get_parameter("skip.weight"))  # it starts as no correction
         prior: Prior = StandardNormal()
-        if settings.prior == "mixture" and isinstance(decoder, PyramidDecoder):
+        if design.prior == "mixture" and isinstance(decoder, PyramidDecoder):
             prior = GlobalMixture(design.components, decoder.layout.global_latents)
-        elif settings.prior == "mixture":
+        elif design.prior == "mixture":
             prior = Mixture(design.components, latent)
     return VAE(latent, posterior, prior, likelihood, encoder, decoder, gap_encoder)

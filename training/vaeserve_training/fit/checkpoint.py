@@ -6,44 +6,60 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from vaeserve_model.errors import TrainingError
+from vaeserve_training.data.dataset import Dataset
+from vaeserve_training.data.split import Split
+from vaeserve_training.fit import older_checkpoints
+from vaeserve_training.fit.defaults import Design
 from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.settings import Settings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Groups = Mapping[str, Mapping[str, Tensor]]
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """Where a run saves itself. With its design and split, it outlasts a change of defaults."""
+
     path: Path
-    settings: Settings
-    fingerprint: str  # of the data
+    settings: Settings  # as the user gave them
+    design: Design
+    dataset: Dataset
 
     def save(self, progress: RunProgress, groups: Groups) -> None:
+        split = {
+            part: torch.tensor(rows, dtype=torch.int32)
+            for part, rows in vars(self.dataset.split).items()
+        }
         tensors = {
             f"{group}/{name}": tensor.detach().cpu().contiguous().clone()
-            for group, members in groups.items()
+            for group, members in {**groups, "split": split}.items()
             for name, tensor in members.items()
         }
         metadata = {
             "format_version": str(FORMAT_VERSION),
             "settings": self.settings.model_dump_json(),
-            "data": self.fingerprint,
+            "likelihood": self.design.likelihood,
+            "design": self.design.model_dump_json(),
+            "data": self.dataset.fingerprint,
             "progress": progress.model_dump_json(),
         }
+        partial = self.path.with_name(f".{self.path.name}.partial")
         try:
-            with self._partial.open("wb") as file:
+            with partial.open("wb") as file:
                 file.write(save(tensors, metadata))
                 file.flush()
                 os.fsync(file.fileno())
-            self._partial.replace(self.path)
+            partial.replace(self.path)
         except OSError as error:
             then = "continue with --resume" if self.path.is_file() else "start again"
             raise TrainingError(
@@ -52,28 +68,7 @@ class Checkpoint:
             ) from None
         finally:
             with suppress(OSError):
-                self._partial.unlink()
-
-    def load(self) -> tuple[RunProgress, Groups]:
-        if not self.path.is_file():
-            raise TrainingError(f"there is no checkpoint at {self.path}; start without --resume")
-        groups: dict[str, dict[str, Tensor]] = {}
-        try:
-            with safe_open(self.path, "pt") as file:
-                metadata = file.metadata()
-                self._check(metadata)
-                for key in file.keys():  # noqa: SIM118 (not a dict)
-                    group, name = key.split("/", 1)
-                    groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
-            return RunProgress.model_validate_json(metadata["progress"]), groups
-        except OSError as error:
-            raise TrainingError(
-                f"cannot read the checkpoint {self.path} ({error}); start without --resume"
-            ) from None
-        except (SafetensorError, KeyError, TypeError, ValueError):
-            raise TrainingError(
-                f"the checkpoint {self.path} is damaged; start without --resume"
-            ) from None
+                partial.unlink()
 
     def set_aside(self) -> Path | None:
         """Keep an earlier run's checkpoint, for a user who forgot --resume."""
@@ -84,40 +79,59 @@ class Checkpoint:
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)
 
+
+@dataclass(frozen=True)
+class SavedRun:
+    """A checkpoint, read back."""
+
+    metadata: Mapping[str, str]
+    progress: RunProgress
+    groups: Groups
+
+    @classmethod
+    def read(cls, path: Path, settings: Settings) -> Self:
+        """The run at `path`, if it was started with these settings."""
+        if not path.is_file():
+            raise TrainingError(f"there is no checkpoint at {path}; start without --resume")
+        groups: dict[str, dict[str, Tensor]] = {}
+        try:
+            with safe_open(path, "pt") as file:
+                metadata = file.metadata()
+                for key in file.keys():  # noqa: SIM118 (not a dict)
+                    group, name = key.split("/", 1)
+                    groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+            if int(metadata["format_version"]) > FORMAT_VERSION:
+                raise TrainingError(f"the checkpoint {path} has a newer format; upgrade vaeserve")
+            metadata = older_checkpoints.upgraded(metadata, settings)
+            _require_same(Settings.model_validate_json(metadata["settings"]), settings)
+            return cls(metadata, RunProgress.model_validate_json(metadata["progress"]), groups)
+        except OSError as error:
+            raise TrainingError(
+                f"cannot read the checkpoint {path} ({error}); start without --resume"
+            ) from None
+        except (SafetensorError, KeyError, TypeError, ValueError):
+            raise TrainingError(
+                f"the checkpoint {path} is damaged; start without --resume"
+            ) from None
+
     @property
-    def _partial(self) -> Path:
-        return self.path.with_name(f".{self.path.name}.partial")
+    def likelihood(self) -> str:
+        """The one by which the data is to be read, before the rest of the design is needed."""
+        return self.metadata["likelihood"]
 
-    def _check(self, metadata: Mapping[str, str]) -> None:
-        if int(metadata["format_version"]) > FORMAT_VERSION:
-            raise TrainingError(f"the checkpoint {self.path} has a newer format; upgrade vaeserve")
-        then = _settings_in(metadata).model_dump()
-        for name, now in self.settings.model_dump().items():
-            if name != "device" and then[name] != now:
-                flag = f"--{name.replace('_', '-')}"
-                raise TrainingError(
-                    f"cannot resume: {flag} was {json.dumps(then[name])}, not {json.dumps(now)}"
-                )
-        if metadata["data"] != self.fingerprint:
+    def plan(self, dataset: Dataset, settings: Settings) -> tuple[Design, Split]:
+        if self.metadata["data"] != dataset.fingerprint:
             raise TrainingError("cannot resume: the data is not what the run was started on")
+        if "design" not in self.metadata:
+            return older_checkpoints.plan(self.metadata, dataset, settings)
+        parts = {part: rows.long().numpy() for part, rows in self.groups["split"].items()}
+        return Design.model_validate_json(self.metadata["design"]), Split(**parts)
 
 
-def settings_to_resume(path: Path, settings: Settings) -> Settings:
-    """A run that the first release began goes on with that release's choices."""
-    # `Checkpoint.load` says what is wrong with a file that cannot be read.
-    with (
-        suppress(OSError, SafetensorError, KeyError, TypeError, ValueError),
-        safe_open(path, "pt") as file,
-    ):
-        then = _settings_in(file.metadata())
-        settings = settings.changed(first_release=then.first_release)
-        if then.likelihood == "simple":
-            return settings.simplified()
-    return settings
-
-
-def _settings_in(metadata: Mapping[str, str]) -> Settings:
-    settings = Settings.model_validate_json(metadata["settings"])
-    if metadata["format_version"] == "1":
-        return settings.simplified().changed(first_release=True)
-    return settings
+def _require_same(then: Settings, now: Settings) -> None:
+    for (name, was), (_, given) in zip(then, now, strict=True):
+        if name != "device" and was != given:
+            flag = f"--{name.replace('_', '-')}"
+            raise TrainingError(
+                f"cannot resume: {flag} was {json.dumps(was)}, not {json.dumps(given)}"
+            )

@@ -1,29 +1,30 @@
 """The sizes and rates of a run that the user left open."""
 
 import math
-from dataclasses import dataclass, replace
 from typing import Self
 
 from vaeserve_model.data.schema import ImageSchema, Schema
 from vaeserve_model.data.signature import DefaultSamples
 from vaeserve_model.errors import InputError
 from vaeserve_model.nn.levels import Layout
-from vaeserve_training.settings import Architecture, Settings
+from vaeserve_model.types import Frozen
+from vaeserve_training.settings import Architecture, PriorName, Settings
 
 LARGEST_SIDE = 128
 
 
-@dataclass(frozen=True)
-class Patience:
+class Patience(Frozen):
     least_gain: float  # in held-out nats a row, for a stage to count as still improving
     cuts: int  # of the learning rate, before a stage that no longer improves ends
+    rounds: int = 4  # with no gain, before each cut and before the end
 
 
-@dataclass(frozen=True)
-class Design:
+class Design(Frozen):
     """The settings that follow from the data where the user gave none."""
 
     architecture: Architecture
+    likelihood: str
+    prior: PriorName
     latent_dim: int
     hidden: tuple[int, ...]
     components: int  # of the mixture prior
@@ -32,7 +33,8 @@ class Design:
     train_samples: int
     warm_up_steps: int  # over which the KL's weight rises to 1
     patience: Patience  # of the stage that ends the fit
-    side_patience: Patience  # of the stage that only prepares it, and of that for gaps
+    side_patience: Patience  # of the stage that only prepares it
+    weight_decay: float = 0.0
     most_round_steps: int | None = None  # between two looks at the held-out rows
 
     @classmethod
@@ -50,9 +52,13 @@ class Design:
             batch_size = 32 if width > 1024 else 128
         else:
             batch_size = 128 if rows < 2000 else 256
-        patience = Patience(0.005, 5) if linear else Patience(least_gain, 1)
+        patience = Patience(least_gain=0.005 if linear else least_gain, cuts=5 if linear else 1)
         design = cls(
             architecture=architecture,
+            likelihood=settings.likelihood,
+            # A linear model is probabilistic PCA, and a pyramid's latents are mostly fine detail.
+            prior=settings.prior
+            or ("normal" if linear or architecture == "pyramid" else "mixture"),
             latent_dim=settings.latent_dim or latent,
             hidden=() if linear else settings.hidden or _hidden(architecture, schema, rows),
             components=min(128, max(2, rows // 8)),
@@ -67,12 +73,12 @@ class Design:
             design = design._for_pyramid(settings, schema, rows)
         elif architecture == "deep":
             design = design._for_deep(settings, schema, rows)
-        elif image and not settings.first_release:
+        elif image:
             design = design._unhurried(settings)
         if settings.is_flexible and not image:
             design = design._for_flexible(settings, width, rows)
         if settings.time and rows < 2000:  # so few windows are soon overfitted, at any rate
-            design = replace(design, patience=replace(design.patience, cuts=0))
+            design = design.changed(patience=design.patience.changed(cuts=0))
         return design
 
     def _for_pyramid(self, settings: Settings, schema: Schema, rows: int) -> Self:
@@ -82,23 +88,21 @@ class Design:
                 "a pyramid's latents follow from the pictures' size: it takes no --latent-dim, "
                 "no --posterior full, and one number for --hidden"
             )
-        patience = Patience(0.002 * schema.width, 3 if settings.time_limit else 1)
-        return replace(
-            self,
+        patience = Patience(least_gain=0.002 * schema.width, cuts=3 if settings.time_limit else 1)
+        return self.changed(
             latent_dim=sum(layout.sizes),
             hidden=settings.hidden or (_affordable(settings, schema, 32, 64, 96),),
             batch_size=min(rows, settings.batch_size or (32 if schema.width <= 4096 else 8)),
             learning_rate=settings.learning_rate or 3e-3,
             warm_up_steps=0,
             patience=patience,
-            side_patience=replace(patience, cuts=0),
+            side_patience=patience.changed(cuts=0),
             most_round_steps=300,
         )
 
     def _for_deep(self, settings: Settings, schema: Schema, rows: int) -> Self:
         width = _affordable(settings, schema, 192, 256, 384) if rows > 2000 else 128
-        return replace(
-            self._unhurried(settings),
+        return self._unhurried(settings).changed(
             hidden=settings.hidden or (width,) * 3,
             warm_up_steps=min(1000, max(100, rows // 50)),  # a short one leaves latents unused
         )
@@ -106,18 +110,18 @@ class Design:
     def _unhurried(self, settings: Settings) -> Self:
         """Pictures go on gaining at lower rates, so with time granted it is cut more often."""
         cuts = max(self.patience.cuts, 3) if settings.time_limit else self.patience.cuts
-        return replace(self, patience=replace(self.patience, cuts=cuts))
+        return self.changed(patience=self.patience.changed(cuts=cuts))
 
     def _for_flexible(self, settings: Settings, width: int, rows: int) -> Self:
         """This likelihood has more to learn from each row, and takes a higher rate."""
         narrow = width <= 256
-        return replace(
-            self,
+        return self.changed(
             hidden=settings.hidden or ((128, 128, 128) if narrow and rows > 2000 else self.hidden),
             learning_rate=settings.learning_rate or (8e-3 if narrow else self.learning_rate),
+            weight_decay=0.1,
             warm_up_steps=min(400, max(50, rows // 2)),  # a small table overfits in a long one
-            patience=Patience(max(0.05, self.patience.least_gain / 3), 2),
-            side_patience=Patience(self.patience.least_gain, 0),
+            patience=Patience(least_gain=max(0.05, self.patience.least_gain / 3), cuts=2, rounds=3),
+            side_patience=self.patience.changed(cuts=0, rounds=2),
         )
 
 
@@ -144,7 +148,7 @@ def _architecture(settings: Settings, schema: Schema) -> Architecture:
         return "mlp"
     # These flags describe a network with one vector of latents, so they ask for one.
     has_flags = settings.latent_dim or settings.hidden or settings.posterior == "full"
-    if has_flags or settings.first_release:
+    if has_flags:
         return "conv" if schema.width > 1024 else "mlp"
     if not schema.traits.binary and max(schema.shape[:2]) <= LARGEST_SIDE:
         return "pyramid"

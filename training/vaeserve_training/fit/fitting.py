@@ -3,20 +3,21 @@
 import math
 
 from vaeserve_training.data.batches import Batches
+from vaeserve_training.fit.checkpoint import SavedRun
 from vaeserve_training.fit.loop import Loop, Run
 from vaeserve_training.fit.progress import RunProgress, StageProgress
 from vaeserve_training.fit.schedule import Schedule
 from vaeserve_training.fit.stages import Stage, stages_of
 
 
-def fit(run: Run, resume: bool = False) -> RunProgress:
+def fit(run: Run, resumed: SavedRun | None = None) -> RunProgress:
     """Train `run.vae` in place, and leave it with the weights that did best on held-out rows."""
-    progress, saved = run.checkpoint.load() if resume and run.checkpoint else (RunProgress(), None)
+    progress, saved = (resumed.progress, resumed.groups) if resumed else (RunProgress(), None)
     run.vae.to(run.ranks.device)
     if saved:
         run.vae.load_state_dict(saved["model"])
     batches = Batches(run.dataset, run.ranks.device)
-    stages = stages_of(run.vae, run.dataset, run.settings.seed)
+    stages = stages_of(run.vae, run.dataset)
     while progress.stage < len(stages):
         stage = stages[progress.stage]
         if progress.current.step == 0:
@@ -37,6 +38,8 @@ def fit(run: Run, resume: bool = False) -> RunProgress:
 
 def _schedule(run: Run, remaining: list[Stage], progress: RunProgress) -> Schedule:
     stage, epochs, limit = remaining[0], run.settings.epochs, run.settings.time_limit
+    if stage.hides_cells and not epochs:  # a known length lets its rate fall evenly to the end
+        epochs = math.ceil(progress.epochs_before)
     share = stage.share / sum(later.share for later in remaining)
     patience = run.design.patience if stage.ends_fit else run.design.side_patience
     return Schedule(
@@ -46,5 +49,6 @@ def _schedule(run: Run, remaining: list[Stage], progress: RunProgress) -> Schedu
         warm_up_steps=run.design.warm_up_steps * stage.warm_up,
         least_gain=0.0 if limit else patience.least_gain,  # time that was granted gets used
         cuts=patience.cuts,
+        stale_rounds=patience.rounds,
         most_round_steps=run.design.most_round_steps,
     )

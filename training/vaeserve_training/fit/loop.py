@@ -75,7 +75,9 @@ class Loop:
         self.progress, self.at = progress, progress.current
         run.vae.requires_grad_(False)
         self.weights: list[Tensor] = list(stage.learner.requires_grad_(True).parameters())
-        self.optimiser = torch.optim.Adam(self.weights, betas=(0.9, 0.99), fused=True)
+        self.optimiser = torch.optim.AdamW(
+            self.weights, betas=(0.9, 0.99), weight_decay=run.design.weight_decay, fused=True
+        )
         self.objective = run.ranks.wrap(Objective(stage.vae, run.settings))
         # A running average of the weights is what gets judged and kept (Polyak and Juditsky, 1992).
         self.average, learner = copy.deepcopy((stage.vae, stage.learner))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from vaeserve_training.fit.progress import StageProgress
 
 FEWEST_ROUND_STEPS = 50
-PATIENCE = 4  # rounds with no gain before the learning rate is cut, or the stage ends
 CUT = 0.3
 
 
@@ -18,6 +17,7 @@ class Schedule:
     warm_up_steps: int  # of the KL's weight; 0 for none
     least_gain: float  # in nats a row
     cuts: int  # of the learning rate, before the stage ends
+    stale_rounds: int = 4  # with no gain, before the learning rate is cut or the stage ends
     most_round_steps: int | None = None
 
     @property
@@ -54,11 +54,11 @@ class Schedule:
             at.record, at.stale = score, 0
         elif not self.epochs:
             at.stale += 1
-            if at.stale >= PATIENCE:
-                at.cuts, at.stale = at.cuts + 1, 0
+            at.cuts += at.stale % self.stale_rounds == 0
 
     def has_settled(self, at: StageProgress) -> bool:
-        return at.cuts > self.cuts
+        """After the last cut, or after one that gained nothing."""
+        return at.cuts > self.cuts or at.stale >= 2 * self.stale_rounds
 
     def ending(self, at: StageProgress) -> str:
         """Why a stage that is over ended."""

@@ -1,6 +1,5 @@
 """The parts of a run: fit the networks, then the mixture prior, then the encoder for gaps."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,6 +10,8 @@ from vaeserve_model.data.schema import Schema
 from vaeserve_model.nn.priors import Mixture, Prior, StandardNormal
 from vaeserve_model.nn.vae import VAE
 from vaeserve_training.data.dataset import Dataset
+
+K_MEANS_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Stage:
     prepare: Callable[[], None] = lambda: None
 
 
-def stages_of(vae: VAE, dataset: Dataset, seed: int) -> list[Stage]:
+def stages_of(vae: VAE, dataset: Dataset) -> list[Stage]:
     def with_prior(prior: Prior) -> VAE:
         gaps = vae.gap_encoder if dataset.has_gaps else None
         view = VAE(vae.latent, vae.posterior, prior, vae.likelihood, vae.encoder, vae.decoder, gaps)
@@ -44,7 +45,7 @@ def stages_of(vae: VAE, dataset: Dataset, seed: int) -> list[Stage]:
                 mixed,
                 0.7,
                 ends_fit=True,
-                prepare=lambda: _place(prior, mixed, dataset, seed),
+                prepare=lambda: _place(prior, mixed, dataset),
             ),
         ]
     else:
@@ -70,27 +71,22 @@ def hide_cells(x: Tensor, schema: Schema, generator: torch.Generator, most: floa
 
 
 @torch.no_grad()
-def _place(prior: Mixture, vae: VAE, dataset: Dataset, seed: int) -> None:
+def _place(prior: Mixture, vae: VAE, dataset: Dataset) -> None:
     """Start each component on one k-means cluster of the rows' posteriors."""
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
-
-    index, (count, mixed) = dataset.split.training[:10_000], prior.mean.shape
-    mean, variance = torch.empty(2, len(index), mixed)
-    for part in (slice(start, start + 256) for start in range(0, len(index), 256)):
-        x = torch.from_numpy(dataset.held_out_features(index[part])).to(prior.mean.device)
-        q = vae.encode(vae.likelihood.observe(x))
-        mean[part], variance[part] = q.mean[:, :mixed].cpu(), q.variance()[:, :mixed].cpu()
-    # Threads would add in a changing order, and repeated rows may leave a cluster empty.
-    with (
-        threadpool_limits(1),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        labels = KMeans(count, n_init=1, random_state=seed % 2**32).fit_predict(mean.numpy())
-    member = nn.functional.one_hot(torch.from_numpy(labels).long(), count).float().T
-    size = member.sum(1, keepdim=True)
-    centre = member @ mean / size.clamp(min=1)
+    index, (count, mixed) = (
+        dataset.split.training[: min(10_000, max(1000, dataset.chunk_rows))],
+        prior.mean.shape,
+    )
+    x = torch.from_numpy(dataset.held_out_features(index)).to(prior.mean.device)
+    posteriors = (vae.encode(vae.likelihood.observe(part)) for part in x.split(256))
+    parts = [torch.stack([q.mean, q.variance()])[..., :mixed].cpu() for q in posteriors]
+    mean, variance = torch.cat(parts, 1)
+    # scikit-learn's k-means takes longer to import than this takes to run.
+    centre = mean[:count]  # the training rows are in random order
+    for _ in range(K_MEANS_ROUNDS):
+        member = nn.functional.one_hot(torch.cdist(mean, centre).argmin(1), count).float().T
+        size = member.sum(1, keepdim=True)
+        centre = torch.where(size > 0, member @ mean / size, centre)
     scatter = (mean - member.T @ centre).square() + variance
     pooled = 4.0  # a small cluster borrows this many rows' worth of the average spread
     spread = ((member @ scatter + pooled * scatter.mean(0)) / (size + pooled)).sqrt()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from vaeserve_model.bundle.manifest import Manifest
 from vaeserve_model.errors import quote
 from vaeserve_training.data.columns import Decision
-from vaeserve_training.fit.progress import RunProgress
+from vaeserve_training.fit.progress import Round, RunProgress
 
 COPYING = 0.6  # beyond what chance gives
 
@@ -22,29 +22,11 @@ def warnings_about(
             "independent and every row encodes alike. If the features are related, train for "
             "longer, lower --beta, or use a likelihood that learns its scale."
         )
-    rounds = [past for past in progress.history if past.stage != "gaps"]
-    if rounds:
-        kept = max(
-            (past for past in rounds if past.stage == rounds[-1].stage), key=lambda r: r.elbo
+    if (best := _best_long_before_the_end(manifest, progress)) is not None:
+        found.append(
+            f"Overfitting: the held-out ELBO fell after epoch {best.epoch:.0f}, whose weights "
+            "were kept. Fewer --epochs would do as well, or leave the option out."
         )
-        gap, last = kept.training_elbo - kept.elbo, rounds[-1]
-        notable = max(
-            1.0,
-            0.15 * manifest.data.width if manifest.data.kind == "table" else 0.03 * abs(kept.elbo),
-        )
-        if gap > notable:
-            smaller = "--architecture pyramid with a " if manifest.global_latents else "a "
-            found.append(
-                f"Overfitting: at epoch {kept.epoch:.0f}, the ELBO was {kept.training_elbo:.1f} on "
-                f"training rows and {kept.elbo:.1f} on validation rows. "
-                f"p_value allows for this; more rows or {smaller}smaller --hidden would "
-                "generalise better."
-            )
-        elif kept.elbo - last.elbo > notable and last.training_elbo > kept.training_elbo:
-            found.append(
-                f"Overfitting: the held-out ELBO fell after epoch {kept.epoch:.0f}, whose weights "
-                "were kept. Fewer --epochs would do as well."
-            )
     if held_out.closer and held_out.closer > COPYING + 1 / held_out.rows**0.5:
         found.append(
             f"Copying: {held_out.closer:.0%} of samples lie nearer to a training row than to a "
@@ -58,3 +40,17 @@ def warnings_about(
     if progress.skipped:
         found.append(f"{progress.skipped} updates were not finite and were skipped.")
     return found
+
+
+def _best_long_before_the_end(manifest: Manifest, progress: RunProgress) -> Round | None:
+    """The round that was kept, if --epochs made the run go on until it was clearly worse.
+
+    Any run fits its training rows better than others, which calls for nothing from its user.
+    """
+    rounds = [past for past in progress.history if past.stage != "gaps"]
+    if not rounds or not manifest.settings["epochs"]:
+        return None
+    last = rounds[-1]
+    best = max((past for past in rounds if past.stage == last.stage), key=lambda past: past.elbo)
+    fell = best.elbo - last.elbo > max(1.0, 0.03 * abs(best.elbo))
+    return best if fell and last.training_elbo > best.training_elbo else None

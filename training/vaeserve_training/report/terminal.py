@@ -31,7 +31,12 @@ class Display:
         )
 
     def plan(
-        self, decisions: Sequence[Decision], dataset: Dataset, design: Design, ranks: Ranks
+        self,
+        decisions: Sequence[Decision],
+        dataset: Dataset,
+        design: Design,
+        ranks: Ranks,
+        screened: bool,
     ) -> None:
         listed = [d for d in decisions if len(decisions) <= MOST_LISTED or d.column is None]
         if listed:
@@ -55,9 +60,8 @@ class Display:
         split = dataset.split
         if unused := len(dataset.data) - sum(map(len, vars(split).values())):
             role = "the history" if isinstance(dataset.schema, WindowSchema) else "copies"
-            self.say(
-                f"{unused:,} rows are set aside, as {role} of held-out rows or for --contamination"
-            )
+            also = " or for --contamination" * screened
+            self.say(f"{unused:,} rows are set aside, as {role} of held-out rows{also}")
         self.say(
             f"{len(split.training):,} rows to train, {len(split.validation):,} to validate and "
             f"{len(split.calibration):,} to calibrate. Model: {design.architecture}, "

@@ -67,8 +67,6 @@ def _advice(manifest: Manifest, is_poor: bool) -> list[str]:
             "If the data really has no relations, nothing is wrong: the model then only knows "
             "which values are usual, and still flags those that are not.",
         ]
-    elif manifest.prior == "normal" and not manifest.global_latents:
-        advice.append("For closer samples and sharper alerts, train with --prior mixture.")
     return advice
 
 

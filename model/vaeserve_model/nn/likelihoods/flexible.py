@@ -8,15 +8,16 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from vaeserve_model.data.features import Feature
-from vaeserve_model.nn.formulas import logistic_log_mass, logistic_quantile
+from vaeserve_model.nn.formulas import bounded, bounded_exp, logistic_mass, logistic_quantile
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise, Scaling
 from vaeserve_model.nn.warp import Warp
 
 COMPONENTS = 6
 LEAST_SCALE = 0.003  # of a component, in normal scores
+LARGEST_LOGIT = 15.0  # of a component's weight, so that no weighted mass underflows
+NARROWEST = 1e-9  # an interval of scores across which the density is as good as level
 WIDEST = 3.0  # the scores over which a spike's mass counts as spread, since an end reaches far
 NODES = 24  # of each component, over which means are taken
 # Each parameter of a simple likelihood, and the types that have it. Here it is a summary.
@@ -60,11 +61,9 @@ class Flexible(Likelihood, names=("flexible",)):
         self.node_weights = nn.Buffer(cuts.diff()[:, None, None])
 
     def split(self, raw: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The log-weight, centre and scale of each component, as [..., components, n]."""
-        parts = raw.reshape(*raw.shape[:-1], 3 * COMPONENTS, len(self.types))
-        logit, centre, spread = parts.split(COMPONENTS, -2)
-        scale = LEAST_SCALE + softplus(2 * spread - 0.5)
-        return logit.log_softmax(-2), centre + self.start, scale
+        """The weight, centre and scale of each component, as [..., components, n]."""
+        weight, centre, scale = map(self._by_component, self._components(raw))
+        return weight / weight.sum(-2, keepdim=True), centre + self.start, scale
 
     def supports(self, x: Tensor) -> Tensor:
         return (x == x.round()) | ~self.whole
@@ -80,10 +79,16 @@ class Flexible(Likelihood, names=("flexible",)):
         return torch.cat([score, standard.clamp(-6, 6)], -2).flatten(-2)
 
     def log_prob(self, raw: Tensor, x: Tensor) -> Tensor:
-        log_weight, centre, scale = self.split(raw)
+        """The components are summed as probabilities, which takes one logarithm for each cell."""
         lower, width, log_unit, _ = x.split(1, -2)
-        masses = logistic_log_mass((lower - centre) / scale, width / scale, None)
-        return torch.logsumexp(log_weight + masses - log_unit, -2)
+        widened = width.clamp(min=NARROWEST)
+        weight, centre, scale = self._components(raw)
+        # Flat arrays, in which each component has a copy of the row, are the quickest to work on.
+        lower = (lower - self.start).flatten(-2)
+        widths = torch.cat([widened[..., 0, :]] * COMPONENTS, -1)
+        masses = weight * logistic_mass(lower - centre, widths, scale)
+        mass = self._by_component(masses).sum(-2) / self._by_component(weight).sum(-2)
+        return mass.log() + ((width / widened).log() - log_unit)[..., 0, :]
 
     def log_bonus(self, x: Tensor) -> Tensor:
         """Where the warp stretches the standardised column, its slope. Elsewhere rarity counts."""
@@ -93,9 +98,9 @@ class Flexible(Likelihood, names=("flexible",)):
         return bonus[..., 0, :]
 
     def sample(self, raw: Tensor, noise: Noise) -> Tensor:
-        log_weight, centre, scale = self.split(raw)
+        weight, centre, scale = self.split(raw)
         second_uniform = (1 + (noise.normal / 2**0.5).erf()) / 2
-        passed = log_weight.exp().cumsum(-2) < second_uniform.unsqueeze(-2)
+        passed = weight.cumsum(-2) < second_uniform.unsqueeze(-2)
         chosen = passed.float().sum(-2, keepdim=True).clamp(max=COMPONENTS - 1).long()
         scores = centre + scale * logistic_quantile(noise.uniform).unsqueeze(-2)
         return self.values(scores.gather(-2, chosen)[..., 0, :])
@@ -133,11 +138,21 @@ class Flexible(Likelihood, names=("flexible",)):
     def owners(self, parameter: str) -> Sequence[int]:
         return [place for place, kind in enumerate(self.types) if kind in _OWNERS[parameter]]
 
+    def _components(self, raw: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Weights not yet normalised, centres less `start`, and scales: [..., components * n]."""
+        logit, centre, spread = raw.split(COMPONENTS * len(self.types), -1)
+        weight = bounded(logit, LARGEST_LOGIT).exp()
+        # This is softplus, which onnxruntime does not vectorise.
+        return weight, centre, LEAST_SCALE + (1 + bounded_exp(2 * spread - 0.5)).log()
+
+    def _by_component(self, flat: Tensor) -> Tensor:
+        return flat.reshape(*flat.shape[:-1], COMPONENTS, len(self.types))
+
     def _outcomes(self, raw: Tensor) -> tuple[Tensor, Tensor]:
         """A few values in the training range that stand for x, and their chances: [..., few, n]."""
-        log_weight, centre, scale = (part.unsqueeze(-3) for part in self.split(raw))
+        weight, centre, scale = (part.unsqueeze(-3) for part in self.split(raw))
         scores = self.warp.within((centre + scale * self.nodes).double())
-        weights = (log_weight.exp() * self.node_weights).flatten(-3, -2)
+        weights = (weight * self.node_weights).flatten(-3, -2)
         return self.values(scores.flatten(-3, -2)), weights.to(self.step.dtype)
 
 
