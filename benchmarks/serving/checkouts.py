@@ -20,14 +20,14 @@ def checked_out(commit: str, folder: Path) -> Path:
     return folder
 
 
-def python(checkout: Path, program: str) -> str:
-    command = pinned(SERVER_CORE, sys.executable, "-c", program)
+def python(checkout: Path, *arguments: object) -> str:
+    command = pinned(SERVER_CORE, sys.executable, *arguments)
     return subprocess.check_output(command, env=os.environ | _variables(checkout), text=True)
 
 
 def trained(checkout: Path, folder: Path, data: np.ndarray, options: dict) -> Path:
     np.save(rows := f"{folder}.npy", data)
-    python(checkout, TRAIN.format(rows=rows, folder=str(folder), options=options))
+    python(checkout, "-c", TRAIN.format(rows=rows, folder=str(folder), options=options))
     return folder
 
 

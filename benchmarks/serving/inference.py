@@ -34,7 +34,7 @@ Run = Callable[[Fields], Fields]
 
 def eager(recipe: Recipe, bundle: Bundle, graph: str, device: str) -> Run:
     """The module that the graph was exported from, with the bundle's weights."""
-    settings, data = read_for_training(recipe.training_data(), recipe.options())
+    settings, data = read_for_training(recipe.training_data(), dict(recipe.flags))
     dataset = Dataset(data, bundle.manifest.data, settings.seed)
     vae = build(dataset, Design.of(settings, dataset.schema, len(dataset.split.training)), settings)
     stored = safetensors.torch.load(bundle.files["weights.safetensors"])

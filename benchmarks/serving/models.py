@@ -1,8 +1,8 @@
-"""The benchmarks' models, briefly trained on made-up data. Only their sizes matter."""
+"""The benchmarks' models, trained on made-up data."""
 
 import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -34,32 +34,36 @@ def pictures(count: int, seed: int = 1) -> np.ndarray:
     return (np.round(blobs * 255) / 255).astype(np.float32)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recipe:
     name: str
     data: Callable[..., np.ndarray]
-    likelihood: str
-    hidden: tuple[int, ...]
-    latent_dim: int
-    seed: int = 0
+    flags: Mapping[str, object]
+
+    @property
+    def latent_dim(self) -> int:
+        return self.flags["latent_dim"]
 
     def rows(self, count: int, seed: int = 1) -> np.ndarray:
         return self.data(count, seed).reshape(count, -1)
 
     def training_data(self) -> np.ndarray:
-        return self.data(4000, seed=2)
-
-    def options(self) -> dict:
-        names = ("likelihood", "hidden", "latent_dim", "seed")
-        return {name: getattr(self, name) for name in names} | {"architecture": "mlp", "epochs": 10}
+        return self.data(5000, seed=2)
 
     def bundle(self, work: Path) -> Path:
         folder = work / "bundles" / trainer_version() / self.name
         if not folder.exists():
-            vaeserve.train(self.training_data(), folder, progress=False, **self.options())
+            vaeserve.train(self.training_data(), folder, progress=False, **self.flags)
         return folder
 
 
-TABLE = Recipe("table", measurements, "gaussian", (128, 128), 8)
-RETRAINED_TABLE = replace(TABLE, name="retrained-table", seed=1)
-IMAGE = Recipe("image", pictures, "bernoulli", (512, 256), 32)
+def _fixed(likelihood: str, hidden: tuple[int, ...], latent_dim: int) -> dict[str, object]:
+    """A model that stays the same workload when the defaults change. It is trained only briefly."""
+    sizes = {"architecture": "mlp", "hidden": hidden, "latent_dim": latent_dim}
+    return {"likelihood": likelihood, "prior": "normal", **sizes, "epochs": 10}
+
+
+DEFAULT_TABLE = Recipe("default-table", measurements, {})
+TABLE = Recipe("table", measurements, _fixed("gaussian", (128, 128), 8))
+RETRAINED_TABLE = Recipe("retrained-table", measurements, {**TABLE.flags, "seed": 1})
+IMAGE = Recipe("image", pictures, _fixed("bernoulli", (512, 256), 32))

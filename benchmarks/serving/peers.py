@@ -3,6 +3,7 @@
 Each peer keeps the best of a few one-second trials, and vaeserve its default settings. The timed
 runs then take turns, with the other servers frozen, so that a slow minute falls on all alike.
 LitServe and mosec read JSON with orjson, and no peer checks its input beyond parsing it.
+W1-default and W2-default are W1 and W2 on the table's model trained with no flag.
 """
 
 import signal
@@ -21,7 +22,7 @@ from benchmarks.serving import script
 from benchmarks.serving.load import Request, fields_of, measure
 from benchmarks.serving.peer_servers.graph import Graph
 from benchmarks.serving.servers import Server, serving
-from benchmarks.serving.workloads import PEERS, WORKLOADS, Peer, Workload
+from benchmarks.serving.workloads import ON_DEFAULT_MODEL, PEERS, WORKLOADS, Peer, Workload
 
 ALONE, BEST_PEER = "onnxruntime alone", "the best peer"
 TARGETS = (
@@ -65,7 +66,7 @@ class Entrant:
         if outcome.failed:
             sys.exit(f"{self.name} ({self.tuning}) failed {outcome.failed} requests")
         figure = self.workload.figure(outcome)
-        print(self.workload.name, self.name, self.tuning, _text(figure), file=sys.stderr)
+        print(self.workload.label, self.name, self.tuning, script.text(figure), file=sys.stderr)
         return figure
 
 
@@ -120,19 +121,15 @@ def _verdicts(results: dict[Workload, dict[str, float]]) -> list[tuple]:
                 ratio = figures["vaeserve"] / figures[against]
                 met = ratio <= target if workload.is_latency else ratio >= target
                 bound = "at most" if workload.is_latency else "at least"
-                rows.append(
-                    (name, against, f"{ratio:.2f}", f"{bound} {target}", "yes" if met else "no")
-                )
+                verdict = f"{ratio:.2f}", f"{bound} {target}", "yes" if met else "no"
+                rows.append((workload.label, against, *verdict))
     return rows
-
-
-def _text(figure: float | None) -> str:
-    return "" if figure is None else f"{figure:.3f}" if figure < 100 else f"{figure:,.0f}"
 
 
 def main() -> None:
     parser = script.parser(__doc__)
-    workloads, peers = ({item.name: item for item in items} for items in (WORKLOADS, PEERS))
+    workloads = {workload.label: workload for workload in (*WORKLOADS, *ON_DEFAULT_MODEL)}
+    peers = {peer.name: peer for peer in PEERS}
     parser.add_argument("--workloads", nargs="+", choices=workloads, default=list(workloads))
     parser.add_argument("--peers", nargs="*", choices=peers, default=list(peers))
     parser.add_argument("--seconds", type=int, default=5, help="of each timed run")
@@ -143,11 +140,11 @@ def main() -> None:
     results, tunings = {}, {}
     for workload in map(workloads.get, options.workloads):
         chosen = [peers[name] for name in options.peers]
-        results[workload], tunings[workload.name] = compare(workload, chosen, options)
+        results[workload], tunings[workload.label] = compare(workload, chosen, options)
     table(
-        ["Server", *(f"{workload.name}: {workload.title}" for workload in results)],
+        ["Server", *(f"{workload.label}: {workload.title}" for workload in results)],
         (
-            [name, *(_text(figures.get(name)) for figures in results.values())]
+            [name, *(script.text(figures.get(name)) for figures in results.values())]
             for name in (*options.peers, "vaeserve", ALONE)
         ),
     )

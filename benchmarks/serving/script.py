@@ -1,4 +1,4 @@
-"""The options that every script has."""
+"""What the scripts share: their options, and how they write a figure."""
 
 import argparse
 from pathlib import Path
@@ -15,3 +15,7 @@ def parser(description: str) -> argparse.ArgumentParser:
         help="keeps bundles and the peers' environments; delete one to have it made again",
     )
     return options
+
+
+def text(figure: float | None) -> str:
+    return "" if figure is None else f"{figure:.3f}" if figure < 100 else f"{figure:,.0f}"

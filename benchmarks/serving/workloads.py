@@ -1,4 +1,4 @@
-"""The four workloads of the comparison, and the peers with the configurations worth a trial."""
+"""The workloads of the comparison, and the peers with the configurations worth a trial."""
 
 import json
 import shutil
@@ -6,11 +6,11 @@ import subprocess
 import venv
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.serving.load import Outcome, Request
-from benchmarks.serving.models import IMAGE, TABLE, Recipe
+from benchmarks.serving.models import DEFAULT_TABLE, IMAGE, TABLE, Recipe
 from benchmarks.serving.servers import ROOT, Server, free_port, running
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.runtime.draws import error_factor
@@ -26,6 +26,10 @@ class Workload:
     rows: int
     connections: int
     binary: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}-default" if self.model is DEFAULT_TABLE else self.name
 
     @property
     def is_latency(self) -> bool:
@@ -67,6 +71,7 @@ WORKLOADS = (
     Workload("W3", "image /encode, 64 JSON rows, 8 connections, rows/s", IMAGE, "/encode", 64, 8),
     Workload("W4", "W3 in binary, rows/s", IMAGE, "/encode", 64, 8, binary=True),
 )
+ON_DEFAULT_MODEL = tuple(replace(one, model=DEFAULT_TABLE) for one in WORKLOADS[:2])
 
 
 @dataclass(frozen=True)

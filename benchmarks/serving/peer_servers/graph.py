@@ -1,4 +1,4 @@
-"""One route's graphs, with the arithmetic that turns their outputs into vaeserve's fields."""
+"""One route's graph, with the arithmetic that turns its outputs into vaeserve's fields."""
 
 import json
 import math
@@ -24,12 +24,8 @@ class Graph:
         self.scores, self.binary = config["route"] == "/elbo", config["binary"]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self.session, self.alarm = (
-            onnxruntime.InferenceSession(
-                f"{config['bundle']}/{name}.onnx", options, ["CPUExecutionProvider"]
-            )
-            for name in ("score" if self.scores else "encode", "anomaly")
-        )
+        graph = f"{config['bundle']}{config['route']}.onnx"
+        self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self.outputs = [output.name for output in self.session.get_outputs()]
         self.dtype = np.float64 if "double" in self.session.get_inputs()[0].type else np.float32
         self.width, self.error_factor = config["width"], config["error_factor"]
@@ -38,11 +34,7 @@ class Graph:
 
     def run_graph(self, x: np.ndarray) -> Fields:
         inputs = {"x": x, "eps": self.eps} if self.scores else {"x": x}
-        raw = dict(zip(self.outputs, self.session.run(None, inputs), strict=True))
-        if self.scores:
-            terms = {"x": x, "per_feature": raw["per_feature"], "kl": raw["kl"]}
-            [raw["anomaly_score"]] = self.alarm.run(["anomaly_score"], terms)
-        return raw
+        return dict(zip(self.outputs, self.session.run(None, inputs), strict=True))
 
     def run(self, x: np.ndarray) -> Fields:
         raw = self.run_graph(x)
