@@ -1,7 +1,6 @@
 """JSON bodies, straight into arrays where their rows are plain numbers."""
 
 import json
-import math
 import threading
 from importlib.util import find_spec
 from typing import Any
@@ -111,16 +110,9 @@ def _plain_numbers(body: bytes, name: str, codec: Numbers) -> Body | None:
         rows, keys = document[name], len(document)
         if keys > MOST_OPTIONS:  # each look-up walks the whole object
             return None
-        values = np.frombuffer(rows.as_buffer(of_type="d"))
-        count = len(rows)
-        shape = (codec.width,) if len(rows[0]) == codec.width else codec.shape
+        values = np.frombuffer(rows.as_buffer(of_type="d")).reshape(len(rows), codec.width)
         # `as_buffer` flattens whatever it finds, so the lists are measured and counted.
-        lists = 1 + sum(count * math.prod(shape[:axis]) for axis in range(len(shape)))
-        if (
-            len(values) != count * codec.width
-            or _count_lists(body) != lists
-            or not _regular(rows, shape)
-        ):
+        if _count_lists(body) != (_lists_in(rows, (codec.width,)) or _lists_in(rows, codec.shape)):
             return None
         options = {key: document[key] for key in document if key != name} if keys > 1 else {}
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError):
@@ -129,13 +121,17 @@ def _plain_numbers(body: bytes, name: str, codec: Numbers) -> Body | None:
         return None
     if options and not all(isinstance(value, int | float) for value in options.values()):
         return None
-    return values.reshape(count, -1), options
+    return values, options
 
 
-def _regular(lists: Any, shape: tuple[int, ...]) -> bool:
-    if set(map(len, lists)) != {shape[0]}:
-        return False
-    return len(shape) == 1 or all(_regular(inner, shape[1:]) for inner in lists)
+def _lists_in(rows: Any, shape: tuple[int, ...]) -> int:
+    """How many lists it takes to write `rows`, or 0 unless each row has this shape."""
+    if set(map(len, rows)) != {shape[0]}:
+        return 0
+    if len(shape) == 1:
+        return 1 + len(rows)
+    inner = [_lists_in(row, shape[1:]) for row in rows]
+    return 1 + sum(inner) if all(inner) else 0
 
 
 def _count_lists(body: bytes) -> int:

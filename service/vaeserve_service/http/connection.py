@@ -10,7 +10,7 @@ from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from vaeserve_service.formats.replies import Headers
+from vaeserve_service.formats.replies import Headers, Reply
 
 LONGEST_HEAD = 2**20  # bytes; more than one read, which may also hold the request before it
 # In the ASGI scope of a request that arrived whole. It is weak, as a cycle would linger.
@@ -64,16 +64,17 @@ class Connection(HttpToolsProtocol):
         self.flow.resume_reading()
         return body
 
-    def send_ok(self, scope: object, headers: Headers, body: bytes) -> bool:
+    def send_ok(self, scope: object, headers: Headers, reply: Reply) -> bool:
         """Send a 200 in one write, where ASGI takes two. False if this cannot be done."""
-        cycle = self.cycle
+        cycle, body = self.cycle, reply.body
+        if reply.status != 200 or not isinstance(body, bytes):
+            return False
         usual = cycle.scope is scope and cycle.keep_alive and not cycle.disconnected
         if not usual or self.flow.write_paused or cycle.scope["method"] == "HEAD":
             return False
         lines = b"\r\n".join(map(b": ".join, (*cycle.default_headers, *headers)))
         self.transport.write(b"HTTP/1.1 200 OK\r\n%b\r\n\r\n%b" % (lines, body))
         cycle.response_started = cycle.response_complete = True
-        cycle.message_event.set()
         self.flow.resume_reading()
         self._resting = scope is self.scope  # or the next request's headers have begun
         return True

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from starlette.types import Receive, Scope, Send
 
 from vaeserve_service.errors import CallerLeft
-from vaeserve_service.formats.replies import Reply
+from vaeserve_service.formats.replies import Headers, Reply
 from vaeserve_service.http.key import check_key
 from vaeserve_service.http.problems import HEADERS, problem_reply, status_of
 from vaeserve_service.http.request import Request
@@ -25,7 +25,7 @@ from vaeserve_service.service import Service
 SENT_AT_ONCE = 2**16  # bytes, so that a slow reader is seen to move
 
 _is_request_id = re.compile(rb"[\w.:/+=-]{1,128}").fullmatch
-_request_ids = (b"%016x" % number for number in itertools.count(secrets.randbits(63)))
+_request_numbers = itertools.count(secrets.randbits(63))
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,22 @@ class Endpoint:
         started, service = time.perf_counter(), self.service
         request = Request(service, self.model, scope, receive)
         given = request.headers.get(b"x-request-id")
-        request_id = given if given and _is_request_id(given) else next(_request_ids)
+        request_id = given if given and _is_request_id(given) else b"%016x" % next(_request_numbers)
         try:
-            status = await self._answer(request, request_id, send)
+            try:
+                if self.needs_key and (key := service.settings.api_key) is not None:
+                    check_key(request.headers.get(b"authorization", b""), key)
+                reply = await self.handle(request)
+                if not isinstance(reply.body, bytes) and scope["http_version"] == "1.0":
+                    reply.body = await _gathered(request, reply.body)
+                    reply.headers = [pair for pair in reply.headers if pair[0] != b"content-length"]
+            except CallerLeft:
+                raise
+            except (Exception, asyncio.CancelledError) as error:
+                reply = self._refusal(error, request_id)
+            status, headers = reply.status, _headers(request, request_id, reply)
+            if not (request.connection and request.connection.send_ok(scope, headers, reply)):
+                await self._send(request, headers, reply, send)
         except CallerLeft as error:
             status, error.__traceback__ = status_of(error), None
         finally:
@@ -64,48 +77,26 @@ class Endpoint:
                 ms=milliseconds,
             )
 
-    async def _answer(self, request: Request, request_id: bytes, send: Send) -> int:
-        try:
-            if self.needs_key and (key := self.service.settings.api_key) is not None:
-                check_key(request.headers.get(b"authorization", b""), key)
-            reply = await self.handle(request)
-            if request.scope["http_version"] == "1.0" and not isinstance(reply.body, bytes):
-                reply.body = await _gathered(request, reply.body)
-                reply.headers = [pair for pair in reply.headers if pair[0] != b"content-length"]
-        except CallerLeft:
-            raise
-        except asyncio.CancelledError:  # by uvicorn, at the deadline of a shutdown
-            reply = self.explain(503, "the service shut down before this was done; send it again")
-            reply.headers = HEADERS[503]
-        except Exception as error:
+    def _refusal(self, error: Exception | asyncio.CancelledError, request_id: bytes) -> Reply:
+        if isinstance(error, asyncio.CancelledError):  # by uvicorn, at the deadline of a shutdown
+            status, detail = 503, "the service shut down before this was done; send it again"
+        else:
             status, detail = status_of(error), str(error)
-            if status == 500:
-                detail = "an internal error occurred; the log has it under this request's id"
-                logger.exception(
-                    "internal error", extra={"fields": {"request_id": request_id.decode()}}
-                )
-            reply = self.explain(status, detail)
-            reply.headers = HEADERS.get(status, ())
-            error.__traceback__ = None  # its frames hold the body, in a cycle through a future
+        if status == 500:
+            detail = "an internal error occurred; the log has it under this request's id"
+            fields = {"request_id": request_id.decode()}
+            logger.error("internal error", exc_info=error, extra={"fields": fields})
+        error.__traceback__ = None  # its frames hold the body, in a cycle through a future
+        reply = self.explain(status, detail)
+        reply.headers = HEADERS.get(status, ())
+        return reply
 
-        headers = [
-            (b"content-type", reply.content_type),
-            (b"x-request-id", request_id),
-            *reply.headers,
-        ]
-        if request.loaded:
-            headers.append((b"x-model-id", request.loaded.runtime.manifest.id.encode()))
-        if isinstance(reply.body, bytes):
-            headers.append((b"content-length", b"%d" % len(reply.body)))
-            direct = request.connection if reply.status == 200 else None
-            if direct and direct.send_ok(request.scope, headers, reply.body):
-                return reply.status
+    async def _send(self, request: Request, headers: Headers, reply: Reply, send: Send) -> None:
         await send({"type": "http.response.start", "status": reply.status, "headers": headers})
         if isinstance(reply.body, bytes):
             await send({"type": "http.response.body", "body": reply.body})
         else:
             await self._stream(request, reply.body, send)
-        return reply.status
 
     async def _stream(self, request: Request, pieces: Iterator[bytes], send: Send) -> None:
         request.watch()
@@ -122,6 +113,15 @@ class Endpoint:
                 await send({"type": "http.response.body"})
         except TimeoutError:
             raise CallerLeft from None
+
+
+def _headers(request: Request, request_id: bytes, reply: Reply) -> Headers:
+    headers = [(b"content-type", reply.content_type), (b"x-request-id", request_id), *reply.headers]
+    if request.loaded:
+        headers.append((b"x-model-id", request.loaded.runtime.manifest.id.encode()))
+    if isinstance(reply.body, bytes):
+        headers.append((b"content-length", b"%d" % len(reply.body)))
+    return headers
 
 
 async def _gathered(request: Request, pieces: Iterator[bytes]) -> bytes:

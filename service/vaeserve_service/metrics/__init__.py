@@ -114,11 +114,11 @@ class Metrics:
             if feature.categories:
                 self._unseen.labels(model, feature.name)
 
-    def note_rows(
-        self, model: str, operation: Operation, runtime: Runtime, rows: Array, notes: Notes
-    ) -> None:
+    def note_rows(self, model: str, operation: Operation, runtime: Runtime, rows: Array) -> None:
         if type(operation) is Elbo:
             self._drift.note(model, runtime, rows[operation.context :])
+
+    def note_unseen(self, model: str, notes: Notes) -> None:
         for column, labels in notes.unseen.items():
             self._unseen.labels(model, column).inc(labels.total())
 

@@ -17,7 +17,7 @@ class CostedOperation:
         draws = operation.passes(runtime)
         self.batch_rows = runtime.chunk_draws // draws
         self.reply_values = operation.reply_values(runtime)  # of a row
-        self._unanswered = operation.unanswered
+        self.unanswered = operation.unanswered
         self._fixed_seconds = operation.seconds(runtime, 0)
         self._row_seconds = operation.seconds(runtime, draws) - self._fixed_seconds
         self._rows_passed = 0
@@ -31,7 +31,7 @@ class CostedOperation:
             self._rows_passed = rows
 
     def seconds(self, rows: int) -> float:
-        return self._fixed_seconds + max(0, rows - self._unanswered) * self._row_seconds
+        return self._fixed_seconds + max(0, rows - self.unanswered) * self._row_seconds
 
 
 def costing(model: str, runtime: Runtime, limits: Limits) -> Callable[[Operation], CostedOperation]:

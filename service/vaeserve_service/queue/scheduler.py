@@ -8,7 +8,7 @@ other one no longer than it takes itself.
 import asyncio
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
@@ -45,6 +45,7 @@ class _Batch:
     rows: int = 0
     seconds: float = 0.0
     steps: Steps | None = None
+    joined: Array = field(init=False)  # the rows that `steps` works on
 
 
 @dataclass(slots=True)
@@ -70,15 +71,16 @@ class Scheduler:
             return "inference is stuck"
         return "inference is failing" if self._failing else None
 
-    async def compute(self, costed: CostedOperation, rows: Array, caller: Caller) -> Fields:
+    def compute(self, costed: CostedOperation, rows: Array, caller: Caller) -> Awaitable[Fields]:
         costed.check(len(rows))
+        result = caller.expect_result()
         if caller.is_alone() and (fields := self.run_at_once(costed, rows)):
-            return fields
-        reply_bytes = len(rows) * costed.reply_values * rows.itemsize
-        caller.memory.hold(caller.memory.held + rows.nbytes + reply_bytes)
-        job = Job(rows, caller.expect_result(), caller.watch, caller.address)
-        self.submit(costed, job)
-        return await job.result
+            result.set_result(fields)
+        else:
+            reply_bytes = len(rows) * costed.reply_values * rows.itemsize
+            caller.memory.hold(caller.memory.held + rows.nbytes + reply_bytes)
+            self.submit(costed, Job(rows, result, caller.watch, caller.address))
+        return result
 
     def run_at_once(self, costed: CostedOperation, rows: Array) -> Fields | None:
         """For a job that has no other to be batched with. None if it must be submitted after all.
@@ -92,20 +94,21 @@ class Scheduler:
         except Exception:
             return None
         self._metrics.note_batch(costed.model, len(rows))
-        self._metrics.note_scores(costed.model, fields)
+        self._note_answered(costed, rows, fields)
         return fields
 
     def submit(self, costed: CostedOperation, job: Job) -> None:
         rows = len(job.rows)
         small = rows <= costed.batch_rows
         lane = self._small if small else self._large
-        self._admit(lane, costed.seconds(rows), job.address)
+        self._admit(lane, costed, job)
         if self._busy_since and self._stuck():
             raise Unavailable("inference is stuck; try another replica")
         batch = self._open.get(costed) if small else None
         if batch is None or batch.rows + rows > costed.batch_rows:
             batch = _Batch(costed)
             lane.batches.append(batch)
+            self._wake.set()
             if small and costed.joins:
                 self._open[costed] = batch
         batch.jobs.append(job)
@@ -119,7 +122,6 @@ class Scheduler:
             job.on_wait()
         else:
             self._fresh.append(job)
-        self._wake.set()
 
     async def run(self) -> None:
         while True:
@@ -136,12 +138,13 @@ class Scheduler:
                     await asyncio.sleep(0)
             self._fresh.clear()
 
-    def _admit(self, lane: _Lane, seconds: float, address: str) -> None:
+    def _admit(self, lane: _Lane, costed: CostedOperation, job: Job) -> None:
         """Some room is kept for the callers that have nothing queued, so that none takes it all."""
         most, patience = self._settings.max_queue, self._settings.max_queue_seconds
-        own = lane.jobs[address]
+        own = lane.jobs[job.address]
         wait = lane.seconds
         if lane is self._large:  # taking turns, no other job holds it up longer than it runs itself
+            seconds = costed.seconds(len(job.rows))
             wait = sum(min(batch.seconds, seconds) for batch in lane.batches)
         if self.depth >= most or own >= most - most // 8 or wait > patience * (1 if own else 2):
             raise Overloaded
@@ -170,9 +173,9 @@ class Scheduler:
                 if batch.steps is None:
                     batch.jobs = waiting
                     parts = [job.rows for job in waiting]
-                    rows = np.concatenate(parts) if parts[1:] else parts[0]
-                    batch.steps = costed.operation.steps(costed.runtime, rows)
-                    self._metrics.note_batch(costed.model, len(rows))
+                    batch.joined = np.concatenate(parts) if parts[1:] else parts[0]
+                    batch.steps = costed.operation.steps(costed.runtime, batch.joined)
+                    self._metrics.note_batch(costed.model, len(batch.joined))
                 brief = _is_brief(costed, batch.rows)
                 outcome = _slice(batch.steps) if brief else await self._in_thread(batch.steps)
                 if outcome is None:
@@ -220,19 +223,23 @@ class Scheduler:
                 job.on_wait()
         self._fresh.clear()
 
+    def _note_answered(self, costed: CostedOperation, rows: Array, fields: Fields) -> None:
+        self._metrics.note_rows(costed.model, costed.operation, costed.runtime, rows)
+        self._metrics.note_scores(costed.model, fields)
+
     def _deliver(self, batch: _Batch, fields: Fields, finite: bool) -> None:
         if finite:
-            self._metrics.note_scores(batch.costed.model, fields)
-        end = 0
+            self._note_answered(batch.costed, batch.joined, fields)
+        rows = slice(0)
         for job in batch.jobs:
-            start, end = end, end + len(job.rows)
+            rows = slice(rows.stop, rows.stop + len(job.rows))
             if job.result.done():
                 continue
-            own = {name: values[start:end] for name, values in fields.items()}
+            own = {name: values[rows] for name, values in fields.items()}
             try:
                 if not finite:  # only the request that caused it fails
                     checked = batch.costed.operation.require_finite(own)
-                    self._metrics.note_scores(batch.costed.model, checked)
+                    self._note_answered(batch.costed, job.rows, checked)
                 job.result.set_result(own)
             except RowError as error:
                 job.result.set_exception(error)

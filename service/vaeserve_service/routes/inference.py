@@ -9,6 +9,7 @@ from vaeserve_model.data.pictures import decode_picture, decoded_bytes, draw_gri
 from vaeserve_model.data.rows import Numbers
 from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError, quote
+from vaeserve_model.inference.limits import Limits
 from vaeserve_model.inference.operations import (
     Decode,
     Drift,
@@ -48,13 +49,18 @@ LARGEST_INLINE = 2**15  # bytes of JSON that may be read cell by cell on the eve
 
 
 async def infer(kind: type[Operation], request: Request) -> Reply:
-    service, runtime, query = request.service, request.runtime, request.scope["query_string"]
-    schema = runtime.schema
-    wanted = _reply_type(kind, schema.kind, request.headers.get(b"accept", b""))
+    service, loaded, headers = request.service, request.require_loaded(), request.headers
+    runtime, schema = loaded.runtime, loaded.runtime.schema
+    wanted = _reply_type(kind, schema.kind, headers.get(b"accept", b""))
     notes = Notes(kind.echoes)
-    if kind.takes:
-        operation = operation_of(kind, query)
-        rows, options = await _read_body(kind, request, notes)
+    if name := kind.takes:
+        operation = operation_of(kind, request.scope["query_string"])
+        given = _body_type(name, schema.kind, headers.get(b"content-type", b""))
+        body, codec = await receive_body(request), codec_of(kind, runtime)
+        may_be_plain = given == JSON and len(body) <= LARGEST_WHOLE
+        plain = read_plain(body, name, codec, notes) if may_be_plain else None
+        rows, options = plain or await _read(request, body, given, name, codec, notes)
+        del body  # it may be large, and the wait in the queue long
         if options:
             operation = with_options(operation, options)
         extras: dict[str, Any] = {}
@@ -62,15 +68,16 @@ async def infer(kind: type[Operation], request: Request) -> Reply:
         notes.echo = True
         operation, rows = await _read_sample(request, notes)
         extras = {"seed": operation.seed}
-    costed = request.costed(operation)
+    costed = loaded.costed(operation)
     fields = await service.scheduler.compute(costed, rows, request)
-    service.metrics.note_rows(costed.model, operation, runtime, rows, notes)
+    if notes.unseen:
+        service.metrics.note_unseen(costed.model, notes)
 
-    if operation.unanswered:
-        notes.skip(operation.unanswered)
+    if costed.unanswered:
+        notes.skip(costed.unanswered)
     values = len(rows) * costed.reply_values
     if wanted == NPZ:
-        if b"fields=all" not in request.headers[b"accept"]:
+        if b"fields=all" not in headers[b"accept"]:
             fields = replies.as_first_released(fields, runtime.rows)
         return replies.as_npz(fields, extras, values)
     if isinstance(drift := operation, Drift):
@@ -119,55 +126,52 @@ async def _read_sample(request: Request, notes: Notes) -> tuple[Sample, Array]:
     return sample, sample.rows_given(request.runtime, given, notes)
 
 
-async def _read_body(kind: type[Operation], request: Request, notes: Notes) -> Body:
-    schema, name = request.runtime.schema, kind.takes or ""
-    codec = codec_of(kind, request.runtime)
-    content_type, _, parameters = request.headers.get(b"content-type", b"").lower().partition(b";")
-    content_type = content_type.strip()
-    if content_type in JSON_TYPES:
-        return await _json_body(request, name, codec, notes)
-    if content_type == NPY:
-        gaps = b"missing=nan" in parameters.replace(b'"', b"")
-        return await _array_body(request, codec, gaps, notes), {}
-    if content_type in PICTURE_TYPES and isinstance(schema, ImageSchema) and name == "x":
-        return await _picture_body(request, codec, schema), {}
-    pictures = ", image/png, image/jpeg" * (schema.kind == "image" and name == "x")
-    given = quote(content_type.decode("latin-1"))
-    raise UnsupportedType(
-        f"Content-Type is {given}; send application/json, application/x-npy{pictures}"
-    )
+async def _read(
+    request: Request, body: bytes, given: bytes, name: str, codec: Numbers, notes: Notes
+) -> Body:
+    """A body that would hold up the event loop is read in a thread."""
+    service, schema = request.service, request.runtime.schema
+    if given in PICTURE_TYPES and isinstance(schema, ImageSchema):
+        return await _read_picture(request, body, codec, schema), {}
+    if given == JSON:
+        read = partial(read_json, body, name, codec, service.settings, notes)
+    else:
+        gaps = b"missing=nan" in request.headers[b"content-type"].lower().replace(b'"', b"")
+        read = partial(_read_array, body, gaps, codec, service.settings, notes)
+    is_quick = len(body) <= (LARGEST_INLINE if given == JSON else LARGEST_WHOLE)
+    return read() if is_quick else await service.codec.run(read, request)
 
 
-async def _json_body(request: Request, name: str, codec: Numbers, notes: Notes) -> Body:
-    service, body = request.service, await receive_body(request)
-    if len(body) <= LARGEST_WHOLE and (plain := read_plain(body, name, codec, notes)):
-        return plain
-    read = partial(read_json, body, name, codec, service.settings, notes)
-    return read() if len(body) <= LARGEST_INLINE else await service.codec.run(read, request)
+def _read_array(body: bytes, gaps: bool, codec: Numbers, limits: Limits, notes: Notes) -> Body:
+    try:
+        array = read_npy(body)
+    except ValueError as error:
+        raise Unparseable(f"the body is not a NumPy array: {error}") from None
+    limits.check_rows(len(array) if array.ndim > 1 else 1)
+    return codec.from_array(array, gaps, notes), {}
 
 
-async def _array_body(request: Request, codec: Numbers, gaps: bool, notes: Notes) -> Array:
-    service, body = request.service, await receive_body(request)
-
-    def read() -> Array:
-        try:
-            array = read_npy(body)
-        except ValueError as error:
-            raise Unparseable(f"the body is not a NumPy array: {error}") from None
-        service.settings.check_rows(len(array) if array.ndim > 1 else 1)
-        return codec.from_array(array, gaps, notes)
-
-    return read() if len(body) <= LARGEST_WHOLE else await service.codec.run(read, request)
-
-
-async def _picture_body(request: Request, codec: Numbers, schema: ImageSchema) -> Array:
-    body = await receive_body(request)
+async def _read_picture(
+    request: Request, body: bytes, codec: Numbers, schema: ImageSchema
+) -> Array:
     request.memory.hold(len(body) + decoded_bytes(body, schema))
     rows = await request.service.codec.run(
         lambda: codec.from_array(decode_picture(body, schema)[None]), request
     )
     request.memory.hold(len(body))
     return rows
+
+
+@lru_cache(maxsize=256)
+def _body_type(name: str, data_kind: str, content_type: bytes) -> bytes:
+    given = content_type.lower().partition(b";")[0].strip()
+    takes_pictures = data_kind == "image" and name == "x"
+    if given in JSON_TYPES:
+        return JSON
+    if given == NPY or (given in PICTURE_TYPES and takes_pictures):
+        return given
+    offered = "application/json, application/x-npy" + ", image/png, image/jpeg" * takes_pictures
+    raise UnsupportedType(f"Content-Type is {quote(given.decode('latin-1'))}; send {offered}")
 
 
 @lru_cache(maxsize=256)

@@ -143,7 +143,7 @@ async def _infer(fixed: Kind | None, request: Request) -> Reply:
     all_binary = options.pop("binary_data_output", False)
     costed = request.costed(kind.parse(options, strict=True))
     fields = await service.scheduler.compute(costed, rows, request)
-    service.metrics.note_rows(costed.model, costed.operation, costed.runtime, rows, notes)
+    service.metrics.note_unseen(costed.model, notes)
 
     binary = {out.name: out.parameters.get("binary_data", all_binary) for out in message.outputs}
     if unknown := binary.keys() - fields.keys():

@@ -11,6 +11,7 @@ from uvicorn.server import ServerState
 
 from tests.support.servers import serving_in_thread
 from tests.support.wire import ONE, answer, connect, post_head
+from vaeserve_service.formats.replies import Reply
 from vaeserve_service.http.connection import CONNECTION, Connection
 from vaeserve_service.queue.scheduler import Scheduler
 
@@ -23,7 +24,7 @@ async def application(scope, receive, send):
 
 
 async def direct_application(scope, receive, send):
-    assert scope[CONNECTION]().send_ok(scope, [(b"content-length", b"0")], b"")
+    assert scope[CONNECTION]().send_ok(scope, [(b"content-length", b"0")], Reply(b""))
 
 
 async def used(application, stall_seconds=60, **settings):
