@@ -27,7 +27,7 @@ def test_health_fails_while_inference_is_stuck(numeric_bundle, callers):
 
 def test_health_fails_while_inference_does_and_recovers_without_traffic(numeric_bundle):
     with serving_in_thread(numeric_bundle) as (http, service):
-        session = service.lone.loaded.runtime.sessions["score"]
+        session = service.lone.loaded.runtime.sessions["elbo"]
         session.run = None
         assert "inference failed" in refusal(http.post("/elbo", json=ONE), 503)
         assert "failing" in refusal(http.get("/healthz"), 503)
@@ -51,7 +51,7 @@ def test_a_replaced_model_is_freed_without_the_garbage_collector(numeric_bundle)
         with serving_in_thread(numeric_bundle) as (http, service):
             old = [
                 weakref.ref(service.lone.loaded.runtime),
-                weakref.ref(service.lone.loaded.runtime.sessions["score"]),
+                weakref.ref(service.lone.loaded.runtime.sessions["elbo"]),
             ]
             for last in ([0] * 6, [3e38] * 6, ["bad"] * 6):
                 for before in ([], rows):

@@ -105,7 +105,7 @@ def read_to_end(connection):
 def held(service):
     """Inference waits in its thread until the block ends. Gives the rows of each run of /elbo."""
     runtime, gate, runs = service.lone.loaded.runtime, threading.Event(), []
-    session = runtime.sessions["score"]
+    session = runtime.sessions["elbo"]
     run = session.run
 
     def gated(inputs):
@@ -113,7 +113,7 @@ def held(service):
         gate.wait(60)
         return run(inputs)
 
-    session.run, runtime.seconds_per_draw = gated, 0.001  # too slow to run on the event loop
+    session.run, runtime.seconds_per_draw = gated, 0.01  # too slow to run on the event loop
     try:
         yield runs
     finally:

@@ -34,22 +34,24 @@ class Bench:
 
     def __init__(self, bundle):
         self.runtime = Runtime(read_bundle(bundle), ServiceSettings(threads=1))
-        self.runtime.chunk_draws, self.runtime.seconds_per_draw = 160, 1e-6
+        self.runtime.chunk_draws, self.runtime.seconds_per_draw = 40, 4e-6
         self.costed = costing("model", self.runtime, ServiceSettings())
+        self.metrics = Metrics()
+        self.metrics.start_model("model", self.runtime)
         self.runs, self.ended, self.before_run = [], [], lambda x: None
-        run = self.runtime.sessions["score"].run
+        run = self.runtime.sessions["elbo"].run
 
         def noted(inputs):
             self.runs.append(len(inputs["x"]))
             self.before_run(inputs["x"])
             return run(inputs)
 
-        self.runtime.sessions["score"].run = noted
+        self.runtime.sessions["elbo"].run = noted
 
     def play(self, *jobs, **settings):
         """The result or error of each (operation, rows), (..., costing) or (..., address)."""
         with ThreadPoolExecutor(1) as thread:
-            self.scheduler = scheduling.Scheduler(ServiceSettings(**settings), Metrics(), thread)
+            self.scheduler = scheduling.Scheduler(ServiceSettings(**settings), self.metrics, thread)
             return asyncio.run(self._play(jobs))
 
     async def _play(self, jobs):
@@ -78,7 +80,7 @@ def bench(numeric_bundle):
 
 
 def test_only_equal_options_are_merged_and_each_caller_gets_its_own_rows(bench):
-    operations = [Elbo(), Elbo(seed=1), Elbo(samples=16), Encode(), Elbo(samples=4), Elbo(seed=1)]
+    operations = [Elbo(), Elbo(seed=1), Elbo(seed=0), Encode(), Elbo(samples=2), Elbo(seed=1)]
     jobs = [(operation, ROWS[10 * n : 11 * n + 1]) for n, operation in enumerate(operations)]
     results = bench.play(*jobs)
     assert bench.runs == [1 + 3, 2 + 6, 5]
@@ -98,7 +100,7 @@ def test_samples_with_one_seed_are_not_merged(bench):
     np.testing.assert_equal(first, second)
 
 
-@pytest.mark.parametrize(("samples", "runs"), [(4, [24]), (16, [9, 9, 6]), (50, [3] * 8)])
+@pytest.mark.parametrize(("samples", "runs"), [(1, [24]), (4, [9, 9, 6]), (12, [3] * 8)])
 def test_a_batch_is_budgeted_by_rows_times_draws(bench, samples, runs):
     bench.play(*[(Elbo(samples=samples), ROWS[:3])] * 8)
     assert bench.runs == runs
@@ -111,6 +113,14 @@ def test_a_result_that_is_not_finite_fails_only_its_own_request(bench):
     assert (type(failed), failed.row) == (RowError, 1)
     for result in (before, after):
         assert_same(result, Elbo().run(bench.runtime, ROWS[:3]))
+
+
+@pytest.mark.parametrize(("last", "answered"), [(ROWS[5:6], 6), (np.full((1, 6), 3e38), 5)])
+def test_metrics_hear_of_each_answered_row_once(bench, last, answered):
+    heard = []
+    bench.metrics.note_rows = lambda model, operation, runtime, rows: heard.append(rows)
+    bench.play(*[(Overflowing(), rows) for rows in (ROWS[:2], ROWS[2:5], last)])
+    np.testing.assert_equal(np.vstack(heard), ROWS[:answered])
 
 
 def test_a_row_that_breaks_the_graph_fails_only_its_own_request(bench):
@@ -173,7 +183,7 @@ def test_one_caller_cannot_take_the_whole_queue(bench, bound):
 
 
 def test_a_lone_job_runs_at_once_unless_it_is_long_fails_or_has_company(bench):
-    scheduler = scheduling.Scheduler(ServiceSettings(), Metrics(), thread=None)
+    scheduler = scheduling.Scheduler(ServiceSettings(), bench.metrics, thread=None)
 
     def at_once(rows):
         return scheduler.run_at_once(bench.costed(Overflowing()), rows)
