@@ -21,8 +21,12 @@ def checked_out(commit: str, folder: Path) -> Path:
 
 
 def python(checkout: Path, *arguments: object) -> str:
-    command = pinned(SERVER_CORE, sys.executable, *arguments)
-    return subprocess.check_output(command, env=os.environ | _variables(checkout), text=True)
+    """What Python prints, on one core and with the checkout's vaeserve."""
+    command, variables = pinned(SERVER_CORE, sys.executable, *arguments), _variables(checkout)
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"`{' '.join(command)}` failed:\n{done.stderr}")
+    return done.stdout
 
 
 def trained(checkout: Path, folder: Path, data: np.ndarray, options: dict) -> Path:
