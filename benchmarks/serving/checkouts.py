@@ -20,14 +20,18 @@ def checked_out(commit: str, folder: Path) -> Path:
     return folder
 
 
-def python(checkout: Path, program: str) -> str:
-    command = pinned(SERVER_CORE, sys.executable, "-c", program)
-    return subprocess.check_output(command, env=os.environ | _variables(checkout), text=True)
+def python(checkout: Path, *arguments: object) -> str:
+    """What Python prints, on one core and with the checkout's vaeserve."""
+    command, variables = pinned(SERVER_CORE, sys.executable, *arguments), _variables(checkout)
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"`{' '.join(command)}` failed:\n{done.stderr}")
+    return done.stdout
 
 
 def trained(checkout: Path, folder: Path, data: np.ndarray, options: dict) -> Path:
     np.save(rows := f"{folder}.npy", data)
-    python(checkout, TRAIN.format(rows=rows, folder=str(folder), options=options))
+    python(checkout, "-c", TRAIN.format(rows=rows, folder=str(folder), options=options))
     return folder
 
 
