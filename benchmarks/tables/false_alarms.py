@@ -34,7 +34,7 @@ def cases(seed):
     random = np.random.default_rng(seed)
 
     def trained(frame):
-        model = vaeserve.train(frame, prior="mixture", seed=seed, epochs=30, progress=False)
+        model = vaeserve.train(frame, seed=seed, epochs=30, progress=False)
         return lambda fresh: (model.elbo(fresh).p_value, model.describe()["held_out"]["rows"])
 
     yield "rare labels", *trained(table(ROWS, random, True))(table(FRESH_ROWS, random, True))

@@ -31,7 +31,7 @@ def seconds(work):
 def measure(rows, columns):
     x = table(rows, columns)
     with tempfile.TemporaryDirectory() as scratch:
-        options = {"prior": "mixture", "epochs": EPOCHS, "progress": False}
+        options = {"epochs": EPOCHS, "progress": False}
         training = seconds(lambda: vaeserve.train(x, f"{scratch}/model", **options))
         model = vaeserve.load(f"{scratch}/model", threads=1)
     return (
