@@ -8,9 +8,14 @@ import numpy as np
 
 from vaeserve_model.errors import first_line
 from vaeserve_model.runtime.sessions import Session
-from vaeserve_model.types import Fields
+from vaeserve_model.types import Array, Fields
 
-TOLERANCE = 2e-3  # relative to the value, or to the usual size of its column if that is more
+# For what a network computes, whose layers may lose four of float32's seven digits. It is relative
+# to the value, or to the usual size of its column if that is more.
+TOLERANCE = 2e-3
+# Rounding errors fall both ways, so a sum of n terms is off by about sqrt(n) times float32's
+# precision, relative to the terms' total size (Higham and Mary, 2019). Four times that is allowed.
+ROUNDING = 4 * float(np.finfo(np.float32).eps)
 # A draw, a likeliest category, or a rounded value that a moment is summed over, may tip either way
 # on a rounding error. But only a few may.
 TIPPING = {
@@ -61,9 +66,7 @@ def disagreement(sessions: Mapping[str, Session], cases: Iterable[Case]) -> str 
         for name, expected in case.outputs.items():
             if outputs[name].shape != expected.shape:
                 return f"{name} of the {case.graph} graph has the wrong shape"
-            size = np.maximum(np.abs(expected), np.abs(expected).mean(0))
-            slack = TOLERANCE * (size + _absolute_floor(case, name))
-            wrong = ~(np.abs(outputs[name] - expected) <= slack)
+            wrong = ~(np.abs(outputs[name] - expected) <= _slack(case, name))
             tips = (case.graph, name.partition(".")[0]) in TIPPING
             allowed = 1 + wrong.size // 100 if tips else 0
             if wrong.sum() > allowed or not np.isfinite(outputs[name]).all():
@@ -73,6 +76,25 @@ def disagreement(sessions: Mapping[str, Session], cases: Iterable[Case]) -> str 
                     f"{name} of the {case.graph} graph is {got:.6g} where torch gave {wanted:.6g}"
                 )
     return None
+
+
+def _slack(case: Case, name: str) -> Array:
+    """How far rounding can move each value of an output."""
+    size = np.abs(case.outputs[name], dtype=np.float64)
+    slack: Array = TOLERANCE * (np.maximum(size, size.mean(0)) + _absolute_floor(case, name))
+    if name == "variance":  # a standard deviation can move as far as the values that it is of
+        slack += (size**0.5 + _elbo_rounding(case)) ** 2 - size
+    return slack
+
+
+def _elbo_rounding(case: Case) -> Array:
+    """In nats. It is tiny beside a picture's ELBO, but not beside the gap between two draws."""
+    features = case.inputs["x"].shape[1]
+    sizes = (np.abs(case.outputs[name], dtype=np.float64) for name in ("reconstruction", "kl"))
+    total = features + sum(sizes)  # terms that cancel are of about a nat for each feature
+    # The error of adding the terms up, and their own errors, which mostly cancel.
+    rounding: Array = total * (ROUNDING * features**0.5 + TOLERANCE / features**0.5)
+    return rounding
 
 
 def _absolute_floor(case: Case, name: str) -> float:

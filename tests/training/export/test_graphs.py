@@ -110,6 +110,7 @@ def test_no_size_enters_the_arithmetic(bundle, tmp_path):
 def test_the_self_check_passes_with_a_tenfold_margin(bundle, bind, monkeypatch):
     """Another device rounds in another way, and must not raise a false alarm."""
     monkeypatch.setattr(reference, "TOLERANCE", reference.TOLERANCE / 10)
+    monkeypatch.setattr(reference, "ROUNDING", reference.ROUNDING / 10)
     sessions = Runtime(bundle, DeviceSettings(device="cpu", threads=1, bind=bind)).sessions
     assert {case.graph for case in reference.unpack(bundle.files[REFERENCE])} == sessions.keys()
     assert "refine" in sessions
