@@ -60,8 +60,8 @@ def compared(cpu: Runtime, other: Runtime) -> Iterator[list]:
     """For each operation: the share of its values that differ, and whether that is few enough."""
     sample = Sample(n=70, seed=0)
     given = sample.run(cpu, sample.blank_rows()) | {None: sample.blank_rows()}
-    operations = [sample, Encode(), Decode(parameters=True), Elbo(per_feature=True), Drift()]
-    operations += [Elbo(explain=True), *[Elbo(refine=2)] * ("refine" in cpu.sessions)]
+    operations = [sample, Encode(), Decode(parameters=True), Elbo(), Elbo(per_feature=True)]
+    operations += [Drift(), Elbo(explain=True), *[Elbo(refine=2)] * ("refine" in cpu.sessions)]
     if cpu.schema.has_gaps:
         given["x"][::3, -2] = np.nan
         operations += [Impute(), Impute(draws=2)]

@@ -29,7 +29,7 @@ class DeviceSettings(Frozen):
     bind: bool | None = Field(None, description="Reuse bound buffers. Default: on CUDA only.")
     cuda_graphs: bool = Field(False, description="Replay the warmed shapes as CUDA graphs.")
     gpu_memory_mb: int = Field(
-        2048, ge=64, description="The most that each graph's arena may take."
+        2048, ge=64, description="The most for each graph's arena. It sizes the chunks."
     )
 
 
@@ -75,7 +75,8 @@ def open_session(
         "use_tf32": 0,  # TF32 would make scores drift from the CPU's
         "cudnn_conv_algo_search": "HEURISTIC",  # the default searches again for each new shape
         "gpu_mem_limit": settings.gpu_memory_mb * 2**20,
-        "arena_extend_strategy": "kSameAsRequested",
+        # With blocks of the exact size, slowly growing requests fill the arena with unusable ones.
+        "arena_extend_strategy": "kNextPowerOfTwo",
         "enable_cuda_graph": int(settings.cuda_graphs),
     }
     providers = [(CUDA, cuda_options), CPU] if cuda else [CPU]

@@ -1,5 +1,6 @@
 """A bundle opened on a device, checked and warm."""
 
+import re
 import time
 import timeit
 from collections.abc import Callable, Generator
@@ -20,16 +21,23 @@ from vaeserve_model.runtime.sessions import (
     DormantSession,
     Session,
     bucket,
+    sizes_within,
 )
 from vaeserve_model.types import Array, Fields
 
 # Long work pauses before each further run of a graph, so that a scheduler can let other work by.
 Steps = Generator[None, None, Fields]
 
-# The activations of one chunk: about a CPU's cache, or enough to fill a GPU.
-CHUNK_VALUES = {"cpu": 2**19, "cuda": 2**24}
+# A chunk's size is counted in the decoder's activations, here called values.
+CPU_CHUNK_VALUES = 2**19  # about a cache
+# A graph takes 2 to 12 bytes of GPU memory for each value, and its arena needs room to spare.
+GPU_BYTES_PER_VALUE = 16
+ALARM_MEMORY = 4  # an anomaly score takes this many times the memory of the draws that last as long
 ENCODER_VALUES = 2048  # about the most that a table's encoder adds to a row
-LEAN_CUT = 8  # of a chunk on a GPU that many models share
+MOST_CHUNK_ROWS = 4096  # so that a small model does not take all the memory that is allowed
+LEAN_CUT = 64  # of a chunk on a GPU that many models share
+# A node's operator as an ONNX file spells it: field 4, the length of the name, and the name.
+CONVOLUTION = re.compile(rb"\x22(\x04Conv|\x0dConvTranspose)")
 
 
 class Runtime(Signature):
@@ -95,21 +103,28 @@ class Runtime(Signature):
     @property
     def _scoring_graphs(self) -> dict[str, int]:
         """The graphs that a default /elbo runs, and the draws that a row costs in each."""
-        draws, alarm = self.default_samples.elbo, self.manifest.draws_per_alarm
-        if "elbo" in self.sessions:
-            return {"elbo": draws}
-        return {"score": draws} | (
-            {"anomaly": max(draws, alarm)} if "anomaly" in self.sessions else {}
-        )
+        graphs = ["elbo"] if "elbo" in self.sessions else ["score", "anomaly"]
+        draws = max(self.default_samples.elbo, self.draws_per_alarm)
+        return {graph: draws for graph in graphs if graph in self.sessions}
 
     def _chunk_rows(self, draws: int) -> int:
-        """On bound buffers, a size that needs no padding."""
+        """On a GPU or on bound buffers, a size that needs no padding."""
         rows = max(1, self.chunk_draws // draws)
-        if not self.bound:
+        if self.device == "cpu" and not self.bound:
             return rows
         # A row also passes the encoder, which for a tiny decoder is most of its memory.
-        most = CHUNK_VALUES[self.device] // (self.manifest.values_per_draw + ENCODER_VALUES)
-        return min(bucket(min(rows, max(1, most)) + 1) // 4, bucket(self._most_rows))
+        most = max(1, self._chunk_values // (self.manifest.values_per_draw + ENCODER_VALUES))
+        return sizes_within(min(rows, most, MOST_CHUNK_ROWS, bucket(self._most_rows)))[0]
+
+    def _size_chunks(self, settings: DeviceSettings) -> None:
+        """On a CPU a chunk fits the cache, and on a GPU the memory that is allowed."""
+        values, self.draws_per_alarm = CPU_CHUNK_VALUES, self.manifest.draws_per_alarm
+        if self.device == "cuda":
+            memory = settings.gpu_memory_mb * 2**20 // (LEAN_CUT if self._lean else 1)
+            values = memory // GPU_BYTES_PER_VALUE
+            self.draws_per_alarm *= ALARM_MEMORY
+        self._chunk_values = values
+        self.chunk_draws = max(self.default_samples.elbo, values // self.manifest.values_per_draw)
 
     def _start(
         self, bundle: Bundle, cases: list[reference.Case], settings: DeviceSettings, device: str
@@ -118,8 +133,7 @@ class Runtime(Signature):
         self.bound = (
             cuda if settings.bind is None else settings.bind or (cuda and settings.cuda_graphs)
         )
-        values = CHUNK_VALUES[device] // (LEAN_CUT if cuda and self._lean else 1)
-        self.chunk_draws = max(self.default_samples.elbo, values // self.manifest.values_per_draw)
+        self._size_chunks(settings)
         openers = {
             name.removesuffix(".onnx"): partial(
                 _open, name, graph, device, settings, self.bound, self._lean
@@ -133,7 +147,7 @@ class Runtime(Signature):
             self.seconds_per_draw, self.seconds_per_encoding = self._warm_up(cases)
         except Exception as error:  # onnxruntime's errors share no other base
             if "memory" in str(error).lower():
-                remedy = "raise --gpu-memory-mb, or lower --max-rows"
+                remedy = "lower --gpu-memory-mb if the GPU is full, and otherwise raise it"
                 raise DeviceError(f"a graph ran out of memory on {device}; {remedy}") from None
             named = reference.disagreement(self.sessions, cases)
             raise _failed(device, named or f"a graph does not run: {first_line(error)}") from None
@@ -166,10 +180,8 @@ class Runtime(Signature):
         costs = {"encode": 1, "sample": 1, "decode": self.draws_per_decoding}
         costs |= self._scoring_graphs
         for graph, draws in costs.items() if self.bound else ():
-            rows = self._chunk_rows(draws)
-            while rows:  # the largest first, in whose memory the others fit
+            for rows in sizes_within(self._chunk_rows(draws)):  # the others fit the first's memory
                 self.sessions[graph].warm(inputs(graph, rows))
-                rows //= 4
         for session in self.sessions.values():
             session.capture()
         scoring = sum(seconds_a_row(graph) for graph in self._scoring_graphs)
@@ -179,15 +191,18 @@ class Runtime(Signature):
 def _open(
     name: str, graph: bytes, device: str, settings: DeviceSettings, bound: bool, lean: bool
 ) -> Session:
+    cuda = device == "cuda"
+    opener = partial(open_session, graph, cuda, settings, shares_memory=lean)
     try:
-        session = open_session(graph, device == "cuda", settings, shares_memory=lean)
+        session = opener()
     except DeviceError:
         raise
     except Exception as error:  # onnxruntime's errors share no other base
         cause = first_line(error)
         raise BundleError(f"onnxruntime cannot load {name} on {device}: {cause}") from None
     if bound:
-        return BoundSession(session, device, device == "cuda" and settings.cuda_graphs)
+        reopen = opener if cuda and CONVOLUTION.search(graph) else None
+        return BoundSession(session, device, cuda and settings.cuda_graphs, reopen)
     return Session(session)
 
 

@@ -13,6 +13,8 @@ from vaeserve_model.types import Array, Fields
 
 SHARED_INPUTS = frozenset({"eps", "temperature", "cooling"})
 NO_GRAPH = -1  # the id under which onnxruntime neither captures nor replays
+# The rows that bound buffers hold. Padding a few rows costs a GPU nothing, and padding many does.
+SIZES = (1, 4, 16, *(2**power for power in range(6, 63)))
 
 
 class Session:
@@ -50,22 +52,25 @@ class DormantSession(Session):
 class BoundSession(Session):
     """Pads rows to a few sizes, and runs each size on buffers that stay on the device.
 
-    For a warmed size, a GPU then plans no kernel, and can replay a CUDA graph.
+    A convolution on CUDA keeps its plan only for the last shape that it saw. So for a graph that
+    has one, `reopen` gives each warmed size after the first an onnxruntime session of its own.
     """
 
     MOST_SPARE_BINDINGS = 8
 
-    def __init__(self, session: Any, device: str, cuda_graphs: bool) -> None:
+    def __init__(
+        self, session: Any, device: str, cuda_graphs: bool, reopen: Callable[[], Any] | None
+    ) -> None:
         super().__init__(session)
-        self._device, self._cuda_graphs = device, cuda_graphs
+        self._device, self._cuda_graphs, self._reopen = device, cuda_graphs, reopen
         self._warmed: dict[object, _Binding] = {}
         self._spare: OrderedDict[object, _Binding] = OrderedDict()
         self._lock = threading.Lock()
 
     def warm(self, inputs: Mapping[str, Array]) -> None:
+        session = self._reopen() if self._reopen and self._warmed else self._session
+        self._warmed[_shapes(inputs)] = _Binding(session, inputs, self._device)
         self.run(inputs)
-        self._warmed.update(self._spare)
-        self._spare.clear()
 
     def capture(self) -> None:
         """Only warmed shapes, since a captured graph's memory is never given back."""
@@ -85,7 +90,7 @@ class BoundSession(Session):
             return {name: array[:rows].copy() for name, array in outputs.items()}
 
     def _binding(self, inputs: Fields) -> "_Binding":
-        key = tuple(sorted((name, array.shape) for name, array in inputs.items()))
+        key = _shapes(inputs)
         if key in self._warmed:
             return self._warmed[key]
         binding = self._spare.pop(key, None) or _Binding(self._session, inputs, self._device)
@@ -96,12 +101,23 @@ class BoundSession(Session):
 
 
 def bucket(rows: int) -> int:
-    """The least power of four that holds `rows`."""
-    return 1 << ((rows - 1).bit_length() + 1) // 2 * 2
+    """The least size that holds `rows`."""
+    return next(size for size in SIZES if size >= rows)
+
+
+def sizes_within(rows: int) -> list[int]:
+    """The sizes of at most `rows`, the largest first."""
+    return [size for size in reversed(SIZES) if size <= rows]
+
+
+def _shapes(inputs: Mapping[str, Array]) -> object:
+    return tuple(sorted((name, array.shape) for name, array in inputs.items()))
 
 
 class _Binding:
-    def __init__(self, session: Any, inputs: Fields, device: str) -> None:
+    """The buffers on the device for one shape of each input."""
+
+    def __init__(self, session: Any, inputs: Mapping[str, Array], device: str) -> None:
         ort = onnxruntime()
         self._session, self._io, self._options = session, session.io_binding(), _as_graph(NO_GRAPH)
         self._inputs = {
@@ -110,6 +126,7 @@ class _Binding:
             )
             for name, array in inputs.items()
         }
+        self._uploaded: Fields = {}  # what the shared inputs' buffers now hold
         for name, value in self._inputs.items():
             self._io.bind_ortvalue_input(name, value)
         rows = next(len(array) for name, array in inputs.items() if name not in SHARED_INPUTS)
@@ -129,7 +146,11 @@ class _Binding:
 
     def run(self, inputs: Fields) -> Fields:
         for name, array in inputs.items():
+            if name in self._uploaded and np.array_equal(array, self._uploaded[name]):
+                continue
             self._inputs[name].update_inplace(array)
+            if name in SHARED_INPUTS:
+                self._uploaded[name] = array.copy()
         self._session.run_with_iobinding(self._io, self._options)
         self._io.synchronize_outputs()
         return {name: value.numpy() for name, value in self._outputs.items()}

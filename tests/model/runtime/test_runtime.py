@@ -3,6 +3,7 @@
 import gc
 import weakref
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -94,7 +95,7 @@ def test_no_run_of_a_graph_exceeds_the_chunk(plain, rows, monkeypatch):
 
 def test_bindings_stay_few_and_results_are_not_overwritten(bundle, plain, rows):
     runtime, x = open_on(bundle, bind=True), rows["x"]
-    session = runtime.sessions["score"]
+    session = runtime.sessions["elbo"]
     checked = set(session._spare)
     warmed, first = set(session._warmed), Elbo().run(runtime, x[:1])
     Elbo().run(runtime, x[1:2])
@@ -117,8 +118,28 @@ def test_a_full_chunk_on_bound_buffers_needs_no_padding(bundle, rows, monkeypatc
     assert sizes == [4] * 5 + [1]
 
 
-def test_a_bucket_is_the_least_power_of_four():
-    assert [bucket(n) for n in (1, 2, 4, 5, 16, 17, 64, 65)] == [1, 4, 4, 16, 16, 64, 64, 256]
+def test_a_bucket_is_the_least_size_that_holds_the_rows():
+    assert [bucket(n) for n in (1, 2, 4, 5, 16, 17, 64, 65)] == [1, 4, 4, 16, 16, 64, 64, 128]
+
+
+def test_noise_that_changes_reaches_a_bound_buffer_even_in_the_same_array(bundle, plain, rows):
+    bound, x = open_on(bundle, bind=True), rows["x"][:4]
+    eps = plain.draws(4, 0).copy()
+    for seed in (0, 0, 1, 0):
+        eps[:] = plain.draws(4, seed)
+        found, expected = (runtime.run("elbo", x=x, eps=eps) for runtime in (bound, plain))
+        assert_allclose(found["reconstruction"], expected["reconstruction"], 1e-5)
+
+
+def test_a_chunk_of_one_draw_a_row_leaves_room_for_the_anomaly_score(plain, rows, monkeypatch):
+    sizes, run = [], plain.sessions["elbo"].run
+    monkeypatch.setattr(
+        plain.sessions["elbo"], "run", lambda given: sizes.append(len(given["x"])) or run(given)
+    )
+    monkeypatch.setattr(plain, "draws_per_alarm", 5)
+    monkeypatch.setattr(plain, "chunk_draws", 50)
+    Elbo(samples=1).run(plain, rows["x"])
+    assert sizes == [10, 10, 1]
 
 
 def test_a_row_too_extreme_for_a_bell_curve_scores_lowest_and_is_not_filled(numeric_bundle):
@@ -178,7 +199,7 @@ def with_file(bundle, name, content):
 
 
 @pytest.mark.parametrize(
-    "graph", ["encode", "decode", "sample", "score", "impute", "rescore", "refine"]
+    "graph", ["encode", "decode", "sample", "score", "elbo", "impute", "rescore", "refine"]
 )
 def test_the_self_check_finds_a_layer_that_is_five_percent_off(bundle, plain, graph):
     model = onnx.load_from_string(bundle.files[f"{graph}.onnx"])
@@ -191,6 +212,54 @@ def test_the_self_check_finds_a_layer_that_is_five_percent_off(bundle, plain, gr
     assert f"of the {graph} graph" in reference.disagreement(
         {**plain.sessions, graph: wrong}, cases
     )
+
+
+def scores_of(cells):
+    """What a score graph makes of `cells` [rows, draws, features], summed in their order."""
+    elbo = cells.cumsum(2)[..., -1]
+    return {
+        "reconstruction": elbo.mean(1),
+        "kl": np.zeros(len(cells)),
+        "variance": elbo.var(1),
+        "log_weight_sum": np.logaddexp.reduce(elbo, 1),
+    }
+
+
+def picture_cells(features, spread):
+    """About three nats a value, in draws whose ELBOs lie about `spread` nats apart."""
+    random = np.random.default_rng(0)
+    noise = random.normal(0, spread / features**0.5, (20, 3, features))
+    return (noise - random.gamma(9, 1 / 3, (20, 1, features))).astype(np.float32)
+
+
+def judged(cells, outputs):
+    """The self-check's verdict on `outputs`, against the sums in float64."""
+    case = reference.Case("score", {"x": cells[:, 0]}, scores_of(cells.astype(np.float64)))
+    return reference.disagreement({"score": SimpleNamespace(run=lambda _: outputs)}, [case])
+
+
+@pytest.mark.parametrize("spread", [0.1, 2, 20])
+@pytest.mark.parametrize("features", [10, 32 * 32 * 3, 128 * 128 * 3])
+def test_the_self_check_allows_float32_sums_in_any_order(features, spread):
+    cells = picture_cells(features, spread)
+    for ordered in (cells, cells[..., ::-1], np.sort(cells)):
+        assert judged(cells, scores_of(ordered)) is None
+
+
+@pytest.mark.parametrize(
+    ("features", "spread", "name", "factor"),
+    [
+        (10, 2, "variance", 1.05),
+        (32 * 32 * 3, 20, "variance", 1.1),
+        (32 * 32 * 3, 2, "variance", 3 / 2),  # divided by one draw too few
+        (32 * 32 * 3, 20, "reconstruction", 1.003),
+    ],
+)
+def test_the_self_check_still_finds_a_small_fault(features, spread, name, factor):
+    cells = picture_cells(features, spread)
+    outputs = scores_of(cells)
+    outputs[name] *= factor
+    assert judged(cells, outputs).startswith(name)
 
 
 def test_the_self_check_lets_one_moment_tip_and_not_all(bundle, plain):

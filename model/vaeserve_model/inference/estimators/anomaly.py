@@ -23,4 +23,4 @@ def alarm(runtime: Runtime, x: Array, scores: Fields) -> Steps:
     def run(chunk: slice) -> Fields:
         return runtime.run("anomaly", **{name: values[chunk] for name, values in inputs.items()})
 
-    return runtime.in_chunks(len(x), runtime.manifest.draws_per_alarm, run)
+    return runtime.in_chunks(len(x), runtime.draws_per_alarm, run)

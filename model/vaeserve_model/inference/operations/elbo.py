@@ -41,6 +41,7 @@ class Elbo(RowOperation):
 
     def table_steps(self, runtime: Runtime, rows: Array) -> Steps:
         draws = max(self.sample_count(runtime), REFINE_DRAWS * bool(self.refine))
+        draws = max(draws, runtime.draws_per_alarm)  # the alarm reuses the memory of the draws
         return runtime.in_chunks(len(rows), draws, lambda chunk: self._score(runtime, rows[chunk]))
 
     def _score(self, runtime: Runtime, x: Array) -> Steps:
