@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from functools import partial
+from multiprocessing.connection import Connection as Pipe
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -24,6 +25,7 @@ from vaeserve_model.errors import InputError, VaeserveError
 from vaeserve_model.runtime.devices import usable_cpus
 from vaeserve_service import logs
 from vaeserve_service.app import App
+from vaeserve_service.gpus import take_gpu, visible_gpus
 from vaeserve_service.http.connection import Connection
 from vaeserve_service.http.endpoint import SENT_AT_ONCE
 from vaeserve_service.metrics import MULTIPROCESS_FOLDER
@@ -31,13 +33,10 @@ from vaeserve_service.service import Service
 from vaeserve_service.settings import ServiceSettings
 
 SIGHUP = getattr(signal, "SIGHUP", None)  # Windows has none
+OnStart = Callable[[str, Service], None] | None
 
 
-def serve(
-    folders: Sequence[Path],
-    settings: ServiceSettings,
-    on_start: Callable[[str, Service], None] = lambda *_: None,
-) -> None:
+def serve(folders: Sequence[Path], settings: ServiceSettings, on_start: OnStart = None) -> None:
     """Serve until a signal says to stop. `on_start` is told the URL and the models."""
     _ignore_hangup()
     if settings.threads is None:
@@ -47,18 +46,55 @@ def serve(
     with listen(settings.host, settings.port) as listener, contextlib.suppress(KeyboardInterrupt):
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        load = partial(_load, folders, settings, url, on_start)
         if settings.workers > 1:
-            # A fault is then one line, not one for each worker.
-            on_start(url, Service(folders, settings))
-            with _shared_metrics():
-                config = uvicorn_config(partial(_worker, folders, settings, url), settings)
-                _Supervisor(config, [listener]).run()
+            gpus = _rehearse(load)
+            with _shared_folder() as shared:
+                worker = partial(_worker, folders, settings, url, gpus, shared)
+                _Supervisor(uvicorn_config(worker, settings), [listener]).run()
             return
-        service = Service(folders, settings)
-        on_start(url, service)
+        service = load()
         # uvicorn raises the signal again once it has drained, which is no failure.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         _Server(uvicorn_config(partial(_application, service, url), settings)).run([listener])
+
+
+def _load(
+    folders: Sequence[Path], settings: ServiceSettings, url: str, on_start: OnStart
+) -> Service:
+    service = Service(folders, settings)
+    if on_start:
+        on_start(url, service)
+    return service
+
+
+def _rehearse(load: Callable[[], Service]) -> list[str]:
+    """Load the models once, so that a fault is one line. Returns the GPUs for the workers, if any.
+
+    It is done in a child, since a process that has used CUDA holds GPU memory until it ends.
+    """
+    context = multiprocessing.get_context("spawn")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=_report_loading, args=(load, sender), daemon=True)
+    with sender:
+        child.start()
+    try:
+        outcome: list[str] | VaeserveError = receiver.recv()
+    except EOFError:
+        outcome = VaeserveError("the process that was loading the models crashed")
+    child.join()
+    if isinstance(outcome, VaeserveError):
+        raise outcome
+    return outcome
+
+
+def _report_loading(load: Callable[[], Service], sender: Pipe) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the supervisor ends it
+    try:
+        devices = {model.loaded.runtime.device for model in load().models.values() if model.loaded}
+        sender.send(visible_gpus() if "cuda" in devices and sys.platform == "linux" else [])
+    except VaeserveError as error:
+        sender.send(error)
 
 
 def _application(service: Service, url: str) -> App:
@@ -113,8 +149,12 @@ def _stop_with_supervisor() -> None:
         loop.add_reader(supervisor.sentinel, stop)
 
 
-def _worker(folders: Sequence[Path], settings: ServiceSettings, url: str) -> App:
+def _worker(
+    folders: Sequence[Path], settings: ServiceSettings, url: str, gpus: list[str], shared: Path
+) -> App:
     _ignore_hangup()
+    if gpus:
+        take_gpu(gpus, shared)
     try:
         return _application(Service(folders, settings), url)
     except VaeserveError as error:
@@ -176,10 +216,11 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @contextlib.contextmanager
-def _shared_metrics() -> Iterator[None]:
-    with tempfile.TemporaryDirectory(prefix="vaeserve-metrics-") as folder:
+def _shared_folder() -> Iterator[Path]:
+    """For the workers' metrics, and their claims to GPUs."""
+    with tempfile.TemporaryDirectory(prefix="vaeserve-workers-") as folder:
         os.environ[MULTIPROCESS_FOLDER] = folder
-        yield
+        yield Path(folder)
 
 
 class _Server(uvicorn.Server):

@@ -34,9 +34,9 @@ def test_the_install_offers_cuda_and_has_no_torch(gpu_python):
 
 
 @pytest.mark.usefixtures("gpu_python")
-@pytest.mark.parametrize("command", [["check"], ["serve", "--port", "0"]], ids=["check", "serve"])
+@pytest.mark.parametrize("command", ["check", "serve --port 0", "serve --port 0 --workers 2"])
 def test_cuda_is_refused_with_its_cause(numeric_bundle, command):
-    result = servers.command(*command, numeric_bundle, "--device", "cuda")
+    result = servers.command(*command.split(), numeric_bundle, "--device", "cuda")
 
     assert result.returncode != 0
     assert len(result.stderr.splitlines()) == 1
