@@ -1,4 +1,4 @@
-"""Run against the stand-in: loads a bundle, uses it, and prints the counters."""
+"""Run against the stand-in: loads a bundle, runs one trial on it, and prints the counters."""
 
 import ctypes
 import json
@@ -8,10 +8,11 @@ from unittest import mock
 
 import numpy as np
 
-from vaeserve_model.bundle.folder import read_bundle
+from vaeserve_model.bundle.folder import REFERENCE, read_bundle
 from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Sample
 from vaeserve_model.runtime import devices, reference
 from vaeserve_model.runtime.runtime import Runtime, finish
+from vaeserve_model.runtime.sessions import BoundSession
 
 COUNTERS = (
     "device_bytes",
@@ -21,12 +22,15 @@ COUNTERS = (
     "forbidden_in_capture",
     "stale_replays",
     "bad_launches",
+    "uploaded_bytes",
+    "downloaded_bytes",
 )
 
 
 def counters():
-    library = ctypes.CDLL("libcudart.so.13")
-    return {name: ctypes.c_long.in_dll(library, name).value for name in COUNTERS}
+    cuda, cudnn = ctypes.CDLL("libcudart.so.13"), ctypes.CDLL("libcudnn.so.9")
+    libraries = dict.fromkeys(COUNTERS, cuda) | {"convolution_plans": cudnn}
+    return {name: ctypes.c_long.in_dll(library, name).value for name, library in libraries.items()}
 
 
 def only_run(sessions, cases):
@@ -62,20 +66,58 @@ def use(runtime, sizes, **options):
     return counters()
 
 
-@np.errstate(all="ignore")
-def main(folder, options):
-    bundle = read_bundle(Path(folder))
-    settings = devices.DeviceSettings(device="cuda", **json.loads(options))
-    with mock.patch.object(reference, "disagreement", only_run):
-        runtime = Runtime(bundle, settings)
+def default_elbo(runtime, rows):
+    """The graphs that one request runs, and the bytes that it copies."""
+    x, before = runtime.example[:1].repeat(rows, 0), counters()
+    with mock.patch.object(BoundSession, "run", autospec=True, side_effect=BoundSession.run) as run:
+        finish(Elbo().steps(runtime, x))
+    names = {session: name for name, session in runtime.sessions.items()}
+    calls = [call.args for call in run.call_args_list]
+    spent = {name: count - before[name] for name, count in counters().items()}
+    row_bytes = calls[0][1]["x"][0].nbytes
+    return spent | {"runs": [names[session] for session, _ in calls], "row_bytes": row_bytes}
+
+
+def full_chunks(runtime, bundle):
+    """Each graph at its largest, with buffers that grow a little each time: an arena's worst."""
+    table = runtime.alone
+    row = table.feature_map.rows(reference.unpack(bundle.files[REFERENCE])[0].inputs["x"][:1])
+    for samples in (1, *range(9, 33), 100, 1000):
+        x = row.repeat(runtime._chunk_rows(samples), 0)
+        refine = int("refine" in runtime.sessions)
+        for options in ({}, {"per_feature": True}, {"refine": refine}):
+            finish(Elbo(samples=samples, **options).table_steps(table, x))
+    if table.schema.has_gaps:
+        x = row.repeat(runtime._chunk_rows(16), 0)
+        x[:, -1] = np.nan
+        finish(Impute().table_steps(table, x))
+    return counters()
+
+
+def one_large_request(runtime, bundle):
+    return {"warm": counters(), "elbo": default_elbo(runtime, 1024)}
+
+
+def many_requests(runtime, bundle):
     seen = {"bound": runtime.bound, "warm": counters(), "plain": use(runtime, [1, 2, 7, 50, 900])}
+    seen["alternating"] = use(runtime, [900, 1, 50, 2, 7, 1])
+    seen["elbo"] = default_elbo(runtime, 16)
     for turn in ("varied", "varied", "again"):
         for samples in range(2, 22):
             refine = int(samples % 5 == 0 and "refine" in runtime.sessions)
             seen[turn] = use(runtime, [samples**2], samples=samples, refine=refine)
     graphs = {name: graph for name, graph in bundle.files.items() if name.endswith(".onnx")}
     seen["on_the_cpu"] = {name: on_the_cpu(graph) for name, graph in graphs.items()}
-    print(json.dumps(seen))
+    return seen
+
+
+@np.errstate(all="ignore")
+def main(trial, folder, options):
+    bundle = read_bundle(Path(folder))
+    settings = devices.DeviceSettings(device="cuda", **json.loads(options))
+    with mock.patch.object(reference, "disagreement", only_run):
+        runtime = Runtime(bundle, settings)
+    print(json.dumps(globals()[trial](runtime, bundle)))
 
 
 if __name__ == "__main__":

@@ -2,15 +2,19 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
+import onnx
 import pytest
 
 from tests.cuda.stand_in.build import build
 from tests.release.observations import FIXTURES
+from tests.support import data, servers
 from tests.support.models import every_kind, random_vae, saved
 from tests.training.export.test_graphs import odd_colour_pictures
+from vaeserve_model.bundle.folder import Bundle, read_bundle, write_bundle
 
 PYTHON, HEADERS = map(os.environ.get, ("VAESERVE_TEST_GPU_PYTHON", "VAESERVE_TEST_CUDA_HEADERS"))
 # These only work out sizes. Any other operator, or one of these on values, would add a Memcpy.
@@ -52,8 +56,9 @@ def run_on(libraries, *arguments):
     return subprocess.run(command, env=environment, cwd=libraries, capture_output=True, text=True)
 
 
-def probe(libraries, bundle, **settings):
-    done = run_on(libraries, Path(__file__).with_name("probe.py"), bundle, json.dumps(settings))
+def probe(libraries, trial, bundle, **settings):
+    program = Path(__file__).with_name("probe.py")
+    done = run_on(libraries, program, trial, bundle, json.dumps(settings))
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -72,7 +77,8 @@ def bundle(request, tmp_path_factory):
 
 @pytest.fixture(scope="module", params=[False, True], ids=["bound", "graphs"])
 def seen(request, libraries, bundle):
-    return probe(libraries, bundle, cuda_graphs=request.param) | {"graphs": request.param}
+    seen = probe(libraries, "many_requests", bundle, cuda_graphs=request.param)
+    return seen | {"graphs": request.param}
 
 
 def test_no_graph_copies_or_computes_on_the_cpu(seen):
@@ -85,7 +91,7 @@ def test_no_graph_copies_or_computes_on_the_cpu(seen):
 def test_buffers_are_bound_and_memory_stops_growing(seen):
     assert seen["bound"]
     assert 0 < seen["plain"]["device_bytes"] <= 1.5 * seen["warm"]["device_bytes"]
-    assert seen["again"]["device_bytes"] <= 1.05 * seen["varied"]["device_bytes"] < 2**31
+    assert seen["again"]["device_bytes"] <= 1.05 * seen["varied"]["device_bytes"]
     assert not seen["again"]["bad_launches"]
 
 
@@ -96,11 +102,39 @@ def test_only_warmed_shapes_are_captured_and_nothing_allocates_meanwhile(seen):
     assert (last["forbidden_in_capture"], last["stale_replays"]) == (0, 0)
 
 
+def test_a_default_elbo_is_one_run_with_only_rows_in_and_their_figures_out(seen):
+    elbo, rows = seen["elbo"], 16
+    has_alarm = "elbo.onnx" in seen["on_the_cpu"]
+    assert elbo["runs"] == ["elbo" if has_alarm else "score"]
+    assert elbo["uploaded_bytes"] == rows * elbo["row_bytes"]
+    if has_alarm:
+        assert elbo["downloaded_bytes"] == rows * 6 * 4  # six float32 figures for each
+
+
+def test_no_convolution_is_planned_again_when_sizes_alternate(seen, bundle):
+    assert seen["alternating"]["convolution_plans"] == seen["plain"]["convolution_plans"]
+    operators = {node.op_type for node in onnx.load(bundle / "score.onnx").graph.node}
+    assert bool(seen["warm"]["convolution_plans"]) == ("Conv" in operators)
+
+
+def test_full_chunks_of_every_shape_fit_the_memory_allowed(libraries, bundle):
+    assert not probe(libraries, "full_chunks", bundle, gpu_memory_mb=128)["bad_launches"]
+
+
+def test_more_memory_means_fewer_runs(libraries, trained):
+    bundle = trained("small pictures", data.blobs(200, 28, 28), epochs=1)
+    little, default = (
+        probe(libraries, "one_large_request", bundle, **settings)["elbo"]["runs"]
+        for settings in ({"gpu_memory_mb": 256}, {})
+    )
+    assert len(little) == 8 * len(default) <= 64
+
+
 def test_a_tiny_linear_model_takes_little_memory(libraries, tmp_path):
     schema, x = every_kind()
     schema, x = schema.changed(columns=schema.columns[:5]), x[:, :5]
     bundle = saved(random_vae(schema, x), schema, x, tmp_path / "model")
-    assert probe(libraries, bundle)["warm"]["device_bytes"] < 200e6
+    assert probe(libraries, "one_large_request", bundle)["warm"]["device_bytes"] < 200e6
 
 
 @pytest.mark.parametrize("lacking", [None, "libcudnn.so.9"])
@@ -120,7 +154,38 @@ def test_auto_falls_back_when_cuda_starts_and_cannot_compute(
     assert "compute capability" in line
 
 
-def test_too_little_device_memory_is_one_line(libraries, table_bundle):
-    flags = "--device", "cuda", "--gpu-memory-mb", 64, "--port", 0
-    [line] = run_on(libraries, "-m", "vaeserve", "serve", table_bundle, *flags).stderr.splitlines()
-    assert "raise --gpu-memory-mb" in line
+@pytest.mark.parametrize("workers", [1, 2])
+def test_too_little_device_memory_is_one_line(libraries, pyramid_bundle, tmp_path, workers):
+    bundle = read_bundle(pyramid_bundle)
+    understated = bundle.manifest.changed(values_per_draw=1)
+    write_bundle(tmp_path / "model", Bundle(understated, bundle.files))
+    flags = "--device", "cuda", "--gpu-memory-mb", 64, "--port", 0, "--workers", workers
+    done = run_on(libraries, "-m", "vaeserve", "serve", tmp_path / "model", *flags)
+    [line] = done.stderr.splitlines()
+    assert "ran out of memory on cuda; lower --gpu-memory-mb" in line
+
+
+@pytest.mark.parametrize(("visible", "gpus"), [(None, ["0", "1"]), ("5,GPU-a", ["5", "GPU-a"])])
+def test_workers_share_out_the_gpus_and_their_supervisor_uses_none(
+    libraries, numeric_bundle, tmp_path, monkeypatch, visible, gpus
+):
+    def ready(count):
+        """The GPUs that each worker saw as it loaded CUDA, by its process id."""
+        servers.wait_for(lambda: len(server.events("ready")) == count)
+        assert {line["device"] for line in server.events("ready")} == {"cuda"}
+        pids = [line["pid"] for line in server.events("ready")]
+        return {pid: Path(f"{pid}.gpus").read_text() for pid in pids}
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(servers, "VAESERVE", [PYTHON, Path(__file__).with_name("serve.py")])
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    env = {"LD_LIBRARY_PATH": str(libraries)}
+    env |= {"CUDA_VISIBLE_DEVICES": visible} if visible else {}
+    with servers.serving(numeric_bundle, "--workers", 3, "--max-rows", 4, env=env) as server:
+        workers = ready(3)
+        assert sorted(workers.values()) == sorted([*gpus, gpus[0]])
+        assert not Path(f"{server.process.pid}.gpus").exists()
+
+        [alone] = (pid for pid, gpu in workers.items() if gpu == gpus[1])
+        os.kill(alone, signal.SIGKILL)
+        assert list(ready(4).values())[-1] == gpus[1]

@@ -5,7 +5,7 @@ import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-SOURCES = {"libcudart.so.13": "runtime.c", "libcudnn.so.9": "cudnn.c"}
+SOURCES = {"libcudart.so.13": "runtime.c", "libcudnn.so.9": "cudnn.c", "libcuda.so.1": "driver.c"}
 
 
 def wanted_by(provider):

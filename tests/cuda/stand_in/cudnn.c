@@ -5,10 +5,17 @@
 
 enum { INT64 = 3, DESCRIPTOR = 15, BEHAVIOUR_NOTE = 23 };             // cudnnBackendAttributeType_t
 enum { HEURISTIC_MODE = 200, KNOB_CHOICES = 302, ENGINE_COUNT = 802 };  // cudnnBackendAttributeName_t
+enum { EXECUTION_PLAN = 5 };                                            // cudnnBackendDescriptorType_t
+
+long convolution_plans;
 
 size_t cudnnGetVersion(void) { return 91400; }
 const char *cudnnGetErrorString(int status) { return "stand-in"; }
-int cudnnBackendCreateDescriptor(int type, void **descriptor) { return *descriptor = malloc(1), 0; }
+
+int cudnnBackendCreateDescriptor(int type, void **descriptor) {
+    convolution_plans += type == EXECUTION_PLAN;
+    return *descriptor = malloc(1), 0;
+}
 
 int cudnnGetReductionIndicesSize(void *handle, void *reduction, void *a, void *c, size_t *size) {
     return *size = 0;

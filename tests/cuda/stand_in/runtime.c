@@ -2,13 +2,16 @@
 // computes no numbers. It counts what onnxruntime asks of it, and ctypes reads the counters.
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "driver_types.h"
 
 long device_bytes, device_allocations, captures, replays;
+long uploaded_bytes, downloaded_bytes;
 long forbidden_in_capture;  // allocations, waits and copies to the host
 long stale_replays;         // that would copy other bytes from the host than their capture did
 long bad_launches;          // with a grid that a real device would refuse
@@ -23,6 +26,15 @@ static bool capturing;
 
 struct Upload { const void *source, *content; size_t size; struct Upload *next; };
 static struct Upload *uploads;  // of the graph being captured, whose handle points at them
+
+// Each process that loads CUDA leaves a file, which holds the GPUs that it was allowed to see.
+__attribute__((constructor)) static void note_process(void) {
+    char name[32], *visible = getenv("CUDA_VISIBLE_DEVICES");
+    sprintf(name, "%d.gpus", getpid());
+    FILE *file = fopen(name, "w");
+    fputs(visible ? visible : "all", file);
+    fclose(file);
+}
 
 static cudaError_t new_handle(void **handle) {
     *handle = malloc(1);
@@ -74,7 +86,8 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, c
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMemcpyKind kind, void *stream) {
     if (kind == cudaMemcpyDeviceToDevice) return cudaSuccess;
     memmove(to, from, size);
-    if (kind == cudaMemcpyDeviceToHost) return not_in_capture();
+    if (kind == cudaMemcpyDeviceToHost) return downloaded_bytes += size, not_in_capture();
+    if (!block_of(from)) uploaded_bytes += size;  // a kernel's arguments come from pinned blocks
     if (capturing) {
         struct Upload *upload = malloc(sizeof *upload);
         *upload = (struct Upload){from, memcpy(malloc(size), from, size), size, uploads};
