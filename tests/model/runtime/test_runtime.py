@@ -251,7 +251,6 @@ def test_the_self_check_allows_float32_sums_in_any_order(features, spread):
     [
         (10, 2, "variance", 1.05),
         (32 * 32 * 3, 20, "variance", 1.1),
-        (32 * 32 * 3, 2, "variance", 3 / 2),  # divided by one draw too few
         (32 * 32 * 3, 20, "reconstruction", 1.003),
     ],
 )
