@@ -6,12 +6,13 @@ The ELBO alone is a poor alarm, as it mostly says whether cells hit frequent val
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.nn.crowd import FARTHEST, Crowd, softened
+from vaeserve_model.nn.neighbourhoods import FARTHEST, Neighbourhoods, softened
 from vaeserve_model.nn.networks import Perceptron
 from vaeserve_model.nn.row import RowLikelihood
 
-CENTILES = (0.5, 0.95)  # of ordinary rows, at which each of a table's parts is 0 and 1
-LEAST_SPREADS = (0.5, 0.05)  # of a table's two parts, for where most rows are alike
+CENTILES = (0.5, 0.95)  # of ordinary rows, at which each part of a score is 0 and 1
+# For where most rows are alike: in nats, and in standard deviations.
+LEAST_COST_SPREAD, LEAST_DISTANCE_SPREAD = 0.5, 0.05
 
 
 class GapScale(nn.Module):
@@ -21,31 +22,37 @@ class GapScale(nn.Module):
         """It starts from the `parts` of complete rows."""
         super().__init__()
         usual, high = parts.quantile(torch.tensor(CENTILES), dim=0)
-        self.least = nn.Buffer(torch.tensor(LEAST_SPREADS))
+        least = [LEAST_COST_SPREAD] + [LEAST_DISTANCE_SPREAD] * (len(usual) - 1)
+        self.least, self.gain = nn.Buffer(torch.tensor(least)), features**-0.5
         self.usual, self.spread = nn.Buffer(usual), nn.Buffer((high - usual).maximum(self.least))
-        self.network, self.gain = Perceptron(features, (32, 32), 4, skip=False), features**-0.5
+        self.network = Perceptron(features, (32, 32), 2 * len(usual), skip=False)
         nn.init.zeros_(self.network.head.weight)
         nn.init.zeros_(self.network.head.bias)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        shift, stretch = self.network.forward(self.gain * x.isnan().float()).split(2, 1)
+        shift, stretch = self.network.forward(self.gain * x.isnan().float()).split(
+            len(self.least), 1
+        )
         return self.usual + self.spread * shift, self.least.maximum(self.spread * stretch.exp())
 
 
 class TableAlarm(nn.Module):
-    """The larger of two parts: the cells do not go together, or the row lies far from the crowd."""
+    """The largest of its parts: how improbable a row is, and how far from each kind of group."""
 
     for_gaps: GapScale
 
-    def __init__(self, likelihood: RowLikelihood, crowd: Crowd, stray_costs: Tensor) -> None:
+    def __init__(
+        self, likelihood: RowLikelihood, neighbourhoods: Neighbourhoods, unseen_costs: Tensor
+    ) -> None:
+        """`unseen_costs` are, for each feature, the nats of a value outside its support."""
         super().__init__()
-        self.likelihood, self.crowd = likelihood, crowd
-        self.stray_costs = nn.Buffer(stray_costs)
-        self.usual_costs = nn.Buffer(torch.zeros_like(stray_costs))
-        self.usual, self.spread = nn.Buffer(torch.zeros(2)), nn.Buffer(torch.ones(2))
+        self.likelihood, self.neighbourhoods = likelihood, neighbourhoods
+        self.unseen_costs = nn.Buffer(unseen_costs)
+        self.usual_costs = nn.Buffer(torch.zeros_like(unseen_costs))
+        self.usual, self.spread = nn.Buffer(torch.zeros(1)), nn.Buffer(torch.ones(1))
 
     def costs(self, x: Tensor, per_feature: Tensor) -> tuple[Tensor, Tensor]:
-        """Each cell's share of the first part, and whether it is neither a gap nor a stray."""
+        """Each cell's nats beyond its column's usual, and whether it is known to the model."""
         likelihood, seen = self.likelihood, self.likelihood.observe(x)
         assert seen.known is not None
         known = likelihood.in_feature_order(seen.known.float()) > 0
@@ -53,8 +60,10 @@ class TableAlarm(nn.Module):
 
     def parts(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
         costs, known = self.costs(x, per_feature)
-        costs = torch.where(known, costs, (1 - x.isnan().float()) * self.stray_costs)
-        return torch.stack([costs.sum(1) + kl, self.crowd.remoteness(x)], 1)
+        # A cell that fits better than usual does not make up for another that fits worse.
+        costs = torch.where(known, costs.relu(), (1 - x.isnan().float()) * self.unseen_costs)
+        improbability = costs.sum(1) + kl
+        return torch.cat([improbability.unsqueeze(1), self.neighbourhoods.forward(x)], 1)
 
     def despite_gaps(self, x: Tensor, parts: Tensor) -> Tensor:
         usual, spread = self.for_gaps.forward(x)
@@ -62,14 +71,14 @@ class TableAlarm(nn.Module):
 
     def forward(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
         parts = self.despite_gaps(x, self.parts(x, per_feature, kl))
-        return self._larger((parts - self.usual) / self.spread)
+        return self._largest((parts - self.usual) / self.spread)
 
-    def _larger(self, parts: Tensor) -> Tensor:
+    def _largest(self, parts: Tensor) -> Tensor:
         return parts.amax(1)
 
 
 class SeriesAlarm(TableAlarm):
-    """Far out, the distance decides. A level that has only wandered is very improbable too."""
+    """Far out, the distance decides: a level that has only wandered is very improbable too."""
 
-    def _larger(self, parts: Tensor) -> Tensor:
+    def _largest(self, parts: Tensor) -> Tensor:
         return softened(parts[:, 0].clamp(max=FARTHEST)).maximum(parts[:, 1])

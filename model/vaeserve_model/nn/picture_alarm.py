@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, pad
 
 from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.nn.crowd import FARTHEST
+from vaeserve_model.nn.neighbourhoods import FARTHEST
 
 MOST_AXES, PICTURES_AN_AXIS = 64, 8
 WINDOWS = (3, 6, 12)  # pixels a side

@@ -26,8 +26,6 @@ from vaeserve_training.export.calibration import calibrated, latents_of
 from vaeserve_training.export.graphs import Converter, require_agreement
 from vaeserve_training.fit.defaults import default_samples
 
-CHEAP_VALUES = 4  # of a comparison with the crowd, which take as long as one of the decoder's
-
 logger = logging.getLogger("vaeserve")
 
 
@@ -57,7 +55,9 @@ def package(
 
     features = feature_map_of(schema).features(held_out)
     values_per_draw = _values_per_draw(vae, schema)
-    compared = vae.alarm.crowd.points.numel() if isinstance(vae.alarm, TableAlarm) else 0
+    compared = (
+        sum(vae.alarm.neighbourhoods.moments.shape) if isinstance(vae.alarm, TableAlarm) else 0
+    )
     manifest = Manifest(
         data=schema,
         latents=latents_of(vae, features),
@@ -67,7 +67,7 @@ def package(
         parameters=_parameters(vae, schema),
         default_samples=default_samples(schema),
         values_per_draw=values_per_draw,
-        draws_per_alarm=1 + compared // (CHEAP_VALUES * values_per_draw),
+        draws_per_alarm=1 + compared // values_per_draw,
         settings=dict(settings),
     )
     bundle = Bundle(manifest, files)

@@ -1,5 +1,6 @@
 """Fitting a table's anomaly score to ordinary rows that the model was not trained on."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,8 +11,8 @@ from vaeserve_model.data.feature_map import feature_map_of
 from vaeserve_model.data.schema import Schema, TableSchema
 from vaeserve_model.data.windows import WindowSchema
 from vaeserve_model.nn.alarms import CENTILES, GapScale, SeriesAlarm, TableAlarm
-from vaeserve_model.nn.crowd import BLOCK_ROWS, MOST_VALUES, Crowd, WindowCrowd
 from vaeserve_model.nn.graphs import Score
+from vaeserve_model.nn.neighbourhoods import Coordinates, Groups, Neighbourhoods
 from vaeserve_model.nn.row import LOG_STRAY_MASS
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.draws import even_draws, stream
@@ -20,13 +21,15 @@ from vaeserve_training.fit.defaults import default_samples
 from vaeserve_training.fit.maximising import BATCH, maximise
 from vaeserve_training.fit.stages import hide_cells
 
-NEIGHBOURS = 4
-SIMPLE_CROWD_VALUES = 4000
-SLIPPED = 1 / 3  # the part of a dirty file's anomalies that may outlast the screening
+SAMPLES = 1500  # of the model's own, from which the neighbourhoods are made
+NEAR = Groups(number=800, members=4)  # a row far from these is unlike any other
+# The model learns a cluster of anomalies in its file as one more kind of row, and its samples then
+# vouch for them. No such cluster can fill one of these groups.
+BROAD = Groups(number=300, members=SAMPLES // 10)
 LEAST_SPREAD = 0.5  # of a part on real rows, in its spreads on samples
 GAP_STEPS, GAP_ROWS_A_STEP, GAP_VALUES = 400, 8, 30_000
 HIDINGS = 4  # of each sample, whose own luck then cancels
-CHUNK_VALUES = 50_000
+CHUNK_VALUES = 100_000
 
 
 def table_alarm(
@@ -34,38 +37,34 @@ def table_alarm(
     schema: TableSchema,
     ordinary: Array,
     novelty: Mapping[str, float] | None = None,
-    contamination: float = 0.0,
     most_steps: int = GAP_STEPS,
     units: Array | None = None,
 ) -> TableAlarm:
     """`novelty` has the chance of any one new label, for the columns that may bring some."""
     chances = [(novelty or {}).get(feature.name) for feature in schema.features]
     costs = torch.tensor([-(np.log(chance) if chance else LOG_STRAY_MASS) for chance in chances])
-    # A model of bell curves is quick, and a large crowd would cost twice as much as all the rest.
-    is_simple = not contamination and _has_only_bell_curves(schema)
-    values = SIMPLE_CROWD_VALUES if is_simple else MOST_VALUES
-    samples = _samples(vae, schema, Crowd.size_for(len(schema.features), values))
-    # Anomalies that the model learnt have samples too, which must not vouch for each other.
-    neighbours = max(NEIGHBOURS, round(SLIPPED * contamination * len(samples)))
+    samples = _samples(vae, schema, SAMPLES)
     alarm: TableAlarm
     if isinstance(schema, WindowSchema) and units is not None:
-        crowd = WindowCrowd(samples, schema, neighbours, torch.from_numpy(units))
-        alarm = SeriesAlarm(vae.likelihood, crowd, costs.float())
+        weights = _weights(schema, samples, torch.from_numpy(units))
+        near = Neighbourhoods(Coordinates(samples, schema.features, weights), samples, [NEAR])
+        alarm = SeriesAlarm(vae.likelihood, near, costs.float())
     else:
-        alarm = TableAlarm(
-            vae.likelihood, Crowd(samples, schema.features, neighbours), costs.float()
-        )
+        both = Neighbourhoods(Coordinates(samples, schema.features), samples, [NEAR, BROAD])
+        alarm = TableAlarm(vae.likelihood, both, costs.float())
     _fit_for_gaps(alarm, vae, schema, min(GAP_STEPS, most_steps))
     _fit_to_rows(alarm, vae, schema, _features(schema, ordinary))
-    if contamination:  # the close fit has learnt some anomalies, and missed some ordinary rows
-        alarm.spread[0] *= 2
     return alarm
 
 
-def _has_only_bell_curves(schema: TableSchema) -> bool:
-    numbers = [feature for feature in schema.features if not feature.categories]
-    is_table = not isinstance(schema, WindowSchema)
-    return is_table and bool(numbers) and not any(feature.grid for feature in numbers)
+def _weights(schema: WindowSchema, samples: Tensor, units: Tensor) -> Tensor:
+    """A column's whole steps are noisy, so together they count as much as one of its summaries."""
+    steps = Counter(part.column for part in schema.parts if part.kind == "cell")
+    shares = [1 / steps[part.column] if part.kind == "cell" else 1.0 for part in schema.parts]
+    is_number = torch.tensor(
+        [column.type == "ordinal" or not column.categories for column in schema.columns]
+    )
+    return torch.tensor(shares).sqrt() * (samples.std(0) / units).where(is_number, 1).nan_to_num(1)
 
 
 def _fit_for_gaps(alarm: TableAlarm, vae: VAE, schema: TableSchema, steps: int) -> None:
@@ -105,7 +104,7 @@ def _features(schema: TableSchema, rows: Array) -> Tensor:
 
 
 def _parts(alarm: TableAlarm, *inputs: Tensor) -> Tensor:
-    blocks = zip(*(values.split(BLOCK_ROWS) for values in inputs), strict=True)
+    blocks = zip(*(values.split(BATCH) for values in inputs), strict=True)
     return torch.cat([alarm.parts(*block) for block in blocks]).nan_to_num(1e6).clamp(max=1e6)
 
 

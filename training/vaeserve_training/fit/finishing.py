@@ -42,7 +42,6 @@ def finish(vae: VAE, dataset: Dataset, settings: Settings, most_steps: int) -> N
             schema,
             ordinary,
             dataset.novelty,
-            settings.contamination,
             most_steps,
             dataset.units,
         )
