@@ -25,7 +25,7 @@ from benchmarks.serving.load import Request
 from benchmarks.serving.models import IMAGE, TABLE, measurements, pictures
 from benchmarks.serving.servers import serving
 from vaeserve_model.bundle.folder import read_bundle
-from vaeserve_model.inference.operations import Decode, Drift, Elbo, Encode, Impute, Sample
+from vaeserve_model.operations import Decode, Drift, Elbo, Encode, Impute, Sample
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
 
@@ -62,7 +62,7 @@ def compared(cpu: Runtime, other: Runtime) -> Iterator[list]:
     given = sample.run(cpu, sample.blank_rows()) | {None: sample.blank_rows()}
     operations = [sample, Encode(), Decode(parameters=True), Elbo(), Elbo(per_feature=True)]
     operations += [Drift(), Elbo(explain=True), *[Elbo(refine=2)] * ("refine" in cpu.sessions)]
-    if cpu.schema.has_gaps:
+    if cpu.schema.allows_gaps:
         given["x"][::3, -2] = np.nan
         operations += [Impute(), Impute(draws=2)]
     for operation in operations:

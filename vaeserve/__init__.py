@@ -20,10 +20,15 @@ from vaeserve_model.errors import (
 
 if TYPE_CHECKING:
     from vaeserve._api.model import Model, load
-    from vaeserve._api.results import Decoding, DriftReport, Encoding, Imputation, Samples, Scores
     from vaeserve._api.training import export, train
     from vaeserve._client.clients import AsyncClient, Client
     from vaeserve._client.protocol import RejectedError, ServiceError
+    from vaeserve_model.operations.decode import Decoding
+    from vaeserve_model.operations.drift import DriftReport
+    from vaeserve_model.operations.elbo import Scores
+    from vaeserve_model.operations.encode import Encoding
+    from vaeserve_model.operations.impute import Imputation
+    from vaeserve_model.operations.sample import Samples
 
 __all__ = [
     "AsyncClient",
@@ -56,15 +61,11 @@ if not TYPE_CHECKING:
         if name == "sklearn":
             return import_module("vaeserve.sklearn")
         if name in __all__:
-            for module in (
-                "_api.results",
-                "_api.model",
-                "_api.training",
-                "_client.clients",
-                "_client.protocol",
-            ):
+            for module in ("_api.model", "_api.training", "_client.clients", "_client.protocol"):
                 if name in (found := vars(import_module(f"vaeserve.{module}"))):
                     return found[name]
+            operations = import_module("vaeserve_model.operations").OPERATIONS
+            return next(own.gives for own in operations if own.gives.__name__ == name)
         raise AttributeError(f"module 'vaeserve' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

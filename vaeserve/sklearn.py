@@ -1,17 +1,17 @@
 """A model as a scikit-learn outlier detector and transformer."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from vaeserve._api.call import Rows, is_frame
-from vaeserve._api.training import train
-from vaeserve_model.data.spelling import spell
+from vaeserve._api.training import name_options, train
+from vaeserve_model.cells.spelling import spell
 from vaeserve_model.errors import InputError, MissingExtraError
 from vaeserve_model.types import Array
 from vaeserve_training.data.split import FEWEST_ROWS
+from vaeserve_training.settings import Settings
 
 try:
     from sklearn import base
@@ -26,7 +26,7 @@ class Detector(
     base.TransformerMixin,
     base.BaseEstimator,
 ):
-    """It takes the keywords of `vaeserve.train`, for which None leaves the default, and `level`.
+    """It takes `level`, and the keywords of `vaeserve.train` but for those that describe a file.
 
     `predict` gives -1 for a row whose `p_value` is at most `level`. With `contamination`, it does
     so for that share of the training rows instead, as scikit-learn's own detectors do.
@@ -36,46 +36,14 @@ class Detector(
         offset_: The `score_samples` below which a row is an outlier.
     """
 
-    def __init__(
-        self,
-        *,
-        level: float = 0.05,
-        latent_dim: int | None = None,
-        hidden: Sequence[int] | None = None,
-        architecture: str | None = None,
-        likelihood: str | None = None,
-        posterior: str | None = None,
-        prior: str | None = None,
-        contamination: float = 0.0,
-        objective: str | None = None,
-        train_samples: int | None = None,
-        beta: float | None = None,
-        epochs: int | None = None,
-        time_limit: float | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        precision: str | None = None,
-        seed: int | None = None,
-        device: str | None = None,
-        ignore: Sequence[str] | None = None,
-        column: Mapping[str, str] | None = None,
-        missing: Sequence[str | float] | None = None,
-        keep: Sequence[str] | None = None,
-        date_order: str | None = None,
-        time: str | None = None,
-        window: int | None = None,
-        series: str | None = None,
-        separator: str | None = None,
-        decimal: str | None = None,
-        header: bool | None = None,
-        skip_rows: int | None = None,
-        sheet: str | None = None,
-        encoding: str | None = None,
-        image_size: tuple[int, int] | None = None,
-    ) -> None:
-        given = locals()
-        for name in self._get_param_names():  # scikit-learn reads them from the signature
-            setattr(self, name, given[name])
+    def __init__(self, *, level: float = 0.05, **options: Any) -> None:
+        if unknown := options.keys() - Settings.model_fields.keys():
+            raise TypeError(f"Detector has no keyword {min(unknown)!r}")
+        self.level = level
+        for name in Settings.model_fields:
+            setattr(self, name, options.get(name))
+
+    name_options(__init__, Settings.model_fields)  # scikit-learn reads them from the signature
 
     def fit(self, X: Rows, y: object = None) -> Self:
         options = {name: own for name, own in self.get_params().items() if own is not None}
@@ -85,7 +53,7 @@ class Detector(
         self.model_ = train(rows, progress=False, **options)
         runtime = self.model_._runtime
         assert runtime.p_values
-        self._n_features_out, self.offset_ = runtime.latent_dim, runtime.p_values.threshold(level)
+        self._n_features_out, self.offset_ = runtime.latent_dim, -runtime.p_values.threshold(level)
         if share := options.get("contamination"):
             self.offset_ = float(np.quantile(self.score_samples(X), share))
         return self

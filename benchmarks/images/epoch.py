@@ -21,27 +21,23 @@ from pythae.trainers import BaseTrainer, BaseTrainerConfig
 
 from benchmarks import figures
 from vaeserve._files import ReadOptions, read_data
-from vaeserve_training.data.dataset import Dataset
-from vaeserve_training.data.images import image_schema
-from vaeserve_training.fit.building import build
-from vaeserve_training.fit.defaults import Design
 from vaeserve_training.fit.fitting import fit
 from vaeserve_training.fit.loop import Run
 from vaeserve_training.fit.ranks import Ranks
+from vaeserve_training.recipes import recipe_for
 from vaeserve_training.settings import Settings
-from vaeserve_training.trainer import mixes_precision
 
 CPU = torch.device("cpu")
 
 
-def ours(dataset, batch_size, precision):
-    settings = Settings(
-        hidden=(512,), latent_dim=16, batch_size=batch_size, epochs=1, precision=precision
-    )
-    design = Design.of(settings, dataset.schema, len(dataset.split.training))
-    vae = build(dataset, design, settings)
-    vae.mixed_precision = mixes_precision(settings, design, dataset.schema, CPU)
-    return fit(Run(vae, dataset, design, settings, Ranks(CPU))).seconds
+def ours(images, batch_size, precision):
+    shape = {"architecture": "mlp", "hidden": (512,), "latent_dim": 16, "prior": "normal"}
+    settings = Settings(likelihood="bernoulli", batch_size=batch_size, epochs=1, **shape)
+    recipe = recipe_for(images, settings)
+    design = recipe.design(settings, len(recipe.dataset.split.training))
+    vae = recipe.build(design)
+    vae.mixed_precision = precision == "auto" and recipe.gains_from_bfloat16(design, CPU)
+    return fit(Run(vae, recipe.dataset, design, settings, Ranks(CPU))).seconds
 
 
 def pythae(dataset, batch_size):
@@ -58,9 +54,10 @@ def pythae(dataset, batch_size):
         return time.perf_counter() - started
 
 
-def compare(dataset, batch_size):
+def compare(images, batch_size):
+    dataset = recipe_for(images, Settings(likelihood="bernoulli")).dataset
     rounds = [
-        (pythae(dataset, batch_size), *(ours(dataset, batch_size, p) for p in ("auto", "float32")))
+        (pythae(dataset, batch_size), *(ours(images, batch_size, p) for p in ("auto", "float32")))
         for _ in range(3)
     ]
     theirs, default, plain = map(statistics.median, zip(*rounds, strict=True))
@@ -72,6 +69,5 @@ if __name__ == "__main__":
     parser.add_argument("images", type=Path, help="training images: IDX or .npy")
     logging.disable(logging.INFO)  # Pythae narrates
     images = read_data(parser.parse_args().images, ReadOptions())
-    data = Dataset(images, image_schema(images, "bernoulli"), seed=0)
     header = ["batch", "Pythae, s", "vaeserve, s", "ratio", "in float32, s", "ratio"]
-    figures.table(header, (compare(data, size) for size in (64, 128)))
+    figures.table(header, (compare(images, size) for size in (64, 128)))

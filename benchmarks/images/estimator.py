@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks import figures
 from vaeserve._files import ReadOptions, read_data
 from vaeserve_model.bundle.folder import read_bundle
-from vaeserve_model.inference.estimators.bounds import bounds
-from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.estimators.bounds import bounds
+from vaeserve_model.operations import Elbo
 from vaeserve_model.runtime.runtime import Runtime, finish
 
 IMAGES, REPEATS = 100, 40

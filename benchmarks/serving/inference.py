@@ -18,15 +18,14 @@ from benchmarks import figures
 from benchmarks.serving import script
 from benchmarks.serving.models import IMAGE, TABLE, Recipe
 from vaeserve._api.training import read_for_training
-from vaeserve_model.bundle.folder import Bundle, read_bundle
+from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import DeviceError
 from vaeserve_model.nn import graphs
-from vaeserve_model.runtime.devices import DeviceSettings, choose_device, open_session
+from vaeserve_model.runtime.bundle import Bundle
+from vaeserve_model.runtime.devices import DeviceSettings, OnnxGraph, choose_device, open_session
 from vaeserve_model.runtime.sessions import BoundSession, Session
 from vaeserve_model.types import Fields
-from vaeserve_training.data.dataset import Dataset
-from vaeserve_training.fit.building import build
-from vaeserve_training.fit.defaults import Design
+from vaeserve_training.recipes import recipe_for
 
 GRAPHS = {"encode": graphs.Encode, "score": graphs.Score}
 Run = Callable[[Fields], Fields]
@@ -35,8 +34,8 @@ Run = Callable[[Fields], Fields]
 def eager(recipe: Recipe, bundle: Bundle, graph: str, device: str) -> Run:
     """The module that the graph was exported from, with the bundle's weights."""
     settings, data = read_for_training(recipe.training_data(), dict(recipe.flags))
-    dataset = Dataset(data, bundle.manifest.data, settings.seed)
-    vae = build(dataset, Design.of(settings, dataset.schema, len(dataset.split.training)), settings)
+    own = recipe_for(data, settings)
+    vae = own.build(own.design(settings, len(own.dataset.split.training)))
     stored = safetensors.torch.load(bundle.files["weights.safetensors"])
     vae.load_state_dict({name: stored[name] for name in vae.state_dict()})
     module = GRAPHS[graph](vae).to(device).eval()
@@ -49,7 +48,7 @@ def eager(recipe: Recipe, bundle: Bundle, graph: str, device: str) -> Run:
     return run
 
 
-def onnx_paths(graph: bytes, device: str) -> Iterator[tuple[str, Run]]:
+def onnx_paths(graph: OnnxGraph, device: str) -> Iterator[tuple[str, Run]]:
     def session(cuda_graphs: bool = False) -> object:
         settings = DeviceSettings(threads=1, cuda_graphs=cuda_graphs)
         return open_session(graph, device == "cuda", settings)
@@ -80,12 +79,12 @@ def main() -> None:
     for recipe in map(recipes.get, options.models):
         bundle = read_bundle(recipe.bundle(options.work))
         try:
-            choose_device(bundle.files["encode.onnx"], DeviceSettings(device=options.device))
+            choose_device(bundle.graph("encode"), DeviceSettings(device=options.device))
         except DeviceError as error:
             sys.exit(str(error))
         eps = np.random.default_rng(0).standard_normal((4, recipe.latent_dim), "f4")
         for graph in GRAPHS:
-            paths = dict(onnx_paths(bundle.files[f"{graph}.onnx"], options.device))
+            paths = dict(onnx_paths(bundle.graph(graph), options.device))
             paths["Eager torch"] = eager(recipe, bundle, graph, options.device)
             for rows in options.rows:
                 inputs = {"x": recipe.rows(rows)} | ({"eps": eps} if graph == "score" else {})

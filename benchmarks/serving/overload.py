@@ -22,7 +22,7 @@ from benchmarks.serving import script
 from benchmarks.serving.load import Outcome, Request, loading, measure
 from benchmarks.serving.models import IMAGE, TABLE, Recipe
 from benchmarks.serving.servers import Server, move_to_load_core, serving
-from vaeserve_model.inference.limits import Limits
+from vaeserve_model.operations.limits import Limits
 
 LIMITS = Limits()
 MOST_CONNECTIONS = 4096

@@ -30,7 +30,7 @@ from benchmarks.serving.models import DEFAULT_TABLE, IMAGE, TABLE
 from benchmarks.serving.servers import ROOT, Server
 from benchmarks.serving.workloads import WORKLOADS, Workload
 from vaeserve_model.bundle.folder import read_bundle
-from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.operations import Elbo
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.runtime.sessions import Session
@@ -72,7 +72,7 @@ def share_of_products(folder: Path, x: np.ndarray) -> Figures:
     options.intra_op_num_threads, options.enable_profiling = 1, True
     for graph in runtime.sessions.keys() & {"elbo", "score", "anomaly"}:
         options.profile_file_prefix = f"{folder}-{graph}"
-        sessions.append(onnxruntime.InferenceSession(bundle.files[f"{graph}.onnx"], options))
+        sessions.append(onnxruntime.InferenceSession(folder / f"{graph}.onnx", options))
         runtime.sessions[graph] = Session(sessions[-1])
     Elbo().run(runtime, x)
     for session in sessions:

@@ -14,11 +14,11 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from vaeserve_model.inference.operations import Sample
+from vaeserve_model.operations import OPERATIONS, Sample
 from vaeserve_service.http.endpoint import Endpoint
 from vaeserve_service.http.problems import problem_reply
 from vaeserve_service.routes import explorer, protocol, status
-from vaeserve_service.routes.inference import OPERATIONS, infer
+from vaeserve_service.routes.inference import infer
 from vaeserve_service.routes.openapi import document
 from vaeserve_service.served import Served
 from vaeserve_service.service import Service

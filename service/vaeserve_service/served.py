@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.inference.operations import Operation
+from vaeserve_model.operations import AnyOperation
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.queue.cost import CostedOperation
 
@@ -17,7 +17,7 @@ class Loaded:
     """A request reads this once, so that it is answered wholly by one bundle."""
 
     runtime: Runtime
-    costed: Callable[[Operation], CostedOperation]
+    costed: Callable[[AnyOperation], CostedOperation]
 
 
 class Served:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import BundleError, VaeserveError
-from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.operations import Elbo
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.logs import log
 from vaeserve_service.metrics import Metrics

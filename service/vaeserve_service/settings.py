@@ -4,7 +4,7 @@ from pydantic import Field, SecretStr, field_validator
 from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from vaeserve_model.inference.limits import Limits
+from vaeserve_model.operations.limits import Limits
 from vaeserve_model.runtime.devices import DeviceSettings
 
 

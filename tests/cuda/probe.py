@@ -8,8 +8,9 @@ from unittest import mock
 
 import numpy as np
 
-from vaeserve_model.bundle.folder import REFERENCE, read_bundle
-from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Sample
+from vaeserve_model.bundle.folder import read_bundle
+from vaeserve_model.manifest import REFERENCE
+from vaeserve_model.operations import Decode, Elbo, Encode, Impute, Sample
 from vaeserve_model.runtime import devices, reference
 from vaeserve_model.runtime.runtime import Runtime, finish
 from vaeserve_model.runtime.sessions import BoundSession
@@ -57,7 +58,7 @@ def use(runtime, sizes, **options):
         x, sample = runtime.example[:1].repeat(rows, 0), Sample(n=rows, seed=0)
         calls = [(Elbo(**options), x), (Encode(), x), (sample, sample.blank_rows())]
         calls.append((Decode(), np.zeros((rows, runtime.latent_dim), np.float32)))
-        if options and runtime.schema.has_gaps:
+        if options and runtime.schema.allows_gaps:
             calls.append(
                 (Impute(), np.where(np.arange(x.shape[1]) == x.shape[1] - 1, np.nan, x[:40]))
             )
@@ -87,7 +88,7 @@ def full_chunks(runtime, bundle):
         refine = int("refine" in runtime.sessions)
         for options in ({}, {"per_feature": True}, {"refine": refine}):
             finish(Elbo(samples=samples, **options).table_steps(table, x))
-    if table.schema.has_gaps:
+    if table.schema.allows_gaps:
         x = row.repeat(runtime._chunk_rows(16), 0)
         x[:, -1] = np.nan
         finish(Impute().table_steps(table, x))

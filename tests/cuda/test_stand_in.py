@@ -14,7 +14,8 @@ from tests.release.observations import FIXTURES
 from tests.support import data, servers
 from tests.support.models import every_kind, random_vae, saved
 from tests.training.export.test_graphs import odd_colour_pictures
-from vaeserve_model.bundle.folder import Bundle, read_bundle, write_bundle
+from vaeserve_model.bundle.folder import read_bundle, write_bundle
+from vaeserve_model.runtime.bundle import Bundle
 
 PYTHON, HEADERS = map(os.environ.get, ("VAESERVE_TEST_GPU_PYTHON", "VAESERVE_TEST_CUDA_HEADERS"))
 # These only work out sizes. Any other operator, or one of these on values, would add a Memcpy.

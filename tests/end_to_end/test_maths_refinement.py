@@ -11,7 +11,7 @@ from tests.support.exact import LinearGaussian, ask, gaussian_kl, posterior
 from tests.support.models import random_vae, saved, schema_of
 from tests.support.servers import serving_in_thread
 from vaeserve_model.bundle.folder import read_bundle
-from vaeserve_model.inference.evaluation import inference_gaps
+from vaeserve_model.operations.evaluation import inference_gaps
 from vaeserve_model.runtime.runtime import Runtime
 
 STEPS = 300

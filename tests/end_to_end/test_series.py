@@ -11,7 +11,7 @@ from tests.support import data
 from tests.support.servers import serving_in_thread
 from tests.support.wire import answer, refusal
 from vaeserve._cli import streaming
-from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.operations import Elbo
 
 FRESH = data.sensors(10, seed=1, start="2031-05-01")  # years after training
 FLOW = 2

@@ -3,7 +3,6 @@
 import csv
 import dataclasses
 import inspect
-import typing
 from pathlib import Path
 
 import numpy as np
@@ -87,8 +86,7 @@ def python_surface():
         else:
             for method in ["__init__", *(m for m in dir(public) if not m.startswith("_"))]:
                 surface[f"{name}.{method}"] = _arguments(getattr(public.__new__(public), method))
-    [options] = typing.get_args(typing.get_type_hints(vaeserve.train)["options"])
-    surface["train's options"] = dict.fromkeys(options.__annotations__, "a keyword")
+    surface["train's options"] = dict.fromkeys(surface["train"], "a keyword")
     for name, command in get_command(app).commands.items():
         surface[f"vaeserve {name}"] = {
             flag: "required" if option.required else "optional"

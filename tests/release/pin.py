@@ -13,7 +13,7 @@ from observations import FIXTURES, RUNS, answers, http_surface, python_surface
 import vaeserve
 from tests.support.servers import serving
 from vaeserve._api.training import read_for_training
-from vaeserve_model.bundle.manifest import FORMAT_VERSION
+from vaeserve_model.manifest import FORMAT_VERSION
 from vaeserve_training.fit.loop import Interrupted
 from vaeserve_training.trainer import train
 

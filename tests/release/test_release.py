@@ -24,10 +24,15 @@ def pinned(name):
     return json.loads((FIXTURES / f"{name}.json").read_text())
 
 
-def without_defaults(surface):
-    """The default of `samples` is now each bundle's own, and older ones keep the released one."""
+def still_promised(surface):
+    """Less what CHANGELOG.md says has changed since the release."""
+    for name in ("metric vaeserve_scored_rows_total", "metric vaeserve_scored_rows_created"):
+        surface.pop(name, None)
+    for field in ("features", "ignored", "missing", "resize"):
+        surface.get("reply of /model", {}).pop(field, None)
+    surface.get("train", {}).pop("options", None)  # each is now named in the signature
     for options in surface.values():
-        if "samples" in options:
+        if "samples" in options:  # its default is each bundle's own
             options["samples"] = [None, "None"] if isinstance(options["samples"], list) else None
     return surface
 
@@ -66,19 +71,18 @@ def test_checkpoint_resumes_to_the_model_of_the_unbroken_run(kind, tmp_path):
             data, tmp_path / Path(kind).name, resume=True, progress=False, **options
         )
     now, then = answers(model), pinned(kind)["answers"]
-    for result in ("encode", "decode"):
-        assert_holds(now[result], then[result], 0.02)
-    assert_holds(now["elbo"]["elbo"], then["elbo"]["elbo"], 0.02)
+    for result, field in (("encode", "mean"), ("decode", "x"), ("elbo explained", "elbo")):
+        assert_holds(now[result][field], then[result][field], 0.02)
 
 
 def test_functions_arguments_and_flags_are_kept():
-    assert_holds(python_surface(), without_defaults(pinned("python")))
+    assert_holds(python_surface(), still_promised(pinned("python")))
 
 
 @pytest.mark.parametrize("kind", RUNS)
 def test_routes_options_reply_fields_and_metrics_are_kept(kind):
     with serving_in_thread(FIXTURES / kind) as (http, _):
-        assert_holds(http_surface(http), without_defaults(pinned(kind)["http"]))
+        assert_holds(http_surface(http), still_promised(pinned(kind)["http"]))
 
 
 @pytest.fixture(scope="module")

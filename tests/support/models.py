@@ -7,15 +7,20 @@ import numpy as np
 import torch
 from torch import nn
 
+from tests.support.fields import field
 from vaeserve_model.bundle.folder import write_bundle
-from vaeserve_model.data.column import Column
-from vaeserve_model.data.features import Grid
-from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.fields.features import Grid
+from vaeserve_model.kinds import TableKind
 from vaeserve_model.nn.posteriors import POSTERIORS
 from vaeserve_model.nn.priors import Mixture, StandardNormal
 from vaeserve_model.nn.row import RowLikelihood
 from vaeserve_model.nn.vae import VAE
+from vaeserve_training.export.calibration import CalibrationRows
 from vaeserve_training.export.package import package
+from vaeserve_training.recipes.picture.alarm import picture_alarm
+from vaeserve_training.recipes.picture.recipe import PictureRecipe
+from vaeserve_training.recipes.table.alarm import fit_alarm, table_alarm
+from vaeserve_training.recipes.table.recipe import TableRecipe
 
 
 @dataclass
@@ -71,21 +76,21 @@ _flexible(
 
 def column_of(kind):
     if kind in GRIDS:
-        return Column(name=kind, type=kind.removeprefix("flexible "), grid=GRIDS[kind])
+        return field(name=kind, type=kind.removeprefix("flexible "), grid=GRIDS[kind])
     levels = KINDS[kind].atoms if kind in ("categorical", "ordinal", "binary", "constant") else ()
-    return Column(name=kind, type=kind, levels=tuple(levels))
+    return field(name=kind, type=kind, levels=tuple(levels))
 
 
 def every_kind():
     """A schema with a column of each likelihood, in no tidy order, and rows for it."""
     names = sorted(KINDS, key=lambda name: name[::-1])
     x = np.column_stack([KINDS[name].values for name in names])
-    return TableSchema(columns=tuple(map(column_of, names))), x
+    return TableKind(columns=tuple(map(column_of, names))), x
 
 
 def schema_of(x, likelihood):
-    columns = (Column(name=f"x{place}", type=likelihood) for place in range(x.shape[1]))
-    return TableSchema(columns=tuple(columns))
+    columns = (field(name=f"x{place}", type=likelihood) for place in range(x.shape[1]))
+    return TableKind(columns=tuple(columns))
 
 
 def random_vae(schema, x, latent=2, posterior="diagonal", prior="normal", hidden=0, seed=0):
@@ -114,6 +119,18 @@ def fit_encoder(vae, x, steps=200):
     return vae
 
 
+def packaged(vae, schema, x):
+    """Its bundle, with a roughly fitted alarm."""
+    vae.requires_grad_(False)
+    if schema.allows_gaps:
+        vae.alarm, constants = table_alarm(vae, schema, {}), TableRecipe.constants
+        fit_alarm(vae.alarm, vae, schema, x, constants.default_samples.elbo, most_steps=1)
+    else:
+        constants = PictureRecipe.constants
+        vae.alarm = picture_alarm(vae, schema, x, x, constants.default_samples.elbo)
+    return package(vae, schema, constants, CalibrationRows(x, x, x), {})[0]
+
+
 def saved(vae, schema, x, folder):
-    write_bundle(folder, package(vae, schema, np.array(x[:20]), {})[0])
+    write_bundle(folder, packaged(vae, schema, np.array(x[:20])))
     return folder

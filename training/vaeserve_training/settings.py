@@ -1,45 +1,83 @@
-"""What a user may choose about a run."""
+"""What a user may choose about a run.
 
-from typing import Literal
+Each field is declared only here. It is a flag of `vaeserve train`, with its description as the
+help, and a keyword of `vaeserve.train` and of `Detector`.
+"""
 
-from pydantic import ConfigDict, Field, PositiveInt
+from typing import Any, Literal
 
-from vaeserve_model.types import Frozen
+from pydantic import ConfigDict, Field, PositiveInt, field_validator
+
+from vaeserve_model.frozen import Frozen
 
 Architecture = Literal["linear", "mlp", "deep", "conv", "pyramid"]
 PriorName = Literal["normal", "mixture"]
 
 
+def _option(default: Any, meaning: str, placeholder: str | None = None, **limits: Any) -> Any:
+    """The `placeholder` stands for its value in the command's help."""
+    return Field(default, description=meaning, title=placeholder, **limits)
+
+
 class Settings(Frozen):
     """None means that the value follows from the data."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)  # as in missing=[-200]
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)  # missing=[-200]
 
-    latent_dim: int | None = Field(None, ge=1, le=1024)
-    hidden: tuple[PositiveInt, ...] | None = Field(None, min_length=1)
-    architecture: Architecture | None = None
-    likelihood: str = "auto"
-    posterior: Literal["diagonal", "full"] = "diagonal"
-    prior: PriorName | None = None
-    contamination: float = Field(0.0, ge=0, le=0.5)
-    objective: Literal["elbo", "iwae"] = "elbo"
-    train_samples: int | None = Field(None, ge=1, le=1000)
-    beta: float = Field(1.0, ge=0, allow_inf_nan=False)
-    epochs: PositiveInt | None = None
-    time_limit: float | None = Field(None, gt=0, allow_inf_nan=False)
-    batch_size: PositiveInt | None = None
-    learning_rate: float | None = Field(None, gt=0, allow_inf_nan=False)
-    precision: Literal["auto", "float32", "mixed"] = "auto"
-    seed: int = Field(0, ge=0, lt=2**63)
-    device: Literal["auto", "cuda", "cpu"] = "auto"
-    ignore: tuple[str, ...] = ()
-    column: dict[str, str] = Field(default_factory=dict)
-    missing: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()
-    date_order: Literal["dmy", "mdy"] | None = None
-    time: str | None = None
-    window: int | None = Field(None, ge=1, le=10_000)
-    series: str | None = None
+    latent_dim: int | None = _option(None, "Default: follows from the data.", ge=1, le=1024)
+    hidden: tuple[PositiveInt, ...] | None = _option(
+        None, "Layer widths or conv channels, such as 128,128.", min_length=1
+    )
+    architecture: Architecture | None = _option(None, "Default: follows from the data.")
+    likelihood: str = _option(
+        "auto",
+        "auto (default), simple, unit-gaussian, gaussian, bernoulli, pixel or a column type.",
+    )
+    posterior: Literal["diagonal", "full"] = _option("diagonal", "Default: diagonal.")
+    prior: PriorName | None = _option(
+        None, "Default: mixture, but normal for a pyramid or a linear model."
+    )
+    contamination: float = _option(
+        0.0, "Leave this share of the most unusual rows out. Default: 0.", "SHARE", ge=0, le=0.5
+    )
+    objective: Literal["elbo", "iwae"] = _option("elbo", "Default: elbo.")
+    train_samples: int | None = _option(
+        None, "Draws a row. Default: 1, or 5 for iwae.", ge=1, le=1000
+    )
+    beta: float = _option(1.0, "The KL's weight in training. Default: 1.", ge=0)
+    epochs: int | None = _option(None, "Default: until the held-out ELBO stops rising.", gt=0)
+    time_limit: float | None = _option(None, "Seconds of training, at most.", gt=0)
+    batch_size: int | None = _option(None, "Rows a step, over all processes.", gt=0)
+    learning_rate: float | None = _option(None, "Adam's, at its peak.", gt=0)
+    precision: Literal["auto", "float32", "mixed"] = _option(
+        "auto", "Default: mixed where it pays and the hardware has bfloat16."
+    )
+    seed: int = _option(0, "Default: 0.", ge=0, lt=2**63)
+    device: Literal["auto", "cuda", "cpu"] = _option("auto", "Default: CUDA if it works.")
+    ignore: tuple[str, ...] = _option((), "A column to leave out. Repeatable.", "COLUMN")
+    column: dict[str, str] = _option(
+        {},
+        "real, positive, zero-inflated, integer, count, ordinal, binary, categorical or date. "
+        "Repeatable.",
+        "NAME=TYPE",
+    )
+    missing: tuple[str, ...] = _option((), "A value that marks a gap, such as -200. Repeatable.")
+    keep: tuple[str, ...] = _option(
+        (), "A label that looks like a gap, such as NA. Repeatable.", "LABEL"
+    )
+    date_order: Literal["dmy", "mdy"] | None = _option(
+        None, "Whether 01/02/2024 has its day or its month first."
+    )
+    time: str | None = _option(None, "The rows are a series, in this column's order.", "COLUMN")
+    window: int | None = _option(
+        None, "The steps that a row is judged with, its own too. Default: 32.", ge=1, le=10_000
+    )
+    series: str | None = _option(None, "Tells apart several series in one file.", "COLUMN")
+
+    @field_validator("hidden", mode="before")
+    @classmethod
+    def _split_widths(cls, widths: object) -> object:
+        return widths.split(",") if isinstance(widths, str) else widths
 
     @property
     def is_flexible(self) -> bool:

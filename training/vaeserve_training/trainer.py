@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,32 +11,26 @@ from typing import Any
 import torch
 
 from vaeserve_model.bundle.folder import write_bundle
-from vaeserve_model.bundle.manifest import Manifest
-from vaeserve_model.data.schema import Schema
 from vaeserve_model.data.sets import Images, Table
-from vaeserve_model.errors import InputError, TrainingError
-from vaeserve_training.data import columns
-from vaeserve_training.data.dataset import Dataset
-from vaeserve_training.data.images import image_schema
-from vaeserve_training.data.screening import screened
-from vaeserve_training.data.series import SeriesDataset
-from vaeserve_training.data.split import Split
-from vaeserve_training.export.calibration import of_series
-from vaeserve_training.export.copying import copying_of
+from vaeserve_model.errors import TrainingError
+from vaeserve_model.manifest import Manifest
+from vaeserve_model.nn.vae import VAE
+from vaeserve_model.runtime.bundle import Bundle
+from vaeserve_training.export.calibration import CalibrationRows
 from vaeserve_training.export.package import package
-from vaeserve_training.fit.building import build
-from vaeserve_training.fit.checkpoint import Checkpoint, SavedRun
-from vaeserve_training.fit.defaults import Design
-from vaeserve_training.fit.finishing import finish
+from vaeserve_training.fit.checkpoint import Checkpoint
+from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.fitting import fit
 from vaeserve_training.fit.independent import independent_log_likelihood
 from vaeserve_training.fit.loop import Run
+from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.fit.ranks import join_ranks
+from vaeserve_training.recipes import Recipe, recipe_for
 from vaeserve_training.report.diagnosis import warnings_about
 from vaeserve_training.report.page import with_report
 from vaeserve_training.report.run import RunFacts
-from vaeserve_training.report.series import last_stretch
 from vaeserve_training.report.terminal import Display
+from vaeserve_training.resuming import SavedRun
 from vaeserve_training.settings import Settings
 from vaeserve_training.source import IN_MEMORY, Source
 
@@ -54,66 +48,73 @@ def train(
 ) -> Manifest | None:
     """The manifest written, or None on a rank that does not lead. `stop` raises `Interrupted`."""
     with join_ranks(settings.device) as ranks:
-        display = Display(show and ranks.leads)
-        saved = SavedRun.read(checkpoint_path(destination), settings) if resume else None
-        reading = settings.changed(likelihood=saved.likelihood) if saved else settings
-        dataset, decisions = prepare(data, reading)
-        schema = dataset.schema
-        design, dataset.split = saved.plan(dataset, settings) if saved else plan(dataset, settings)
-        vae = build(dataset, design, settings)
-        vae.mixed_precision = mixes_precision(settings, design, schema, ranks.device)
-        display.plan(decisions, dataset, design, ranks, screened=settings.contamination > 0)
+        display, path = Display(show and ranks.leads), checkpoint_path(destination)
+        saved = SavedRun.read(path, settings) if resume else None
+        recipe = recipe_for(data, saved.reading(settings) if saved else settings)
+        dataset = recipe.dataset
+        if saved:
+            design, dataset.split = saved.plan(recipe)
+        else:
+            dataset.split = recipe.split()
+            design = recipe.design(settings, len(dataset.split.training))
+        vae = recipe.build(design)
+        gains = recipe.gains_from_bfloat16(design, ranks.device)
+        vae.mixed_precision = {"auto": gains, "mixed": True, "float32": False}[settings.precision]
+        display.columns(recipe.decisions)
+        display.plan(list(recipe.remarks()), dataset, design, ranks, settings.contamination > 0)
 
-        checkpoint = Checkpoint(checkpoint_path(destination), settings, design, dataset)
+        checkpoint = Checkpoint(path, settings, design, dataset)
         if not resume and ranks.leads and (earlier := checkpoint.set_aside()):
             display.say(f"Starting afresh. The interrupted run's checkpoint is now {earlier}")
-        weights = sum(weight.numel() for weight in vae.decoder.parameters())
-        small = (
-            design.architecture not in ("conv", "pyramid")
-            and weights * design.batch_size * design.train_samples < SMALL_STEP
-        )
-        with _repeatable(single_thread=small), display.training() as on_step:
+        with _repeatable(vae, design), display.training() as on_step:
             run = Run(vae, dataset, design, settings, ranks, checkpoint, stop, on_step)
             try:
-                progress = fit(run, saved)
+                progress = fit(run, saved.progress, saved.groups) if saved else fit(run)
             except torch.OutOfMemoryError:
                 raise TrainingError("the GPU is out of memory; lower --batch-size") from None
     if not ranks.leads:
         return None
 
     display.say(f"Training stopped after {progress.seconds:.0f} s, because {progress.ending}")
-    with _repeatable(single_thread=small):
-        finish(vae, dataset, settings, most_steps=max(50, progress.steps))
     with display.waiting("Exporting to ONNX, checking and calibrating"):
-        held_out = dataset.held_out(dataset.split.calibration)
-        bundle, runtime = package(vae, schema, held_out, _recorded(settings, design), dataset)
-        assert bundle.manifest.held_out
-        with _repeatable(single_thread=small):
-            independent = independent_log_likelihood(vae.likelihood, dataset)
-        figures = bundle.manifest.held_out.changed(
-            closer=copying_of(runtime, dataset), independent=independent
-        )
-        manifest = bundle.manifest.changed(
-            held_out=figures, ending=progress.ending, reading=source.reading
-        )
-        warnings = warnings_about(manifest, progress, decisions)
-        facts = RunFacts(
-            destination.name, source.name, len(data), progress.history, decisions, warnings
-        )
-        if isinstance(dataset, SeriesDataset):
-            facts = replace(facts, stretch=last_stretch(manifest, runtime, dataset))
-        bundle = with_report(replace(bundle, manifest=manifest), runtime, held_out, facts)
-        if isinstance(dataset, SeriesDataset):
-            bundle = replace(bundle, manifest=of_series(manifest, dataset))
+        bundle, warnings = _bundled(recipe, vae, design, progress, destination.name, source)
         manifest = write_bundle(destination, bundle)
     checkpoint.remove()
     display.result(manifest, destination, warnings)
     return manifest
 
 
-def plan(dataset: Dataset, settings: Settings) -> tuple[Design, Split]:
-    split = screened(dataset, settings.contamination) if settings.contamination else dataset.split
-    return Design.of(settings, dataset.schema, len(split.training)), split
+def checkpoint_path(destination: Path) -> Path:
+    destination = destination.resolve()
+    return destination.with_name(f"{destination.name}.checkpoint")
+
+
+def _bundled(
+    recipe: Recipe, vae: VAE, design: Design, progress: RunProgress, name: str, source: Source
+) -> tuple[Bundle, list[str]]:
+    """The bundle, and the warnings about it. This takes seconds, so it has no checkpoint."""
+    dataset = recipe.dataset
+    vae.cpu().requires_grad_(False)
+    vae.mixed_precision = False
+    with _repeatable(vae, design), torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(recipe.settings.seed)
+        recipe.finish(vae, most_steps=max(50, progress.steps))
+        independent = independent_log_likelihood(vae.likelihood, dataset)
+    held_out = dataset.held_out(dataset.split.calibration)
+    rows = CalibrationRows(held_out, dataset.as_fresh(held_out), dataset.typical_rows())
+    made = _recorded(recipe.settings, design)
+    bundle, runtime = package(vae, recipe.schema, recipe.constants, rows, made)
+    assert bundle.manifest.held_out
+    figures = bundle.manifest.held_out.changed(
+        closer=recipe.closer(runtime), independent=independent
+    )
+    manifest = bundle.manifest.changed(
+        held_out=figures, ending=progress.ending, reading=source.reading
+    )
+    warnings = warnings_about(manifest, progress, recipe.decisions)
+    facts = RunFacts(name, source.name, len(dataset), progress.history, recipe.decisions, warnings)
+    sections = recipe.sections(runtime, held_out)
+    return with_report(replace(bundle, manifest=manifest), sections, facts), warnings
 
 
 def _recorded(settings: Settings, design: Design) -> dict[str, Any]:
@@ -126,52 +127,18 @@ def _recorded(settings: Settings, design: Design) -> dict[str, Any]:
     return made
 
 
-def checkpoint_path(destination: Path) -> Path:
-    destination = destination.resolve()
-    return destination.with_name(f"{destination.name}.checkpoint")
-
-
-def prepare(data: Table | Images, settings: Settings) -> tuple[Dataset, Sequence[columns.Decision]]:
-    if (settings.window or settings.series) and not settings.time:
-        raise InputError("--window and --series need --time, the column that orders the rows")
-    if isinstance(data, Images):
-        if any((settings.ignore, settings.column, settings.missing, settings.keep, settings.time)):
-            raise InputError(
-                "--ignore, --column, --missing, --keep and --time are for tables, not for images"
-            )
-        pictures = image_schema(data, settings.likelihood)
-        return Dataset(data, pictures, settings.seed), ()
-    decisions = columns.decide(data, settings)
-    schema = columns.schema_of(decisions, settings)
-    if not settings.time:
-        return Dataset(data, schema, settings.seed), decisions
-    dataset = SeriesDataset(data, schema, decisions, settings)
-    return dataset, [dataset.described(decision) for decision in decisions]
-
-
-def mixes_precision(
-    settings: Settings, design: Design, schema: Schema, device: torch.device
-) -> bool:
-    """bfloat16 pays on large networks, and is too coarse for narrow columns and fine details."""
-    if settings.precision != "auto":
-        return settings.precision == "mixed"
-    if (
-        schema.kind == "table"
-        or schema.width <= 256
-        or design.architecture in ("linear", "pyramid")
-    ):
-        return False
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
 @contextmanager
-def _repeatable(single_thread: bool) -> Iterator[None]:
+def _repeatable(vae: VAE, design: Design) -> Iterator[None]:
+    """With kernels that always add in one order, and one thread where more would not pay."""
+    weights = sum(weight.numel() for weight in vae.decoder.parameters())
+    is_small = (
+        design.architecture not in ("conv", "pyramid")
+        and weights * design.batch_size * design.train_samples < SMALL_STEP
+    )
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     cudnn, threads = torch.backends.cudnn, torch.get_num_threads()
     before = cudnn.deterministic, cudnn.allow_tf32
-    torch.set_num_threads(1 if single_thread else threads)
+    torch.set_num_threads(1 if is_small else threads)
     cudnn.deterministic, cudnn.allow_tf32 = True, False  # float32 means float32
     try:
         yield

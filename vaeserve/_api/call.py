@@ -1,6 +1,5 @@
 """One call of a method: the user's rows on the way in, and a result on the way out."""
 
-import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -9,17 +8,18 @@ import numpy as np
 
 from vaeserve._api.origin import Origin
 from vaeserve._files import ReadOptions, data_from_array
-from vaeserve_model.data.notes import Notes
+from vaeserve_model.cells.notes import Notes
+from vaeserve_model.cells.spelling import spell
 from vaeserve_model.data.rows import Numbers
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.data.signature import Signature
-from vaeserve_model.data.spelling import spell
-from vaeserve_model.data.table_rows import TableRows
 from vaeserve_model.errors import InputError, warn
-from vaeserve_model.inference.operations import Drift, Operation, Sample, SampleGiven
+from vaeserve_model.kinds.table.kind import Tabular
+from vaeserve_model.operations import Operation, Sample, SampleGiven
+from vaeserve_model.operations.result import Result
 from vaeserve_model.types import Array, Fields
 
-R = TypeVar("R")
+R = TypeVar("R", bound=Result)
 
 # A NumPy array, a data frame, or a list of rows that are lists or dicts. NaN and None are gaps.
 Rows = Any
@@ -27,9 +27,8 @@ Rows = Any
 
 @dataclass
 class Call(Generic[R]):
-    operation: Operation
+    operation: Operation[R]
     given: Rows
-    result_type: type[R]
     _notes: Notes = field(default_factory=Notes)
     _gaps: Array | None = None  # of the rows to be filled
 
@@ -44,41 +43,29 @@ class Call(Generic[R]):
             return self.operation.rows_given(model, self.cells, self._notes)
         if isinstance(self.operation, Sample):
             return self.operation.blank_rows()
-        codec = model.latents if self.operation.takes == "z" else model.rows
-        rows = _matrix(self.given, codec, self._notes)
+        if (
+            is_frame(self.given)
+            and isinstance(model.schema, Tabular)
+            and self.operation.takes == "x"
+        ):
+            from vaeserve._files.frames import match_frame
+
+            rows = model.rows.from_data(match_frame(self.given, model.schema), self._notes)
+        else:
+            rows = _matrix(self.given, self.operation.codec(model), self._notes)
         self._gaps = np.isnan(rows) if self.operation.echoes else None
-        if model.windows and codec is model.rows:
+        if self.operation.takes == "x":
             self._notes.skip(self.operation.unanswered)
-            for warning in model.windows.timeline(rows).warnings():
+            for warning in model.schema.batch(rows).warnings():
                 warn(warning)
         return rows
 
     def result(self, model: Signature, fields: Fields) -> R:
-        """Fields that a newer service has added are passed over."""
         for warning in self._notes.warnings():
             warn(warning)
-        values = self._values(model, fields)
-        known = {field.name for field in dataclasses.fields(self.result_type)}  # type: ignore[arg-type]
-        result = self.result_type(**{name: own for name, own in values.items() if name in known})
+        result = self.operation.result(model, fields, self._notes)
         object.__setattr__(result, "_origin", self._origin(model, fields.get("x")))
         return result
-
-    def _values(self, model: Signature, fields: Fields) -> dict[str, Any]:
-        if isinstance(drift := self.operation, Drift):
-            return vars(drift.report(model, drift.counts(model, fields)))
-        values: dict[str, Any] = {}
-        for name, array in fields.items():
-            if name.startswith("parameters."):
-                values.setdefault("parameters", {})[name.removeprefix("parameters.")] = array
-            else:
-                values[name] = array
-        values["seed"] = getattr(self.operation, "seed", None)
-        values["columns"] = list(model.rows.names) or None
-        if "x" in values and model.rows.textual:
-            values["x"] = model.rows.to_objects(values["x"])
-            for (row, place), label in self._notes.verbatim.items():
-                values["x"][row, ..., place] = label
-        return values
 
     def _origin(self, model: Signature, x: Array | None) -> Origin:
         given, skipped = self.given, self.operation.unanswered
@@ -108,10 +95,6 @@ def in_memory(data: Rows, options: ReadOptions) -> Table | Images:
 
 
 def _matrix(given: Rows, codec: Numbers, notes: Notes) -> Array:
-    if is_frame(given) and isinstance(codec, TableRows):
-        from vaeserve._files.frames import match_frame
-
-        return codec.from_data(match_frame(given, codec.schema), notes)
     if not hasattr(given, "__len__") or isinstance(given, str | bytes | Mapping):
         raise InputError(
             f"expected an array, a DataFrame or a list of rows, not {type(given).__name__}"

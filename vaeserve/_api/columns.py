@@ -1,6 +1,6 @@
 """Results as named columns, which a data frame and a CSV file lay out alike."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,15 @@ import numpy as np
 from vaeserve_model.types import Fields
 
 
-def flattened(fields: Fields, names: Sequence[str] = ()) -> Fields:
-    """A column for each value of a row, such as `surprise.age` or, with no names, `mean.0`."""
+def flattened(fields: Fields, names: Sequence[str] = (), by_column: Container[str] = ()) -> Fields:
+    """One for each value of a row, such as `mean.0` or, if it is `by_column`, `surprise.age`."""
     columns = {}
     for field, values in fields.items():
         if values.ndim == 1:
             columns[field] = values
         else:
             each = values.reshape(len(values), -1).T
-            pairs = zip(names or range(len(each)), each, strict=True)
+            pairs = zip((field in by_column and names) or range(len(each)), each, strict=True)
             columns |= {f"{field}.{name}": cells for name, cells in pairs}
     return columns
 

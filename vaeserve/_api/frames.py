@@ -1,32 +1,35 @@
 """Results as data frames. Each goes by way of Arrow, which pandas and polars both read."""
 
-from collections.abc import Iterator, Mapping
+from __future__ import annotations
+
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from vaeserve._api.columns import flattened, with_draw_numbers
-from vaeserve._api.origin import Origin
 from vaeserve._files.arrow_cells import is_text
 from vaeserve._files.frames import FrameColumn, columns_of
-from vaeserve_model.data.column import Column
-from vaeserve_model.data.schema import TableSchema
-from vaeserve_model.data.spelling import BOOLEANS, EXACT, spell
+from vaeserve_model.cells.spelling import spell
 from vaeserve_model.errors import MissingExtraError
+from vaeserve_model.fields import Field
+from vaeserve_model.operations.result import Result, by_column
 from vaeserve_model.types import Array
 
+if TYPE_CHECKING:
+    from vaeserve._api.origin import Origin
 
-def as_pandas(fields: Mapping[str, Any], origin: Origin) -> Any:
+
+def as_pandas(result: Result, origin: Origin) -> Any:
     pandas, draws = _library("pandas"), _draws(origin)
     if origin.frame is None or origin.index is None:
-        frame = _table(fields, origin, numbered=False).to_pandas()
-        if "drifted" in fields:  # a report of drift has a row for each column
-            return frame.set_index("column")
+        frame = _table(result, origin, numbered=False).to_pandas()
+        if lines := result._lines():
+            return frame.set_index(lines[0])
         index = (
             pandas.RangeIndex(len(frame) // (draws or 1)) if origin.index is None else origin.index
         )
@@ -41,8 +44,8 @@ def as_pandas(fields: Mapping[str, Any], origin: Origin) -> Any:
     return frame
 
 
-def as_polars(fields: Mapping[str, Any], origin: Origin) -> Any:
-    frame = _library("polars").DataFrame(_table(fields, origin, numbered=True))
+def as_polars(result: Result, origin: Origin) -> Any:
+    frame = _library("polars").DataFrame(_table(result, origin, numbered=True))
     given = origin.frame.schema if origin.library == "polars" and origin.frame is not None else {}
     for name, kind in given.items():
         with suppress(Exception):  # polars has many errors for a fill that the type cannot hold
@@ -51,25 +54,24 @@ def as_polars(fields: Mapping[str, Any], origin: Origin) -> Any:
     return frame
 
 
-def _table(fields: Mapping[str, Any], origin: Origin, numbered: bool) -> pa.Table:
-    schema, x = origin.schema, origin.x
-    if "drifted" in fields:
-        shifts = fields["columns"].items()
-        table = pa.Table.from_pylist([{"column": name} | asdict(shift) for name, shift in shifts])
-        return table if shifts else pa.table({"column": pa.array([], pa.string())})
+def _table(result: Result, origin: Origin, numbered: bool) -> pa.Table:
+    schema, x, fields = origin.schema, origin.x, vars(result)
+    if lines := result._lines():
+        index, records = lines
+        return pa.Table.from_pylist(records) if records else pa.table({index: pa.array([], "str")})
     if x is None:
         arrays = {name: own for name, own in fields.items() if isinstance(own, np.ndarray)}
-        return pa.table(flattened(arrays, fields.get("columns") or ()))
-    if not isinstance(schema, TableSchema):
+        return pa.table(flattened(arrays, schema.names, by_column(cast(type, type(result)))))
+    if not schema.fields:
         return pa.table(flattened({"x": x}))
     if origin.frame is None:
         columns = {}
-        for place, column in enumerate(schema.columns):
+        for place, column in enumerate(schema.fields):
             values = x[..., place].ravel()
             if column.labels and (values < 0).any():  # a label that training never saw
                 columns[column.name] = _as_given(fields["x"][..., place].ravel())
             else:
-                columns[column.name] = _typed(column, values)
+                columns[column.name] = column.to_arrow(values)
     else:
         given = columns_of(origin.frame, schema)
         cells = [own.cells.take(_repeats(origin)) for own in given]
@@ -84,39 +86,23 @@ def _table(fields: Mapping[str, Any], origin: Origin, numbered: bool) -> pa.Tabl
 def _filled(origin: Origin, given: list[FrameColumn]) -> Iterator[tuple[int, pa.Array]]:
     """The place of each of the frame's columns that had gaps, and its cells with the fills."""
     schema, x, gaps = origin.schema, origin.x, origin.gaps
-    assert isinstance(schema, TableSchema)
     assert x is not None
     assert gaps is not None
     for place, own in enumerate(given):
         if own.role is not None and gaps[:, own.role].any():
-            column, values = schema.columns[own.role], x[..., own.role].ravel()
+            column, values = schema.fields[own.role], x[..., own.role].ravel()
             cells, is_gap = own.cells.take(_repeats(origin)), gaps[_repeats(origin), own.role]
             yield place, _mended(cells, is_gap, column, values)
 
 
-def _mended(cells: pa.Array, is_gap: Array, column: Column, values: Array) -> pa.Array:
+def _mended(cells: pa.Array, is_gap: Array, column: Field, values: Array) -> pa.Array:
     """In the cells' own type if that can hold the fills, and otherwise in the column's."""
     cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
     gaps_only = np.where(is_gap, values, np.nan)
-    fills = _as_given(column.write(gaps_only)) if is_text(cells) else _typed(column, gaps_only)
+    fills = _as_given(column.write(gaps_only)) if is_text(cells) else column.to_arrow(gaps_only)
     with suppress(pa.ArrowException):
         return pc.if_else(is_gap, fills.cast(cells.type), cells)
-    return _typed(column, values)
-
-
-def _typed(column: Column, values: Array) -> pa.Array:
-    """Dates, booleans, text, whole numbers or floats, with nulls for gaps."""
-    if calendar := column.calendar:
-        moments = pa.array(np.round(1000 * values), from_pandas=True).cast(pa.int64())
-        return moments.cast(pa.timestamp("ms", "UTC" if calendar.zoned else None))
-    if column.labels:
-        labels = pa.array(column.write(values), pa.string())
-        return labels.cast(pa.bool_()) if set(column.labels) <= BOOLEANS.keys() else labels
-    numbers, known = pa.array(values, from_pandas=True), values[~np.isnan(values)]
-    is_whole = (
-        column.decimals == 0 and (known == known.round()).all() and (abs(known) < EXACT).all()
-    )
-    return numbers.cast(pa.int64()) if is_whole else numbers
+    return column.to_arrow(values)
 
 
 def _as_given(cells: Array) -> pa.Array:

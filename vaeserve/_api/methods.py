@@ -1,101 +1,61 @@
-"""The methods, written once for the model in process and for both clients."""
+"""The methods of the model in process and of both clients, each made from its operation."""
 
+import inspect
 from collections.abc import Callable, Coroutine, Mapping
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, cast
 
-from vaeserve._api.call import Call, Rows
-from vaeserve._api.results import Decoding, DriftReport, Encoding, Imputation, Samples, Scores
-from vaeserve_model.inference.operations import (
+from vaeserve._api.call import Call, R, Rows
+from vaeserve_model.operations import (
     Decode,
     Drift,
     Elbo,
     Encode,
     Impute,
+    Operation,
     Sample,
     SampleGiven,
 )
+from vaeserve_model.operations.sample import Samples
 
 P = ParamSpec("P")
-R = TypeVar("R")
 
 
-class _Calls:
-    """What each method asks for. `Blocking` and `Awaiting` differ in how they perform it."""
+def _on_rows(operation: Callable[P, Operation[R]]) -> Callable[Concatenate[Any, Rows, P], Call[R]]:
+    """A method that takes rows, and then the operation's options as keywords."""
+    kind, parameter = cast(type[Operation[R]], operation), inspect.Parameter
+    name = kind.takes or ""
 
-    def encode(
-        self, x: Rows, *, refine: int = 0, seed: int = 0, context: int = 0
-    ) -> Call[Encoding]:
-        """The posterior q(z | x) of each row, improved for `refine` steps."""
-        return Call(Encode.parse({"refine": refine, "seed": seed, "context": context}), x, Encoding)
+    def call(self: object, /, *arguments: Any, **options: Any) -> Call[R]:
+        given = signature.bind(self, *arguments, **options).arguments
+        return Call(kind.parse({k: v for k, v in options.items() if k != name}), given[name])
 
-    def decode(self, z: Rows, *, parameters: bool = False) -> Call[Decoding]:
-        """The mean of p(x | z), with the likeliest label for a category."""
-        return Call(Decode.parse({"parameters": parameters}), z, Decoding)
+    first = [parameter(own, parameter.POSITIONAL_OR_KEYWORD) for own in ("self", name)]
+    signature = inspect.Signature([*first, *inspect.signature(kind).parameters.values()])
+    vars(call).update(__signature__=signature)
+    call.__name__, call.__qualname__, call.__doc__ = kind.route, kind.route, kind.__doc__
+    return call
 
-    def sample(
-        self,
-        n: int = 1,
-        *,
-        seed: int | None = None,
-        temperature: float = 1.0,
-        mean: bool = False,
-        given: Mapping[str, Any] | None = None,
-        gaps: bool = False,
-    ) -> Call[Samples]:
-        """`n` new rows, or with `mean` the decoder's means. The result names its seed.
 
-        Every row has the cells that are `given`, and its other cells go with them. With `gaps`,
-        cells are missing where the training rows tend to lack them.
-        """
-        options = {"n": n, "temperature": temperature, "mean": mean, "gaps": gaps}
-        options |= {} if seed is None else {"seed": seed}
-        is_free = given is None or (isinstance(given, Mapping) and not given)
-        kind = Sample if is_free else SampleGiven
-        return Call(kind.parse(options), given, Samples)
+def _sample(
+    self: object,
+    n: int = 1,
+    *,
+    seed: int | None = None,
+    temperature: float = 1.0,
+    mean: bool = False,
+    given: Mapping[str, Any] | None = None,
+    gaps: bool = False,
+) -> Call[Samples]:
+    """`n` new rows, or with `mean` the decoder's means. The result names its seed.
 
-    def elbo(
-        self,
-        x: Rows,
-        *,
-        samples: int | None = None,
-        seed: int = 0,
-        per_feature: bool = False,
-        explain: bool = False,
-        refine: int = 0,
-        context: int = 0,
-    ) -> Call[Scores]:
-        """How likely each row is, in nats, and with `explain` which of its cells are not.
-
-        The first `context` rows of a series are only the history of the others, and get no answer.
-        """
-        options = {"samples": samples, "seed": seed, "refine": refine, "context": context}
-        return Call(
-            Elbo.parse({**options, "per_feature": per_feature, "explain": explain}), x, Scores
-        )
-
-    def impute(
-        self,
-        x: Rows,
-        *,
-        samples: int | None = None,
-        seed: int = 0,
-        draws: int | None = None,
-        context: int = 0,
-    ) -> Call[Imputation]:
-        """Each row with its missing cells filled, and every other cell untouched.
-
-        With `draws`, that many random completions of each row: rows × draws × columns.
-        """
-        options = {"samples": samples, "seed": seed, "draws": draws, "context": context}
-        return Call(Impute.parse(options), x, Imputation)
-
-    def drift(self, x: Rows, *, level: float = 0.01, min_shift: float = 0.05) -> Call[DriftReport]:
-        """Which columns of these rows have shifted since training, and by how much.
-
-        `level` is the chance of any false alarm. A shift below `min_shift` is not counted as drift.
-        """
-        return Call(Drift.parse({"level": level, "min_shift": min_shift}), x, DriftReport)
+    Every row has the cells that are `given`, and its other cells go with them. With `gaps`, cells
+    are missing where the training rows tend to lack them.
+    """
+    options = {"n": n, "temperature": temperature, "mean": mean, "gaps": gaps}
+    options |= {} if seed is None else {"seed": seed}
+    is_free = given is None or (isinstance(given, Mapping) and not given)
+    return Call((Sample if is_free else SampleGiven).parse(options), given)
 
 
 def _blocking(
@@ -119,24 +79,24 @@ def _awaiting(
 
 
 class Blocking:
-    encode = _blocking(_Calls.encode)
-    decode = _blocking(_Calls.decode)
-    sample = _blocking(_Calls.sample)
-    elbo = _blocking(_Calls.elbo)
-    impute = _blocking(_Calls.impute)
-    drift = _blocking(_Calls.drift)
+    encode = _blocking(_on_rows(Encode))
+    decode = _blocking(_on_rows(Decode))
+    sample = _blocking(_sample)
+    elbo = _blocking(_on_rows(Elbo))
+    impute = _blocking(_on_rows(Impute))
+    drift = _blocking(_on_rows(Drift))
 
     def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError
 
 
 class Awaiting:
-    encode = _awaiting(_Calls.encode)
-    decode = _awaiting(_Calls.decode)
-    sample = _awaiting(_Calls.sample)
-    elbo = _awaiting(_Calls.elbo)
-    impute = _awaiting(_Calls.impute)
-    drift = _awaiting(_Calls.drift)
+    encode = _awaiting(_on_rows(Encode))
+    decode = _awaiting(_on_rows(Decode))
+    sample = _awaiting(_sample)
+    elbo = _awaiting(_on_rows(Elbo))
+    impute = _awaiting(_on_rows(Impute))
+    drift = _awaiting(_on_rows(Drift))
 
     async def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError

@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-from vaeserve._api.call import Call
+from vaeserve._api.call import Call, R
 from vaeserve._api.methods import Blocking
-from vaeserve_model.bundle.folder import Bundle, read_bundle, unpacked, write_bundle
-from vaeserve_model.inference.description import describe
+from vaeserve_model.bundle.folder import read_bundle, unpacked, write_bundle
+from vaeserve_model.operations.description import describe
+from vaeserve_model.runtime.bundle import Bundle
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
 
-R = TypeVar("R")
 Device = Literal["auto", "cuda", "cpu"]
 
 

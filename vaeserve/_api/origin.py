@@ -3,15 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vaeserve_model.data.schema import Schema
+from vaeserve_model.data.kind import Kind
+from vaeserve_model.operations.result import Result
 from vaeserve_model.types import Array
 
 
 @dataclass(frozen=True)
 class Origin:
-    schema: Schema
+    schema: Kind
     x: Array | None = None  # the result's rows, before labels and dates became text
     library: str = "pandas"
     index: Any = None  # of a pandas frame that was given
     frame: Any = None  # the frame whose gaps were filled
     gaps: Array | None = None  # where they were
+
+    def frame_of(self, result: Result, library: str | None) -> Any:
+        from vaeserve._api.frames import as_pandas, as_polars  # which loads Arrow
+
+        return (as_polars if (library or self.library) == "polars" else as_pandas)(result, self)

@@ -1,18 +1,19 @@
 """Making bundles. Nothing else in this package needs torch, which loads only on a call."""
 
+import inspect
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal
 
 import numpy as np
 
 from vaeserve._api.call import Rows, in_memory, is_frame
-from vaeserve._api.model import Device, Model, load
+from vaeserve._api.model import Model, load
 from vaeserve._files import ReadOptions, read_data
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import MissingExtraError
@@ -21,43 +22,9 @@ from vaeserve_training.settings import Settings
 from vaeserve_training.source import IN_MEMORY, Source
 
 Location = str | PathLike[str]
-
-
-class TrainOptions(TypedDict, total=False):
-    """The options of `vaeserve train`, under the same names."""
-
-    latent_dim: int
-    hidden: Sequence[int]
-    architecture: Literal["linear", "mlp", "deep", "conv", "pyramid"]
-    likelihood: str
-    posterior: Literal["diagonal", "full"]
-    prior: Literal["normal", "mixture"]
-    contamination: float
-    objective: Literal["elbo", "iwae"]
-    train_samples: int
-    beta: float
-    epochs: int
-    time_limit: float
-    batch_size: int
-    learning_rate: float
-    precision: Literal["auto", "float32", "mixed"]
-    seed: int
-    device: Device
-    ignore: Sequence[str]
-    column: Mapping[str, str]
-    missing: Sequence[str | float]
-    keep: Sequence[str]
-    date_order: Literal["dmy", "mdy"]
-    time: str
-    window: int
-    series: str
-    separator: str
-    decimal: str
-    header: bool
-    skip_rows: int
-    sheet: str
-    encoding: str
-    image_size: tuple[int, int]
+_FILE_OPTIONS = [
+    f.name for f in fields(ReadOptions) if f.name not in ("text", *Settings.model_fields)
+]
 
 
 def train(
@@ -66,19 +33,34 @@ def train(
     *,
     resume: bool = False,
     progress: bool = True,
-    **options: Unpack[TrainOptions],
+    **options: Any,
 ) -> Model:
     """Fit a VAE to a path, a NumPy array or a DataFrame, and write its bundle to `output`.
 
-    With no `output` the model lives in memory until `Model.save`.
+    The options are those of `vaeserve train`, under the same names. With no `output` the model
+    lives in memory until `Model.save`.
     """
     require_trainer()
+    options = {name: value for name, value in options.items() if value is not None}
     with _folder(output) as folder:
         settings, rows = read_for_training(data, options)
         from vaeserve_training import trainer
 
         trainer.train(rows, folder, settings, resume, progress, source=source_of(data, options))
         return load(folder, device="cpu" if settings.device == "cpu" else "auto")
+
+
+def name_options(function: Callable[..., object], names: Iterable[str]) -> None:
+    """So that `help` and editors list them."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    keywords = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in names
+    ]
+    vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
+
+
+name_options(train, [*Settings.model_fields, *_FILE_OPTIONS])
 
 
 def export(
@@ -103,7 +85,7 @@ def export(
         image_shape: For flat rows that are pictures: height, width and perhaps channels.
     """
     require_trainer()
-    from vaeserve_training.export import user_modules
+    from vaeserve_training import user_modules
 
     if not is_frame(held_out):
         held_out = np.asarray(held_out.detach().cpu() if hasattr(held_out, "detach") else held_out)
@@ -129,9 +111,7 @@ def source_of(data: Location | Rows, options: Mapping[str, Any]) -> Source:
 
 
 def _of_reading(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that are no setting of the run."""
-    names = {field.name for field in fields(ReadOptions)} - {"text", *Settings.model_fields}
-    return {name: value for name, value in options.items() if name in names}
+    return {name: value for name, value in options.items() if name in _FILE_OPTIONS}
 
 
 def read_for_training(

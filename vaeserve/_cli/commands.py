@@ -1,10 +1,11 @@
-"""Each command's options. The work is imported on use, so that --help answers at once."""
+"""Each command's options. The work is imported on use, which keeps --help quick."""
 
 import os
+from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from typer import Argument, BadParameter, Context, Typer
+from typer import Argument, BadParameter, Context, Exit, Typer
 
 from vaeserve._cli.options import (
     Bind,
@@ -23,10 +24,13 @@ from vaeserve._cli.options import (
     Seed,
     Text,
     Texts,
+    flags_of,
     option,
     options_of,
     reads_a_file,
+    with_flags,
 )
+from vaeserve_training.settings import Settings
 
 app = Typer(
     help="Train a variational autoencoder on a table or images, and serve it.",
@@ -35,6 +39,21 @@ app = Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print("vaeserve", version("vaeserve"))
+        raise Exit
+
+
+@app.callback()
+def _before_any_command(
+    _: Annotated[
+        bool, option("Print the version.", "--version", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -56,62 +75,11 @@ def demo(
 
 @app.command()
 @reads_a_file
+@with_flags(flags_of(Settings))
 def train(
     context: Context,
     data: Data,
     output: Annotated[Path, option("The bundle folder to write.", "--output", "-o")],
-    latent_dim: Annotated[Count, option("Default: follows from the data.")] = None,
-    hidden: Annotated[Text, option("Layer widths or conv channels, such as 128,128.")] = None,
-    architecture: Annotated[
-        Literal["linear", "mlp", "deep", "conv", "pyramid"] | None,
-        option("Default: follows from the data."),
-    ] = None,
-    likelihood: Annotated[
-        Text,
-        option(
-            "auto (default), simple, unit-gaussian, gaussian, bernoulli, pixel or a column type."
-        ),
-    ] = None,
-    posterior: Annotated[Literal["diagonal", "full"] | None, option("Default: diagonal.")] = None,
-    prior: Annotated[
-        Literal["normal", "mixture"] | None,
-        option("Default: mixture, but normal for a pyramid or a linear model."),
-    ] = None,
-    contamination: Annotated[
-        Number,
-        option("Up to this share of the rows may be anomalies. Default: 0.", metavar="SHARE"),
-    ] = None,
-    objective: Annotated[Literal["elbo", "iwae"] | None, option("Default: elbo.")] = None,
-    train_samples: Annotated[Count, option("Draws a row. Default: 1, or 5 for iwae.")] = None,
-    beta: Annotated[Number, option("The KL's weight in training. Default: 1.")] = None,
-    epochs: Annotated[Count, option("Default: until the held-out ELBO stops rising.")] = None,
-    time_limit: Annotated[Number, option("Seconds of training, at most.")] = None,
-    batch_size: Annotated[Count, option("Rows a step, over all processes.")] = None,
-    learning_rate: Annotated[Number, option("Adam's, at its peak.")] = None,
-    precision: Annotated[
-        Literal["auto", "float32", "mixed"] | None,
-        option("Default: mixed where it pays and the hardware has bfloat16."),
-    ] = None,
-    seed: Seed = None,
-    device: Device = None,
-    ignore: Annotated[Texts, option("A column to leave out. Repeatable.", metavar="COLUMN")] = None,
-    column: Annotated[
-        Texts,
-        option(
-            "real, positive, zero-inflated, integer, count, ordinal, binary, categorical or date. "
-            "Repeatable.",
-            metavar="NAME=TYPE",
-        ),
-    ] = None,
-    time: Annotated[
-        Text, option("The rows are a series, in this column's order.", metavar="COLUMN")
-    ] = None,
-    window: Annotated[
-        Count, option("The steps that a row is judged with, its own among them. Default: 32.")
-    ] = None,
-    series: Annotated[
-        Text, option("Tells apart several series in one file.", metavar="COLUMN")
-    ] = None,
     image_size: Annotated[Text, option("For a folder of pictures: 64, or height x width.")] = None,
     resume: Annotated[bool, option("Continue an interrupted run.", "--resume")] = False,
 ) -> None:

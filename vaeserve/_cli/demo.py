@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vaeserve._api.training import require_trainer, train
-from vaeserve_model.bundle.folder import MANIFEST
+from vaeserve_model.manifest import MANIFEST
 from vaeserve_service import server
 from vaeserve_service.routes.openapi import example_row
 from vaeserve_service.service import Service

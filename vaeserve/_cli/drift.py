@@ -8,8 +8,8 @@ from typing import Any
 from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows, open_model
 from vaeserve_model.errors import quote
-from vaeserve_model.inference.estimators.drift import DriftReport
-from vaeserve_model.inference.operations import Drift
+from vaeserve_model.operations import Drift
+from vaeserve_model.operations.drift import DriftReport
 from vaeserve_model.types import Array
 
 

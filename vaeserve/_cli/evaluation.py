@@ -12,9 +12,10 @@ from vaeserve._cli.labels import Labelled
 from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows, open_model
 from vaeserve_model.errors import InputError
-from vaeserve_model.inference.detection import Detection
-from vaeserve_model.inference.evaluation import EVALUATION_SAMPLES, Evaluation, inference_gaps
-from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.operations import Elbo
+from vaeserve_model.operations.detection import Detection
+from vaeserve_model.operations.evaluation import EVALUATION_SAMPLES, Evaluation, inference_gaps
+from vaeserve_model.runtime.bundle import Capability
 
 GAP_SAMPLES = 500  # the draws that stand in for ln p(x)
 GAP_VALUES = 2**31  # activations spent on the gaps by default: some seconds' worth
@@ -32,8 +33,7 @@ def evaluate(
 ) -> None:
     runtime = open_model(model, options)
     reading = read_options(runtime, data, options)
-    whole, runtime = runtime, runtime.alone  # a series is read as such, and judged as its windows
-    operation, bernoulli = Elbo.parse(options), runtime.schema.traits.binary
+    operation, bernoulli = Elbo.parse(options), runtime.modelled.traits.binary
     if binarize and not bernoulli:
         raise InputError("--binarize is for a model with the bernoulli likelihood")
     cost = runtime.manifest.values_per_draw * (2 * GAP_SAMPLES + 48 * refine)
@@ -43,15 +43,15 @@ def evaluate(
     labelled = Labelled(label) if label else None
     random, grey = np.random.default_rng(operation.seed), False
     # Each row gets a random key, and those with the lowest are a fair sample for the gaps.
-    kept, keys = np.empty((0, runtime.schema.width), runtime.schema.dtype), np.empty(0)
-    with file_rows(whole, data, reading, samples) as pieces:
+    kept, keys = np.empty((0, runtime.modelled.width), runtime.modelled.dtype), np.empty(0)
+    with file_rows(runtime, data, reading, samples) as pieces:
         for piece in pieces:
-            x = piece.alone(np.arange(len(piece.x)))
+            x = piece.batch.modelled(slice(None))
             if binarize:
                 x = np.where(np.isnan(x), x, random.random(x.shape) < x)
             grey = grey or (bernoulli and bool((x * (1 - x) > 0).any()))
             if labelled:
-                labelled.add(piece.chunk, operation.run(runtime, x))
+                labelled.add(piece.chunk, operation.run_modelled(runtime, x))
             evaluation.add(x)
             keys = np.concatenate([keys, random.random(len(x))])
             lowest = keys.argsort()[:gap_rows]
@@ -65,7 +65,7 @@ def evaluate(
     detection = labelled.detection() if labelled else None
     estimates = dict(evaluation.estimates)
     counts = {"rows": evaluation.rows, "samples": samples}
-    if refine and "refine" in runtime.sessions:
+    if refine and Capability.REFINE in runtime.capabilities:
         estimates |= inference_gaps(runtime, kept, refine, GAP_SAMPLES, operation.seed)
         counts["gap_rows"] = len(kept)
     figures: dict[str, Any] = {**counts, "active_latents": evaluation.active_latents}

@@ -8,10 +8,12 @@ import numpy as np
 
 from vaeserve._cli.cells import own_columns
 from vaeserve._cli.pieces import Piece
-from vaeserve_model.data.series import Series
 from vaeserve_model.errors import InputError, warn
-from vaeserve_model.inference.operations import Elbo
-from vaeserve_model.inference.reasons import blamed_columns, reasons
+from vaeserve_model.kinds import SeriesKind
+from vaeserve_model.kinds.series.batches import SeriesBatch
+from vaeserve_model.kinds.series.timeline import Series
+from vaeserve_model.kinds.table.reasons import blamed_columns
+from vaeserve_model.operations import Elbo
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 
@@ -40,10 +42,10 @@ def find_events(
     runtime: Runtime, operation: Elbo, pieces: Iterable[Piece], level: float | None, top: int | None
 ) -> Fields:
     """In time order or, for the `top` few, the most unusual first."""
-    series, calibration = runtime.schema.series, runtime.manifest.calibration
-    if not series or not calibration:
+    if not isinstance(runtime.schema, SeriesKind) or not runtime.p_values:
         raise InputError("--events is for a model of a series, which --time trains")
-    level, lowest = LEVEL if level is None else level, 1 / (len(calibration.scores) + 1)
+    series, lowest = runtime.schema.series, runtime.p_values.lowest
+    level = LEVEL if level is None else level
     if level < lowest:
         warn(f"this model's p_value is never below {lowest:.2g}, so that is the level of an alert")
     events: list[Event] = []
@@ -57,9 +59,10 @@ def find_events(
 
 
 def _alerts(piece: Piece, series: Series, scores: Fields, level: float) -> Iterator[Alert]:
-    assert piece.timeline
+    batch = piece.batch
+    assert isinstance(batch, SeriesBatch)
     rows = np.flatnonzero(scores["p_value"] <= level)
-    keys, times = (own[piece.history + rows] for own in (piece.timeline.keys, piece.timeline.times))
+    keys, times = (own[batch.index[rows]] for own in (batch.timeline.keys, batch.timeline.times))
     if np.isnan(times).any():
         raise InputError("--events needs every row's time; `vaeserve impute` fills in missing ones")
     if not len(rows):
@@ -68,7 +71,7 @@ def _alerts(piece: Piece, series: Series, scores: Fields, level: float) -> Itera
     names = piece.chunk.file_names
     written = zip(*(cells[names[role]] for role in (series.time, series.key) if role), strict=True)
     figures = scores["anomaly_score"][rows], scores["p_value"][rows]
-    windows = map(np.copy, piece.alone(rows))  # a view would keep all the others
+    windows = map(np.copy, batch.modelled(rows))  # a view would keep all the others
     yield from map(Alert, keys, times, written, *figures, windows)
 
 
@@ -90,10 +93,12 @@ def _lines(runtime: Runtime, series: Series, operation: Elbo, events: list[Event
     peaks, blamed, why = [event.peak for event in events], [], []
     if events:
         windows = np.stack([peak.window for peak in peaks])
-        surprise = operation.changed(explain=True).run(runtime.alone, windows)["surprise"]
-        names = runtime.schema.names
-        blamed = [", ".join(names[place] for place in blamed_columns(own)) for own in surprise]
-        why = reasons(runtime.alone, windows, surprise, {})
+        surprise = operation.changed(explain=True).run_modelled(runtime, windows)["surprise"]
+        names, notable = runtime.schema.names, runtime.estimation.notable
+        blamed = [
+            ", ".join(names[place] for place in blamed_columns(own, notable)) for own in surprise
+        ]
+        why = runtime.modelled.reasons(runtime, windows, surprise, {})
     texts = {"series": [peak.written[1] for peak in peaks]} if series.key else {}
     for moment in ("start", "end", "peak"):
         texts[moment] = [getattr(event, moment).written[0] for event in events]

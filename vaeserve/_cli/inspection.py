@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from vaeserve_model.bundle.folder import read_bundle
-from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.settings import ServiceSettings
 
@@ -39,15 +38,7 @@ def inspect(folder: Path, as_json: bool) -> None:
         ]
     if manifest.ending:
         lines.append(("stopped", f"because {manifest.ending}"))
-    if isinstance(schema, ImageSchema):
-        lines.append(("image", f"{' × '.join(map(str, schema.shape))}, resize {schema.resize}"))
-    else:
-        if series := schema.series:
-            apart = f", told apart by {series.key!r}" * bool(series.key)
-            lines.append(("series", f"windows of {series.window} by {series.time!r}{apart}"))
-        lines += [("column", f"{column.name!r}: {column.type}") for column in schema.columns]
-        lines += [("left out", repr(name)) for name in schema.ignored]
-    _print(lines)
+    _print([*lines, *schema.lines()])
 
 
 def check(folder: Path, **options: Any) -> None:

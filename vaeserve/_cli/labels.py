@@ -3,10 +3,11 @@
 import numpy as np
 
 from vaeserve._files import Chunk
-from vaeserve_model.data.cells import BadCell, Conventions
+from vaeserve_model.cells.conventions import BadCell, Conventions
 from vaeserve_model.data.sets import find_column
 from vaeserve_model.errors import InputError, RowError, quote
-from vaeserve_model.inference.detection import Detection, unusualness
+from vaeserve_model.operations.detection import Detection
+from vaeserve_model.runtime.p_values import unusualness
 from vaeserve_model.types import Array, Fields
 
 

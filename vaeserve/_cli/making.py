@@ -14,13 +14,12 @@ from vaeserve._cli.streaming import (
     refuse_overwriting,
 )
 from vaeserve._files import CsvWriter
-from vaeserve_model.data.notes import Notes
-from vaeserve_model.data.pictures import draw_grid
-from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.data.table_rows import TableRows
+from vaeserve_model.cells.notes import Notes
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.inference.limits import Limits
-from vaeserve_model.inference.operations import Impute, Sample, SampleGiven
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.picture.files import draw_grid
+from vaeserve_model.operations import Impute, Sample, SampleGiven
+from vaeserve_model.operations.limits import Limits
 
 
 def impute(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
@@ -37,7 +36,7 @@ def impute(model: Path, data: Path, output: Path, options: dict[str, Any]) -> No
     ):
         for piece in pieces:
             filled = piece.answer(operation)["x"]
-            writer.write(filled_columns(piece.chunk, runtime.schema, piece.x, filled))
+            writer.write(filled_columns(piece.chunk, runtime.schema, piece.batch.rows, filled))
 
 
 def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
@@ -45,11 +44,11 @@ def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
     given, schema = _conditions(options.pop("given", ())), runtime.schema
     operation = (SampleGiven if given else Sample).parse(options)
     operation.check(runtime)
-    if (output.suffix.lower() == ".png") != isinstance(schema, ImageSchema):
+    if (output.suffix.lower() == ".png") != bool(schema.picture_types):
         raise InputError(
-            f"this model's samples are written as {'.png' if schema.kind == 'image' else '.csv'}"
+            f"this model's samples are written as {'.png' if schema.picture_types else '.csv'}"
         )
-    if isinstance(schema, ImageSchema):
+    if isinstance(schema, PictureKind):
         if operation.n > (most := Limits().max_reply_values // schema.width):
             raise InputError(f"one picture holds at most {most:,} of these images; lower -n")
         output.write_bytes(
@@ -67,7 +66,8 @@ def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
                     if isinstance(part, SampleGiven)
                     else part.blank_rows()
                 )
-                writer.write(TableRows(schema).to_columns(part.run(runtime, rows)["x"]))
+                cells = zip(schema.fields, part.run(runtime, rows)["x"].T, strict=True)
+                writer.write({column.name: column.write(values) for column, values in cells})
     if "seed" not in options:
         print(f"Seed {operation.seed}", file=sys.stderr)
 

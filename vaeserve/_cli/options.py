@@ -1,12 +1,18 @@
 """The options that several commands have."""
 
 import inspect
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Mapping
+from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 from typer import Argument, Context, Option
+
+from vaeserve_training.settings import Settings
+
+Command = Callable[..., None]
 
 
 def option(meaning: str, *names: str, **more: Any) -> Any:
@@ -38,14 +44,23 @@ Samples = Annotated[Count, option("Draws of z for each row. Default: the model's
 Seed = Annotated[Count, option("Default: 0.")]
 Json = Annotated[bool, option("Print JSON.", "--json")]
 
+
+def flags_of(settings: type[BaseModel], *names: str) -> dict[str, Any]:
+    """A flag for each of the fields with these names, or for all."""
+
+    def flag(field: FieldInfo) -> Any:
+        kind: Any = field.annotation
+        if isinstance(field.default, tuple | dict):  # it may be given several times
+            kind = list[str]
+        elif any(get_origin(own) is tuple for own in get_args(kind)):  # it has commas
+            kind = str
+        return Annotated[kind | None, option(field.description or "", metavar=field.title)]
+
+    return {name: flag(settings.model_fields[name]) for name in names or settings.model_fields}
+
+
 _READING = {
-    "missing": Annotated[Texts, option("A value that marks a gap, such as -200. Repeatable.")],
-    "keep": Annotated[
-        Texts, option("A label that looks like a gap, such as NA. Repeatable.", metavar="LABEL")
-    ],
-    "date_order": Annotated[
-        Literal["dmy", "mdy"] | None, option("Whether 01/02/2024 has its day or its month first.")
-    ],
+    **flags_of(Settings, "missing", "keep", "date_order"),
     "separator": Annotated[
         Text, option("One character, tab or space. Default: told from the file.")
     ],
@@ -57,21 +72,27 @@ _READING = {
 }
 
 
-def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the reading flags, which it finds among its `options_of`."""
+def with_flags(flags: Mapping[str, Any]) -> Callable[[Command], Command]:
+    """Gives a command more flags, which it finds among its `options_of`."""
 
-    @wraps(command)
-    def run(**options: Any) -> None:
-        command(**{name: value for name, value in options.items() if name not in _READING})
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command).parameters
+        added = {name: kind for name, kind in flags.items() if name not in own}
 
-    own = inspect.signature(command).parameters.values()
-    flags = (
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in _READING.items()
-    )
-    run.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
-    run.__annotations__ = command.__annotations__ | _READING
-    return run
+        @wraps(command)
+        def run(**options: Any) -> None:
+            command(**{name: value for name, value in options.items() if name not in added})
+
+        keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY, default=None)
+        more = (keyword(name, annotation=kind) for name, kind in added.items())
+        vars(run)["__signature__"] = inspect.Signature([*own.values(), *more])
+        run.__annotations__ = command.__annotations__ | added
+        return run
+
+    return decorate
+
+
+reads_a_file = with_flags(_READING)
 
 
 def options_of(context: Context) -> dict[str, Any]:

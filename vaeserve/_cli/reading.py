@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vaeserve._files import ReadOptions, stream_rows
-from vaeserve_model.data.notes import Notes
+from vaeserve_model.cells.notes import Notes
 from vaeserve_model.errors import InputError
 from vaeserve_model.runtime.runtime import Runtime
 

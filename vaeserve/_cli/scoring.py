@@ -15,9 +15,11 @@ from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows, open_model, refuse_overwriting
 from vaeserve._files import CsvWriter
 from vaeserve_model.errors import InputError
-from vaeserve_model.inference.detection import unusualness
-from vaeserve_model.inference.operations import Elbo, Encode
-from vaeserve_model.inference.reasons import reasons
+from vaeserve_model.kinds import SeriesKind
+from vaeserve_model.operations import Elbo, Encode
+from vaeserve_model.operations.elbo import Scores
+from vaeserve_model.operations.result import by_column
+from vaeserve_model.runtime.p_values import unusualness
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 
@@ -53,7 +55,7 @@ def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> Non
             writer.write(_joined({"row": worst.numbers}, worst.cells, scores))
         else:
             for piece in pieces:
-                scores = flattened(piece.answer(operation), runtime.rows.names)
+                scores = flattened(piece.answer(operation), runtime.schema.names, by_column(Scores))
                 writer.write(_joined({}, _beside_scores(piece), scores))
 
 
@@ -73,10 +75,9 @@ def encode(model: Path, data: Path, output: Path, options: dict[str, Any]) -> No
 
 def _beside_scores(piece: Piece) -> Fields:
     """The columns that the model does not use and, for a series, those that say when and where."""
-    series = piece.runtime.schema.series
-    if not series:
+    if not isinstance(schema := piece.runtime.schema, SeriesKind):
         return piece.chunk.carried
-    cells, kept = own_columns(piece.chunk, piece.runtime.schema), (series.time, series.key)
+    cells, kept = own_columns(piece.chunk, schema), (schema.series.time, schema.series.key)
     return {name: cells[name] for name, role in piece.chunk.roles.items() if role in (None, *kept)}
 
 
@@ -87,7 +88,7 @@ def _most_unusual(operation: Elbo, pieces: Iterable[Piece], count: int) -> _Unus
         score = unusualness(piece.answer(operation))
         best = np.argsort(-score, kind="stable")[:count]
         cells = own_columns(piece.chunk.take(best), piece.runtime.schema)
-        found = [score[best], piece.alone(best), piece.first + best + 1, *cells.values()]
+        found = [score[best], piece.batch.modelled(best), piece.first + best + 1, *cells.values()]
         found = list(map(np.concatenate, zip(kept, found, strict=True))) if kept else found
         order = np.argsort(-found[0], kind="stable")[:count]
         kept = [values[order] for values in found]
@@ -96,11 +97,11 @@ def _most_unusual(operation: Elbo, pieces: Iterable[Piece], count: int) -> _Unus
 
 
 def _explained(runtime: Runtime, operation: Elbo, rows: _Unusual) -> Fields:
-    fields = operation.changed(explain=True).run(runtime.alone, rows.x)
+    fields = operation.changed(explain=True).run_modelled(runtime, rows.x)
     surprise = fields["surprise"] if operation.explain else fields.pop("surprise")
     given = {column: rows.cells[name] for column, name in rows.file_names.items()}
-    why = np.array(reasons(runtime.alone, rows.x, surprise, given), object)
-    return {"reason": why} | flattened(fields, runtime.rows.names)
+    why = np.array(runtime.modelled.reasons(runtime, rows.x, surprise, given), object)
+    return {"reason": why} | flattened(fields, runtime.schema.names, by_column(Scores))
 
 
 def _joined(before: Fields, own: Fields, after: Fields) -> Fields:

@@ -9,13 +9,14 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
-from vaeserve._cli.pieces import Piece, in_time
-from vaeserve._files import ReadOptions, stream_rows
+from vaeserve._cli.pieces import Piece
+from vaeserve._files import Chunk, ReadOptions, stream_rows
 from vaeserve_model.bundle.folder import read_bundle
-from vaeserve_model.data.notes import Notes
+from vaeserve_model.cells.notes import Notes
 from vaeserve_model.errors import CellError, InputError, RowError
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
 
 CHUNK_ROWS = 16_384
 SERIES_ROWS = 2048  # at least, so that the next piece has the next rows of each series
@@ -33,12 +34,12 @@ def file_rows(
     """A file's rows, a piece at a time. An error names its row in the whole file."""
     first, notes = 0, Notes()  # the first row of the piece that is being read or worked on
 
-    def read(notes: Notes | None = None) -> Iterator[Piece]:
-        nonlocal first
-        done = 0
+    def read() -> Iterator[tuple[Array, tuple[Chunk, int]]]:
+        nonlocal first, notes
+        done, notes = 0, Notes()
         for chunk in stream_rows(data, runtime.schema, reading, chunk_rows(runtime, draws)):
             first = done
-            yield Piece(runtime, runtime.rows.from_data(chunk.data, notes), chunk, done)
+            yield runtime.rows.from_data(chunk.data, notes), (chunk, done)
             done += len(chunk.data)
         if not done:
             raise InputError(f"{data} has no rows")
@@ -46,12 +47,10 @@ def file_rows(
     def pieces() -> Iterator[Piece]:
         nonlocal first
         task = bar.add_task("Reading", total=1)
-        windows = runtime.windows
-        for piece in in_time(windows, read, notes) if windows else read(notes):
-            first = piece.first
-            yield piece
-            rows = f"{first + len(piece.x):,} rows"
-            bar.update(task, completed=piece.chunk.progress, description=rows)
+        for batch, (chunk, first) in runtime.schema.stream(read):
+            yield Piece(runtime, batch, chunk, first)
+            rows = f"{first + len(batch.rows):,} rows"
+            bar.update(task, completed=chunk.progress, description=rows)
 
     try:
         with progress_bar() as bar:
@@ -71,8 +70,8 @@ def refuse_overwriting(data: Path, output: Path) -> None:
 
 def chunk_rows(runtime: Runtime, draws: int) -> int:
     """Few enough for flat memory and a bar that moves."""
-    fitting = min(CHUNK_VALUES // runtime.alone.schema.width, 1000 * runtime.chunk_draws // draws)
-    return min(CHUNK_ROWS, max(SERIES_ROWS if runtime.windows else 32, fitting))
+    fitting = min(CHUNK_VALUES // runtime.modelled.width, 1000 * runtime.chunk_draws // draws)
+    return min(CHUNK_ROWS, max(32 if runtime.schema.rows_stand_alone else SERIES_ROWS, fitting))
 
 
 def progress_bar() -> Progress:

@@ -50,8 +50,6 @@ def _train(data: Path, output: Path, resume: bool, options: dict[str, Any]) -> N
 def _parsed(options: dict[str, Any]) -> dict[str, Any]:
     """The options that are typed as text and mean more."""
     parsed: dict[str, Any] = {}
-    if "hidden" in options:
-        parsed["hidden"] = options["hidden"].split(",")
     if "column" in options:
         if wrong := [pair for pair in options["column"] if "=" not in pair]:
             raise InputError(f"--column takes NAME=TYPE, not {quote(wrong[0])}")

@@ -8,11 +8,11 @@ from typing import Any, Generic, Self, TypeVar
 
 import httpx
 
-from vaeserve._api.call import Call
+from vaeserve._api.call import Call, R
 from vaeserve._api.methods import Awaiting, Blocking
 from vaeserve._client.protocol import Conversation, ServiceError, Talk
 
-R = TypeVar("R")
+T = TypeVar("T")
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
 
@@ -64,7 +64,7 @@ class Client(_Connection[httpx.Client], Blocking):
     def _perform(self, call: Call[R]) -> R:
         return self._hold(self._conversation.perform(call))
 
-    def _hold(self, talk: Talk[R]) -> R:
+    def _hold(self, talk: Talk[T]) -> T:
         response = None
         with self._reaching():
             try:
@@ -99,7 +99,7 @@ class AsyncClient(_Connection[httpx.AsyncClient], Awaiting):
     async def _perform(self, call: Call[R]) -> R:
         return await self._hold(self._conversation.perform(call))
 
-    async def _hold(self, talk: Talk[R]) -> R:
+    async def _hold(self, talk: Talk[T]) -> T:
         response = None
         with self._reaching():
             try:

@@ -13,22 +13,20 @@ from typing import Any, TypeVar
 
 import httpx
 import numpy as np
-from pydantic import TypeAdapter
 
-from vaeserve._api.call import Call
-from vaeserve_model.data.bins import Baseline
+from vaeserve._api.call import Call, R
+from vaeserve_model.data.batch import Cut, Piece
 from vaeserve_model.data.npy import write_npy
-from vaeserve_model.data.schema import Schema
-from vaeserve_model.data.series import Timeline
-from vaeserve_model.data.signature import DefaultSamples, Signature
-from vaeserve_model.data.windows import MOST_AHEAD
+from vaeserve_model.data.signature import DefaultSamples, Estimation, Signature
 from vaeserve_model.errors import InputError, VaeserveError
-from vaeserve_model.inference.limits import Limits
-from vaeserve_model.inference.operations import Operation, Sample, SampleGiven
-from vaeserve_model.types import Array, Fields
+from vaeserve_model.fields.bins import Baseline
+from vaeserve_model.kinds import KINDS
+from vaeserve_model.operations import AnyOperation, Sample, SampleGiven
+from vaeserve_model.operations.limits import Limits
+from vaeserve_model.types import Fields
 
-R = TypeVar("R")
-Talk = Generator[httpx.Request | float, Any, R]
+T = TypeVar("T")
+Talk = Generator[httpx.Request | float, Any, T]
 
 PIECE_BYTES = 2**23  # larger pieces are no faster, and take more of a shared service's memory
 PIECE_WORK = 2**20
@@ -88,46 +86,28 @@ class Conversation:
 
     def _in_pieces(self, call: Call[R], served: _Served) -> Talk[Fields]:
         operation, rows = call.operation, call.rows(served.signature)
-        size = _piece_rows(operation, served, rows[0].nbytes)
-        windows = served.signature.windows
-        if windows and operation.takes == "x" and len(rows) > size:
-            return (yield from self._in_stretches(call, served, windows.timeline(rows), size))
-        parts = []
-        for start in range(0, len(rows), size):
-            parts.append((yield from self._ask(call, served, rows[start : start + size], start)))
-        return _joined(parts)
-
-    def _in_stretches(
-        self, call: Call[R], served: _Served, timeline: Timeline, size: int
-    ) -> Talk[Fields]:
-        """A series goes in time order, each piece with the rows around it that its windows need."""
-        order, before, parts = timeline.order, timeline.series.window - 1, []
-        size = max(1, min(size, _body_rows(served, timeline.rows[0].nbytes) - before) - MOST_AHEAD)
-        for start in range(0, len(order), size):
-            first = max(0, start - before)
-            rows = timeline.rows[order[first : start + size + MOST_AHEAD]]
-            part = yield from self._ask(call, served, rows, first, context=start - first)
-            parts.append({name: values[:size] for name, values in part.items()})
-        answered = timeline.ranks[call.operation.unanswered :]
-        return {name: values[answered] for name, values in _joined(parts).items()}
-
-    def _ask(
-        self, call: Call[R], served: _Served, rows: Array, start: int, **options: Any
-    ) -> Talk[Fields]:
-        response = yield from self._send(
-            self._request(call, rows, start, options), served.id, start
+        size, most = (
+            _piece_rows(operation, served, rows[0].nbytes),
+            _body_rows(served, rows[0].nbytes),
         )
-        with np.load(io.BytesIO(response.content), allow_pickle=False) as arrays:
-            return {name: array for name, array in arrays.items() if name != "seed"}
+        if operation.takes == "x":
+            cut = served.signature.schema.cut(rows, size, most, operation.unanswered)
+        else:
+            cut = Cut.evenly(rows, size)
+        parts: list[Fields] = []
+        for piece in cut.pieces:
+            response = yield from self._send(self._request(call, piece), served.id, piece.first)
+            with np.load(io.BytesIO(response.content), allow_pickle=False) as arrays:
+                parts.append({k: arrays[k][: piece.answers] for k in arrays if k != "seed"})
+        return {
+            name: np.concatenate([part[name] for part in parts])[cut.order] for name in parts[0]
+        }
 
-    def _request(
-        self, call: Call[R], rows: Array, start: int, options: dict[str, Any]
-    ) -> httpx.Request:
-        # Options that were left alone are not sent, so that an older service need not know them.
-        operation, headers = call.operation, {"Accept": "application/x-npz; fields=all"}
-        options = operation.model_dump(exclude_defaults=True) | options
+    def _request(self, call: Call[R], piece: Piece) -> httpx.Request:
+        operation, rows, headers = call.operation, piece.rows, {"Accept": "application/x-npz"}
+        options = operation.model_dump(exclude_defaults=True) | piece.options
         if operation.goes_by_place:
-            options["offset"] = start
+            options["offset"] = options.get("offset", 0) + piece.first
         if isinstance(operation, Sample):
             body = {"given": call.cells} if isinstance(operation, SampleGiven) else None
             method, options["n"] = "POST" if body else "GET", len(rows)
@@ -157,7 +137,7 @@ class Conversation:
         return response
 
 
-def _piece_rows(operation: Operation, served: _Served, row_bytes: int) -> int:
+def _piece_rows(operation: AnyOperation, served: _Served, row_bytes: int) -> int:
     limits, signature = served.limits, served.signature
     sizes = (
         _body_rows(served, row_bytes),
@@ -172,18 +152,18 @@ def _body_rows(served: _Served, row_bytes: int) -> int:
     return min(served.limits.max_rows, room // max(1, row_bytes))
 
 
-def _joined(parts: list[Fields]) -> Fields:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
 def _read_description(model: dict[str, Any]) -> _Served:
-    # The first release's service has no `data`, and gives its parts beside the other fields.
-    data = model.get("data") or {**model, "columns": model.get("features")}
-    schema: Schema = TypeAdapter(Schema).validate_python(data)
-    baseline = Baseline(**model["baseline"]) if model.get("baseline") else None
-    samples = DefaultSamples(**model["default_samples"])
+    if "estimation" not in model:
+        raise ServiceError("the service is of an older release than this client; upgrade it")
     signature = Signature(
-        schema, model["latent_dim"], model["posterior"], model["parameters"], samples, baseline
+        KINDS.validate_python(model["data"]),
+        model["latent_dim"],
+        model["posterior"],
+        model["parameters"],
+        DefaultSamples(**model["default_samples"]),
+        Estimation(**model["estimation"]),
+        Baseline(**model["baseline"]) if "baseline" in model else None,
+        has_anomaly_score=bool(model["anomaly_quantiles"]),
     )
     limits = Limits(**{name: model["limits"][name] for name in Limits.model_fields})
     return _Served(model["id"], signature, limits)

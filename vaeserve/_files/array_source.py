@@ -9,7 +9,7 @@ import pyarrow as pa
 from vaeserve._files import limits
 from vaeserve._files.arrays import Opener
 from vaeserve._files.source import Batch, Source
-from vaeserve_model.data.spelling import spell
+from vaeserve_model.cells.spelling import spell
 from vaeserve_model.errors import InputError
 from vaeserve_model.types import Array
 

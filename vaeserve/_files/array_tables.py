@@ -5,7 +5,7 @@ import numpy as np
 from vaeserve._files import limits
 from vaeserve._files.arrays import check_extent, images_from_array
 from vaeserve._files.options import ReadOptions
-from vaeserve_model.data.cells import Conventions, NumberCells
+from vaeserve_model.cells.conventions import Conventions, NumberCells
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.types import Array
 

@@ -12,9 +12,9 @@ from numpy.lib import format as npy
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.storage import allocate, open_bytes
 from vaeserve._files.stream import Chunk, RowStream
-from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import PictureKind
 from vaeserve_model.types import Array
 
 # Pages of a memory map stay resident until it closes, so streams map the file anew for each chunk.
@@ -64,7 +64,7 @@ def open_array(path: Path) -> Opener:
         return lambda: array
 
 
-def stream_images(opener: Opener, schema: ImageSchema, chunk_rows: int) -> RowStream:
+def stream_images(opener: Opener, schema: PictureKind, chunk_rows: int) -> RowStream:
     check_extent(opener())
     count = len(opener())
     for start in range(0, count, chunk_rows):
@@ -165,7 +165,7 @@ def _channels_last(array: Array) -> Array:
     return array[..., 0] if array.shape[3] == 1 else array
 
 
-def _shaped(array: Array, schema: ImageSchema) -> Array:
+def _shaped(array: Array, schema: PictureKind) -> Array:
     if array.shape[1:] not in (schema.shape, (schema.width,)):
         array = _channels_last(array)
         if array.shape[1:] != schema.shape:

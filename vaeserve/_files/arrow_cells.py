@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vaeserve_model.data.cells import Cells
-from vaeserve_model.data.spelling import EXACT, spell
+from vaeserve_model.cells.conventions import Cells
+from vaeserve_model.cells.spelling import EXACT, spell
 from vaeserve_model.types import Array
 
 _WHOLE = "-?(?:0|[1-9][0-9]{0,14})"  # no leading zero, and no digit that float64 would lose

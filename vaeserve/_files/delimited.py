@@ -20,7 +20,7 @@ from vaeserve._files.layout import Record, find_layout, head_of
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
 from vaeserve._files.storage import blocks_of, lines_of, open_text
-from vaeserve_model.data.spelling import is_number_like
+from vaeserve_model.cells.spelling import is_number_like
 from vaeserve_model.errors import InputError, quote
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, as it may be the decimal mark

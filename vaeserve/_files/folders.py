@@ -8,10 +8,10 @@ import numpy as np
 from vaeserve._files.options import MAX_SIDE, ReadOptions
 from vaeserve._files.storage import PICTURE_SUFFIXES, allocate
 from vaeserve._files.stream import Chunk, RowStream
-from vaeserve_model.data.pictures import WHITE_16, appearance_of, decode_picture
-from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.picture.files import WHITE_16, appearance_of, decode_picture
 from vaeserve_model.types import Array
 
 _OTHER_PICTURES = (".bmp", ".gif", ".tif", ".tiff", ".webp", ".heic", ".avif")
@@ -42,11 +42,11 @@ def read_folder(folder: Path, options: ReadOptions) -> Images:
     height, width = options.image_size or _fitted(sizes.most_common(1)[0][0])
     shape = (height, width, 3) if colour else (height, width)
     grey_range = _grey_range(counts, inexact) if counts.any() else None
-    schema = ImageSchema(shape=shape, likelihood="", resize="cover", grey_range=grey_range)
+    schema = PictureKind(shape=shape, likelihood="", resize="cover", grey_range=grey_range)
     return Images(_decoded(folder, names, schema), "cover", grey_range)
 
 
-def stream_folder(folder: Path, schema: ImageSchema, chunk_rows: int) -> RowStream:
+def stream_folder(folder: Path, schema: PictureKind, chunk_rows: int) -> RowStream:
     names = _picture_names(folder)
     for start in range(0, len(names), chunk_rows):
         some = names[start : start + chunk_rows]
@@ -101,7 +101,7 @@ def _fitted(size: tuple[int, int]) -> tuple[int, int]:
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
 
-def _decoded(folder: Path, names: list[str], schema: ImageSchema) -> Array:
+def _decoded(folder: Path, names: list[str], schema: PictureKind) -> Array:
     pixels, problems = allocate((len(names), *schema.shape)), {}
     for index, name in enumerate(names):
         try:

@@ -14,19 +14,20 @@ from vaeserve._files.matching import match_columns
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
 from vaeserve._files.tables import read_table, stream_table
-from vaeserve_model.data.cells import Cells
-from vaeserve_model.data.column import Column
-from vaeserve_model.data.schema import Schema, TableSchema
+from vaeserve_model.cells.conventions import Cells
+from vaeserve_model.cells.spelling import LABEL_GAPS, spell
+from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Table
-from vaeserve_model.data.spelling import LABEL_GAPS, spell
 from vaeserve_model.errors import InputError, first_line, quote, warn
+from vaeserve_model.fields import Field
+from vaeserve_model.kinds.table.kind import Tabular
 
 
 def read_frame(frame: Any, options: ReadOptions) -> Table:
     return read_table(_source(frame, options.decimal), options)
 
 
-def match_frame(frame: Any, schema: TableSchema) -> Table:
+def match_frame(frame: Any, schema: Tabular) -> Table:
     """Just the model's columns, found by their names."""
     [chunk] = stream_table(_source(frame), schema, ReadOptions(), 1, carry=False)
     table = chunk.data
@@ -48,8 +49,8 @@ class FrameColumn:
     role: int | None  # its place among the model's columns, if it is one of them
 
 
-def columns_of(frame: Any, schema: Schema) -> list[FrameColumn]:
-    assert isinstance(schema, TableSchema)
+def columns_of(frame: Any, schema: Kind) -> list[FrameColumn]:
+    assert isinstance(schema, Tabular)
     source = _source(frame)
     with warnings.catch_warnings(action="ignore"):  # they were given when the frame was read
         places = match_columns(source, schema)
@@ -90,7 +91,7 @@ def _series(series: Any, decimal: str | None) -> pa.Array:
     return pa.array([None if gap else spell(value, decimal) for value, gap in cells], pa.string())
 
 
-def _restored(cells: Cells, column: Column) -> Cells:
+def _restored(cells: Cells, column: Field) -> Cells:
     """`pandas.read_csv` turns a label such as None into a gap. Undo that, if it is unambiguous."""
     assert isinstance(cells, ArrowCells)
     lost = sorted({*LABEL_GAPS, "None"}.intersection(column.labels) - {"?"})

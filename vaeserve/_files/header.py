@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
-from vaeserve_model.data.spelling import fold, is_number_like
+from vaeserve_model.cells.spelling import fold, is_number_like
 
 _ENOUGH_ROWS = 8  # to know what a column usually holds
 

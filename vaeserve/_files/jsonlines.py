@@ -14,7 +14,7 @@ from vaeserve._files import limits
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
 from vaeserve._files.storage import blocks_of, lines_of, open_text
-from vaeserve_model.data.spelling import spell
+from vaeserve_model.cells.spelling import spell
 from vaeserve_model.errors import InputError, quote
 
 _KEY_LINES = 10_000  # the columns of JSON Lines are the keys of so many lines

@@ -15,7 +15,7 @@ from vaeserve._files.header import continues_header, names_columns
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch
 from vaeserve._files.storage import ShareRead
-from vaeserve_model.data.spelling import NUMBER_GAPS, fold, is_number_like, tidy
+from vaeserve_model.cells.spelling import NUMBER_GAPS, fold, is_number_like, tidy
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.types import Array
 

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from vaeserve._files.source import Source
-from vaeserve_model.data.schema import TableSchema
-from vaeserve_model.data.spelling import Lookup, loose_name
+from vaeserve_model.cells.spelling import Lookup, loose_name
 from vaeserve_model.errors import InputError, quote, warn
+from vaeserve_model.kinds.table.kind import Tabular
 
 
-def match_columns(source: Source, schema: TableSchema) -> dict[str, int]:
+def match_columns(source: Source, schema: Tabular) -> dict[str, int]:
     """Where each of the model's columns stands in the source. A date may be absent."""
     names = source.names
     exact = {name: position for position, name in enumerate(names)}
@@ -30,7 +30,7 @@ def match_columns(source: Source, schema: TableSchema) -> dict[str, int]:
             f"there are {len(names)} columns without names, and the model takes "
             f"{schema.width}: {_listed(schema.names)}; give them names, or just those in order"
         )
-    undated = [c.name for c in schema.columns if c.calendar and not found[c.name]]
+    undated = [c.name for c in schema.columns if c.may_be_absent and not found[c.name]]
     if len(undated) < schema.width:
         found = {name: alike for name, alike in found.items() if name not in undated}
     if absent := [name for name, alike in found.items() if not alike]:

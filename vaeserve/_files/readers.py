@@ -12,9 +12,11 @@ from vaeserve._files.array_tables import data_from_array
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.storage import PICTURE_SUFFIXES, open_bytes
 from vaeserve._files.stream import RowStream
-from vaeserve_model.data.schema import ImageSchema, TableSchema
+from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.table.kind import Tabular
 
 if TYPE_CHECKING:
     from vaeserve._files.source import Source
@@ -47,18 +49,18 @@ def read_data(path: Path, options: ReadOptions) -> Table | Images:
         return read_table(_source(path, kind, options), options)
 
 
-def stream_rows(
-    path: Path, schema: TableSchema | ImageSchema, options: ReadOptions, chunk_rows: int
-) -> RowStream:
+def stream_rows(path: Path, schema: Kind, options: ReadOptions, chunk_rows: int) -> RowStream:
     """A file's rows as a model takes them, in order, in chunks of 1 to `chunk_rows`."""
     with _blaming(path):
         kind = _format_of(path)
-        if isinstance(schema, TableSchema):
+        if isinstance(schema, Tabular):
             from vaeserve._files.tables import stream_table
 
             source = _source(path, kind, options, schema.names)
             yield from stream_table(source, schema, options, chunk_rows)
-        elif kind == "folder":
+            return
+        assert isinstance(schema, PictureKind)
+        if kind == "folder":
             from vaeserve._files.folders import stream_folder
 
             yield from stream_folder(path, schema, chunk_rows)

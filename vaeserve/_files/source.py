@@ -6,7 +6,7 @@ from typing import Literal
 
 import pyarrow as pa
 
-from vaeserve_model.data.spelling import tidy
+from vaeserve_model.cells.spelling import tidy
 from vaeserve_model.types import Array
 
 

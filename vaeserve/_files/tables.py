@@ -16,11 +16,11 @@ from vaeserve._files.matching import match_columns
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
 from vaeserve._files.stream import Chunk, RowStream
-from vaeserve_model.data.cells import Conventions
-from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.cells.conventions import Conventions
+from vaeserve_model.cells.spelling import NUMBER, fold, is_number_like
 from vaeserve_model.data.sets import Table
-from vaeserve_model.data.spelling import NUMBER, fold, is_number_like
 from vaeserve_model.errors import InputError, quote
+from vaeserve_model.kinds.table.kind import Tabular
 
 _BATCH_CELLS = 1_000_000
 _TOTAL = r"(?i)^(?:(?:grand |sub)?totals?|sum|summe|gesamt|totaal|totale|итого|合计|合計):?$"
@@ -41,7 +41,7 @@ def read_table(source: Source, options: ReadOptions) -> Table:
 
 
 def stream_table(
-    source: Source, schema: TableSchema, options: ReadOptions, rows: int, *, carry: bool = True
+    source: Source, schema: Tabular, options: ReadOptions, rows: int, *, carry: bool = True
 ) -> RowStream:
     names = _distinct_names(source)
     positions = match_columns(source, schema)

@@ -13,7 +13,7 @@ from vaeserve._files.layout import Record, find_layout, head_of
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
 from vaeserve._files.workbook_size import check_workbook
-from vaeserve_model.data.spelling import fold, spell
+from vaeserve_model.cells.spelling import fold, spell
 from vaeserve_model.errors import InputError, quote
 
 

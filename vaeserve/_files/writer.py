@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
-from vaeserve_model.data.spelling import FORMULA, NUMERAL
+from vaeserve_model.cells.spelling import FORMULA, NUMERAL
 from vaeserve_model.errors import InputError
 from vaeserve_model.types import Array
 

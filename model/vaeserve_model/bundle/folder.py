@@ -8,20 +8,17 @@ import shutil
 import sys
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from vaeserve_model.bundle.manifest import FORMAT_VERSION, Manifest
-from vaeserve_model.bundle.older_formats import upgraded
+from vaeserve_model.bundle import older
 from vaeserve_model.errors import BundleError
+from vaeserve_model.kinds import KINDS
+from vaeserve_model.manifest import FORMAT_VERSION, MANIFEST, REFERENCE, REPORT, WEIGHTS, Manifest
+from vaeserve_model.runtime.bundle import Bundle
 
-MANIFEST = "manifest.json"
-REFERENCE = "reference.npz"
-WEIGHTS = "weights.safetensors"
-REPORT = "report.html"
 _GRAPHS = (
     "encode",
     "decode",
@@ -39,18 +36,11 @@ _TELLING = {REFERENCE, *(f"{graph}.onnx" for graph in _GRAPHS)}  # names that fe
 _CLUTTER = {".DS_Store", "Thumbs.db"}
 
 
-@dataclass(frozen=True)
-class Bundle:
-    manifest: Manifest
-    files: Mapping[str, bytes]
-    stored: Mapping[str, Any] | None = None  # the manifest as it was read, which a copy keeps
-
-
 def read_bundle(folder: Path) -> Bundle:
     manifest, stored = _read_manifest(folder)
     try:
         files = {name: _read(folder, name, manifest) for name in manifest.files}
-        return Bundle(manifest, files, stored)
+        return Bundle(manifest, files, stored, older.adapter_for(manifest.format_version))
     except BundleError:
         if _read_manifest(folder)[1] == stored:
             raise
@@ -59,7 +49,12 @@ def read_bundle(folder: Path) -> Bundle:
 
 def unpacked(stored: Mapping[str, Any], files: Mapping[str, bytes]) -> Bundle:
     """A bundle that was read before, from its plain parts."""
-    return Bundle(Manifest.model_validate(upgraded(dict(stored))), files, stored)
+    return Bundle(_parsed(stored), files, stored, older.adapter_for(stored["format_version"]))
+
+
+def _parsed(stored: Mapping[str, Any]) -> Manifest:
+    fields = older.upgraded(stored)
+    return Manifest.model_validate(fields | {"data": KINDS.validate_python(fields["data"])})
 
 
 def _read_manifest(folder: Path) -> tuple[Manifest, dict[str, Any]]:
@@ -74,7 +69,7 @@ def _read_manifest(folder: Path) -> tuple[Manifest, dict[str, Any]]:
             )
         if fields["id"] != _identify(fields):
             raise _damaged(folder, f"{MANIFEST} does not match its own hash")
-        return Manifest.model_validate(upgraded(fields)), fields
+        return _parsed(fields), fields
     except FileNotFoundError:
         raise BundleError(
             f"{folder} is not a bundle, or is damaged: it has no {MANIFEST}; "
@@ -141,7 +136,7 @@ def write_bundle(folder: Path, bundle: Bundle) -> Manifest:
         ) from None
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-    return Manifest.model_validate(upgraded(fields))
+    return _parsed(fields)
 
 
 def _put_in_place(staging: Path, folder: Path) -> None:
@@ -175,8 +170,7 @@ def _read(folder: Path, name: str, manifest: Manifest) -> bytes:
 
 def _identify(fields: Mapping[str, Any]) -> str:
     content = {name: value for name, value in fields.items() if name != "id"}
-    if fields["format_version"] > 1:  # the report names the model's folder, which may be any
-        content["files"] = {name: own for name, own in fields["files"].items() if name != REPORT}
+    content["files"] = older.hashed_files(fields)
     return _digest(json.dumps(content, sort_keys=True).encode())[:16]
 
 

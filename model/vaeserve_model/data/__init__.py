@@ -1,1 +1,1 @@
-"""What a model's rows are, and how users' cells and pictures become them."""
+"""Rows in memory, and what every kind of data must be able to do with them."""

@@ -1,15 +1,15 @@
-"""Between users' rows and the matrix that a model computes on: plain numbers, and pixels."""
+"""Between users' rows and the matrix that a model computes on."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from vaeserve_model.data.cells import FLOAT32_MAX
-from vaeserve_model.data.notes import Notes
-from vaeserve_model.data.schema import ImageSchema
+from vaeserve_model.cells.conventions import FLOAT32_MAX
+from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, RowError, quote
 from vaeserve_model.types import Array
@@ -21,7 +21,6 @@ class Numbers:
     dtype: type[np.floating[Any]] = np.float32
     low, high = -FLOAT32_MAX, FLOAT32_MAX
     expected = "a finite number within float32's range"
-    names: Sequence[str] = ()  # of a table's columns
     textual: Sequence[int] = ()  # the places of those that hold labels or dates
     all_floats = True  # `to_objects` would change nothing
 
@@ -90,23 +89,13 @@ class Numbers:
         return np.ascontiguousarray(matrix, dtype=self.dtype)
 
 
-class ImageRows(Numbers):
-    low, high = 0.0, 1.0
-    expected = "a pixel in [0, 1]; divide 8-bit values by 255"
+class Codec(Numbers, ABC):
+    """Rows of a kind of data."""
 
-    def __init__(self, schema: ImageSchema) -> None:
-        super().__init__(*schema.shape)
-
-    @cached_property
-    def _row_shapes(self) -> set[tuple[int, ...]]:
-        return {(self.width,), self.shape, (*self.shape, 1)}
-
-    def from_array(self, array: Array, gaps: bool = False, notes: Notes | None = None) -> Array:
-        if array.dtype == np.uint8 and array.shape[1:] in self._row_shapes:
-            return np.divide(array.reshape(len(array), self.width), 255, dtype=np.float32)
-        return super().from_array(array)
-
+    @abstractmethod
     def from_data(self, data: Table | Images, notes: Notes | None = None) -> Array:
-        if not isinstance(data, Images):
-            raise InputError("this model takes images, not a table")
-        return self.from_array(np.asarray(data.pixels))
+        """Rows as a reader of files gives them."""
+
+    def from_cells(self, given: object, notes: Notes) -> Array:
+        """One row, from an object of some of its cells."""
+        raise InputError("option 'given' needs a model of a table")

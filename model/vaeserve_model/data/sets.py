@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from vaeserve_model.data.cells import Cells, Conventions
-from vaeserve_model.data.column import Column
-from vaeserve_model.data.spelling import Lookup, loose_name
+from vaeserve_model.cells.conventions import Cells, Conventions
+from vaeserve_model.cells.spelling import Lookup, loose_name
 from vaeserve_model.errors import CellError, InputError, RowError, quote
+from vaeserve_model.fields import Field
 from vaeserve_model.types import Array
 
 
@@ -28,7 +28,7 @@ class Table:
         places = None if self.places is None else self.places[rows]
         return Table(columns, self.conventions, self.unit, places)
 
-    def read(self, column: Column) -> Array:
+    def read(self, column: Field) -> Array:
         """Its cells of that name, as a matrix of rows holds them."""
         try:
             return column.read_all(self.columns[column.name], self.conventions)

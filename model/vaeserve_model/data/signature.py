@@ -1,19 +1,13 @@
 """As much of a model as is needed to read its rows and to size a request."""
 
-import copy
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Self
 
 from pydantic import Field
 
-from vaeserve_model.data.bins import Baseline
-from vaeserve_model.data.feature_map import feature_map_of
-from vaeserve_model.data.features import Described
-from vaeserve_model.data.rows import ImageRows, Numbers
-from vaeserve_model.data.schema import Schema, TableSchema
-from vaeserve_model.data.table_rows import TableRows
-from vaeserve_model.data.windows import Windows
+from vaeserve_model.data.kind import Kind
+from vaeserve_model.data.rows import Numbers
+from vaeserve_model.fields.bins import Baseline
+from vaeserve_model.fields.features import Described
 
 
 class DefaultSamples(Described):
@@ -23,37 +17,36 @@ class DefaultSamples(Described):
     impute: int = Field(ge=1)
 
 
+class Estimation(Described):
+    """The other constants on which answers depend. The defaults are those of a new bundle."""
+
+    most_suspects: int = Field(32, description="The cells of a row that `explain` hides in turn.")
+    notable: float = Field(4.0, description="The surprise, in nats, from which a cell is wrong.")
+    tie: float = Field(1.5, description="Nats within which two cells are equally to blame.")
+    mendings: int = Field(3, description="How often `explain` replaces the worst cell of a row.")
+    fewest_candidates: int = Field(32, description="From which a random completion is picked.")
+    given_candidates: int = Field(128, description="The same, for a sample with `given`.")
+    fewest_effective: int = Field(0, description="Weights are flattened until so many count.")
+    refine_draws: int = Field(16, description="For each step of `refine`.")
+
+
 class Signature:
+    """A client has only this. In process it is the base of a `Runtime`."""
+
     def __init__(
         self,
-        schema: Schema,
+        schema: Kind,
         latent_dim: int,
         posterior: str,
         parameters: Mapping[str, Sequence[str]],
         default_samples: DefaultSamples,
-        baseline: Baseline | None = None,
+        estimation: Estimation,
+        baseline: Baseline | None,
+        has_anomaly_score: bool,
     ) -> None:
-        self.latent_dim, self.latents, self.baseline = latent_dim, Numbers(latent_dim), baseline
-        self.posterior, self.parameters = posterior, parameters
-        self.default_samples = default_samples
-        self._use(schema)
-
-    @property
-    def alone(self) -> Self:
-        """The same model, for rows that each stand alone: a series is a wider table within."""
-        return self._over_windows if self.windows else self
-
-    @cached_property
-    def _over_windows(self) -> Self:
-        assert self.windows
-        table = copy.copy(self)
-        table._use(self.windows.table)
-        return table
-
-    def _use(self, schema: Schema) -> None:
-        self.schema, self.feature_map, self.rows = schema, feature_map_of(schema), rows_of(schema)
-        self.windows = Windows(schema, schema.series) if schema.series else None
-
-
-def rows_of(schema: Schema) -> TableRows | ImageRows:
-    return TableRows(schema) if isinstance(schema, TableSchema) else ImageRows(schema)
+        self.schema, self.rows = schema, schema.codec
+        self.modelled, self.feature_map = schema.modelled, schema.modelled.feature_map
+        self.latent_dim, self.latents = latent_dim, Numbers(latent_dim)
+        self.posterior, self.parameters, self.baseline = posterior, parameters, baseline
+        self.default_samples, self.estimation = default_samples, estimation
+        self.has_anomaly_score = has_anomaly_score

@@ -7,8 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from vaeserve_model.nn.likelihoods import Noise
-from vaeserve_model.nn.picture_alarm import PictureAlarm
-from vaeserve_model.nn.pyramid import PyramidDecoder
 from vaeserve_model.nn.vae import VAE, Terms
 
 Outputs = dict[str, Tensor]
@@ -69,7 +67,7 @@ class Anomaly(Graph):
     def forward(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Outputs:
         assert self.vae.alarm is not None
         outputs = {"anomaly_score": self.vae.alarm.forward(x, per_feature, kl)}
-        if (likelihood := self.vae.likelihood).has_gaps:
+        if (likelihood := self.vae.likelihood).allows_gaps:
             outputs["bonus"] = likelihood.log_bonus(likelihood.observe(x))
         return outputs
 
@@ -93,19 +91,6 @@ class Elbo(Graph):
         outputs["anomaly_score"] = self.vae.alarm.forward(x, judged["per_feature"], judged["kl"])
         del outputs["per_feature"]
         return outputs
-
-
-class Surprise(Graph):
-    """Where a picture is unusual, in nats for each value. It takes what `Score` gave."""
-
-    def forward(self, x: Tensor, per_feature: Tensor) -> Outputs:
-        vae = self.vae
-        assert isinstance(vae.alarm, PictureAlarm)
-        improbability = vae.alarm.scan.forward(x).square() / 2 - per_feature
-        if isinstance(vae.decoder, PyramidDecoder):  # its grids draw a defect, and pay for it
-            q = vae.encode(vae.likelihood.observe(x))
-            improbability += vae.decoder.layout.over_pixels(q.mean.square() + q.variance()) / 2
-        return {"improbability": improbability}
 
 
 class Impute(Graph):

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.data.schema import Schema
+from vaeserve_model.data.kind import Kind
 from vaeserve_model.nn.likelihoods import LIKELIHOODS, Likelihood, Noise
 
 # The mass set aside for values outside a column's support, such as a new category or a negative
 # count. An anomaly detector has to score these, and 1 - 1e-9 is 1 in float32.
-LOG_STRAY_MASS = math.log(1e-9)
+LOG_UNSUPPORTED_MASS = math.log(1e-9)
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,15 @@ class Observation:
     """Rows made safe to compute with. Features stand in block order."""
 
     values: Sequence[Tensor]  # what each block has prepared, from values inside its support
-    known: Tensor | None = None  # [rows, features]: neither a gap nor a stray. Images have none
+    known: Tensor | None = None  # [rows, features]: no gap, and inside the support
     otherwise: Tensor | None = None  # [rows, features]: ln p of the cells that are not known
 
 
 class RowLikelihood(nn.Module):
-    def __init__(self, schema: Schema, x: Tensor) -> None:
+    def __init__(self, schema: Kind, x: Tensor) -> None:
         """Fit each block's scaling to the rows `x`."""
         super().__init__()
-        self.has_gaps = schema.has_gaps
+        self.allows_gaps = schema.allows_gaps
         self.blocks: list[Likelihood] = []
         self.members: list[list[int]] = []  # the features of each block
         for (kind, _), members in _group(schema).items():
@@ -51,7 +51,7 @@ class RowLikelihood(nn.Module):
         self.stray_scale = nn.Buffer(distance.clamp(min=1.0))
 
     def observe(self, x: Tensor) -> Observation:
-        if not self.has_gaps:
+        if not self.allows_gaps:
             return Observation(self._prepared([x]))
         x = x.index_select(1, self.order) if len(self.blocks) > 1 else x
         gap = x.isnan()
@@ -63,7 +63,7 @@ class RowLikelihood(nn.Module):
         flags = [p == p if s is None else s for p, s in zip(parts, supported, strict=True)]
         known = torch.cat(flags, 1) & ~gap
         laplace = -(x - self.ordinary).abs() / self.stray_scale - (2 * self.stray_scale).log()
-        otherwise = torch.where(gap, 0.0, LOG_STRAY_MASS + laplace.float())
+        otherwise = torch.where(gap, 0.0, LOG_UNSUPPORTED_MASS + laplace.float())
         values = self._split(torch.where(known, x, self.ordinary), self.sizes)
         return Observation(self._prepared(values), known, otherwise.unsqueeze(1))
 
@@ -132,7 +132,7 @@ def _join(parts: Sequence[Tensor]) -> Tensor:
     return torch.cat(list(parts), -1) if len(parts) > 1 else parts[0]
 
 
-def _group(schema: Schema) -> dict[tuple[type[Likelihood], int], list[int]]:
+def _group(schema: Kind) -> dict[tuple[type[Likelihood], int], list[int]]:
     """Features of one kind and number of categories are computed together."""
     groups = defaultdict(list)
     for index, feature in enumerate(schema.features):

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.nn.alarms import TableAlarm
+from vaeserve_model.nn.alarms.base import Alarm
 from vaeserve_model.nn.gap_pattern import GapPattern
 from vaeserve_model.nn.likelihoods import Noise
-from vaeserve_model.nn.picture_alarm import PictureAlarm
 from vaeserve_model.nn.posteriors import Posterior
 from vaeserve_model.nn.priors import Prior
 from vaeserve_model.nn.proposal import Gaussians, Proposal
-from vaeserve_model.nn.pyramid import PyramidDecoder
 from vaeserve_model.nn.row import Observation, RowLikelihood
 
 
@@ -58,15 +56,13 @@ class VAE(nn.Module):
         # These come once the rest is fitted, and the first two only for a table.
         self.proposal: Proposal | None = None
         self.gap_pattern: GapPattern | None = None
-        self.alarm: TableAlarm | PictureAlarm | None = None
+        self.alarm: Alarm | None = None
         self.mixed_precision = False  # for the networks alone: the bound is always float32
 
     @property
     def global_latents(self) -> int:
         """How many of the first latents describe a whole row. The others lie in grids."""
-        if isinstance(self.decoder, PyramidDecoder):
-            return self.decoder.layout.global_latents
-        return self.latent
+        return getattr(self.decoder, "global_latents", self.latent)
 
     def encode(self, seen: Observation) -> Posterior:
         features = self.likelihood.features(seen)

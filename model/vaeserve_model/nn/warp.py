@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.data.features import Grid
+from vaeserve_model.fields.features import Grid
 from vaeserve_model.nn.histogram import Histogram, adaptive_histogram
 from vaeserve_model.types import Array
 

@@ -5,15 +5,16 @@ import io
 import math
 import os
 import shutil
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from vaeserve_model.errors import DeviceError, MissingExtraError, first_line
-from vaeserve_model.types import Frozen
+from vaeserve_model.frozen import Frozen
 
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
@@ -21,6 +22,11 @@ NEEDS = (
     "onnxruntime-gpu needs CUDA 13, cuDNN 9, driver 580 or later, "
     "and a card of compute capability 7.5 to 9.0, or 12.0"
 )
+
+
+class OnnxGraph(NamedTuple):
+    model: bytes
+    external_data: Mapping[str, bytes] = {}  # the files that hold its weights, by name
 
 
 class DeviceSettings(Frozen):
@@ -59,7 +65,7 @@ def onnxruntime() -> Any:
 
 
 def open_session(
-    graph: bytes, cuda: bool, settings: DeviceSettings, shares_memory: bool = False
+    graph: OnnxGraph, cuda: bool, settings: DeviceSettings, shares_memory: bool = False
 ) -> Any:
     ort = onnxruntime()
     options = ort.SessionOptions()
@@ -68,6 +74,10 @@ def open_session(
     options.log_severity_level = 4  # failures arrive as exceptions
     # A plan is kept for every shape ever seen. But without one, a capture would allocate.
     options.enable_mem_pattern = cuda and settings.cuda_graphs
+    files = graph.external_data
+    options.add_external_initializers_from_files_in_memory(
+        list(files), list(files.values()), list(map(len, files.values()))
+    )
     if shares_memory:
         _make_shared_arena()
         options.add_session_config_entry("session.use_env_allocators", "1")
@@ -80,7 +90,7 @@ def open_session(
         "enable_cuda_graph": int(settings.cuda_graphs),
     }
     providers = [(CUDA, cuda_options), CPU] if cuda else [CPU]
-    session = ort.InferenceSession(graph, options, providers=providers, enable_fallback=0)
+    session = ort.InferenceSession(graph.model, options, providers=providers, enable_fallback=0)
     # Even with the fallback off, a CUDA provider that fails to load yields a CPU session.
     if cuda and session.get_providers()[0] != CUDA:
         raise DeviceError("its CUDA provider did not start")
@@ -98,7 +108,7 @@ def _make_shared_arena() -> None:
     ort.create_and_register_allocator(kind, None)
 
 
-def choose_device(probe: bytes, settings: DeviceSettings) -> tuple[bool, str]:
+def choose_device(probe: OnnxGraph, settings: DeviceSettings) -> tuple[bool, str]:
     """Whether CUDA is to be used, and why. `probe` is any graph."""
     if settings.device == "cpu":
         return False, "it was asked for"
@@ -110,7 +120,7 @@ def choose_device(probe: bytes, settings: DeviceSettings) -> tuple[bool, str]:
     return False, f"CUDA is not in use: {obstacle}"
 
 
-def _cuda_obstacle(probe: bytes, settings: DeviceSettings) -> str | None:
+def _cuda_obstacle(probe: OnnxGraph, settings: DeviceSettings) -> str | None:
     ort = onnxruntime()
     if CUDA not in ort.get_available_providers():
         if any(importlib.metadata.distributions(name="onnxruntime-gpu")):

@@ -1,12 +1,14 @@
 """Inputs to each graph with torch's answers, and the check that a device gives the same."""
 
 import io
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from vaeserve_model.errors import first_line
+from vaeserve_model.data.kind import Kind
+from vaeserve_model.errors import InputError, first_line
 from vaeserve_model.runtime.sessions import Session
 from vaeserve_model.types import Array, Fields
 
@@ -26,6 +28,8 @@ TIPPING = {
     ("impute", "candidates"),
     ("gaps", "gaps"),
 }
+READING = "reading"  # in the place of a graph's name
+MOST_READ_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,13 @@ class Case:
     outputs: Fields = field(default_factory=dict)
 
 
-def pack(cases: Iterable[Case]) -> bytes:
+def pack(cases: Iterable[Case], schema: Kind, rows: Array) -> bytes:
+    """`rows` are made-up ones, which are stored as JSON with the features that they become."""
+    records = json.dumps(schema.codec.to_objects(rows).tolist())
+    reading = Case(READING, {"records": np.array(records)}, {"x": _features(schema, records)})
     arrays = {
         f"{case.graph}/{number}/{side}/{name}": array
-        for number, case in enumerate(cases)
+        for number, case in enumerate([*cases, reading])
         for side, fields in (("inputs", case.inputs), ("outputs", case.outputs))
         for name, array in fields.items()
     }
@@ -47,13 +54,32 @@ def pack(cases: Iterable[Case]) -> bytes:
     return file.getvalue()
 
 
-def unpack(data: bytes) -> list[Case]:
+def unpack(data: bytes, reading: bool = False) -> list[Case]:
+    """The cases of the graphs, or else those of `reading` rows."""
     cases: dict[str, Case] = {}
     with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-        for key, array in arrays.items():
+        for key in arrays:
             graph, number, side, name = key.split("/")
-            getattr(cases.setdefault(number, Case(graph)), side)[name] = array
+            if (graph == READING) == reading:
+                getattr(cases.setdefault(number, Case(graph)), side)[name] = arrays[key]
     return list(cases.values())
+
+
+def misreading(schema: Kind, data: bytes) -> str | None:
+    """In words, if rows no longer become the features that they did when the bundle was made."""
+    for case in unpack(data, reading=True):
+        try:
+            now, then = _features(schema, str(case.inputs["records"])), case.outputs["x"]
+        except InputError as error:
+            return f"its own example cannot be read ({error})"
+        if now.shape != then.shape or not np.allclose(now, then, 1e-9, 1e-9, equal_nan=True):
+            return "its own example no longer becomes the same features"
+    return None
+
+
+def _features(schema: Kind, records: str) -> Array:
+    batch = schema.batch(schema.codec.from_records(json.loads(records)))
+    return schema.modelled.feature_map.features(batch.modelled(slice(-MOST_READ_ROWS, None)))
 
 
 def disagreement(sessions: Mapping[str, Session], cases: Iterable[Case]) -> str | None:

@@ -3,16 +3,23 @@
 import re
 import time
 import timeit
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from functools import lru_cache, partial
 
 import numpy as np
 
-from vaeserve_model.bundle.folder import REFERENCE, Bundle
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import BundleError, DeviceError, VaeserveError, first_line
+from vaeserve_model.manifest import REFERENCE
 from vaeserve_model.runtime import reference
-from vaeserve_model.runtime.devices import NEEDS, DeviceSettings, choose_device, open_session
+from vaeserve_model.runtime.bundle import Bundle, Steps
+from vaeserve_model.runtime.devices import (
+    NEEDS,
+    DeviceSettings,
+    OnnxGraph,
+    choose_device,
+    open_session,
+)
 from vaeserve_model.runtime.draws import even_draws, stream
 from vaeserve_model.runtime.p_values import PValues
 from vaeserve_model.runtime.sessions import (
@@ -24,9 +31,6 @@ from vaeserve_model.runtime.sessions import (
     sizes_within,
 )
 from vaeserve_model.types import Array, Fields
-
-# Long work pauses before each further run of a graph, so that a scheduler can let other work by.
-Steps = Generator[None, None, Fields]
 
 # A chunk's size is counted in the decoder's activations, here called values.
 CPU_CHUNK_VALUES = 2**19  # about a cache
@@ -57,8 +61,11 @@ class Runtime(Signature):
             manifest.posterior,
             manifest.parameters,
             manifest.default_samples,
+            manifest.estimation,
             manifest.baseline,
+            has_anomaly_score="anomaly.onnx" in bundle.files,
         )
+        self.adapter, self.capabilities = bundle.adapter, bundle.capabilities
         order = np.argsort([-latent.kl for latent in manifest.latents], kind="stable")
         self.latent_order = order
         # The cache must not refer to `self`: a cycle would keep a replaced model in memory.
@@ -66,14 +73,16 @@ class Runtime(Signature):
         self.p_values = PValues(manifest.calibration) if manifest.calibration else None
 
         cases = reference.unpack(bundle.files[REFERENCE])
+        if fault := reference.misreading(self.schema, bundle.files[REFERENCE]):
+            raise BundleError(f"the self-check failed: {fault}")
         example = next(case.inputs["x"] for case in cases if case.graph == "encode")
-        self.example = (self.windows.cells if self.windows else self.feature_map.rows)(example)
+        self.example = self.schema.restored(self.feature_map.rows(example))
         self._most_rows, self._lean = most_rows, lean
         # The mean of a flexible likelihood is a sum over many points.
-        flexible = any(feature.grid for feature in self.schema.features)
+        flexible = any(feature.grid for feature in self.modelled.features)
         self.draws_per_decoding = 32 if flexible else 1
 
-        cuda, self.device_reason = choose_device(bundle.files["encode.onnx"], settings)
+        cuda, self.device_reason = choose_device(bundle.graph("encode"), settings)
         try:
             self._start(bundle, cases, settings, "cuda" if cuda else "cpu")
         except VaeserveError as error:
@@ -98,14 +107,15 @@ class Runtime(Signature):
         return joined
 
     def run(self, graph: str, **inputs: Array) -> Fields:
-        return self.sessions[graph].run(inputs)
+        if graph in self.sessions:
+            return self.sessions[graph].run(inputs)
+        return self.adapter.stand_ins[graph](self, **inputs)
 
     @property
     def _scoring_graphs(self) -> dict[str, int]:
         """The graphs that a default /elbo runs, and the draws that a row costs in each."""
-        graphs = ["elbo"] if "elbo" in self.sessions else ["score", "anomaly"]
         draws = max(self.default_samples.elbo, self.draws_per_alarm)
-        return {graph: draws for graph in graphs if graph in self.sessions}
+        return dict.fromkeys(self.adapter.scoring_graphs, draws)
 
     def _chunk_rows(self, draws: int) -> int:
         """On a GPU or on bound buffers, a size that needs no padding."""
@@ -136,9 +146,15 @@ class Runtime(Signature):
         self._size_chunks(settings)
         openers = {
             name.removesuffix(".onnx"): partial(
-                _open, name, graph, device, settings, self.bound, self._lean
+                _open,
+                name,
+                bundle.graph(name.removesuffix(".onnx")),
+                device,
+                settings,
+                self.bound,
+                self._lean,
             )
-            for name, graph in bundle.files.items()
+            for name in bundle.files
             if name.endswith(".onnx")
         }
         self.sessions = {name: opener() for name, opener in openers.items()}
@@ -189,7 +205,7 @@ class Runtime(Signature):
 
 
 def _open(
-    name: str, graph: bytes, device: str, settings: DeviceSettings, bound: bool, lean: bool
+    name: str, graph: OnnxGraph, device: str, settings: DeviceSettings, bound: bool, lean: bool
 ) -> Session:
     cuda = device == "cuda"
     opener = partial(open_session, graph, cuda, settings, shares_memory=lean)
@@ -201,7 +217,7 @@ def _open(
         cause = first_line(error)
         raise BundleError(f"onnxruntime cannot load {name} on {device}: {cause}") from None
     if bound:
-        reopen = opener if cuda and CONVOLUTION.search(graph) else None
+        reopen = opener if cuda and CONVOLUTION.search(graph.model) else None
         return BoundSession(session, device, cuda and settings.cuda_graphs, reopen)
     return Session(session)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from vaeserve_model.data.notes import Notes
+from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.rows import Numbers
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.inference.limits import Limits
+from vaeserve_model.operations.limits import Limits
 from vaeserve_model.types import Array
 from vaeserve_service.errors import Unparseable
 from vaeserve_service.formats import json_pieces

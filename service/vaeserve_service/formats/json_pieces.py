@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from vaeserve_model.errors import InputError
-from vaeserve_model.inference.limits import Limits
+from vaeserve_model.operations.limits import Limits
 from vaeserve_service.errors import Unparseable
 
 BLOCK = 2**18

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.inference.operations import Operation
+from vaeserve_model.operations import AnyOperation
 
-Kind = TypeVar("Kind", bound=Operation)
+T = TypeVar("T", bound=AnyOperation)
 
 MOST_OPTIONS = 32  # more than any route has; refusing thousands one by one would take seconds
 
@@ -19,7 +19,7 @@ def check_option_count(count: int) -> None:
 
 
 @lru_cache(maxsize=256)
-def operation_of(kind: type[Operation], query: bytes) -> Operation:
+def operation_of(kind: type[AnyOperation], query: bytes) -> AnyOperation:
     return kind.parse(query_options(query))
 
 
@@ -32,7 +32,7 @@ def query_options(query: bytes) -> dict[str, str]:
     return options
 
 
-def with_options(from_query: Kind, options: Mapping[str, Any]) -> Kind:
+def with_options(from_query: T, options: Mapping[str, Any]) -> T:
     given = {name: getattr(from_query, name) for name in from_query.model_fields_set}
     for name in given.keys() & options.keys():
         # The form in /docs puts every default in the query, whatever its body says.

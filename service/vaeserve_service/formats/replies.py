@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 import orjson
 
-from vaeserve_model.data.notes import Notes
+from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.npy import write_npz
 from vaeserve_model.data.rows import Numbers
-from vaeserve_model.data.table_rows import TableRows
-from vaeserve_model.inference.estimators.drift import DriftReport
+from vaeserve_model.operations.base import grouped
+from vaeserve_model.operations.result import Result
 from vaeserve_model.types import Array, Fields
 
 JSON, NPY, NPZ, PNG = b"application/json", b"application/x-npy", b"application/x-npz", b"image/png"
 _quality = re.compile(rb";q=([01]?\.\d+|[01])").search
-BY_COLUMN = frozenset({"x", "per_feature", "surprise"})  # the fields with a value for each column
 PIECE_VALUES = 2**15  # written in about a millisecond, between which other requests are served
 
 Headers = Sequence[tuple[bytes, bytes]]
@@ -47,22 +46,14 @@ def preferred(accept: bytes, offered: tuple[bytes, ...]) -> bytes | None:
     return best if rank(best)[0] else None
 
 
-def as_first_released(fields: Fields, codec: Numbers) -> Fields:
-    """With no anomaly score and no dates, on which the first release's client would fail."""
-    kept = {name: values for name, values in fields.items() if name != "anomaly_score"}
-    if isinstance(codec, TableRows) and len(codec.undated) < codec.width:
-        kept |= {name: kept[name][..., codec.undated] for name in BY_COLUMN & kept.keys()}
-    return kept
-
-
 def as_npz(fields: Fields, extras: Mapping[str, Any], values: int) -> Reply:
     seed = {"seed": np.array(extras["seed"])} if "seed" in extras else {}
     pieces = write_npz(fields | seed)
     return Reply(b"".join(pieces) if values < 8 * PIECE_VALUES else pieces, NPZ)
 
 
-def as_report(report: DriftReport) -> Reply:
-    return Reply(orjson.dumps(report))
+def as_summary(result: Result) -> Reply:
+    return Reply(orjson.dumps(result))
 
 
 def as_json(
@@ -75,17 +66,15 @@ def as_json(
     """The field `x` holds rows of `codec`. The cells that `notes` has kept go back as they came."""
     document: dict[str, Any] = {**fields, **extras}
     if "x" in fields:
-        for key in [key for key in fields if key.startswith("parameters.")]:
-            parameters = document.setdefault("parameters", {})
-            parameters[key.removeprefix("parameters.")] = document.pop(key)
+        document = grouped(fields) | dict(extras)
         if not codec.all_floats:
             document["x"] = _Cells(fields["x"], codec, notes)
     if values > PIECE_VALUES:
         return Reply(_pieces(document))
-    return Reply(_dumps(document))
+    return Reply(dumps(document))
 
 
-def _dumps(value: Any) -> bytes:
+def dumps(value: Any) -> bytes:
     return orjson.dumps(value, _writable, orjson.OPT_SERIALIZE_NUMPY)
 
 
@@ -122,7 +111,7 @@ def _pieces(value: Any) -> Iterator[bytes]:
     elif isinstance(value, np.ndarray | _Cells):
         step = max(1, PIECE_VALUES * len(value) // value.size)
         for start in range(0, len(value), step):
-            yield (b"," if start else b"[") + _dumps(value[start : start + step])[1:-1]
+            yield (b"," if start else b"[") + dumps(value[start : start + step])[1:-1]
         yield b"]"
     else:
         yield orjson.dumps(value)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import orjson
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from vaeserve_model.data.npy import PIECE, view_of
@@ -13,7 +12,7 @@ from vaeserve_model.errors import InputError, quote
 from vaeserve_model.types import Array, Fields
 from vaeserve_service.errors import TooLarge, Unparseable
 from vaeserve_service.formats.json_bodies import LARGEST_WHOLE, load_json
-from vaeserve_service.formats.replies import Reply
+from vaeserve_service.formats.replies import Reply, dumps
 
 HEADER_LENGTH = b"inference-header-content-length"
 BINARY = b"application/octet-stream"
@@ -23,6 +22,7 @@ DATATYPES = {
     "INT8": "i1", "INT16": "<i2", "INT32": "<i4", "INT64": "<i8",
     "UINT8": "u1", "UINT16": "<u2", "UINT32": "<u4", "UINT64": "<u8",
 }  # fmt: skip
+_NAMES = {np.dtype(code): name for name, code in DATATYPES.items()}
 _JSON_TYPES: dict[str, set[type]] = {"f": {int, float}, "b": {bool}, "i": {int}, "u": {int}}
 
 
@@ -83,14 +83,14 @@ def write_reply(envelope: Mapping[str, Any], fields: Fields, binary: Mapping[str
     for name, as_binary in binary.items():
         array, output = np.ascontiguousarray(fields[name]), describe(name, fields[name])
         if as_binary:
-            attached.append(array.data.cast("B"))
-            output["parameters"] = {"binary_data_size": array.nbytes}
+            attached.append(_as_bytes(array))
+            output["parameters"] = {"binary_data_size": len(attached[-1])}
         elif array.size > LARGEST_JSON // 8:
             raise InputError(f"the output {quote(name)} is too large for JSON; ask for binary data")
         else:
             output["data"] = array.ravel()
         outputs.append(output)
-    header = orjson.dumps({**envelope, "outputs": outputs}, option=orjson.OPT_SERIALIZE_NUMPY)
+    header = dumps({**envelope, "outputs": outputs})
     if not attached:
         return Reply(header)
     parts, headers = [memoryview(header), *attached], [(HEADER_LENGTH, b"%d" % len(header))]
@@ -101,7 +101,16 @@ def write_reply(envelope: Mapping[str, Any], fields: Fields, binary: Mapping[str
 
 
 def describe(name: str, array: Array) -> dict[str, Any]:
-    return {"name": name, "datatype": f"FP{8 * array.itemsize}", "shape": array.shape}
+    datatype = "BYTES" if array.dtype.kind == "U" else _NAMES[array.dtype]
+    return {"name": name, "datatype": datatype, "shape": array.shape}
+
+
+def _as_bytes(array: Array) -> memoryview:
+    """Numbers as they lie in memory, and each text after its length in four bytes."""
+    if array.dtype.kind != "U":
+        return array.data.cast("B")
+    texts = (text.encode() for text in array.ravel().tolist())
+    return memoryview(b"".join(len(text).to_bytes(4, "little") + text for text in texts))
 
 
 def _listed(data: list[Any], dtype: np.dtype[Any]) -> Array:

@@ -4,8 +4,8 @@ from http import HTTPStatus
 
 import orjson
 
-from vaeserve_model.data.pictures import UnreadablePicture
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds.picture.files import UnreadablePicture
 from vaeserve_service import errors
 from vaeserve_service.formats.replies import Headers, Reply
 

@@ -5,7 +5,7 @@ import asyncio
 from starlette.types import Receive, Scope
 
 from vaeserve_model.errors import quote
-from vaeserve_model.inference.operations import Operation
+from vaeserve_model.operations import AnyOperation
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Fields
 from vaeserve_service.errors import CallerLeft, NotFound, Unavailable
@@ -40,7 +40,7 @@ class Request:
     def address(self) -> str:
         return (self.scope.get("client") or ("",))[0]
 
-    def costed(self, operation: Operation) -> CostedOperation:
+    def costed(self, operation: AnyOperation) -> CostedOperation:
         return self.require_loaded().costed(operation)
 
     def is_alone(self) -> bool:

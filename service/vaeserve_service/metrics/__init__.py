@@ -2,8 +2,6 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from prometheus_client import (
@@ -11,15 +9,13 @@ from prometheus_client import (
     Counter,
     Gauge,
     Histogram,
-    Metric,
     Summary,
     generate_latest,
 )
 from prometheus_client.multiprocess import MultiProcessCollector
-from prometheus_client.registry import Collector
 
-from vaeserve_model.data.notes import Notes
-from vaeserve_model.inference.operations import Elbo, Operation
+from vaeserve_model.cells.notes import Notes
+from vaeserve_model.operations import AnyOperation, Elbo
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 from vaeserve_service.metrics.drift import DriftMetrics
@@ -110,11 +106,11 @@ class Metrics:
         self._drift.start_model(model, runtime)
         if calibration := runtime.manifest.calibration:
             self._lowest_elbos[model] = calibration.scores[0] - ELBO_MARGIN
-        for feature in runtime.schema.features:
-            if feature.categories:
-                self._unseen.labels(model, feature.name)
+        for column in runtime.schema.fields:
+            if column.categories:
+                self._unseen.labels(model, column.name)
 
-    def note_rows(self, model: str, operation: Operation, runtime: Runtime, rows: Array) -> None:
+    def note_rows(self, model: str, operation: AnyOperation, runtime: Runtime, rows: Array) -> None:
         if type(operation) is Elbo:
             self._drift.note(model, runtime, rows[operation.context :])
 
@@ -152,30 +148,4 @@ class Metrics:
         if MULTIPROCESS_FOLDER in os.environ:
             registry = CollectorRegistry()
             MultiProcessCollector(registry)
-        return generate_latest(_WithScoredRows(registry))
-
-
-@dataclass(frozen=True)
-class _WithScoredRows(Collector):
-    """The buckets of `p_value` again, under the name that the first release gave them.
-
-    It has no type, since only a histogram may have the label `le`.
-    """
-
-    registry: CollectorRegistry
-
-    def collect(self) -> Iterator[Metric]:
-        scored = Metric(
-            "vaeserve_scored_rows_total", "Rows whose p_value is at most `le`.", "unknown"
-        )
-        created = Metric("vaeserve_scored_rows_created", "When the count began.", "unknown")
-        for family in self.registry.collect():
-            yield family
-            for sample in family.samples:
-                if sample.name == "vaeserve_p_value_bucket" and sample.labels["le"] != "+Inf":
-                    scored.add_sample(scored.name, sample.labels, sample.value)
-                elif sample.name == "vaeserve_p_value_created":
-                    for level in P_VALUES:
-                        labels = sample.labels | {"le": str(level)}
-                        created.add_sample(created.name, labels, sample.value)
-        yield from (scored, created)
+        return generate_latest(registry)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from vaeserve_model.data.bins import Bins
+from vaeserve_model.fields.bins import Bins
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 
@@ -47,7 +47,7 @@ class DriftMetrics:
                 self._baseline.remove(*labels)
         self._watched[model] = watched = _Watched(runtime.manifest.id)
         columns = runtime.baseline.columns[:MOST_COLUMNS] if runtime.baseline else ()
-        for name, bins in zip(runtime.rows.names, columns, strict=False):
+        for name, bins in zip(runtime.schema.names, columns, strict=False):
             series = [(model, watched.bundle, name, str(place)) for place in range(bins.size)]
             watched.series += series
             watched.columns.append((bins, [self._cells.labels(*labels) for labels in series]))

@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from vaeserve_model.inference.limits import Limits
-from vaeserve_model.inference.operations import Operation
+from vaeserve_model.operations import AnyOperation
+from vaeserve_model.operations.limits import Limits
 from vaeserve_model.runtime.runtime import Runtime
 
 
 class CostedOperation:
     """Requests that share one may share a batch."""
 
-    def __init__(self, model: str, runtime: Runtime, limits: Limits, operation: Operation) -> None:
+    def __init__(
+        self, model: str, runtime: Runtime, limits: Limits, operation: AnyOperation
+    ) -> None:
         self.model, self.runtime, self.operation, self._limits = model, runtime, operation, limits
         limits.check_options(operation)
         draws = operation.passes(runtime)
@@ -22,7 +24,7 @@ class CostedOperation:
         self._row_seconds = operation.seconds(runtime, draws) - self._fixed_seconds
         self._rows_passed = 0
         # Whether its rows may be joined to those of other requests.
-        self.joins = not (operation.goes_by_place or runtime.windows)
+        self.joins = runtime.schema.rows_stand_alone and not operation.goes_by_place
 
     def check(self, rows: int) -> None:
         """Refuse a request past the limits. Where some rows have passed, fewer would too."""
@@ -34,6 +36,8 @@ class CostedOperation:
         return self._fixed_seconds + max(0, rows - self.unanswered) * self._row_seconds
 
 
-def costing(model: str, runtime: Runtime, limits: Limits) -> Callable[[Operation], CostedOperation]:
+def costing(
+    model: str, runtime: Runtime, limits: Limits
+) -> Callable[[AnyOperation], CostedOperation]:
     """Gives equal operations the same object."""
     return lru_cache(maxsize=256)(partial(CostedOperation, model, runtime, limits))

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vaeserve_model.errors import InputError, RowError
-from vaeserve_model.runtime.runtime import Steps
+from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.types import Array, Fields, surely_finite
 from vaeserve_service.errors import Overloaded, Unavailable
 from vaeserve_service.logs import logger
@@ -90,7 +90,7 @@ class Scheduler:
         if self.depth or self._failing or not _is_brief(costed, len(rows)):
             return None
         try:
-            fields = costed.operation.run_checked(costed.runtime, rows)
+            fields = costed.operation.finished(costed.operation.steps(costed.runtime, rows))
         except Exception:
             return None
         self._metrics.note_batch(costed.model, len(rows))

@@ -1,26 +1,17 @@
-"""The one handler behind /encode, /decode, /sample, /elbo, /impute and /drift."""
+"""The one handler behind the route of every operation."""
 
 from functools import lru_cache, partial
 from typing import Any
 
-from vaeserve_model.data.notes import Notes
+from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.npy import read_npy
-from vaeserve_model.data.pictures import decode_picture, decoded_bytes, draw_grid
 from vaeserve_model.data.rows import Numbers
-from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.inference.limits import Limits
-from vaeserve_model.inference.operations import (
-    Decode,
-    Drift,
-    Elbo,
-    Encode,
-    Impute,
-    Operation,
-    Sample,
-    SampleGiven,
-)
-from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.picture.files import decode_picture, decoded_bytes, draw_grid
+from vaeserve_model.operations import AnyOperation, Sample, SampleGiven
+from vaeserve_model.operations.limits import Limits
+from vaeserve_model.operations.result import by_column
 from vaeserve_model.types import Array
 from vaeserve_service.errors import NotAcceptable, Unparseable, UnsupportedType
 from vaeserve_service.formats import replies
@@ -41,22 +32,20 @@ from vaeserve_service.formats.replies import JSON, NPY, NPZ, PNG, Reply
 from vaeserve_service.http.request import Request
 from vaeserve_service.http.upload import receive_body
 
-OPERATIONS: tuple[type[Operation], ...] = (Encode, Decode, Sample, Elbo, Impute, Drift)
 # `curl -d` labels whatever it sends as a form, and `fetch` labels it as plain text.
 JSON_TYPES = frozenset({JSON, b"application/x-www-form-urlencoded", b"text/plain", b""})
-PICTURE_TYPES = frozenset({PNG, b"image/jpeg"})
 LARGEST_INLINE = 2**15  # bytes of JSON that may be read cell by cell on the event loop
 
 
-async def infer(kind: type[Operation], request: Request) -> Reply:
+async def infer(kind: type[AnyOperation], request: Request) -> Reply:
     service, loaded, headers = request.service, request.require_loaded(), request.headers
     runtime, schema = loaded.runtime, loaded.runtime.schema
-    wanted = _reply_type(kind, schema.kind, headers.get(b"accept", b""))
+    wanted = _reply_type(kind, schema.picture_types, headers.get(b"accept", b""))
     notes = Notes(kind.echoes)
     if name := kind.takes:
         operation = operation_of(kind, request.scope["query_string"])
-        given = _body_type(name, schema.kind, headers.get(b"content-type", b""))
-        body, codec = await receive_body(request), codec_of(kind, runtime)
+        given = _body_type(name, schema.picture_types, headers.get(b"content-type", b""))
+        body, codec = await receive_body(request), kind.codec(runtime)
         may_be_plain = given == JSON and len(body) <= LARGEST_WHOLE
         plain = read_plain(body, name, codec, notes) if may_be_plain else None
         rows, options = plain or await _read(request, body, given, name, codec, notes)
@@ -77,34 +66,21 @@ async def infer(kind: type[Operation], request: Request) -> Reply:
         notes.skip(costed.unanswered)
     values = len(rows) * costed.reply_values
     if wanted == NPZ:
-        if b"fields=all" not in headers[b"accept"]:
-            fields = replies.as_first_released(fields, runtime.rows)
         return replies.as_npz(fields, extras, values)
-    if isinstance(drift := operation, Drift):
+    if kind.summarises:
         return await service.codec.run(
-            lambda: replies.as_report(drift.report(runtime, drift.counts(runtime, fields))), request
+            lambda: replies.as_summary(operation.result(runtime, fields, notes)), request
         )
-    if wanted == PNG and isinstance(schema, ImageSchema):
+    if wanted == PNG and isinstance(schema, PictureKind):
         grid = await service.codec.run(lambda: draw_grid(fields["x"], schema), request)
         return Reply(grid, PNG, headers=[(b"x-seed", b"%d" % seed) for seed in extras.values()])
-    if runtime.rows.names and not replies.BY_COLUMN.isdisjoint(fields):
-        extras["columns"] = runtime.rows.names
+    if schema.names and not by_column(kind.gives).isdisjoint(fields):
+        extras["columns"] = schema.names
     return replies.as_json(fields, extras, values, runtime.rows, notes)
 
 
-def offers(runtime: Runtime, kind: type[Operation]) -> bool:
-    if kind is Drift:
-        return runtime.baseline is not None
-    return kind is not Impute or "impute" in runtime.sessions
-
-
-def reply_types(kind: type[Operation], data_kind: str) -> tuple[bytes, ...]:
-    draws = kind in (Decode, Sample) and data_kind == "image"
-    return (JSON, NPZ, PNG) if draws else (JSON, NPZ)
-
-
-def codec_of(kind: type[Operation], runtime: Runtime) -> Numbers:
-    return runtime.latents if kind.takes == "z" else runtime.rows
+def reply_types(kind: type[AnyOperation], picture_types: tuple[bytes, ...]) -> tuple[bytes, ...]:
+    return (JSON, NPZ, PNG) if kind.makes_rows and PNG in picture_types else (JSON, NPZ)
 
 
 async def _read_sample(request: Request, notes: Notes) -> tuple[Sample, Array]:
@@ -131,7 +107,7 @@ async def _read(
 ) -> Body:
     """A body that would hold up the event loop is read in a thread."""
     service, schema = request.service, request.runtime.schema
-    if given in PICTURE_TYPES and isinstance(schema, ImageSchema):
+    if given in schema.picture_types and isinstance(schema, PictureKind):
         return await _read_picture(request, body, codec, schema), {}
     if given == JSON:
         read = partial(read_json, body, name, codec, service.settings, notes)
@@ -152,7 +128,7 @@ def _read_array(body: bytes, gaps: bool, codec: Numbers, limits: Limits, notes: 
 
 
 async def _read_picture(
-    request: Request, body: bytes, codec: Numbers, schema: ImageSchema
+    request: Request, body: bytes, codec: Numbers, schema: PictureKind
 ) -> Array:
     request.memory.hold(len(body) + decoded_bytes(body, schema))
     rows = await request.service.codec.run(
@@ -163,20 +139,20 @@ async def _read_picture(
 
 
 @lru_cache(maxsize=256)
-def _body_type(name: str, data_kind: str, content_type: bytes) -> bytes:
+def _body_type(name: str, picture_types: tuple[bytes, ...], content_type: bytes) -> bytes:
     given = content_type.lower().partition(b";")[0].strip()
-    takes_pictures = data_kind == "image" and name == "x"
+    others = (NPY, *picture_types) if name == "x" else (NPY,)
     if given in JSON_TYPES:
         return JSON
-    if given == NPY or (given in PICTURE_TYPES and takes_pictures):
+    if given in others:
         return given
-    offered = "application/json, application/x-npy" + ", image/png, image/jpeg" * takes_pictures
+    offered = b", ".join((JSON, *others)).decode()
     raise UnsupportedType(f"Content-Type is {quote(given.decode('latin-1'))}; send {offered}")
 
 
 @lru_cache(maxsize=256)
-def _reply_type(kind: type[Operation], data_kind: str, accept: bytes) -> bytes:
-    offered = reply_types(kind, data_kind)
+def _reply_type(kind: type[AnyOperation], picture_types: tuple[bytes, ...], accept: bytes) -> bytes:
+    offered = reply_types(kind, picture_types)
     wanted = replies.preferred(accept, offered)
     if wanted is None:
         raise NotAcceptable(f"this route gives {b' or '.join(offered).decode()}; change `Accept`")

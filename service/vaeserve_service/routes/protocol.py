@@ -11,11 +11,11 @@ from importlib.metadata import version
 import numpy as np
 import orjson
 
-from vaeserve_model.data.notes import Notes
+from vaeserve_model.cells.notes import Notes
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.inference.operations import Decode, Elbo, Encode, Impute, Operation
-from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array, Fields
+from vaeserve_model.operations import OPERATIONS, AnyOperation, Elbo
+from vaeserve_model.operations.result import outputs_of
+from vaeserve_model.types import Array
 from vaeserve_service.errors import NotFound
 from vaeserve_service.formats import tensors
 from vaeserve_service.formats.options import check_option_count
@@ -24,13 +24,16 @@ from vaeserve_service.http.endpoint import Endpoint
 from vaeserve_service.http.request import Request
 from vaeserve_service.http.upload import receive_body
 from vaeserve_service.routes import status
-from vaeserve_service.routes.inference import LARGEST_INLINE, codec_of, offers
+from vaeserve_service.routes.inference import LARGEST_INLINE
 from vaeserve_service.served import Served
 from vaeserve_service.service import Service
 
-Kind = type[Operation]  # where a route has None for it, each request chooses its operation
+OperationType = type[
+    AnyOperation
+]  # where a route has None for it, each request chooses its operation
 
-KINDS: tuple[Kind, ...] = (Encode, Decode, Elbo, Impute)
+# The protocol takes one tensor of rows, and gives tensors with an entry for each row.
+SERVED = tuple(kind for kind in OPERATIONS if kind.takes and not kind.summarises)
 VERSION = "1"
 SCHEDULING = ("timeout", "priority")  # Triton's own parameters, which are taken and not used
 
@@ -40,7 +43,7 @@ def endpoints(service: Service, model: Served | None) -> Iterator[Endpoint]:
     yield endpoint("GET", "/v2", _server)
     yield endpoint("GET", "/v2/health/live", _live, needs_key=False)
     yield endpoint("GET", "/v2/health/ready", _ready, needs_key=False)
-    for kind in KINDS:
+    for kind in SERVED:
         yield from _as_model(endpoint, kind.route, kind)
 
 
@@ -51,7 +54,7 @@ def by_name(service: Service, model: Served) -> Iterator[tuple[str, Endpoint]]:
 
 
 def _as_model(
-    endpoint: Callable[..., Endpoint], name: str, kind: Kind | None
+    endpoint: Callable[..., Endpoint], name: str, kind: OperationType | None
 ) -> Iterator[Endpoint]:
     for path in (f"/v2/models/{name}", f"/v2/models/{name}/versions/{VERSION}"):
         yield endpoint("GET", path, partial(_metadata, kind))
@@ -69,12 +72,12 @@ async def _server(request: Request) -> Reply:
     return Reply(orjson.dumps({**server, "extensions": ["binary_tensor_data"]}))
 
 
-def _require(kind: Kind, request: Request) -> None:
-    if not offers(request.runtime, kind):
+def _require(kind: OperationType, request: Request) -> None:
+    if not kind.is_offered(request.runtime):
         raise NotFound(f"the model being served cannot {kind.route}")
 
 
-def _name(kind: Kind | None, request: Request) -> str:
+def _name(kind: OperationType | None, request: Request) -> str:
     if kind:
         return kind.route
     return request.model.name if request.model else ""
@@ -88,23 +91,23 @@ async def _ready(request: Request) -> Reply:
     return Reply(orjson.dumps(status.readiness(request) | {"ready": True}))
 
 
-async def _model_ready(kind: Kind | None, request: Request) -> Reply:
+async def _model_ready(kind: OperationType | None, request: Request) -> Reply:
     _require(kind or Elbo, request)
     named = {"name": _name(kind, request), "ready": True}
     return Reply(orjson.dumps(status.readiness(request) | named))
 
 
-async def _metadata(fixed: Kind | None, request: Request) -> Reply:
+async def _metadata(fixed: OperationType | None, request: Request) -> Reply:
     kind, runtime = fixed or Elbo, request.runtime
     _require(kind, request)
-    codec = codec_of(kind, runtime)
+    codec = kind.codec(runtime)
     taken = {kind.takes or "": np.empty((0, codec.width), codec.dtype)}
     inputs, outputs = (
         [
             tensors.describe(name, array) | {"shape": [-1, *array.shape[1:]]}
             for name, array in side.items()
         ]
-        for side in (taken, _default_outputs(kind, runtime))
+        for side in (taken, kind().outputs(runtime))
     )
     metadata = {
         "name": _name(fixed, request),
@@ -114,25 +117,7 @@ async def _metadata(fixed: Kind | None, request: Request) -> Reply:
     return Reply(orjson.dumps(metadata | {"inputs": inputs, "outputs": outputs}))
 
 
-def _default_outputs(kind: type[Operation], runtime: Runtime) -> Fields:
-    fields: Fields
-    latent = runtime.latent_dim
-    if kind is Encode:
-        fields = dict.fromkeys(("mean", "log_var"), np.empty((0, latent), "f4"))
-        full = {"scale_tril": np.empty((0, latent, latent), "f4")}
-        return fields | full if runtime.posterior == "full" else fields
-    if kind is Elbo:
-        names = ("elbo", "reconstruction", "kl", "std_error", "log_likelihood")
-        fields = dict.fromkeys(names, np.empty(0, "f4"))
-        if runtime.manifest.calibration:
-            fields["p_value"] = np.empty(0)
-        if "anomaly" in runtime.sessions:
-            fields["anomaly_score"] = np.empty(0, "f4")
-        return fields
-    return {"x": runtime.example[:0]}
-
-
-async def _infer(fixed: Kind | None, request: Request) -> Reply:
+async def _infer(fixed: OperationType | None, request: Request) -> Reply:
     _require(fixed or Elbo, request)
     service, body, notes = request.service, await receive_body(request), Notes()
     read = partial(_read, fixed, request, body, notes)
@@ -157,8 +142,8 @@ async def _infer(fixed: Kind | None, request: Request) -> Reply:
 
 
 def _read(
-    fixed: Kind | None, request: Request, body: bytes, notes: Notes
-) -> tuple[Kind, tensors.InferenceRequest, Array]:
+    fixed: OperationType | None, request: Request, body: bytes, notes: Notes
+) -> tuple[OperationType, tensors.InferenceRequest, Array]:
     message, array = tensors.read_request(body, request.headers.get(tensors.HEADER_LENGTH))
     kind = fixed or _chosen(message)
     notes.echo = kind.echoes
@@ -168,19 +153,17 @@ def _read(
     gaps = message.parameters.get("missing") == "nan"
     if gaps:
         del message.parameters["missing"]
-    return kind, message, codec_of(kind, request.runtime).from_array(array, gaps, notes)
+    return kind, message, kind.codec(request.runtime).from_array(array, gaps, notes)
 
 
-def _chosen(message: tensors.InferenceRequest) -> Kind:
+def _chosen(message: tensors.InferenceRequest) -> OperationType:
     """By the parameter `operation`, or else by the names of the tensors."""
     if (asked := message.parameters.pop("operation", None)) is not None:
-        if kind := next((kind for kind in KINDS if kind.route == asked), None):
+        if kind := next((kind for kind in SERVED if kind.route == asked), None):
             return kind
-        routes = ", ".join(kind.route for kind in KINDS)
+        routes = ", ".join(kind.route for kind in SERVED)
         raise InputError(f"`operation` is one of {routes}, not {quote(asked)}")
-    if message.inputs[0].name == "z":
-        return Decode
     wanted = {output.name for output in message.outputs}
-    if wanted & {"mean", "log_var", "scale_tril"}:
-        return Encode
-    return Impute if "x" in wanted else Elbo
+    able = [kind for kind in SERVED if kind.takes == message.inputs[0].name]
+    named = (kind for kind in able if wanted & outputs_of(kind.gives).keys())
+    return next(named, able[0] if len(able) == 1 else Elbo)

@@ -3,7 +3,7 @@
 import orjson
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from vaeserve_model.inference.description import describe
+from vaeserve_model.operations.description import describe
 from vaeserve_service.errors import Unavailable
 from vaeserve_service.formats.replies import Reply
 from vaeserve_service.http.request import Request

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from vaeserve_model.bundle import folder as bundles
-from vaeserve_model.bundle.folder import MANIFEST, read_bundle, write_bundle
-from vaeserve_model.bundle.manifest import FORMAT_VERSION
+from vaeserve_model.bundle.folder import read_bundle, write_bundle
 from vaeserve_model.errors import BundleError
+from vaeserve_model.manifest import FORMAT_VERSION, MANIFEST
 
 
 @pytest.fixture

@@ -4,17 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.fields import field, learnt
 from vaeserve._files.arrow_cells import ArrowCells
-from vaeserve_model.data.cells import BadCell, Conventions
-from vaeserve_model.data.column import UNSEEN, Column
+from vaeserve_model.cells.conventions import BadCell, Conventions
 from vaeserve_model.errors import RowError
+from vaeserve_model.fields.category import UNSEEN
 
 PLAIN = Conventions()
-NUMBER = Column(name="v", type="real")
+NUMBER = field(name="v", type="real")
 
 
 def labelled(*labels):
-    return Column(name="v", type="categorical", labels=labels)
+    return field(name="v", type="categorical", labels=labels)
 
 
 @pytest.mark.parametrize(
@@ -30,12 +31,12 @@ def labelled(*labels):
     ],
 )
 def test_what_is_learnt(cells, labels):
-    assert Column.learn("v", ArrowCells(pa.array(cells)), PLAIN).labels == labels
+    assert learnt("v", ArrowCells(pa.array(cells)), PLAIN).labels == labels
 
 
 def test_kept_spelling_is_a_label_among_labels_and_a_gap_among_numbers():
     keeping = Conventions(keep=("NA",))
-    assert Column.learn("v", ArrowCells(pa.array(["NA", "EU"])), keeping).labels == ("EU", "NA")
+    assert learnt("v", ArrowCells(pa.array(["NA", "EU"])), keeping).labels == ("EU", "NA")
     assert np.isnan(NUMBER.read("NA", keeping))
 
 

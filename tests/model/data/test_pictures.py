@@ -6,15 +6,20 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from vaeserve_model.data.pictures import UnreadablePicture, appearance_of, decode_picture, draw_grid
-from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.picture.files import (
+    UnreadablePicture,
+    appearance_of,
+    decode_picture,
+    draw_grid,
+)
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
 
 
 def schema(*shape, resize="none"):
-    return ImageSchema(shape=shape, likelihood="bernoulli", resize=resize)
+    return PictureKind(shape=shape, likelihood="bernoulli", resize=resize)
 
 
 def saved(picture, kind="PNG", **options):
@@ -90,11 +95,11 @@ def test_a_grid_fills_row_by_row():
 @pytest.mark.parametrize("size", [(300, 170), (41, 333), (12, 10), (5, 4)])
 @pytest.mark.parametrize("mode", ["RGB", "P"])
 def test_resizing_in_strips_gives_the_pixels_of_one_whole_fit(size, mode, monkeypatch):
-    monkeypatch.setattr("vaeserve_model.data.pictures._STRIP_PIXELS", 1000)
-    monkeypatch.setattr("vaeserve_model.data.pictures._MOST_WHOLE_PIXELS", 0)
+    monkeypatch.setattr("vaeserve_model.kinds.picture.files._STRIP_PIXELS", 1000)
+    monkeypatch.setattr("vaeserve_model.kinds.picture.files._MOST_WHOLE_PIXELS", 0)
     noise = np.random.default_rng(0).integers(256, size=(*size[::-1], 3), dtype=np.uint8)
     (picture := Image.fromarray(noise).convert(mode)).save(file := io.BytesIO(), "PNG")
-    schema = ImageSchema(shape=(10, 12, 3), likelihood="pixel", resize="cover")
+    schema = PictureKind(shape=(10, 12, 3), likelihood="pixel", resize="cover")
     whole = ImageOps.fit(picture.convert("RGB"), (12, 10), Image.Resampling.LANCZOS)
     np.testing.assert_allclose(
         decode_picture(file.getvalue(), schema), np.array(whole, int), atol=1

@@ -3,24 +3,25 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
+from tests.support.fields import field
 from vaeserve._files.arrow_cells import ArrowCells
-from vaeserve_model.data.column import UNSEEN, Column
-from vaeserve_model.data.features import Traits
-from vaeserve_model.data.notes import Notes
-from vaeserve_model.data.rows import ImageRows, Numbers
-from vaeserve_model.data.schema import ImageSchema, TableSchema
+from vaeserve_model.cells.notes import Notes
+from vaeserve_model.data.rows import Numbers
 from vaeserve_model.data.sets import Images, Table
-from vaeserve_model.data.table_rows import TableRows
 from vaeserve_model.errors import InputError, RowError
+from vaeserve_model.fields.category import UNSEEN
+from vaeserve_model.fields.features import Traits
+from vaeserve_model.kinds import PictureKind, TableKind
+from vaeserve_model.kinds.table.rows import TableRows
 
 NAN = np.nan
 TABLE = TableRows(
-    TableSchema(
+    TableKind(
         columns=(
-            Column(name="Price", type="positive", decimals=2, minimum=0.01),
-            Column(name="size", type="categorical", labels=("s", "S", "Large", "7", "True")),
-            Column(name="age", type="integer", decimals=0),
-            Column(name="share", type="bernoulli", traits=Traits(unit_interval=True)),
+            field(name="Price", type="positive", decimals=2, minimum=0.01),
+            field(name="size", type="categorical", labels=("s", "S", "Large", "7", "True")),
+            field(name="age", type="integer", decimals=0),
+            field(name="share", type="bernoulli", traits=Traits(unit_interval=True)),
         ),
         ignored=("id",),
         missing=("-200", "n/k"),
@@ -61,7 +62,7 @@ def test_the_users_markers_are_gaps_in_every_form():
 
 
 def test_a_marker_is_still_one_in_float32():
-    rows = TableRows(TableSchema(columns=(Column(name="a", type="real"),), missing=("-999.9",)))
+    rows = TableRows(TableKind(columns=(field(name="a", type="real"),), missing=("-999.9",)))
     assert_array_equal(rows.from_array(np.float32([[-999.9], [-999.875]])), [[NAN], [-999.875]])
     assert rows.from_records([[float(np.float32(-999.9))]]) < -999.9
 
@@ -119,7 +120,7 @@ def test_made_up_rows_are_written_as_real_ones():
 
 @pytest.mark.parametrize("shape", [(2, 3), (2, 3, 3)])
 def test_an_image_is_the_same_flat_nested_or_in_eight_bits(shape):
-    rows = ImageRows(ImageSchema(shape=shape, likelihood="pixel"))
+    rows = PictureKind(shape=shape, likelihood="pixel").codec
     pixels = np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8)
     flat = (pixels / 255).reshape(2, -1)
 

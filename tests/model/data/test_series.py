@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from vaeserve_model.data.windows import STILL
 
-from vaeserve_model.data.column import Column
-from vaeserve_model.data.schema import TableSchema
-from vaeserve_model.data.series import Series, Timeline
-from vaeserve_model.data.windows import STILL, Windows
+from tests.support.fields import field
+from vaeserve_model.kinds import TableKind
+from vaeserve_model.kinds.series.timeline import Series, Timeline
+from vaeserve_model.kinds.series.windows import Windows
 
 NAMES = ("time", "key", "value")
 GAP = np.nan
@@ -81,8 +82,8 @@ def windows():
         cycles=["week", "day"],
         jitter={"v": 2},
     )
-    columns = [Column(name=name, type="real") for name in "tv"]
-    return Windows(TableSchema(columns=columns, series=series), series)
+    columns = [field(name=name, type="real") for name in "tv"]
+    return Windows(TableKind(columns=columns, series=series), series)
 
 
 def test_the_wider_row_has_the_newest_steps_and_summaries(windows):

@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
 from scipy import stats
+from vaeserve_model.inference.estimators.drift import drift_report
 
-from vaeserve_model.data.bins import Baseline, Bins
-from vaeserve_model.data.column import Column
-from vaeserve_model.data.schema import TableSchema
-from vaeserve_model.inference.estimators.drift import drift_report, g_test
+from tests.support.fields import field
+from vaeserve_model.estimators.drift import g_test
+from vaeserve_model.fields.bins import Baseline, Bins
+from vaeserve_model.kinds import TableKind
 
 COLUMNS = [
-    *(Column(name=name, type="real") for name in ("smooth", "spiked", "gappy")),
-    Column(name="town", type="categorical", labels=[f"town {n}" for n in range(500)]),
-    Column(name="rare", type="binary", levels=(0, 0.1)),
+    *(field(name=name, type="real") for name in ("smooth", "spiked", "gappy")),
+    field(name="town", type="categorical", labels=[f"town {n}" for n in range(500)]),
+    field(name="rare", type="binary", levels=(0, 0.1)),
 ]
 
 
@@ -31,7 +32,7 @@ def table(rows, random):
 
 def judge_for(training, min_shift=0.05):
     *columns, overall = map(Bins.of, training.T, [*COLUMNS, None])
-    baseline, schema = Baseline(columns=columns, overall=overall), TableSchema(columns=COLUMNS)
+    baseline, schema = Baseline(columns=columns, overall=overall), TableKind(columns=COLUMNS)
 
     def judge(rows):
         counts = [b.count(b.place(v)) for b, v in zip(baseline.parts, rows.T, strict=True)]

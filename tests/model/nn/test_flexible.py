@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
+from tests.support.fields import field
 from tests.support.models import fit_encoder, random_vae
-from vaeserve_model.data.column import Column
-from vaeserve_model.data.features import Grid
-from vaeserve_model.data.schema import TableSchema
+from vaeserve_model.fields.features import Grid
+from vaeserve_model.kinds import TableKind
 from vaeserve_model.nn.histogram import adaptive_histogram
 from vaeserve_model.nn.likelihoods import Noise
 from vaeserve_model.nn.likelihoods.flexible import COMPONENTS
@@ -35,10 +35,10 @@ def x():
 @pytest.fixture(scope="module")
 def vae(x):
     columns = [
-        Column(name=kind, type=kind, grid=Grid(low=values.min(), high=values.max(), step=step))
+        field(name=kind, type=kind, grid=Grid(low=values.min(), high=values.max(), step=step))
         for (kind, step), values in zip(STEPS.items(), x.T, strict=True)
     ]
-    vae = random_vae(TableSchema(columns=columns), x, latent=1, hidden=8)
+    vae = random_vae(TableKind(columns=columns), x, latent=1, hidden=8)
     return fit_encoder(vae, x, steps=100).requires_grad_(False)
 
 

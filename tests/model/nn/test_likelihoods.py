@@ -8,7 +8,7 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.stats import logistic
 
 from tests.support.models import KINDS, column_of
-from vaeserve_model.data.schema import ImageSchema, TableSchema
+from vaeserve_model.kinds import PictureKind, TableKind
 from vaeserve_model.nn.graphs import Graph
 from vaeserve_model.nn.likelihoods import LIKELIHOODS, Noise
 from vaeserve_model.nn.posteriors import Diagonal
@@ -42,7 +42,7 @@ def name(request):
 @pytest.fixture
 def row(name):
     x = torch.tensor(KINDS[name].values)[:, None]
-    return RowLikelihood(TableSchema(columns=(column_of(name),)), x)
+    return RowLikelihood(TableKind(columns=(column_of(name),)), x)
 
 
 @pytest.fixture(params=[-1.5, 0.0, 1.0])
@@ -148,7 +148,7 @@ def assert_exports_faithfully(row, inputs):
 
 @pytest.fixture
 def colour():
-    schema = ImageSchema(shape=(1, 2, 3), likelihood="pixel", coupled=True)
+    schema = PictureKind(shape=(1, 2, 3), likelihood="pixel", coupled=True)
     return RowLikelihood(schema, torch.tensor([[0.9, 0.5, 0.1, 0.3, 0.3, 0.3]]))
 
 

@@ -6,14 +6,14 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from tests.support import data
-from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.nn.levels import Layout
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.picture.nn.levels import Layout
+from vaeserve_model.kinds.picture.nn.pyramid import Forecast, PyramidDecoder, PyramidEncoder
+from vaeserve_model.kinds.picture.nn.scales import Enlargement
 from vaeserve_model.nn.likelihoods import Noise
 from vaeserve_model.nn.posteriors import Diagonal
 from vaeserve_model.nn.priors import GlobalMixture, StandardNormal
-from vaeserve_model.nn.pyramid import Forecast, PyramidDecoder, PyramidEncoder
 from vaeserve_model.nn.row import RowLikelihood
-from vaeserve_model.nn.scales import Enlargement
 from vaeserve_model.nn.vae import VAE
 
 
@@ -32,7 +32,7 @@ def test_an_enlarged_patch_keeps_the_mean_of_its_pixel():
 
 def untrained(shape):
     x = torch.from_numpy(data.blobs(40, *shape[:2], colour=shape[2] == 3)).flatten(1) / 255
-    likelihood = RowLikelihood(ImageSchema(shape=shape, likelihood="pixel"), x)
+    likelihood = RowLikelihood(PictureKind(shape=shape, likelihood="pixel"), x)
     layout = Layout.of(shape)
     decoder = PyramidDecoder(layout, 8, likelihood.blocks[0], x)
     encoder = PyramidEncoder(decoder)

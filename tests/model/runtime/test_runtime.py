@@ -10,10 +10,11 @@ import onnx
 import pytest
 from numpy.testing import assert_allclose
 
-from vaeserve_model.bundle.folder import REFERENCE, read_bundle
+from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import BundleError, DeviceError, RowError
-from vaeserve_model.inference.evaluation import Evaluation, Moments
-from vaeserve_model.inference.operations import Decode, Diagnose, Elbo, Encode, Impute, Sample
+from vaeserve_model.manifest import REFERENCE
+from vaeserve_model.operations import Decode, Diagnose, Elbo, Encode, Impute, Sample
+from vaeserve_model.operations.evaluation import Evaluation, Moments
 from vaeserve_model.runtime import reference
 from vaeserve_model.runtime.devices import DeviceSettings, open_session, usable_cpus
 from vaeserve_model.runtime.runtime import Runtime

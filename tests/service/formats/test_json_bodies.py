@@ -11,21 +11,21 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support import data
+from tests.support.fields import field
 from tests.support.servers import serving
 from tests.support.wire import NPY, NPZ, assert_same, npy, npz, refusal
-from vaeserve_model.data.column import Column
-from vaeserve_model.data.notes import Notes
-from vaeserve_model.data.rows import ImageRows, Numbers
-from vaeserve_model.data.schema import ImageSchema, TableSchema
-from vaeserve_model.data.table_rows import TableRows
+from vaeserve_model.cells.notes import Notes
+from vaeserve_model.data.rows import Numbers
 from vaeserve_model.errors import InputError
-from vaeserve_model.inference.limits import Limits
+from vaeserve_model.kinds import PictureKind, TableKind
+from vaeserve_model.kinds.table.rows import TableRows
+from vaeserve_model.operations.limits import Limits
 from vaeserve_service.errors import Unparseable
 from vaeserve_service.formats import json_bodies, json_pieces
 
-COLUMNS = Column(name='a"]', type="categorical", labels=("[", "\\")), Column(name="b", type="real")
-LABELLED = TableRows(TableSchema(columns=COLUMNS))
-PLAIN, IMAGES = Numbers(2), ImageRows(ImageSchema(shape=(2, 2), likelihood="pixel"))
+COLUMNS = field(name='a"]', type="categorical", labels=("[", "\\")), field(name="b", type="real")
+LABELLED = TableRows(TableKind(columns=COLUMNS))
+PLAIN, IMAGES = Numbers(2), PictureKind(shape=(2, 2), likelihood="pixel").codec
 
 numbers = st.floats(0, 1) | st.integers(0, 1)
 labels = st.text('[]{}"\\, é', max_size=6) | st.none()

@@ -2,8 +2,8 @@ import pytest
 
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import InputError
-from vaeserve_model.inference.limits import Limits
-from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.operations import Elbo
+from vaeserve_model.operations.limits import Limits
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.queue.cost import costing
 

@@ -16,9 +16,9 @@ from tests.support.wire import (
     post_head,
     refusal,
 )
-from vaeserve_model.data.pictures import decoded_bytes
-from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.picture.files import decoded_bytes
 
 ROWS = data.measurements(5000, seed=1)
 
@@ -54,7 +54,7 @@ def test_a_modest_request_passes_uploads_that_fill_the_bound(numeric_bundle):
 
 def test_a_pictures_decoded_size_counts():
     Image.new("L", (6000, 3000)).save(file := io.BytesIO(), "PNG")
-    schema = ImageSchema(shape=(8, 8), likelihood="pixel", resize="cover")
+    schema = PictureKind(shape=(8, 8), likelihood="pixel", resize="cover")
     assert decoded_bytes(file.getvalue(), schema) == 6000 * 3000
     with pytest.raises(InputError, match="resize it first"):
         decoded_bytes(file.getvalue(), schema.changed(resize="none"))

@@ -10,7 +10,7 @@ from tests.support import data
 from tests.support.wire import assert_same
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import RowError
-from vaeserve_model.inference.operations import Elbo, Encode, Sample
+from vaeserve_model.operations import Elbo, Encode, Sample
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.errors import Overloaded, Unavailable
 from vaeserve_service.metrics import Metrics

@@ -5,7 +5,7 @@ import pytest
 from vaeserve._files.arrow_cells import ArrowCells
 from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import InputError
-from vaeserve_training.data.columns import decide, schema_of
+from vaeserve_training.fields.choosing import decide
 from vaeserve_training.settings import Settings
 
 RANDOM = np.random.default_rng(0)

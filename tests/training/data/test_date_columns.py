@@ -4,8 +4,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from vaeserve._api.training import read_for_training
-from vaeserve_model.data.feature_map import feature_map_of
-from vaeserve_model.data.table_rows import TableRows
 from vaeserve_model.errors import DataWarning, InputError
 from vaeserve_training.data import columns
 
@@ -16,7 +14,7 @@ def learnt(cells, **options):
     """The schema of a table of one column, and its matrix."""
     settings, table = read_for_training(pd.DataFrame({"when": cells}), options)
     schema = columns.schema_of(columns.decide(table, settings), settings)
-    return schema, TableRows(schema).from_data(table)
+    return schema, schema.codec.from_data(table)
 
 
 def seconds(times):
@@ -46,9 +44,9 @@ def test_times_with_zones_count_in_utc_and_do_not_mix_with_others():
         assert_array_equal(x[:, 0], seconds(TIMES))
     assert schema.columns[0].write(x[:1, 0]) == "2021-03-01T08:30:00Z"
     with pytest.raises(InputError, match="no time zone"):
-        TableRows(schema).from_records([["2021-03-01 08:30"]])
+        schema.codec.from_records([["2021-03-01 08:30"]])
     with pytest.raises(InputError, match="write its offset"):
-        TableRows(schema).from_records([["2021-03-01 08:30 CST"]])
+        schema.codec.from_records([["2021-03-01 08:30 CST"]])
 
 
 def test_an_ambiguous_day_and_month_is_asked_about():
@@ -83,9 +81,9 @@ def test_a_cell_that_is_no_date_is_named(cell):
 def test_a_date_is_its_parts(times, parts):
     schema, x = learnt([*times, None])
     assert list(schema.columns[0].calendar.parts) == parts
-    features = feature_map_of(schema).features(x)
+    features = schema.feature_map.features(x)
     assert np.isnan(features[-1]).all()
-    assert_array_equal(feature_map_of(schema).rows(features[:-1]), x[:-1])
+    assert_array_equal(schema.feature_map.rows(features[:-1]), x[:-1])
 
 
 def test_digits_are_dates_on_request_and_the_simple_likelihood_leaves_dates_out():

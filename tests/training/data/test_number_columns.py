@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vaeserve_training.data.number_columns import grid_of, tame, usual_decimals
+from vaeserve_training.fields.numbers import grid_of, tame, usual_decimals
 
 RANDOM = np.random.default_rng(0)
 BELL = RANDOM.normal(70, 10, 2000)

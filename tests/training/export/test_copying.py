@@ -3,7 +3,7 @@ import pytest
 
 from tests.support import data
 from tests.support.models import schema_of
-from vaeserve_training.export.copying import closer
+from vaeserve_training.recipes.table.copying import closer
 
 
 def test_fresh_rows_are_one_half_and_copies_are_one():

@@ -11,17 +11,17 @@ import torch
 from torch import nn
 
 from tests.support import data
-from tests.support.models import every_kind, random_vae, schema_of
-from vaeserve_model.bundle.folder import REFERENCE, read_bundle
-from vaeserve_model.data.schema import ImageSchema
+from tests.support.models import every_kind, packaged, random_vae, schema_of
+from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import TrainingError
-from vaeserve_model.nn.networks import ConvDecoder, ConvEncoder
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.picture.nn.convolutions import ConvDecoder, ConvEncoder
+from vaeserve_model.manifest import REFERENCE
 from vaeserve_model.runtime import reference
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_training.export.calibration import latents_of
 from vaeserve_training.export.graphs import TRACE_SIZE
-from vaeserve_training.export.package import package
 
 # onnxruntime's CUDA provider has a kernel for each. None is random, and none is a branch or a
 # loop, which a CUDA graph cannot hold. Look a new one up in onnxruntime's docs/OperatorKernels.md.
@@ -56,7 +56,7 @@ def one_column_and_one_latent():
 def odd_colour_pictures():
     shape = (9, 7, 3)
     x = (data.blobs(30, *shape[:2], colour=True) / np.float32(255)).reshape(30, -1)
-    schema = ImageSchema(shape=shape, likelihood="pixel")
+    schema = PictureKind(shape=shape, likelihood="pixel")
     vae = random_vae(schema, x, 3, seed=3)
     vae.encoder = ConvEncoder(shape, (4, 4), 6)
     vae.decoder = ConvDecoder(3, (4, 4), shape, vae.likelihood.outputs // schema.width)
@@ -72,7 +72,7 @@ TRAINED = ["table_bundle", "numeric_bundle", "image_bundle", "pyramid_bundle"]
 def bundle(request):
     if isinstance(request.param, str):
         return read_bundle(request.getfixturevalue(request.param))
-    return package(*request.param(), {})[0]
+    return packaged(*request.param())
 
 
 def graphs_of(bundle):
@@ -142,7 +142,7 @@ def test_a_graph_that_froze_its_rows_is_not_packaged():
     vae, schema, x = one_column_and_one_latent()
     vae.decoder = Frozen(1, 1)
     with pytest.raises(TrainingError, match="onnxruntime disagrees with torch"):
-        package(vae, schema, x, {})
+        packaged(vae, schema, x)
 
 
 def test_the_latents_of_a_sorted_file_are_described_from_all_of_it():

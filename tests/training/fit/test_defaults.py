@@ -3,14 +3,14 @@ import pytest
 from tests.support import data
 from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError
-from vaeserve_training.data.images import image_schema
-from vaeserve_training.fit.defaults import Design
+from vaeserve_training.fit.design import Design
+from vaeserve_training.recipes.picture.dataset import picture_kind
 from vaeserve_training.settings import Settings
 
 
 def design_for(side, **options):
     settings = Settings(**options)
-    schema = image_schema(Images(data.blobs(10, side, side)), settings.likelihood)
+    schema = picture_kind(Images(data.blobs(10, side, side)), settings.likelihood)
     return Design.of(settings, schema, rows=5000)
 
 
@@ -31,7 +31,7 @@ def test_the_network_fits_the_pictures_and_the_flags(side, options, architecture
 
 
 def test_a_strip_too_long_for_a_pyramid_still_gets_a_network():
-    schema = image_schema(Images(data.blobs(10, 4, 200)), "auto")
+    schema = picture_kind(Images(data.blobs(10, 4, 200)), "auto")
     assert Design.of(Settings(), schema, rows=5000).architecture == "deep"
 
 
@@ -46,4 +46,4 @@ def test_a_pyramid_refuses_a_number_of_latents():
 
 @pytest.mark.parametrize(("likelihood", "coupled"), [("auto", True), ("pixel", False)])
 def test_only_auto_couples_colours(likelihood, coupled):
-    assert image_schema(Images(data.blobs(10, colour=True)), likelihood).coupled == coupled
+    assert picture_kind(Images(data.blobs(10, colour=True)), likelihood).coupled == coupled

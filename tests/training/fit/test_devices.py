@@ -10,7 +10,7 @@ from tests.support.elsewhere import Elsewhere, second_device
 from tests.support.models import KINDS
 from vaeserve._api.training import read_for_training
 from vaeserve_training.fit.building import build
-from vaeserve_training.fit.defaults import Design
+from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.fitting import fit
 from vaeserve_training.fit.loop import Run
 from vaeserve_training.fit.ranks import Ranks

@@ -5,20 +5,21 @@ import pytest
 import torch
 
 from tests.support import data
-from vaeserve_model.data.cells import NumberCells
+from vaeserve_model.cells.conventions import NumberCells
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import TrainingError
 from vaeserve_training.data import columns
 from vaeserve_training.data.dataset import Dataset
-from vaeserve_training.data.images import image_schema
 from vaeserve_training.data.split import Split
 from vaeserve_training.fit.building import build
-from vaeserve_training.fit.checkpoint import Checkpoint, SavedRun
-from vaeserve_training.fit.defaults import Design
+from vaeserve_training.fit.checkpoint import Checkpoint
+from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.fitting import fit
 from vaeserve_training.fit.loop import Interrupted, Run
 from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.fit.ranks import Ranks
+from vaeserve_training.recipes.picture.dataset import picture_kind
+from vaeserve_training.resuming import SavedRun
 from vaeserve_training.settings import Settings
 
 
@@ -26,7 +27,7 @@ def make_run(rows, checkpoint=None, **options):
     settings = Settings(**{"hidden": (16,), **options})
     if rows.ndim > 2:
         source = Images(rows)
-        schema = image_schema(source, settings.likelihood)
+        schema = picture_kind(source, settings.likelihood)
     else:
         source = Table({f"x{i}": NumberCells(column) for i, column in enumerate(rows.T)})
         schema = columns.schema_of(columns.decide(source, settings), settings)

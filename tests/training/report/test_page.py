@@ -10,9 +10,9 @@ import pytest
 from scipy import stats
 
 from tests.support import data
-from vaeserve_model.data.column import Column
+from tests.support.fields import field
 from vaeserve_training.data.split import Split
-from vaeserve_training.report.relations import strengths
+from vaeserve_training.recipes.table.relations import strengths
 
 MARKUP = "<img src=x onerror=a()>"
 
@@ -127,6 +127,6 @@ def test_relations_are_measured_alike_for_numbers_and_labels():
     random = np.random.default_rng(0)
     x = random.normal(size=2000)
     rows = np.column_stack([x, np.exp(x), x > np.median(x), random.normal(size=2000)])
-    columns = [Column(name="n", type="real")] * 4
-    columns[2] = Column(name="label", type="binary", labels=["low", "high"])
+    columns = [field(name="n", type="real")] * 4
+    columns[2] = field(name="label", type="binary", labels=["low", "high"])
     assert strengths(columns, rows, rows)[0, 1:] == pytest.approx([1, 1, 0], abs=0.03)

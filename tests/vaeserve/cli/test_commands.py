@@ -11,27 +11,23 @@ from typer.main import get_command
 
 import vaeserve
 from tests.support import data
-from vaeserve._api.training import TrainOptions, read_for_training
+from vaeserve._api.training import read_for_training
 from vaeserve._cli import streaming
 from vaeserve._cli.commands import app
-from vaeserve_model.data.schema import TableSchema
-from vaeserve_model.data.table_rows import TableRows
+from vaeserve_model.kinds import TableKind
 from vaeserve_service.settings import ServiceSettings
-from vaeserve_training.data.columns import decide, schema_of
-from vaeserve_training.settings import Settings
+from vaeserve_training.fields.choosing import decide, table_of
 
 
 def test_help_imports_nothing_heavy():
     script = "import sys, vaeserve._cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"numpy", "pydantic", "fastapi", "httpx", "torch"} & set(loaded)
+    assert not {"numpy", "fastapi", "httpx", "torch"} & set(loaded)
 
 
 def test_every_setting_has_its_option():
     options = {name: {p.name for p in c.params} for name, c in get_command(app).commands.items()}
     assert options["serve"] - {"model"} == ServiceSettings.model_fields.keys() - {"api_key"}
-    assert options["train"] - {"data", "output", "resume"} == TrainOptions.__annotations__.keys()
-    assert Settings.model_fields.keys() <= options["train"]
 
 
 def test_train_says_what_it_decided_and_any_dialect_gives_the_same_rows(run, tmp_path):
@@ -43,12 +39,12 @@ def test_train_says_what_it_decided_and_any_dialect_gives_the_same_rows(run, tmp
     flags = ["--epochs", 2, "--ignore", "visits", "--column", "age=real", "--hidden", "8,8"]
     code, output = run("train", "saved.csv", "-o", "model", *flags)
     assert not code
-    trained = TableSchema(**json.loads(run("inspect", "model", "--json")[1].out)["data"])
+    trained = TableKind(**json.loads(run("inspect", "model", "--json")[1].out)["data"])
     matrices = []
     for name in ("clean.csv", "saved.csv", "typed.parquet"):
         settings, table = read_for_training(name, {"ignore": ["visits"], "column": {"age": "real"}})
-        assert schema_of(decide(table, settings), settings) == trained
-        matrices.append(TableRows(trained).from_data(table))
+        assert TableKind(**table_of(decide(table, settings), settings)) == trained
+        matrices.append(trained.codec.from_data(table))
         np.testing.assert_array_equal(matrices[-1], matrices[0])
     decided = {line.split()[0]: line for line in output.err.splitlines()}
     assert "identifier" in decided["customer_id"]

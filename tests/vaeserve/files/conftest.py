@@ -1,8 +1,7 @@
 import pytest
 
+from tests.support.fields import learnt
 from vaeserve._files import ReadOptions, read_data
-from vaeserve_model.data.column import Column
-from vaeserve_model.data.table_rows import TableRows
 
 
 @pytest.fixture
@@ -21,10 +20,13 @@ def cells():
 
     def cells(table, schema=None):
         if schema:
-            columns = TableRows(schema).to_columns(TableRows(schema).from_data(table))
+            columns = {
+                c.name: c.write(v)
+                for c, v in zip(schema.columns, schema.codec.from_data(table).T, strict=True)
+            }
         else:
-            learnt = (Column.learn(*pair, table.conventions) for pair in table.columns.items())
-            columns = {column.name: column.write(table.read(column)) for column in learnt}
+            fields = (learnt(*pair, table.conventions) for pair in table.columns.items())
+            columns = {column.name: column.write(table.read(column)) for column in fields}
         return {
             name: [None if value != value else value for value in values.tolist()]
             for name, values in columns.items()

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from vaeserve._files import ReadOptions, data_from_array, read_data, storage, stream_rows
-from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import PictureKind
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (5, 6, 7, 3), np.uint8)
 GREY = PIXELS[..., 0]
@@ -118,10 +118,10 @@ def test_a_vast_picture_file_is_not_read(tmp_path):
 @pytest.mark.parametrize("saved", [GREY, GREY.reshape(5, -1), GREY[:, None]])
 def test_arrays_stream_in_the_shape_of_the_model(tmp_path, saved):
     np.save(path := tmp_path / "a.npy", saved)
-    chunks = list(stream_rows(path, ImageSchema(shape=(6, 7), likelihood="b"), PLAIN, 2))
+    chunks = list(stream_rows(path, PictureKind(shape=(6, 7), likelihood="b"), PLAIN, 2))
     np.testing.assert_array_equal(np.concatenate([c.data.pixels for c in chunks]), GREY)
     with pytest.raises(InputError, match=r"takes \(8, 8\)"):
-        next(stream_rows(path, ImageSchema(shape=(8, 8), likelihood="b"), PLAIN, 2))
+        next(stream_rows(path, PictureKind(shape=(8, 8), likelihood="b"), PLAIN, 2))
 
 
 @pytest.fixture
@@ -141,7 +141,7 @@ def test_a_folder_takes_its_commonest_size_and_streams_alike(folder, monkeypatch
     assert isinstance(images.pixels, np.memmap)
     assert (images.pixels.shape, images.resize) == ((3, 64, 128), "cover")
     assert images.pixels[:, 0, 0].tolist() == [10, 20, 30]
-    schema = ImageSchema(shape=(64, 128), likelihood="b", resize="cover")
+    schema = PictureKind(shape=(64, 128), likelihood="b", resize="cover")
     (chunk,) = stream_rows(folder, schema, PLAIN, 9)
     assert chunk.carried["file"].tolist() == ["a.png", "b/c.PNG", "d.jpg"]
     np.testing.assert_array_equal(chunk.data.pixels, images.pixels)

@@ -8,13 +8,13 @@ from PIL import Image
 import vaeserve
 from vaeserve._files import ReadOptions, data_from_array, read_data, stream_rows
 from vaeserve_model.bundle.folder import read_bundle
-from vaeserve_model.data.pictures import decode_picture
-from vaeserve_model.data.schema import ImageSchema
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.picture.files import decode_picture
 
 SHADES = np.random.default_rng(0).integers(0, 256, (12, 8, 8)).astype(np.uint16)
 FAINT = 41_000 + SHADES
-STRETCHING = ImageSchema(shape=(8, 8), likelihood="pixel", grey_range=(41_000, 41_255))
+STRETCHING = PictureKind(shape=(8, 8), likelihood="pixel", grey_range=(41_000, 41_255))
 PLAIN = ReadOptions()
 
 

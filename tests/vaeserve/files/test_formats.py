@@ -3,11 +3,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from tests.support.fields import field
 from vaeserve._files import ReadOptions, read_data
 from vaeserve._files.frames import match_frame, read_frame
-from vaeserve_model.data.column import Column
-from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import TableKind
 
 FRAME = pd.DataFrame(
     {
@@ -104,8 +104,8 @@ def test_frames_take_mixed_objects_and_numbered_columns(cells):
 
 
 def test_a_frame_is_matched_to_a_schema(cells):
-    columns = Column(name="Count", type="c", labels=("3", "5", "5+")), Column(name="size", type="r")
-    schema = TableSchema(columns=columns, missing=("-200",))
+    columns = field(name="Count", type="c", labels=("3", "5", "5+")), field(name="size", type="r")
+    schema = TableKind(columns=columns, missing=("-200",))
     found = cells(match_frame(FRAME, schema), schema)
     assert list(found.items()) == [("Count", ["3", None, "5"]), ("size", TABLE["size"])]
 
@@ -120,7 +120,7 @@ def test_a_frame_is_matched_to_a_schema(cells):
     ],
 )
 def test_names_match_however_their_words_are_joined(cells, given, known):
-    schema = TableSchema(columns=[Column(name=name, type="real") for name in known])
+    schema = TableKind(columns=[field(name=name, type="real") for name in known])
     frame = pd.DataFrame([[1, 2]], columns=given).iloc[:, ::-1]
     assert cells(match_frame(frame, schema), schema) == {known[0]: [1], known[1]: [2]}
 

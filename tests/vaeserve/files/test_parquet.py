@@ -3,9 +3,10 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from tests.support.fields import field
 from vaeserve._files import ReadOptions, read_data, stream_rows
-from vaeserve_model.data.schema import Column, TableSchema
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import TableKind
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def test_parts_stream_in_order_and_match_by_name(folder):
             "_temporary/part-3": {"other": [9]},
         }
     )
-    schema = TableSchema(columns=[Column(name="v", type="r")])
+    schema = TableKind(columns=[field(name="v", type="r")])
     chunks = list(stream_rows(path, schema, ReadOptions(), 10))
     assert [cell for chunk in chunks for cell in chunk.carried["id"]] == ["a", "b", "c"]
     assert chunks[-1].progress == 1

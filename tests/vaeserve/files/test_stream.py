@@ -5,13 +5,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.support.fields import field
 from vaeserve._files import ReadOptions, stream_rows
-from vaeserve_model.data.column import Column
-from vaeserve_model.data.schema import TableSchema
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import TableKind
 
-SCHEMA = TableSchema(
-    columns=(Column(name="size", type="r"), Column(name="ok", type="c", labels=("false", "true"))),
+SCHEMA = TableKind(
+    columns=(field(name="size", type="r"), field(name="ok", type="c", labels=("false", "true"))),
     missing=("-200",),
 )
 
@@ -62,7 +62,7 @@ def test_long_identifiers_keep_their_digits(tmp_path, stream, suffix):
 
 def test_columns_without_names_match_by_position(tmp_path, save, stream):
     assert stream(save("1.5,true\n")) == {"size": [1.5], "ok": ["true"]}
-    schema = TableSchema(columns=[Column(name=n, type="r") for n in ("x1", "x2")], ignored=("x0",))
+    schema = TableKind(columns=[field(name=n, type="r") for n in ("x1", "x2")], ignored=("x0",))
     np.save(path := tmp_path / "data.npy", np.array([[7, 1, 2], [8, 3, 4], [9, 5, 6]], ">f4"))
     assert stream(path, schema=schema) == {"x1": [1, 3, 5], "x2": [2, 4, 6], "x0": ["7", "8", "9"]}
 

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vaeserve_model.data.sets import Images
 from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import Dataset
 
@@ -14,9 +13,10 @@ MOST_RESIDENT_BYTES = 2**30  # on a CPU; larger data is read from where it lies,
 class Batches:
     def __init__(self, dataset: Dataset, device: torch.device) -> None:
         self.dataset, self.device = dataset, device
-        data, schema = dataset.data, dataset.schema
-        pixels = data.pixels if isinstance(data, Images) and data.pixels.dtype == np.uint8 else None
-        size = len(data) * schema.width * (np.dtype(schema.dtype).itemsize if pixels is None else 1)
+        pixels, schema = dataset.pixels, dataset.schema
+        size = (
+            len(dataset) * schema.width * (np.dtype(schema.dtype).itemsize if pixels is None else 1)
+        )
         room = (
             torch.cuda.mem_get_info(device)[0] // 2
             if device.type == "cuda"
@@ -27,7 +27,7 @@ class Batches:
             self._resident = (
                 self._gathered()
                 if pixels is None
-                else torch.tensor(pixels.reshape(len(data), -1), device=device)
+                else torch.tensor(pixels.reshape(len(dataset), -1), device=device)
             )
 
     def take(self, index: Array) -> Tensor:
@@ -40,7 +40,7 @@ class Batches:
         """A chunk at a time, so that a memory map reaches a GPU without a copy on the host."""
         schema, done = self.dataset.schema, 0
         shape, dtype = (
-            (len(self.dataset.data), len(schema.features)),
+            (len(self.dataset), len(schema.features)),
             getattr(torch, schema.dtype.__name__),
         )
         rows = torch.empty(shape, dtype=dtype, device=self.device)

@@ -1,107 +1,67 @@
 """A user's data as rows to train on, split three ways."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from vaeserve_model.data.column import ColumnSummary
-from vaeserve_model.data.feature_map import feature_map_of
-from vaeserve_model.data.schema import Schema, TableSchema
+from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Images, Table
-from vaeserve_model.data.signature import rows_of
 from vaeserve_model.errors import InputError, RowError
 from vaeserve_model.types import Array
 from vaeserve_training.data.split import (
     FEWEST_ROWS,
     MOST_HELD_OUT,
     Split,
-    most_held_out_pictures,
     originals_of,
     row_hashes,
 )
 
 MOST_TYPICAL_ROWS = 50_000
-CHUNK_VALUES = 4_000_000
-# Stored checkpoints hold a hash of these fields. The others follow from the rows and the settings.
-_FINGERPRINTED: dict[str, Any] = {
-    **dict.fromkeys(("kind", "shape", "likelihood", "resize", "ignored", "missing"), True),
-    "columns": {"__all__": set(ColumnSummary.model_fields)},
-}
+CHUNK_VALUES = 4_000_000  # that are read at once
 
 
-class Dataset:
-    """Reads every row once on construction, to refuse bad ones and to take a fingerprint."""
+class Dataset(ABC):
+    """The modelled rows, each made when it is asked for."""
 
+    split: Split
+    fingerprint: str  # a hash of the data, by which a checkpoint knows it again
+    has_gaps: bool
+    binarised = False  # whether each value is drawn afresh as 0 or 1 at every pass
     may_reside = True  # whether all its rows may be held on the training device
+    pixels: Array | None = None  # all its rows as bytes, if that is how they came
+    usual_gaps: Array | None = None  # [patterns, features] that requests often have
 
-    def __init__(self, data: Table | Images, schema: Schema, seed: int) -> None:
-        if len(data) < FEWEST_ROWS:
-            raise InputError(f"training needs at least {FEWEST_ROWS} rows, and got {len(data)}")
-        self.data, self.schema, self._codec = data, schema, rows_of(schema)
-        self.feature_map = feature_map_of(schema)
+    def __init__(self, schema: Kind, count: int) -> None:
+        self.schema, self.feature_map, self._count = schema, schema.feature_map, count
         self.chunk_rows = max(1, CHUNK_VALUES // schema.width)
-        self.binarised = schema.traits.binary and not schema.has_gaps
-        self.has_gaps, hashes = False, []
-        digest = hashlib.sha256(schema.model_dump_json(include=_FINGERPRINTED).encode())
-        for chunk in self.chunks():
-            digest.update(chunk.data)
-            self.has_gaps |= bool(np.isnan(chunk).any())
-            hashes.append(row_hashes(chunk))
-        self.fingerprint = digest.hexdigest()
-        originals = originals_of(np.concatenate(hashes), self.rows, self.chunk_rows)
-        most = MOST_HELD_OUT if schema.has_gaps else most_held_out_pictures(schema.width)
-        self.split = Split.of(originals, seed, most)
-        self.distinct = np.flatnonzero(originals == np.arange(len(data)))
 
-    def rows(self, index: Array | slice) -> Array:
-        return self._codec.from_data(self.data.take(index))
+    def __len__(self) -> int:
+        return self._count
+
+    @abstractmethod
+    def rows(self, index: Array | slice) -> Array: ...
+
+    @abstractmethod
+    def typical_rows(self) -> Array:
+        """A random part of the user's own rows, against which drift is measured."""
+
+    @property
+    def novelty(self) -> dict[str, float]:
+        """The chance of any one new label, for each column that is expected to bring some."""
+        return {}
 
     def held_out(self, index: Array) -> Array:
         """Rows as the model is to be judged on them: binarised once, if training binarises."""
         rows = self.rows(index)
-        if self.binarised:
-            return (np.random.default_rng(0).random(rows.shape, np.float32) < rows).astype(
-                rows.dtype
-            )
-        return rows
-
-    def typical_rows(self) -> Array:
-        """A random part of the file, less any copies."""
-        most = min(MOST_TYPICAL_ROWS, max(1000, self.chunk_rows))
-        return self.rows(np.sort(np.random.default_rng(0).permutation(self.distinct)[:most]))
+        if not self.binarised:
+            return rows
+        return (np.random.default_rng(0).random(rows.shape, np.float32) < rows).astype(rows.dtype)
 
     def as_fresh(self, rows: Array) -> Array:
-        """Held-out rows as they would be had the file lacked them: their own labels are unseen."""
-        rows = rows.copy()
-        for place, (lone, unseen) in self._lone_labels.items():
-            rows[np.isin(rows[:, place], lone), place] = unseen
+        """Held-out rows as they would be read, had the training file lacked them."""
         return rows
-
-    @property
-    def novelty(self) -> dict[str, float]:
-        """A column with labels of one row will bring more, each about half as likely as those."""
-        return {self.schema.names[place]: 0.5 / len(self.distinct) for place in self._lone_labels}
-
-    @property
-    def units(self) -> Array | None:
-        """Of each feature, for distances between rows, if they are not simply its spread."""
-        return None
-
-    @cached_property
-    def _lone_labels(self) -> dict[int, tuple[Array, float]]:
-        """By column: the categories that only one row has, and a value that is no category."""
-        found = {}
-        if isinstance(self.data, Table) and isinstance(self.schema, TableSchema):
-            for place, column in enumerate(self.schema.columns):
-                if column.categories:
-                    cells = self.data.read(column)[self.distinct]
-                    values, counts = np.unique(cells, return_counts=True)
-                    if len(lone := values[(counts == 1) & ~np.isnan(values)]):
-                        found[place] = lone, column.categories[0] - 1
-        return found
 
     def held_out_features(self, index: Array) -> Array:
         return self.feature_map.features(self.held_out(index))
@@ -109,9 +69,52 @@ class Dataset:
     def features(self, index: Array) -> Array:
         return self.feature_map.features(self.rows(index))
 
+    def first_features(self) -> Array:
+        """Of enough training rows to fit a likelihood's scaling."""
+        return self.features(self.split.training[: max(200, 4 * CHUNK_VALUES // self.schema.width)])
+
     def chunks(self) -> Iterator[Array]:
-        for start in range(0, len(self.data), self.chunk_rows):
+        for start in range(0, len(self), self.chunk_rows):
             try:
                 yield self.rows(slice(start, start + self.chunk_rows))
             except RowError as error:
                 raise error.shifted(start) from None
+
+
+class PlainDataset(Dataset):
+    """Rows that each stand alone. It reads them all once, to refuse bad ones and to find copies."""
+
+    def __init__(
+        self,
+        data: Table | Images,
+        schema: Kind,
+        seed: int,
+        most_held_out: tuple[int, int] = MOST_HELD_OUT,
+    ) -> None:
+        if len(data) < FEWEST_ROWS:
+            raise InputError(f"training needs at least {FEWEST_ROWS} rows, and got {len(data)}")
+        super().__init__(schema, len(data))
+        self._data, self.has_gaps, hashes = data, False, []
+        digest = hashlib.sha256(
+            repr([(f.name, f.category_names) for f in schema.features]).encode()
+        )
+        for chunk in self.chunks():
+            digest.update(chunk.data)
+            self.has_gaps |= bool(np.isnan(chunk).any())
+            hashes.append(row_hashes(chunk))
+        self.fingerprint = digest.hexdigest()
+        originals = originals_of(np.concatenate(hashes), self.rows, self.chunk_rows)
+        self.split = Split.of(originals, seed, most_held_out)
+        self.distinct = np.flatnonzero(originals == np.arange(len(data)))
+
+    def rows(self, index: Array | slice) -> Array:
+        return self.schema.codec.from_data(self._data.take(index))
+
+    def typical_rows(self) -> Array:
+        most = min(MOST_TYPICAL_ROWS, max(1000, self.chunk_rows))
+        return self.rows(np.sort(random_part(self.distinct, most)))
+
+
+def random_part(rows: Array, count: int) -> Array:
+    """A file's rows may be sorted or go in a cycle, so its first few would not be typical."""
+    return rows[np.random.default_rng(0).permutation(len(rows))[:count]]

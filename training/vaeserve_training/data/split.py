@@ -31,41 +31,13 @@ class Split:
         random, rows = np.random.default_rng(seed), np.arange(len(originals))
         order = random.permutation(len(originals))
         distinct = order[(originals == rows)[order]]
-        sizes = _held_out_sizes(len(distinct), most)
+        sizes = held_out_sizes(len(distinct), most)
         calibration, validation, training = np.split(distinct, np.cumsum(sizes))
         trains = np.isin(originals, training, kind="table")
         return cls(order[trains[order]], np.sort(validation), np.sort(calibration))
 
-    @classmethod
-    def in_time(cls, order: Array, window: int, seed: int) -> tuple[Self, Array]:
-        """For the rows of a series, and the places in `order` past which no window may reach.
 
-        Held-out rows come in stretches, one at random in each equal part of the series, so that
-        they see every hour. The first rows of a stretch are only the history of the others.
-        """
-        random, sizes = np.random.default_rng(seed), _held_out_sizes(len(order))
-        count = max(1, min(sizes[0] // window, sizes[1] // 2))
-        history, calibrating, validating = window - 1, sizes[0] // count, sizes[1] // count
-        length, room = history + calibrating + validating, len(order) // count
-        # In a very short series, a stretch in the middle would leave no whole window to train on.
-        play = room - length if room - length >= 2 * window else 0
-        starts = np.arange(count) * room + random.integers(play + 1, size=count)
-        held = starts[:, None] + np.arange(length)
-        _, calibration, validation = np.split(held, [history, history + calibrating], 1)
-        training = random.permutation(np.delete(order, held.ravel()))
-        split = cls(
-            training, np.sort(order[validation.ravel()]), np.sort(order[calibration.ravel()])
-        )
-        return split, np.r_[starts, starts + length]
-
-
-def most_held_out_pictures(width: int) -> tuple[int, int]:
-    """Fewer than of a table's rows, since a picture takes far longer to score."""
-    calibrating = min(2000, max(500, 2**24 // width))
-    return calibrating, calibrating // 2
-
-
-def _held_out_sizes(rows: int, most: tuple[int, int] = MOST_HELD_OUT) -> tuple[int, int]:
+def held_out_sizes(rows: int, most: tuple[int, int] = MOST_HELD_OUT) -> tuple[int, int]:
     """How many calibrate, and how many stop the run."""
     tenth = max(2, rows // 10)
     return min(tenth, most[0]), min(tenth, most[1])

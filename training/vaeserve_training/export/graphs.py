@@ -10,13 +10,11 @@ import onnx
 import torch
 from torch import Tensor
 
-from vaeserve_model.data.feature_map import feature_map_of
-from vaeserve_model.data.schema import Schema, TableSchema
+from vaeserve_model.data.kind import Kind
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.nn import graphs
-from vaeserve_model.nn.picture_alarm import PictureAlarm
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.runtime.devices import DeviceSettings, open_session
+from vaeserve_model.runtime.devices import DeviceSettings, OnnxGraph, open_session
 from vaeserve_model.runtime.reference import Case, disagreement
 from vaeserve_model.runtime.sessions import SHARED_INPUTS, Session
 from vaeserve_model.types import Array
@@ -29,33 +27,34 @@ TRACE_SIZE = (5, 7)
 
 
 class Converter:
-    def __init__(self, vae: VAE, schema: Schema) -> None:
+    def __init__(self, vae: VAE, schema: Kind) -> None:
         self.vae, self.schema = vae, schema
         self._generator = torch.Generator().manual_seed(0)
         self._traced = self._inputs(*TRACE_SIZE)
         self._checks = [self._inputs(*size) for size in CHECK_SIZES]
 
     def main_graphs(self) -> dict[str, graphs.Graph]:
-        kinds: list[type[graphs.Graph]] = [
-            graphs.Encode,
-            graphs.Decode,
-            graphs.Sample,
-            graphs.Score,
-        ]
-        if self.schema.has_gaps:
-            kinds.append(graphs.Impute)
-        if self.vae.gap_pattern is not None:
-            kinds.append(graphs.Gaps)
-        if self.vae.alarm is not None:
-            kinds.append(graphs.Anomaly)
-        if isinstance(self.vae.alarm, PictureAlarm):
-            kinds.append(graphs.Surprise)
-        named = {kind.__name__.lower(): kind(self.vae) for kind in kinds}
-        if self.vae.alarm is not None:
-            blank = np.zeros((1, len(self.schema.features)))
-            unjudged = np.isnan(feature_map_of(self.schema).timeless(blank))
-            named["elbo"] = graphs.Elbo(self.vae, torch.from_numpy(unjudged))
-        return named
+        vae, blank = self.vae, np.zeros((1, len(self.schema.features)))
+        assert vae.alarm
+        unjudged = torch.from_numpy(np.isnan(self.schema.feature_map.judged(blank)))
+        named = {
+            "encode": graphs.Encode(vae),
+            "decode": graphs.Decode(vae),
+            "sample": graphs.Sample(vae),
+            "elbo": graphs.Elbo(vae, unjudged),
+            "score": graphs.Score(vae),
+            "anomaly": graphs.Anomaly(vae),
+        }
+        if self.schema.allows_gaps:
+            named["impute"] = graphs.Impute(vae)
+        if vae.gap_pattern is not None:
+            named["gaps"] = graphs.Gaps(vae)
+        return named | vae.alarm.more_graphs(vae)
+
+    def samples(self) -> Array:
+        """A few complete modelled rows of the model's own."""
+        features = self._checks[-1]["x"][:-1].numpy().copy()  # the last row has gaps
+        return self.schema.codec.tidy(self.schema.feature_map.rows(features))
 
     def refinement_graphs(self) -> dict[str, graphs.Graph]:
         x, mean, scale, eps = (self._traced[name] for name in ("x", "mean", "scale", "eps"))
@@ -68,7 +67,7 @@ class Converter:
         files, cases = {}, []
         for name, graph in named.items():
             files[f"{name}.onnx"] = file = export_graph(graph, _taken_by(graph, self._traced))
-            session = Session(open_session(file, False, DeviceSettings()))
+            session = Session(open_session(OnnxGraph(file), False, DeviceSettings()))
             require_agreement({name: session}, own := self.cases(name, graph))
             cases += own
         return files, cases
@@ -107,7 +106,7 @@ class Converter:
             "temperature": torch.tensor([0.8]),
         }
         inputs |= graphs.Sample(vae)(**inputs)
-        if not self.schema.has_gaps:
+        if not self.schema.allows_gaps:
             inputs["x"] = inputs["x"].clamp(0, 1)
         elif rows > 1:
             inputs["x"][-1, ::2] = torch.nan
@@ -120,7 +119,7 @@ class Converter:
         }
         scores = graphs.Score(vae)(inputs["x"], inputs["eps"])
         inputs |= {name: scores[name] for name in ("per_feature", "kl")}
-        if isinstance(self.schema, TableSchema):
+        if self.schema.allows_gaps:
             each = rows, graphs.Impute.CANDIDATES
             inputs |= {
                 "normals": torch.randn(*each, vae.latent + width, generator=generator),
@@ -151,6 +150,7 @@ def export_graph(graph: graphs.Graph, inputs: Mapping[str, Tensor]) -> bytes:
             dynamic_axes=axes | {"eps": {0: "draws"}} if "eps" in inputs else axes,
             opset_version=OPSET,
             dynamo=False,
+            do_constant_folding=False,  # it would make copies of weights, which could not be shared
         )
     return _finished(onnx.load_from_string(file.getvalue()), inputs, outputs)
 

@@ -2,44 +2,47 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from safetensors.torch import save
 from torch import Tensor, nn
 
-from vaeserve_model.bundle.folder import REFERENCE, WEIGHTS, Bundle
-from vaeserve_model.bundle.manifest import Manifest
-from vaeserve_model.data.feature_map import feature_map_of
-from vaeserve_model.data.schema import Schema
-from vaeserve_model.nn.alarms import TableAlarm
+from vaeserve_model.data.kind import Kind
+from vaeserve_model.data.signature import DefaultSamples, Estimation
+from vaeserve_model.manifest import REFERENCE, Manifest
 from vaeserve_model.nn.posteriors import Full
 from vaeserve_model.nn.priors import Mixture
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime import reference
+from vaeserve_model.runtime.bundle import Bundle
 from vaeserve_model.runtime.devices import DeviceSettings
+from vaeserve_model.runtime.p_values import PValues
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array
-from vaeserve_training.data.dataset import Dataset
-from vaeserve_training.export.calibration import calibrated, latents_of
+from vaeserve_training.export.calibration import CalibrationRows, calibrated, latents_of
 from vaeserve_training.export.graphs import Converter, require_agreement
-from vaeserve_training.fit.defaults import default_samples
+from vaeserve_training.export.weights import with_shared_weights
 
 logger = logging.getLogger("vaeserve")
 
 
+@dataclass(frozen=True)
+class Constants:
+    """Those that a bundle stores for its estimators."""
+
+    default_samples: DefaultSamples
+    estimation: Estimation
+
+
 def package(
-    vae: VAE,
-    schema: Schema,
-    held_out: Array,
-    settings: Mapping[str, Any],
-    dataset: Dataset | None = None,
+    vae: VAE, schema: Kind, constants: Constants, rows: CalibrationRows, made: Mapping[str, Any]
 ) -> tuple[Bundle, Runtime]:
-    """Without the `dataset` that trained it, the held-out rows stand for that too."""
+    """The bundle, and a runtime that gives its p-values. `made` says how the model was made."""
+    assert vae.alarm
     vae.cpu().eval().requires_grad_(False)
     vae.mixed_precision = False
-    converter = Converter(vae, schema)
+    modelled = schema.modelled
+    converter = Converter(vae, modelled)
     files, cases = converter.convert(converter.main_graphs())
     try:
         refinement, more = converter.convert(converter.refinement_graphs())
@@ -50,46 +53,42 @@ def package(
             "The bundle does everything else",
             type(error).__name__,
         )
-    files[REFERENCE] = reference.pack(cases)
-    files[WEIGHTS] = save({k: v.contiguous().clone() for k, v in vae.state_dict().items()})
+    files = with_shared_weights(vae, files)
+    files[REFERENCE] = reference.pack(cases, schema, schema.example_request(converter.samples()))
 
-    features = feature_map_of(schema).features(held_out)
-    values_per_draw = _values_per_draw(vae, schema)
-    compared = (
-        sum(vae.alarm.neighbourhoods.moments.shape) if isinstance(vae.alarm, TableAlarm) else 0
-    )
+    features = modelled.feature_map.features(rows.held_out)
+    values_per_draw = _values_per_draw(vae, modelled)
     manifest = Manifest(
         data=schema,
         latents=latents_of(vae, features),
         global_latents=vae.global_latents if vae.global_latents < vae.latent else None,
         posterior="full" if vae.posterior is Full else "diagonal",
         prior="mixture" if isinstance(vae.prior, Mixture) else "normal",
-        parameters=_parameters(vae, schema),
-        default_samples=default_samples(schema),
+        parameters=_parameters(vae, modelled),
+        default_samples=constants.default_samples,
+        estimation=constants.estimation,
         values_per_draw=values_per_draw,
-        draws_per_alarm=1 + compared // values_per_draw,
-        settings=dict(settings),
+        draws_per_alarm=1 + vae.alarm.values_per_row // values_per_draw,
+        settings=dict(made),
     )
     bundle = Bundle(manifest, files)
     runtime = Runtime(bundle, DeviceSettings(device="cpu"))
     # The model's own samples are the reference; real rows may take other branches.
     require_agreement(runtime.sessions, [converter.case_of_rows(features[:64])])
-    fresh = dataset.as_fresh(held_out) if dataset else held_out
-    typical = dataset.typical_rows() if dataset else held_out
-    bundle = replace(bundle, manifest=calibrated(runtime, held_out, fresh, typical))
-    return bundle, runtime
+    manifest = calibrated(runtime, rows)
+    assert manifest.calibration
+    runtime.p_values = PValues(manifest.calibration)
+    return replace(bundle, manifest=manifest), runtime
 
 
-def _parameters(vae: VAE, schema: Schema) -> dict[str, tuple[str, ...]]:
+def _parameters(vae: VAE, schema: Kind) -> dict[str, tuple[str, ...]]:
     likelihood = vae.likelihood
     entries: dict[str, tuple[str, ...]] = {}
     for block, members, size in zip(
         likelihood.blocks, likelihood.members, likelihood.raw_sizes, strict=True
     ):
         for parameter in block.describe(torch.zeros(1, size)):
-            owners = [
-                schema.features[members[i]] for i in block.owners(parameter) if schema.has_gaps
-            ]
+            owners = [schema.features[members[i]] for i in block.owners(parameter) if schema.fields]
             names = [
                 f"{feature.name}={category}" if category else feature.name
                 for feature in owners
@@ -100,7 +99,7 @@ def _parameters(vae: VAE, schema: Schema) -> dict[str, tuple[str, ...]]:
 
 
 @torch.no_grad()
-def _values_per_draw(vae: VAE, schema: Schema) -> int:
+def _values_per_draw(vae: VAE, schema: Kind) -> int:
     sizes = [len(schema.features) + vae.likelihood.outputs + vae.latent]
     if isinstance(vae.prior, Mixture):
         sizes.append(len(vae.prior.mean))

@@ -1,62 +1,55 @@
-"""From settings and data to an untrained VAE."""
+"""From a design to an untrained VAE."""
+
+from collections.abc import Callable
 
 import torch
 from torch import nn
 
-from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.nn.levels import Layout
-from vaeserve_model.nn.networks import ConvDecoder, ConvEncoder, DeepPerceptron, Perceptron
+from vaeserve_model.data.kind import Kind
+from vaeserve_model.nn.networks import DeepPerceptron, Perceptron
 from vaeserve_model.nn.posteriors import POSTERIORS
-from vaeserve_model.nn.priors import GlobalMixture, Mixture, Prior, StandardNormal
-from vaeserve_model.nn.pyramid import PyramidDecoder, PyramidEncoder
+from vaeserve_model.nn.priors import GlobalMixture, Mixture, StandardNormal
 from vaeserve_model.nn.row import RowLikelihood
 from vaeserve_model.nn.vae import VAE
-from vaeserve_training.data.dataset import CHUNK_VALUES, Dataset
-from vaeserve_training.fit.defaults import Design, picture_shape
+from vaeserve_model.types import Array
+from vaeserve_training.fit.design import Design
 from vaeserve_training.settings import Settings
 
-AXES_PICTURES = 1000  # from which a pyramid takes the axes of its details
+Networks = tuple[nn.Module, nn.Module]  # the encoder and the decoder
 
 
-def build(dataset: Dataset, design: Design, settings: Settings) -> VAE:
-    schema, latent = dataset.schema, design.latent_dim
-    enough = max(200, 4 * CHUNK_VALUES // schema.width)
-    x = pictures = torch.from_numpy(dataset.features(dataset.split.training[:enough]))
-    if isinstance(schema, ImageSchema) and "gaussian" in schema.likelihood:
-        # Pixels share one scaling: a corner that is nearly always black must not be magnified.
-        x = x.flatten()[:: x.numel() // min(4096, enough) | 1].unsqueeze(1).expand(-1, schema.width)
-    likelihood = RowLikelihood(schema, x)
-    posterior = POSTERIORS[settings.posterior]
-    inputs, code, outputs = likelihood.inputs, posterior.size(latent), likelihood.outputs
-
+def build(
+    schema: Kind,
+    features: Array,
+    design: Design,
+    settings: Settings,
+    networks: Callable[[Design, RowLikelihood, int], Networks],
+) -> VAE:
+    """The likelihood takes its scaling from the `features` of some training rows."""
+    likelihood = RowLikelihood(schema, torch.from_numpy(features))
+    posterior, latent = POSTERIORS[settings.posterior], design.latent_dim
+    code = posterior.size(latent)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
-        encoder: nn.Module
-        decoder: nn.Module
-        if design.architecture == "linear":
-            encoder, decoder = nn.Linear(inputs, code), nn.Linear(latent, outputs)
-        elif design.architecture == "deep":
-            encoder = DeepPerceptron(inputs, design.hidden[:2], code)
-            decoder = DeepPerceptron(latent, design.hidden, outputs)
-        elif design.architecture == "conv":
-            shape = picture_shape(schema)
-            encoder = ConvEncoder(shape, design.hidden, code)
-            decoder = ConvDecoder(latent, design.hidden, shape, outputs // schema.width)
-        elif design.architecture == "pyramid":
-            layout, [block] = Layout.of(picture_shape(schema)), likelihood.blocks
-            decoder = PyramidDecoder(layout, design.hidden[0], block, pictures[:AXES_PICTURES])
-            encoder = PyramidEncoder(decoder)
-        else:
-            skip = likelihood.has_gaps
-            encoder = Perceptron(inputs, design.hidden, code, skip)
-            decoder = Perceptron(latent, design.hidden[::-1], outputs, skip)
-        gap_encoder = None
-        if likelihood.has_gaps:
-            gap_encoder = Perceptron(inputs + len(schema.features), (128, 128), code, skip=True)
-            nn.init.zeros_(gap_encoder.get_parameter("skip.weight"))  # it starts as no correction
-        prior: Prior = StandardNormal()
-        if design.prior == "mixture" and isinstance(decoder, PyramidDecoder):
-            prior = GlobalMixture(design.components, decoder.layout.global_latents)
-        elif design.prior == "mixture":
-            prior = Mixture(design.components, latent)
-    return VAE(latent, posterior, prior, likelihood, encoder, decoder, gap_encoder)
+        vae = VAE(
+            latent, posterior, StandardNormal(), likelihood, *networks(design, likelihood, code)
+        )
+        if schema.allows_gaps:
+            inputs = likelihood.inputs + len(schema.features)
+            vae.gap_encoder = Perceptron(inputs, (128, 128), code, skip=True)
+            nn.init.zeros_(vae.gap_encoder.get_parameter("skip.weight"))  # no correction at first
+        if design.prior == "mixture":
+            mixture = Mixture if vae.global_latents == latent else GlobalMixture
+            vae.prior = mixture(design.components, vae.global_latents)
+    return vae
+
+
+def fully_connected(design: Design, likelihood: RowLikelihood, code: int) -> Networks:
+    """`code` is how many numbers the encoder gives for each row."""
+    inputs, latent, outputs = likelihood.inputs, design.latent_dim, likelihood.outputs
+    hidden, skip = design.hidden, likelihood.allows_gaps  # columns are often nearly linear in z
+    if design.architecture == "linear":
+        return nn.Linear(inputs, code), nn.Linear(latent, outputs)
+    if design.architecture == "deep":
+        return DeepPerceptron(inputs, hidden[:2], code), DeepPerceptron(latent, hidden, outputs)
+    return Perceptron(inputs, hidden, code, skip), Perceptron(latent, hidden[::-1], outputs, skip)

@@ -3,16 +3,19 @@
 import math
 
 from vaeserve_training.data.batches import Batches
-from vaeserve_training.fit.checkpoint import SavedRun
+from vaeserve_training.fit.checkpoint import Groups
 from vaeserve_training.fit.loop import Loop, Run
 from vaeserve_training.fit.progress import RunProgress, StageProgress
 from vaeserve_training.fit.schedule import Schedule
 from vaeserve_training.fit.stages import Stage, stages_of
 
 
-def fit(run: Run, resumed: SavedRun | None = None) -> RunProgress:
-    """Train `run.vae` in place, and leave it with the weights that did best on held-out rows."""
-    progress, saved = (resumed.progress, resumed.groups) if resumed else (RunProgress(), None)
+def fit(run: Run, progress: RunProgress | None = None, saved: Groups | None = None) -> RunProgress:
+    """Train `run.vae` in place, and leave it with the weights that did best on held-out rows.
+
+    `progress` and `saved` are those of the checkpoint that it goes on from, if any.
+    """
+    progress = progress or RunProgress()
     run.vae.to(run.ranks.device)
     if saved:
         run.vae.load_state_dict(saved["model"])

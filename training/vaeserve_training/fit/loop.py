@@ -17,13 +17,13 @@ import torch
 from torch import Tensor, nn
 
 from vaeserve_model.errors import TrainingError
-from vaeserve_model.inference.evaluation import ACTIVE_VARIANCE
 from vaeserve_model.nn.vae import VAE, Terms
+from vaeserve_model.operations.evaluation import ACTIVE_VARIANCE
 from vaeserve_model.types import Array
 from vaeserve_training.data.batches import Batches
 from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.fit.checkpoint import Checkpoint, Groups
-from vaeserve_training.fit.defaults import Design
+from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.progress import Round, RunProgress
 from vaeserve_training.fit.ranks import Ranks
 from vaeserve_training.fit.schedule import Schedule
@@ -140,7 +140,7 @@ class Loop:
         if job.dataset.binarised:
             x = torch.rand(x.shape, generator=self.generator, device=x.device).lt_(x)
         if self.stage.hides_cells:
-            x = hide_cells(x, job.dataset.schema, self.generator)
+            x = hide_cells(x, job.dataset.usual_gaps, self.generator)
         eps = self._noise(len(x), job.design.train_samples)
 
         self.optimiser.zero_grad()
@@ -209,7 +209,7 @@ class Loop:
         objective, parts = Objective(self.average, self.job.settings), []
         if self.stage.hides_cells:
             rows = rows.repeat(math.ceil(1000 / len(rows)), 1)
-            rows = hide_cells(rows, self.job.dataset.schema, self.generator)
+            rows = hide_cells(rows, self.job.dataset.usual_gaps, self.generator)
         most = 1 if self.job.design.architecture == "pyramid" else 32  # its draws are slow
         draws = max(self.job.design.train_samples, min(most, 2000 // len(rows)))
         for x in rows.split(max(1, 2**19 // (draws * rows.shape[1]))):

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from vaeserve_model.types import Frozen
+from vaeserve_model.frozen import Frozen
 
 
 class Round(Frozen):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.data.schema import Schema
 from vaeserve_model.nn.priors import Mixture, Prior, StandardNormal
 from vaeserve_model.nn.vae import VAE
+from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import Dataset
 
 K_MEANS_ROUNDS = 20
@@ -55,16 +55,18 @@ def stages_of(vae: VAE, dataset: Dataset) -> list[Stage]:
     return stages
 
 
-def hide_cells(x: Tensor, schema: Schema, generator: torch.Generator, most: float = 0.7) -> Tensor:
+def hide_cells(
+    x: Tensor, usual_gaps: Array | None, generator: torch.Generator, most: float = 0.7
+) -> Tensor:
     """Each row loses one cell, as `explain` asks, and some lose up to `most` of them.
 
-    Half the rows lose cells in one of the schema's usual patterns instead, if it has any.
+    Half the rows lose cells in one of the patterns of `usual_gaps` instead, if there are any.
     """
     chance = torch.rand(x.shape, generator=generator, device=x.device)
     rate = most * torch.rand(len(x), 1, generator=generator, device=x.device) ** 2
     hidden = chance <= chance.amin(1, keepdim=True).maximum(rate)
-    if schema.usual_gaps is not None:
-        usual = torch.from_numpy(schema.usual_gaps).to(x.device)
+    if usual_gaps is not None:
+        usual = torch.from_numpy(usual_gaps).to(x.device)
         drawn = torch.randint(len(usual), (len(x) // 2,), generator=generator, device=x.device)
         hidden[1::2] = usual[drawn]
     return x.masked_fill(hidden, torch.nan)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from vaeserve_model.bundle.manifest import Manifest
 from vaeserve_model.errors import quote
-from vaeserve_training.data.columns import Decision
+from vaeserve_model.manifest import Manifest
+from vaeserve_training.fields.column import Decision
 from vaeserve_training.fit.progress import Round, RunProgress
 
 COPYING = 0.6  # beyond what chance gives

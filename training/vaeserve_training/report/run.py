@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vaeserve_training.data.columns import Decision
+from vaeserve_training.fields.column import Decision
 from vaeserve_training.fit.progress import Round
-from vaeserve_training.report.series import Stretch
 
 
 @dataclass(frozen=True)
@@ -16,4 +15,3 @@ class RunFacts:
     history: Sequence[Round] = ()
     decisions: Sequence[Decision] = ()
     warnings: Sequence[str] = ()
-    stretch: Stretch | None = None

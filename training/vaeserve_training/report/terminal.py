@@ -10,13 +10,10 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 
-from vaeserve_model.bundle.folder import REPORT
-from vaeserve_model.bundle.manifest import Manifest
-from vaeserve_model.data.schema import ImageSchema
-from vaeserve_model.data.windows import WindowSchema
-from vaeserve_training.data.columns import Decision
+from vaeserve_model.manifest import REPORT, Manifest
 from vaeserve_training.data.dataset import Dataset
-from vaeserve_training.fit.defaults import Design
+from vaeserve_training.fields.column import Decision
+from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.fit.ranks import Ranks
 
@@ -30,14 +27,7 @@ class Display:
             stderr=True, quiet=not show, markup=False, highlight=False, emoji=False
         )
 
-    def plan(
-        self,
-        decisions: Sequence[Decision],
-        dataset: Dataset,
-        design: Design,
-        ranks: Ranks,
-        screened: bool,
-    ) -> None:
+    def columns(self, decisions: Sequence[Decision]) -> None:
         listed = [d for d in decisions if len(decisions) <= MOST_LISTED or d.column is None]
         if listed:
             table = Table("column", "type", "why", box=None, pad_edge=False)
@@ -51,17 +41,16 @@ class Display:
             kinds = Counter(d.column.type for d in decisions if d.column)
             counted = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
             self.say(f"Columns: {counted}; report.html lists them")
-        if isinstance(dataset.schema, ImageSchema) and dataset.schema.grey_range:
-            black, white = dataset.schema.grey_range
-            self.say(
-                f"16-bit pictures: {black:,} and below is black, and {white:,} and above is white. "
-                "The bundle records this range, and scoring applies it"
-            )
+
+    def plan(
+        self, remarks: list[str], dataset: Dataset, design: Design, ranks: Ranks, screened: bool
+    ) -> None:
+        for remark in remarks:
+            self.say(remark)
         split = dataset.split
-        if unused := len(dataset.data) - sum(map(len, vars(split).values())):
-            role = "the history" if isinstance(dataset.schema, WindowSchema) else "copies"
-            also = " or for --contamination" * screened
-            self.say(f"{unused:,} rows are set aside, as {role} of held-out rows{also}")
+        if unused := len(dataset) - sum(map(len, vars(split).values())):
+            also = ", or for --contamination" * screened
+            self.say(f"{unused:,} rows are set aside, since they overlap held-out rows{also}")
         self.say(
             f"{len(split.training):,} rows to train, {len(split.validation):,} to validate and "
             f"{len(split.calibration):,} to calibrate. Model: {design.architecture}, "

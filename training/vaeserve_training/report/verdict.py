@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from vaeserve_model.bundle.manifest import Manifest
-from vaeserve_model.data.windows import WindowSchema
+from vaeserve_model.manifest import Manifest
 from vaeserve_training.report.run import RunFacts
 
 LEAST_GAIN = 0.1  # nats a row, below which the model and the baseline are as good as equal
@@ -23,8 +22,7 @@ class Verdict:
 def verdict_on(manifest: Manifest, run: RunFacts) -> Verdict:
     held_out, schema = manifest.held_out, manifest.data
     assert held_out
-    schema = schema.source if isinstance(schema, WindowSchema) else schema
-    noun, part = ("row", "column") if schema.has_gaps else ("picture", "pixel")
+    noun, part = schema.row_noun, schema.value_noun
     if run.rows is None or held_out.independent is None:
         made = f"It was trained elsewhere, on {schema.summary}."
         checked = f"Its scores are calibrated on the {held_out.rows:,} {noun}s that you gave."
@@ -61,9 +59,12 @@ def _advice(manifest: Manifest, is_poor: bool) -> list[str]:
         advice.append(f"It may still have been improving: raise {flag}, or leave it out.")
     if is_poor:
         advice += [
-            "Give it more pictures."
-            if manifest.data.kind == "image"
-            else "Give it more rows, and leave out identifiers and codes with --ignore.",
+            f"Give it more {manifest.data.row_noun}s"
+            + (
+                ", and leave out identifiers and codes with --ignore."
+                if manifest.data.fields
+                else "."
+            ),
             "If the data really has no relations, nothing is wrong: the model then only knows "
             "which values are usual, and still flags those that are not.",
         ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.data.features import Feature, Traits
+from vaeserve_model.fields.features import Feature, Traits
 
 LIKELIHOODS: dict[str, type["Likelihood"]] = {}
 

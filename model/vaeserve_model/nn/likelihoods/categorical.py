@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.data.features import Feature
+from vaeserve_model.fields.features import Feature
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from vaeserve_model.data.features import Feature
+from vaeserve_model.fields.features import Feature
 from vaeserve_model.nn.likelihoods.base import Noise
 from vaeserve_model.nn.likelihoods.pixel import TOP, Pixel, drawn, log_mass, mean
 

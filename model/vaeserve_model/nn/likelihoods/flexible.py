@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.data.features import Feature
+from vaeserve_model.fields.features import Feature
 from vaeserve_model.nn.formulas import bounded, bounded_exp, logistic_mass, logistic_quantile
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise, Scaling
 from vaeserve_model.nn.warp import Warp
@@ -20,19 +20,6 @@ LARGEST_LOGIT = 15.0  # of a component's weight, so that no weighted mass underf
 NARROWEST = 1e-9  # an interval of scores across which the density is as good as level
 WIDEST = 3.0  # the scores over which a spike's mass counts as spread, since an end reaches far
 NODES = 24  # of each component, over which means are taken
-# Each parameter of a simple likelihood, and the types that have it. Here it is a summary.
-_OWNERS = {
-    "mean": ("real",),
-    "scale": ("real",),
-    "unrounded_mean": ("integer",),
-    "unrounded_scale": ("integer",),
-    "count_log_mean": ("count",),
-    "count_log_scale": ("count",),
-    "warped_mean": ("positive", "zero-inflated"),
-    "warped_scale": ("positive", "zero-inflated"),
-    "knee": ("count", "positive", "zero-inflated"),
-    "probability_of_zero": ("zero-inflated",),
-}
 
 
 class Flexible(Likelihood, names=("flexible",)):
@@ -53,7 +40,6 @@ class Flexible(Likelihood, names=("flexible",)):
         self.whole = nn.Buffer(torch.tensor([kind in ("integer", "count") for kind in self.types]))
         self.hurdle = nn.Buffer(torch.tensor([kind == "zero-inflated" for kind in self.types]))
         self.scaling = Scaling(x.where((x >= self.warp.low) & (x <= self.warp.high), torch.nan))
-        self.knee = nn.Buffer(self.ordinary.maximum(self.scaling.spread))
         self.start = nn.Buffer(torch.linspace(-0.3, 0.3, COMPONENTS).unsqueeze(-1))
         # Closer together in the tails, where a skewed column has much of its mean.
         cuts = (1 - torch.linspace(0, torch.pi, NODES + 1).cos()) / 2
@@ -88,7 +74,8 @@ class Flexible(Likelihood, names=("flexible",)):
         widths = torch.cat([widened[..., 0, :]] * COMPONENTS, -1)
         masses = weight * logistic_mass(lower - centre, widths, scale)
         mass = self._by_component(masses).sum(-2) / self._by_component(weight).sum(-2)
-        return mass.log() + ((width / widened).log() - log_unit)[..., 0, :]
+        log_prob: Tensor = mass.log() + ((width / widened).log() - log_unit)[..., 0, :]
+        return log_prob
 
     def log_bonus(self, x: Tensor) -> Tensor:
         """Where the warp stretches the standardised column, its slope. Elsewhere rarity counts."""
@@ -114,29 +101,18 @@ class Flexible(Likelihood, names=("flexible",)):
         return _moments(values, weights)[0]
 
     def describe(self, raw: Tensor) -> dict[str, Tensor]:
-        """The moments that a simple likelihood of each feature's type has as its parameters."""
-        values, weights = self._outcomes(raw)
-        above_zero = weights * ((values > self.step / 2) | ~self.hurdle) + 1e-30
-        warped = (1 + values.clamp(min=0.0) / self.knee).log()
-        mean, scale = _moments(values, weights)
-        warped_mean, warped_scale = _moments(warped, above_zero)
-        zero = self.prepare(torch.zeros_like(self.step))
-        everyone = {
-            "mean": mean,
-            "scale": scale,
-            "unrounded_mean": mean,
-            "unrounded_scale": scale,
-            "count_log_mean": warped_mean + self.knee.log(),
-            "count_log_scale": warped_scale,
-            "warped_mean": warped_mean,
-            "warped_scale": warped_scale,
-            "knee": self.knee.expand_as(mean),
-            "probability_of_zero": self.log_prob(raw, zero).exp(),
-        }
-        return {name: everyone[name][..., own] for name in _OWNERS if (own := self.owners(name))}
+        """The mean and the standard deviation, and a zero-inflated column's chance of zero."""
+        mean, scale = _moments(*self._outcomes(raw))
+        parameters = {"mean": mean, "scale": scale}
+        if hurdles := self.owners("probability_of_zero"):
+            zero = self.prepare(torch.zeros_like(self.step))
+            parameters["probability_of_zero"] = self.log_prob(raw, zero).exp()[..., hurdles]
+        return parameters
 
     def owners(self, parameter: str) -> Sequence[int]:
-        return [place for place, kind in enumerate(self.types) if kind in _OWNERS[parameter]]
+        if parameter == "probability_of_zero":
+            return [place for place, kind in enumerate(self.types) if kind == "zero-inflated"]
+        return super().owners(parameter)
 
     def _components(self, raw: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Weights not yet normalised, centres less `start`, and scales: [..., components * n]."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from vaeserve_model.data.features import Feature
+from vaeserve_model.fields.features import Feature
 from vaeserve_model.nn.formulas import normal_log_density
 from vaeserve_model.nn.likelihoods.base import LearnedScale, Likelihood, Noise, Scaling
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from vaeserve_model.data.features import Feature, Traits
+from vaeserve_model.fields.features import Feature, Traits
 from vaeserve_model.nn.formulas import logistic_log_mass, logistic_quantile
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 

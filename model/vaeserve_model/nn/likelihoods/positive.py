@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from vaeserve_model.data.features import Feature, Traits
+from vaeserve_model.fields.features import Feature, Traits
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise, Scaling
 from vaeserve_model.nn.likelihoods.gaussian import Real
 

@@ -2,25 +2,25 @@
 
 from urllib.parse import quote
 
-from pydantic.json_schema import models_json_schema
+from pydantic import TypeAdapter
 
-from vaeserve_model.inference.description import ModelDescription
-from vaeserve_model.inference.operations import Elbo
+from vaeserve_model.operations import OPERATIONS, Elbo
+from vaeserve_model.operations.description import ModelDescription
 from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Json
 from vaeserve_service.formats.tensors import InferenceRequest
-from vaeserve_service.routes.inference import OPERATIONS, offers
 from vaeserve_service.routes.openapi.operations import example_row, operation_path
 from vaeserve_service.routes.openapi.parts import (
     HEALTHY,
     TEXT,
-    Json,
     array,
     get_route,
     json_reply,
     record,
+    reference,
 )
 from vaeserve_service.routes.openapi.protocol import model_paths, server_paths
-from vaeserve_service.routes.protocol import KINDS
+from vaeserve_service.routes.protocol import SERVED
 from vaeserve_service.service import Service
 from vaeserve_service.settings import ServiceSettings
 
@@ -36,9 +36,10 @@ _MODELS = record({"models": array(_LISTED)})
 
 def document(service: Service, version: str) -> Json:
     private = service.settings.api_key is not None
-    _, definitions = models_json_schema(
-        [(ModelDescription, "serialization"), (InferenceRequest, "validation")],
-        ref_template="#/components/schemas/{model}",
+    described: list[type] = [ModelDescription, InferenceRequest, *(k.gives for k in OPERATIONS)]
+    _, definitions = TypeAdapter.json_schemas(
+        [(own, "validation", TypeAdapter(own)) for own in described],
+        ref_template=reference("{model}")["$ref"],
     )
     metrics = {"description": "Prometheus text.", "content": {"text/plain": {"schema": TEXT}}}
     paths: Json = {}
@@ -81,11 +82,11 @@ def document(service: Service, version: str) -> Json:
 
 
 def _of_model(runtime: Runtime, settings: ServiceSettings) -> Json:
-    described = json_reply("The model.", {"$ref": "#/components/schemas/ModelDescription"})
+    described = json_reply("The model.", reference("ModelDescription"))
     paths = {"/model": get_route("The model being served, and the limits", described, 401)}
-    offered = [kind for kind in OPERATIONS if offers(runtime, kind)]
+    offered = [kind for kind in OPERATIONS if kind.is_offered(runtime)]
     paths = {f"/{kind.route}": operation_path(kind, runtime, settings) for kind in offered} | paths
-    for kind in (kind for kind in KINDS if kind in offered):
+    for kind in (kind for kind in SERVED if kind in offered):
         paths |= model_paths(kind.route, kind, runtime, settings)
     return paths
 

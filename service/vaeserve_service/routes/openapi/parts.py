@@ -1,11 +1,9 @@
 """The small pieces that an OpenAPI description is built from."""
 
 from http import HTTPStatus
-from typing import Any
 
+from vaeserve_model.types import Json
 from vaeserve_service.http.problems import PROBLEM_JSON
-
-Json = dict[str, Any]
 
 NUMBER: Json = {"type": "number"}
 TEXT: Json = {"type": "string"}
@@ -13,15 +11,17 @@ CELL: Json = {"type": ["number", "string", "boolean", "null"]}
 BINARY: Json = {"schema": {"type": "string", "format": "binary"}}
 
 
-def array(items: Json, size: int | None = None, description: str = "") -> Json:
+def array(items: Json, size: int | None = None) -> Json:
     sized = {"minItems": size, "maxItems": size} if size else {}
-    return {"type": "array", "items": items, **sized} | (
-        {"description": description} if description else {}
-    )
+    return {"type": "array", "items": items, **sized}
 
 
 def record(required: Json, optional: Json | None = None) -> Json:
     return {"type": "object", "required": list(required), "properties": required | (optional or {})}
+
+
+def reference(name: str) -> Json:
+    return {"$ref": f"#/components/schemas/{name}"}
 
 
 def json_reply(description: str, schema: Json) -> Json:
@@ -36,7 +36,7 @@ def get_route(summary: str, reply: Json, *statuses: int) -> Json:
 
 
 def errors(*statuses: int) -> Json:
-    content = {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    content = {PROBLEM_JSON: {"schema": reference("Problem")}}
     return {
         str(code): {"description": HTTPStatus(code).phrase, "content": content} for code in statuses
     }

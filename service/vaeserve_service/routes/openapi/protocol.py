@@ -1,19 +1,19 @@
 """The routes of the Open Inference Protocol."""
 
-from vaeserve_model.inference.operations import Operation
+from vaeserve_model.operations import AnyOperation
 from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Json
 from vaeserve_service.routes import protocol
-from vaeserve_service.routes.inference import codec_of
 from vaeserve_service.routes.openapi.parts import (
     BINARY,
     HEALTHY,
     TEXT,
-    Json,
     array,
     errors,
     get_route,
     json_reply,
     record,
+    reference,
 )
 from vaeserve_service.settings import ServiceSettings
 
@@ -30,7 +30,7 @@ def server_paths() -> Json:
 
 
 def model_paths(
-    name: str, kind: type[Operation], runtime: Runtime, settings: ServiceSettings
+    name: str, kind: type[AnyOperation], runtime: Runtime, settings: ServiceSettings
 ) -> Json:
     tensors = array(record({"name": TEXT, "datatype": TEXT, "shape": array({"type": "integer"})}))
     metadata = record({"name": TEXT, "platform": TEXT, "inputs": tensors, "outputs": tensors})
@@ -40,12 +40,12 @@ def model_paths(
     result["content"]["application/octet-stream"] = BINARY
     # The page needs no key, so with one it must not give away a likely row.
     if kind.takes == "z" or settings.api_key:
-        row = [0.0] * codec_of(kind, runtime).width
+        row = [0.0] * kind.codec(runtime).width
     else:
         row = [round(value, 2) for value in runtime.example[0].tolist()]
     tensor = {"name": kind.takes, "datatype": "FP64", "shape": [1, len(row)], "data": row}
     body = {
-        "schema": {"$ref": "#/components/schemas/InferenceRequest"},
+        "schema": reference("InferenceRequest"),
         "example": {"inputs": [tensor]},
     }
     infer = {

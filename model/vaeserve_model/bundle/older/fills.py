@@ -1,0 +1,32 @@
+"""Fills from a bundle of format 1, whose graph averages over draws from q that all rows share."""
+
+import numpy as np
+
+from vaeserve_model.runtime.bundle import Steps
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
+
+NO_WEIGHT = np.finfo(np.float32).min  # with a -inf in it, onnxruntime's log-sum-exp underflows
+
+
+def averaged_fills(runtime: Runtime, rows: Array, count: int, seed: int) -> Steps:
+    """The rows, with each missing cell as the observed ones predict it."""
+    eps = runtime.draws(count, seed)
+    return runtime.in_chunks(len(rows), count, lambda chunk: _fill(runtime, rows[chunk], eps))
+
+
+def _fill(runtime: Runtime, x: Array, eps: Array) -> Steps:
+    session, size = runtime.sessions["impute"], runtime.chunk_draws
+    state = {
+        "average": np.zeros((len(x), *session.row_shapes["average"])),
+        "log_weight_sum": np.full(len(x), NO_WEIGHT, np.float32),
+    }
+    for done in range(0, len(eps), size):
+        if done:
+            yield
+        moved = session.run({"x": x, **state, "eps": eps[done : done + size]})
+        state = {name: moved[f"next_{name}"] for name in state}
+    # Weights that are not numbers would still elect a likeliest category.
+    weighed = state["log_weight_sum"][:, None] > NO_WEIGHT
+    filled = runtime.rows.tidy(np.where(weighed, moved["filled"], np.nan), whole_only=True)
+    return {"x": np.where(np.isnan(x), filled, x)}

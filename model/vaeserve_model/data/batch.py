@@ -1,0 +1,62 @@
+"""A request's rows on their way to the model, and a large request cut into smaller ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from vaeserve_model.types import Array
+
+
+class Batch:
+    """Rows that each stand alone, and so are modelled as they are.
+
+    `some` is always places among `rows`.
+    """
+
+    history = 0  # the rows that came before its own, and get no answer
+
+    def __init__(self, rows: Array) -> None:
+        self.rows = rows  # those that get an answer
+
+    def modelled(self, some: slice | Array) -> Array:
+        return self.rows[some]
+
+    def to_fill(self) -> Array:
+        """A copy of the rows, with any gaps filled that need no model."""
+        return self.rows.copy()
+
+    def around(self, some: Array) -> Array:
+        """The modelled rows from which the gaps of some rows are best filled."""
+        return self.rows[some]
+
+    def centre(self, around: Array) -> Array:
+        """The reverse of `around`."""
+        return around
+
+    def identities(self, some: Array, offset: int) -> Array:
+        """A number for each row, from which its own draws follow however its job is cut up."""
+        return offset + some
+
+    def warnings(self) -> Iterator[str]:
+        return iter(())
+
+
+@dataclass(frozen=True)
+class Piece:
+    rows: Array
+    first: int  # the place of its first row in the whole job
+    answers: int  # how many of its first answers are wanted
+    options: dict[str, Any]  # that its request needs
+
+
+@dataclass(frozen=True)
+class Cut:
+    pieces: list[Piece]
+    order: Array | slice  # picks the job's answers from those of the pieces, one after another
+
+    @classmethod
+    def evenly(cls, rows: Array, size: int) -> Self:
+        starts = np.arange(0, len(rows), size).tolist()
+        return cls([Piece(rows[at : at + size], at, size, {}) for at in starts], slice(None))

@@ -1,0 +1,27 @@
+"""How unusual a row is. The formulas are in each kind's alarm."""
+
+from vaeserve_model.estimators.bounds import bounds
+from vaeserve_model.runtime.bundle import Steps
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array, Fields
+
+
+def anomaly(runtime: Runtime, x: Array, eps: Array, plain: Fields | None) -> Steps:
+    """For one chunk of features. `plain` has their bounds, if the caller did not refine them.
+
+    Refinement makes every row look likelier than the rows that calibrated the score.
+    """
+    judged = runtime.feature_map.judged(x)
+    if plain is None or judged is not x:
+        plain = yield from bounds(runtime, judged, eps)
+    return (yield from alarm(runtime, judged, plain))
+
+
+def alarm(runtime: Runtime, x: Array, scores: Fields) -> Steps:
+    """The outputs of the `anomaly` graph, for features and their bounds."""
+    inputs = {"x": x, "per_feature": scores["per_feature"], "kl": scores["kl"]}
+
+    def run(chunk: slice) -> Fields:
+        return runtime.run("anomaly", **{name: values[chunk] for name, values in inputs.items()})
+
+    return runtime.in_chunks(len(x), runtime.draws_per_alarm, run)

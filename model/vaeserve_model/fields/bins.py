@@ -1,0 +1,86 @@
+"""How the training rows were spread, as counts in a few bins. Drift is measured against these."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+
+from vaeserve_model.fields.features import Described
+from vaeserve_model.types import Array
+
+MOST_CATEGORIES = 30
+FEWEST_ROWS = 10  # that a bin is meant to hold
+
+
+class Bins(Described):
+    """A bin for each edge or category, then one for every other value, then one for gaps."""
+
+    edges: tuple[float, ...] = Field((), description="Each bin's highest number.")
+    categories: tuple[float, ...] = Field((), description="Each bin's level, or label's index.")
+    counts: tuple[int, ...] = ()
+
+    @classmethod
+    def by_quantile(cls, values: Array) -> Self:
+        known = np.sort(values[~np.isnan(values)])
+        return cls(edges=_edges(known) if len(known) else ())._counting(values)
+
+    @classmethod
+    def by_category(cls, values: Array) -> Self:
+        known = values[~np.isnan(values)]
+        return cls(categories=_common(known) if len(known) else ())._counting(values)
+
+    @classmethod
+    def of_gaps(cls, values: Array) -> Self:
+        """Only whether a value is a gap is counted."""
+        return cls()._counting(values)
+
+    @property
+    def size(self) -> int:
+        return len(self.edges) + len(self.categories) + 2
+
+    def place(self, values: Array) -> Array:
+        """Each value's bin."""
+        places = np.searchsorted(self.edges, values)
+        if self.categories:
+            listed = np.array(self.categories)
+            nearest = np.searchsorted((listed[1:] + listed[:-1]) / 2, values)
+            equal = np.isclose(listed[nearest], values, rtol=2e-7, atol=0)  # as float32 sees them
+            places = np.where(equal, nearest, len(listed))
+        return np.where(np.isnan(values), self.size - 1, places).astype(np.int32)
+
+    def count(self, places: Array) -> Array:
+        return np.bincount(places, minlength=self.size)
+
+    def _counting(self, values: Array) -> Self:
+        return self.changed(counts=self.count(self.place(values)).tolist())
+
+
+class Baseline(Described):
+    columns: tuple[Bins, ...] = Field(description="Of each of a table's columns.")
+    overall: Bins = Field(description="Of the held-out rows' `p_value`.")
+
+    @property
+    def parts(self) -> tuple[Bins, ...]:
+        return *self.columns, self.overall
+
+
+def _common(values: Array) -> tuple[float, ...]:
+    """Rare labels share a bin with new ones, which some of them would be in another file."""
+    levels, counts = np.unique(values, return_counts=True)
+    commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+    frequent = counts[commonest] >= min(FEWEST_ROWS, counts.max())
+    return tuple(np.sort(levels[commonest[frequent]]).tolist())
+
+
+def _edges(values: Array) -> tuple[float, ...]:
+    """The deciles and the outer percentiles of sorted values, or fewer if the values are few."""
+    shares = np.linspace(0, 1, min(10, max(2, len(values) // FEWEST_ROWS)) + 1)[1:-1]
+    if len(values) >= 100 * FEWEST_ROWS:
+        shares = np.r_[0.01, shares, 0.99]
+    levels = np.unique(values)
+    tops = levels.searchsorted(np.quantile(values, shares, method="lower"))
+    tops = np.unique(tops.clip(max=len(levels) - 2))  # a frequent greatest value gets its own bin
+    tops = tops[tops >= 0]
+    # A little above the value, so that it stays in its bin after a trip through float32.
+    room = np.minimum(2e-7 * np.abs(levels[tops]), (levels[tops + 1] - levels[tops]) / 2)
+    return tuple((levels[tops] + room).tolist())

@@ -1,0 +1,138 @@
+"""Columns with a few known values, which are either text (labels) or numbers (levels)."""
+
+import math
+import zlib
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+import pydantic
+
+from vaeserve_model.cells.conventions import BadCell, Conventions
+from vaeserve_model.cells.spelling import BOOLEANS, Lookup, fold, loose_label
+from vaeserve_model.errors import quote
+from vaeserve_model.fields.base import Field, likeliest
+from vaeserve_model.fields.bins import Bins
+from vaeserve_model.fields.features import Feature
+from vaeserve_model.fields.number import Numeric
+from vaeserve_model.types import Array, Json
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+UNSEEN = -1.0  # stands for a label that training never saw
+MOST_LISTED = 10  # categories, in a message or an example
+
+
+class Category(Field):
+    @property
+    def is_ordered(self) -> bool:
+        return self.type == "ordinal"
+
+    @property
+    def category_names(self) -> tuple[str, ...]:
+        return self.labels or tuple(f"{level:.15g}" for level in self.levels)
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return (Feature(self.name, self.type, self.categories, self.category_names),)
+
+    def best_fill(self, candidates: Array, weights: Array) -> Array:
+        """The likeliest category or, if they have an order, the one nearest their mean."""
+        if not self.is_ordered:
+            return likeliest(candidates, weights)[0]
+        mean = (weights * candidates).sum(1, keepdims=True)
+        nearest: Array = np.take(self.categories, np.abs(mean - self.categories).argmin(1))
+        return nearest
+
+    def bins(self, values: Array) -> Bins:
+        return Bins.by_category(values)
+
+    def unseen(self, values: Array) -> Array | None:
+        if self._known.issuperset(values.tolist()):  # NumPy's calls would rule a small request
+            return None
+        known = np.isin(values.astype(np.float32), np.array(self.categories, np.float32))
+        rows = np.flatnonzero(~known & ~np.isnan(values))
+        return rows if len(rows) else None
+
+    def why_never(self, value: float) -> str | None:
+        if self.unseen(np.array([value])) is None:
+            return None
+        listed = ", ".join(map(quote, self.category_names[:MOST_LISTED]))
+        return f"training saw only {listed}{', ...' * (len(self.categories) > MOST_LISTED)}"
+
+    @cached_property
+    def _known(self) -> frozenset[float]:
+        return frozenset(self.categories)
+
+
+class LevelField(Category, Numeric):
+    """A matrix holds each cell's own number."""
+
+    form: Literal["level"] = "level"
+
+    @property
+    def is_flag(self) -> bool:
+        return self._known <= {0, 1}
+
+    def tidy(self, values: Array, whole_only: bool = False) -> Array:
+        return values + 0.0  # no negative zero
+
+
+class LabelField(Category):
+    """A matrix holds the index of each cell's label, or a negative number for an unseen one."""
+
+    is_text: ClassVar[bool] = True
+
+    form: Literal["label"] = "label"
+    is_key: bool = pydantic.Field(False, description="It tells series apart: new labels differ.")
+
+    def read(self, cell: Any, conventions: Conventions) -> float:
+        lookup = self._lookup
+        if type(cell) is str and cell in lookup.exact and not conventions.is_marker(cell):
+            return lookup.exact[cell]
+        if isinstance(cell, list | dict) or cell != cell:
+            raise BadCell(cell, "is not a category's label; a missing cell is null")
+        label = conventions.label(cell, lookup.exact)
+        if label is None:
+            return math.nan
+        # What arrives as a number or a boolean has already lost its spelling.
+        found = lookup.find(label) if type(cell) is str else lookup.find_loosely(label)
+        if len(found) > 1:
+            either = " or ".join(quote(self.labels[index]) for index in found[:3])
+            raise BadCell(cell, f"could be the label {either}; give it as text, spelt exactly")
+        if found:
+            return found[0]
+        if self.is_key:  # two new series must not become one
+            return UNSEEN - zlib.crc32(fold(label).encode(errors="replace"))
+        return UNSEEN
+
+    def write(self, values: Array) -> Array:
+        """None stands for a gap, and for an unseen label."""
+        index = np.where(np.isin(values, self.categories), values, -1).astype(np.intp)
+        return np.array([*self.labels, None], dtype=object)[index]
+
+    def to_arrow(self, values: Array) -> "pa.Array":
+        import pyarrow as pa
+
+        labels = pa.array(self.write(values), pa.string())
+        return labels.cast(pa.bool_()) if set(self.labels) <= BOOLEANS.keys() else labels
+
+    def json_schema(self) -> Json:
+        examples = list(self.labels[:MOST_LISTED])
+        return {"type": ["number", "string", "boolean", "null"], "examples": examples}
+
+    def shown(self, value: float, digits: int = 15) -> str:
+        return quote(self.write(np.array([value]))[0])
+
+    def collision(self) -> tuple[str, str] | None:
+        """Two labels that a tool which reads them as numbers would make one."""
+        for label in self.labels:
+            is_number = not isinstance(loose_label(label), str)
+            if is_number and len(found := self._lookup.find_loosely(label)) > 1:
+                return self.labels[found[0]], self.labels[found[1]]
+        return None
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.labels, loose_label)

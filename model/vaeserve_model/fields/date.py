@@ -1,0 +1,68 @@
+"""A column of dates. A matrix holds each as its seconds since 1970 began."""
+
+import math
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+
+from vaeserve_model.cells.conventions import Conventions
+from vaeserve_model.cells.spelling import spell, tidy
+from vaeserve_model.fields.base import Field
+from vaeserve_model.fields.bins import Bins
+from vaeserve_model.fields.calendar import Calendar
+from vaeserve_model.fields.features import Feature, Grid
+from vaeserve_model.types import Array, Json
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class DateField(Field):
+    is_text: ClassVar[bool] = True
+    may_be_absent: ClassVar[bool] = True
+
+    form: Literal["date"] = "date"
+    type: str = "date"
+    calendar: Calendar
+    grid: Grid | None = None  # the span of training; the time of a series has none
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.calendar.features(self.name)
+
+    def read(self, cell: Any, conventions: Conventions) -> float:
+        text = tidy(spell(cell) or "")
+        is_gap = conventions.is_gap_among_numbers(text)
+        return math.nan if is_gap else self.calendar.read(text, conventions.day_first)
+
+    def write(self, values: Array) -> Array:
+        return np.array(list(map(self.calendar.write, values.tolist())), dtype=object)
+
+    def to_arrow(self, values: Array) -> "pa.Array":
+        import pyarrow as pa
+
+        moments = pa.array(np.round(1000 * values), from_pandas=True).cast(pa.int64())
+        return moments.cast(pa.timestamp("ms", "UTC" if self.calendar.zoned else None))
+
+    def json_schema(self) -> Json:
+        return {"type": ["string", "null"], "description": "A date."}
+
+    def shown(self, value: float, digits: int = 15) -> str:
+        return str(self.calendar.write(float(value)))
+
+    def best_fill(self, candidates: Array, weights: Array) -> Array:
+        """The median, which unlike the mean is a date that the column could hold."""
+        median: Array = candidates[np.arange(len(candidates)), (weights.cumsum(1) >= 0.5).argmax(1)]
+        return median
+
+    def bins(self, values: Array) -> Bins:
+        """Later rows are bound to have later dates, which is no drift."""
+        return Bins.of_gaps(values)
+
+    def outside_training(self, values: Array) -> Array:
+        return self.grid.excludes(values) if self.grid else super().outside_training(values)
+
+    def why_never(self, value: float) -> str | None:
+        if not self.grid or self.grid.reaches(value):
+            return None
+        return f"its values run from {self.shown(self.grid.low)} to {self.shown(self.grid.high)}"

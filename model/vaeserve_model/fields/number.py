@@ -1,0 +1,93 @@
+"""A column of numbers. A matrix holds each as it is."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pydantic
+
+from vaeserve_model.cells.conventions import FLOAT32_MAX, Cells, Conventions
+from vaeserve_model.cells.spelling import EXACT, spell
+from vaeserve_model.fields.base import Field, likeliest
+from vaeserve_model.fields.features import Feature, Grid
+from vaeserve_model.types import Array, Json
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Numeric(Field):
+    """What all columns whose cells are numbers share."""
+
+    decimals: int | None = pydantic.Field(None, description="Samples have this many places.")
+
+    @property
+    def is_whole(self) -> bool:
+        return self.decimals == 0
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether true and false may stand for 1 and 0."""
+        return self.traits.binary
+
+    def read(self, cell: Any, conventions: Conventions) -> float:
+        return conventions.number(cell, self.is_flag)
+
+    def read_all(self, cells: Cells, conventions: Conventions) -> Array:
+        return conventions.numbers(cells, self.is_flag)
+
+    def write(self, values: Array) -> Array:
+        return values
+
+    def to_arrow(self, values: Array) -> "pa.Array":
+        import pyarrow as pa
+
+        numbers, known = pa.array(values, from_pandas=True), values[~np.isnan(values)]
+        all_whole = self.is_whole and (known == known.round()).all() and (abs(known) < EXACT).all()
+        return numbers.cast(pa.int64()) if all_whole else numbers
+
+    def json_schema(self) -> Json:
+        return {"type": ["number", "null"], "minimum": -FLOAT32_MAX, "maximum": FLOAT32_MAX}
+
+    def shown(self, value: float, digits: int = 15) -> str:
+        return spell(float(f"{value:.{digits if self.decimals is None else 15}g}")) or ""
+
+
+class NumberField(Numeric):
+    form: Literal["number"] = "number"
+    minimum: float | None = pydantic.Field(None, description="Samples are not below this.")
+    grid: Grid | None = None
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return (Feature(self.name, self.type, grid=self.grid),)
+
+    def shown(self, value: float, digits: int = 15) -> str:
+        if (grid := self.grid) and grid.high > grid.low:  # 1e9 ± 10 needs more digits than 0 ± 10
+            digits += int(np.log10(1 + abs(value) / (grid.high - grid.low)))
+        return super().shown(value, digits)
+
+    def tidy(self, values: Array, whole_only: bool = False) -> Array:
+        if self.grid:
+            values = values.clip(self.grid.low, self.grid.high)
+            if self.decimals is not None:
+                values = self.grid.nearest(values).round(self.decimals) + 0.0
+            return values
+        if self.decimals is not None and not (whole_only and self.decimals):
+            values = values.round(self.decimals) + 0.0  # no negative zero
+        return values if self.minimum is None else np.maximum(values, self.minimum)
+
+    def best_fill(self, candidates: Array, weights: Array) -> Array:
+        """The mean, unless one value is likelier than all others together."""
+        value, share = likeliest(candidates, weights)
+        mean = self.tidy((weights * candidates).sum(1), whole_only=True)
+        return np.where(share > 0.5, value, mean)
+
+    def outside_training(self, values: Array) -> Array:
+        return self.grid.excludes(values) if self.grid else super().outside_training(values)
+
+    def why_never(self, value: float) -> str | None:
+        if self.type in ("integer", "count") and value != round(value):
+            return "it holds whole numbers"
+        if self.grid and not self.grid.reaches(value):
+            return f"its values run from {spell(self.grid.low)} to {spell(self.grid.high)}"
+        return None

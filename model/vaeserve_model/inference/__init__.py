@@ -1,1 +1,0 @@
-"""What can be asked of a running model, and how each answer is estimated."""

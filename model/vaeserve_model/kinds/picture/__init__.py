@@ -1,0 +1,1 @@
+"""Pictures, modelled pixel by pixel."""

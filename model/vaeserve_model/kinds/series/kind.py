@@ -1,0 +1,95 @@
+"""A time series, as a bundle records it: a table, and how its rows follow each other."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import ClassVar, Literal, TypeVar
+
+import numpy as np
+
+from vaeserve_model.data.batch import Batch, Cut, Piece
+from vaeserve_model.errors import InputError
+from vaeserve_model.fields.bins import Bins
+from vaeserve_model.kinds.series.batches import SeriesBatch, streamed
+from vaeserve_model.kinds.series.timeline import Series
+from vaeserve_model.kinds.series.window_table import WindowTable
+from vaeserve_model.kinds.series.windows import Windows
+from vaeserve_model.kinds.table.kind import Tabular
+from vaeserve_model.kinds.table.rows import TableRows
+from vaeserve_model.types import Array
+
+T = TypeVar("T")
+
+
+class SeriesKind(Tabular):
+    rows_stand_alone: ClassVar[bool] = False
+
+    form: Literal["series"] = "series"
+    series: Series
+
+    @cached_property
+    def windows(self) -> Windows:
+        return Windows(self.columns, self.series)
+
+    @property
+    def modelled(self) -> WindowTable:
+        return self.windows.table
+
+    @property
+    def summary(self) -> str:
+        columns = f"{self.width:,} column{'s' * (self.width > 1)}"
+        return f"a series of {columns}, in windows of {self.series.window:,}"
+
+    @cached_property
+    def codec(self) -> TableRows:
+        return TableRows(self.columns, self.ignored, self.missing, self.keep, self.series.key)
+
+    def batch(self, rows: Array, context: int = 0) -> SeriesBatch:
+        if context >= len(rows):
+            raise InputError(
+                f"option 'context' leaves none of the {len(rows):,} rows to answer for"
+            )
+        return SeriesBatch(self.windows, self.windows.timeline(rows), context, len(rows) - context)
+
+    def restored(self, modelled: Array) -> Array:
+        return self.windows.cells(modelled)
+
+    def example_request(self, modelled: Array) -> Array:
+        """One whole window, so that each of its summaries has a value."""
+        series, samples = self.series, self.restored(modelled)
+        rows = np.resize(samples, (series.window, self.width))
+        rows[:, self.names.index(series.time)] = series.start + series.step * np.arange(len(rows))
+        if series.key:
+            rows[:, self.names.index(series.key)] = samples[0, self.names.index(series.key)]
+        return rows
+
+    def cut(self, rows: Array, size: int, most: int, context: int) -> Cut:
+        """In time order, each piece with the rows around it that its windows need."""
+        if len(rows) <= size:
+            return Cut.evenly(rows, size)
+        timeline, before, ahead = self.windows.timeline(rows), self.series.window - 1, self.ahead
+        size, pieces = max(1, min(size, most - before) - ahead), []
+        for start in range(0, len(rows), size):
+            first = max(0, start - before)
+            needed = rows[timeline.order[first : start + size + ahead]]
+            pieces.append(Piece(needed, first, size, {"context": start - first}))
+        return Cut(pieces, timeline.ranks[context:])
+
+    @property
+    def ahead(self) -> int:
+        """The most rows after its own that the fill of a gap looks at."""
+        return self.series.whole_steps // 2
+
+    def stream(self, read: Callable[[], Iterator[tuple[Array, T]]]) -> Iterator[tuple[Batch, T]]:
+        return streamed(self.windows, read)
+
+    def bins(self, rows: Array) -> list[Bins]:
+        """Later rows are bound to have later times, which is no drift."""
+        bins, time = super().bins(rows), self.names.index(self.series.time)
+        bins[time] = Bins.of_gaps(rows[:, time])
+        return bins
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        series = self.series
+        apart = f", told apart by {series.key!r}" * bool(series.key)
+        yield "series", f"windows of {series.window} by {series.time!r}{apart}"
+        yield from super().lines()

@@ -1,0 +1,107 @@
+"""The wider table that the VAE of a series models. Each of its rows stands for a window."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import InstanceOf
+
+from vaeserve_model.data.feature_map import FeatureMap
+from vaeserve_model.kinds.series.timeline import Cycle
+from vaeserve_model.kinds.table.kind import Tabular
+from vaeserve_model.kinds.table.reasons import beside_expected, blamed_columns, expectation
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
+
+
+@dataclass(frozen=True)
+class Part:
+    """A column of the wider table."""
+
+    kind: Literal["cell", "mean", "highest", "lowest", "jitter", "sine", "cosine"]
+    column: int  # the user's column that it tells of
+    steps: range = range(1)  # how far back from the newest it looks
+    cycle: Cycle = "day"
+
+    @property
+    def is_own(self) -> bool:
+        return self.kind == "cell" and not self.steps.start
+
+    def name(self, column: str) -> str:
+        first, last = self.steps[0], self.steps[-1]
+        if self.kind == "cell":
+            return f"{column} {first} step{'s' * (first > 1)} before" if first else column
+        if self.kind == "mean":
+            return f"the mean of {column} {first} to {last} steps before"
+        if self.kind in ("sine", "cosine"):
+            return f"the {self.kind} of {column} in the {self.cycle}"
+        return f"the {self.kind} {'of ' * (self.kind == 'jitter')}{column} in {last + 1} steps"
+
+
+class WindowTable(Tabular):
+    """It follows from the series' own schema, and is never stored."""
+
+    parts: tuple[InstanceOf[Part], ...]  # one for each of its columns
+    series_columns: tuple[str, ...]
+    unblamed: tuple[str, ...]  # when and where a row was taken is never to blame for it
+
+    @cached_property
+    def owners(self) -> Array:
+        """For each of its columns, the place of the series' column that it tells of."""
+        return np.array([part.column for part in self.parts])
+
+    @cached_property
+    def feature_map(self) -> FeatureMap:
+        return WindowFeatureMap(self.owners, [n not in self.unblamed for n in self.series_columns])
+
+    def reasons(
+        self, runtime: Runtime, x: Array, surprise: Array, given: Mapping[str, Array]
+    ) -> list[str]:
+        return [
+            "; ".join(
+                self._fault_of(runtime, row, blamed)
+                for blamed in blamed_columns(own, runtime.estimation.notable)
+            )
+            for row, own in zip(x, surprise, strict=True)
+        ]
+
+    @np.errstate(all="ignore")
+    def _fault_of(self, runtime: Runtime, row: Array, blamed: int) -> str:
+        """Of a column to blame, the part of its window that is furthest from what is expected."""
+        places = np.flatnonzero((self.owners == blamed) & ~np.isnan(row)).tolist()
+        expected = expectation(runtime, row, places) if places else None
+        if expected is None:
+            return f"{self.series_columns[blamed]} is unusual"
+        drawn, weights = expected
+        errors = np.abs(row - weights @ drawn)
+        errors /= np.sqrt(weights @ np.square(drawn - weights @ drawn)) + 1e-3 * errors
+        place = max(places, key=lambda place: np.nan_to_num(errors[place]))
+        column, value = self.columns[place], row[place]
+        if self.parts[place].kind == "jitter":
+            manner = "steadier" if value < weights @ drawn[:, place] else "more restless"
+            return f"{self.series_columns[blamed]} is {manner} than usual"
+        if column.unseen(row[[place]]) is not None:
+            return f"{column.name} is a value that training never saw"
+        beside = beside_expected(column, value, drawn[:, place], weights, "the rest of the window")
+        return f"{column.name} is {column.shown(value, 4)}{beside}"
+
+
+class WindowFeatureMap(FeatureMap):
+    """Each column of the wider table is a feature, and results are by the series' own columns."""
+
+    def __init__(self, owners: Array, may_be_blamed: list[bool]) -> None:
+        super().__init__(len(may_be_blamed))
+        self._owners, self._may_be_blamed = owners, may_be_blamed
+        self._members = [np.flatnonzero(owners == place) for place in range(self.width)]
+
+    def by_column(self, per_feature: Array) -> Array:
+        return np.column_stack([per_feature[:, own].sum(1) for own in self._members])
+
+    def cells_of(self, per_column: Array) -> Array:
+        return per_column[:, self._owners]
+
+    def share(self, cells: Array) -> Array:
+        sizes = np.array([max(1, len(own)) for own in self._members])
+        return np.asarray(self.by_column(cells) / sizes * self._may_be_blamed, np.float32)

@@ -1,0 +1,1 @@
+"""Tables: rows of named columns, which each stand alone."""

@@ -1,0 +1,66 @@
+"""The features of a table that has dates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vaeserve_model.data.feature_map import FeatureMap
+from vaeserve_model.fields import DateField, Field
+from vaeserve_model.fields.calendar import POSITIONS, split
+from vaeserve_model.types import Array
+
+
+class DatedFeatureMap(FeatureMap):
+    """A date becomes its parts or, if it follows another date closely, the time between them."""
+
+    def __init__(self, columns: Sequence[Field]) -> None:
+        super().__init__(len(columns))
+        names = [column.name for column in columns]
+        self._starts = np.cumsum([0, *(len(column.features) for column in columns)])[:-1]
+        dates = {at: own for at, own in enumerate(columns) if isinstance(own, DateField)}
+        self._dated = {place: date.calendar for place, date in dates.items()}
+        self._spans = {place: date.grid for place, date in dates.items()}
+        self._anchors = {at: names.index(own.after) for at, own in self._dated.items() if own.after}
+        self._is_position = [
+            part in POSITIONS
+            for place, column in enumerate(columns)
+            for part in (self._dated[place].parts if place in dates else column.features)
+        ]
+
+    def features(self, rows: Array) -> Array:
+        columns = list(rows.T)
+        for place, anchor in self._anchors.items():
+            lag = rows[:, place] - columns[anchor]
+            # With the earlier date missing, the later one tells about when it was.
+            guess = rows[:, place] - self._dated[place].usual_lag
+            columns[anchor] = np.where(np.isnan(columns[anchor]), guess, columns[anchor])
+            columns[place] = lag.round(3)
+        for place, calendar in self._dated.items():
+            if not calendar.after:
+                parts = split(columns[place])
+                columns[place] = np.column_stack([parts[name] for name in calendar.parts])
+        return np.column_stack(columns)
+
+    def rows(self, features: Array, known: Array | None = None) -> Array:
+        made = features[:, self._starts]
+        for place, calendar in self._dated.items():
+            start, span = self._starts[place], self._spans[place]
+            assert span
+            made[:, place] = calendar.joined(
+                [*features.T[start : start + len(calendar.parts)]], span
+            )
+        lags = made.copy()
+        if known is not None:
+            for place, anchor in reversed(self._anchors.items()):
+                before = known[:, place] - lags[:, place]
+                made[:, anchor] = np.where(np.isnan(before), made[:, anchor], before)
+        for place, anchor in self._anchors.items():
+            made[:, place] = super().rows(made, known)[:, anchor] + lags[:, place]
+        return super().rows(made, known)
+
+    def by_column(self, per_feature: Array) -> Array:
+        return np.add.reduceat(per_feature, self._starts, axis=1)
+
+    def judged(self, features: Array) -> Array:
+        """Each date's absolute position is blanked, so that a later date is not unusual."""
+        return np.where(self._is_position, np.nan, features)

@@ -1,0 +1,74 @@
+"""manifest.json: everything about a model that is not in its graphs."""
+
+from typing import Any, Literal
+
+from pydantic import Field, SerializeAsAny
+
+from vaeserve_model.data.kind import Kind
+from vaeserve_model.data.signature import DefaultSamples, Estimation
+from vaeserve_model.fields.bins import Baseline
+from vaeserve_model.frozen import Frozen
+
+FORMAT_VERSION = 3
+MANIFEST = "manifest.json"
+REFERENCE = "reference.npz"
+WEIGHTS = "weights.safetensors"
+REPORT = "report.html"
+
+
+class Latent(Frozen):
+    """One latent dimension, over the held-out rows."""
+
+    kl: float = Field(description="Mean KL of its posterior from N(0, 1), in nats.")
+    mean: float
+    spread: float = Field(description="The standard deviation of its posterior mean.")
+
+
+class HeldOut(Frozen):
+    """Means in nats a row, over rows that neither trained the model nor stopped its training."""
+
+    rows: int
+    elbo: float
+    elbo_std_error: float
+    reconstruction: float
+    kl: float
+    log_likelihood: float
+    active_latents: int
+    bits_per_dim: float | None = Field(None, description="Of the ELBO, for discrete pixels.")
+    independent: float | None = Field(
+        None, description="The log-likelihood under a model in which no feature tells of another."
+    )
+    closer: float | None = Field(
+        None,
+        description="The share of a table's samples nearer to a training row; 0.5 is no copying.",
+    )
+
+
+class Calibration(Frozen):
+    scores: tuple[float, ...] = Field(description="The held-out rows' ELBOs, ascending.")
+    usual_surprise: tuple[float, ...] = Field(description="Each feature's held-out median.")
+    anomaly_scores: tuple[float, ...] = Field((), description="The held-out rows', ascending.")
+
+
+class Manifest(Frozen):
+    format_version: int = FORMAT_VERSION
+    id: str = Field("", description="A hash of every other field, and of each file but the report.")
+    data: SerializeAsAny[Kind]
+    latents: tuple[Latent, ...]
+    global_latents: int | None = Field(None, description="How many come before the grids, if any.")
+    posterior: Literal["diagonal", "full"]
+    prior: Literal["normal", "mixture"]
+    parameters: dict[str, tuple[str, ...]] = Field(
+        description="The likelihood's parameters and, for a table, what each entry belongs to."
+    )
+    default_samples: DefaultSamples
+    estimation: Estimation
+    values_per_draw: int = Field(gt=0, description="The decoder's activations; sizes the chunks.")
+    draws_per_alarm: int = Field(1, gt=0, description="The draws that an anomaly score is worth.")
+    settings: dict[str, Any] = Field(description="How the model was made.")
+    reading: dict[str, Any] = Field(default_factory=dict, description="The flags of its file.")
+    ending: str | None = Field(None, description="Why training stopped.")
+    held_out: HeldOut | None = None
+    calibration: Calibration | None = None
+    baseline: Baseline | None = None
+    files: dict[str, str] = Field(default_factory=dict, description="Each file's SHA-256.")

@@ -1,0 +1,1 @@
+"""Anomaly scores: what they have in common, and the one for rows of columns."""

@@ -1,0 +1,83 @@
+"""Which columns have shifted since training."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from vaeserve_model.cells.notes import Notes
+from vaeserve_model.data.batch import Batch
+from vaeserve_model.data.signature import Signature
+from vaeserve_model.errors import InputError
+from vaeserve_model.estimators.drift import Shift, counts_of, shifts
+from vaeserve_model.fields.bins import Baseline
+from vaeserve_model.operations.base import RowOperation
+from vaeserve_model.operations.elbo import Elbo
+from vaeserve_model.operations.result import Result
+from vaeserve_model.runtime.bundle import Capability, Steps
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array, Fields
+
+
+@dataclass(frozen=True)
+class DriftReport(Result):
+    """Its frame has a line for each column."""
+
+    drifted: Annotated[list[str], Field(description="Their names, the most shifted first.")]
+    rows: int
+    columns: dict[str, Shift]
+    overall: Annotated[Shift, Field(description="Of the rows' p_value, which sees relations too.")]
+
+    def _lines(self) -> tuple[str, list[dict[str, Any]]]:
+        return "column", [{"column": name} | asdict(own) for name, own in self.columns.items()]
+
+
+class Drift(RowOperation[DriftReport]):
+    """Which columns of these rows have shifted since training, and by how much."""
+
+    route, gives, summarises = "drift", DriftReport, True
+    requires = (Capability.DRIFT,)
+
+    level: float = Field(
+        0.01, gt=0, lt=1, description="The chance of any false alarm, over all columns together."
+    )
+    min_shift: float = Field(
+        0.05, ge=0, le=1, description="A smaller shift is no drift, however certain it is."
+    )
+
+    def passes(self, model: Signature) -> int:
+        return Elbo().passes(model)
+
+    def reply_values(self, model: Signature) -> int:
+        return len(_baseline(model).parts)
+
+    def over(self, runtime: Runtime, batch: Batch) -> Steps:
+        """It only puts each row into its bins, so that rows may be cut up and joined freely."""
+        baseline, scores = _baseline(runtime), (yield from Elbo().over(runtime, batch))
+        places = np.empty((len(batch.rows), len(baseline.parts)), np.int32)
+        places[:, -1] = baseline.overall.place(scores["p_value"])
+        for place, bins in enumerate(baseline.columns):
+            places[:, place] = bins.place(batch.rows[:, place])
+        return {"bins": places}
+
+    def result(self, model: Signature, fields: Fields, notes: Notes) -> DriftReport:
+        return self.report(model, self.counts(model, fields))
+
+    def counts(self, model: Signature, fields: Fields) -> list[Array]:
+        return counts_of(_baseline(model), fields["bins"])
+
+    def report(self, model: Signature, counts: Sequence[Array]) -> DriftReport:
+        baseline, columns = _baseline(model), model.schema.fields
+        *each, overall = shifts(columns, baseline, counts, self.level, self.min_shift)
+        named = dict(zip(model.schema.names, each, strict=True))
+        drifted = sorted((n for n in named if named[n].drifted), key=lambda n: -named[n].shift)
+        return DriftReport(drifted, int(counts[-1].sum()), named, overall)
+
+
+def _baseline(model: Signature) -> Baseline:
+    """A client sizes its requests by this, before any service has checked them."""
+    if model.baseline is None:
+        raise InputError(f"drift {Capability.DRIFT.value}")
+    return model.baseline

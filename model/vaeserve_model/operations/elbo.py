@@ -1,0 +1,130 @@
+"""How likely rows are, and how unusual."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from vaeserve_model.data.signature import Signature
+from vaeserve_model.estimators.anomaly import anomaly
+from vaeserve_model.estimators.bounds import LOWEST, bounds, estimates, saturated
+from vaeserve_model.estimators.refinement import refined
+from vaeserve_model.operations.base import Refine, RowOperation, Samples, Seed
+from vaeserve_model.operations.result import Columns, Output, Result
+from vaeserve_model.runtime.bundle import Steps
+from vaeserve_model.runtime.p_values import unusualness
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array, Fields
+
+
+@dataclass(frozen=True, eq=False)
+class Scores(Result):
+    elbo: Annotated[Array, Output("reconstruction - kl: a lower bound on ln p(x).")]
+    reconstruction: Annotated[Array, Output("An unbiased estimate of E_q[ln p(x | z)].")]
+    kl: Annotated[Array, Output("KL(q(z | x) || p(z)).")]
+    log_likelihood: Annotated[Array, Output("The importance-weighted bound; it tends to ln p(x).")]
+    p_value: Annotated[
+        Array, Output("The share of held-out rows that are at least as unusual.", holds="float64")
+    ]
+    std_error: Annotated[
+        Array | None,
+        Output(
+            "The Monte Carlo error of elbo. Absent for one draw.",
+            when=lambda elbo, model: elbo.sample_count(model) > 1,
+        ),
+    ] = None
+    per_feature: Annotated[
+        Array | None,
+        Output(
+            "Each feature's part of reconstruction.",
+            ("column",),
+            when=lambda elbo, _: elbo.per_feature,
+        ),
+    ] = None
+    surprise: Annotated[
+        Array | None,
+        Output("How unusual each value is.", ("column",), when=lambda elbo, _: elbo.explain),
+    ] = None
+    columns: Columns = None
+    anomaly_score: Annotated[
+        Array | None,
+        Output(
+            "How unusual the row is; higher is more so.",
+            when=lambda _, model: model.has_anomaly_score,
+        ),
+    ] = None
+
+
+class Elbo(RowOperation[Scores]):
+    """How likely each row is, in nats, and with `explain` which of its values are not."""
+
+    route, gives = "elbo", Scores
+
+    samples: Samples = None
+    seed: Seed = 0
+    per_feature: bool = Field(
+        False, description="Also give each feature's part of `reconstruction`."
+    )
+    explain: bool = Field(False, description="Also give each feature's `surprise`.")
+    refine: Refine = 0
+
+    def sample_count(self, model: Signature) -> int:
+        return self.samples or model.default_samples.elbo
+
+    def passes(self, model: Signature) -> int:
+        scorings = 1 + self.explain * model.schema.passes_to_explain(model.estimation)
+        return self.sample_count(model) * scorings + self.refine * model.estimation.refine_draws
+
+    def answer(self, runtime: Runtime, modelled: Array) -> Steps:
+        refining = runtime.estimation.refine_draws if self.refine else 0
+        # These never run at the same time, so the largest of them sizes a chunk.
+        draws = max(self.sample_count(runtime), refining, runtime.draws_per_alarm)
+        return runtime.in_chunks(
+            len(modelled), draws, lambda chunk: self._score(runtime, modelled[chunk])
+        )
+
+    def _score(self, runtime: Runtime, x: Array) -> Steps:
+        eps = runtime.draws(self.sample_count(runtime), self.seed)
+        features = runtime.feature_map.features(x)
+        by_column: Fields = {}
+        if self.per_feature or self.explain or self.refine or len(eps) > runtime.chunk_draws:
+            fields, alarm = yield from self._in_several_runs(runtime, features, eps)
+            by_column = yield from self._by_column(runtime, x, eps, fields.pop("per_feature"))
+        else:
+            alarm = runtime.run("elbo", x=features, eps=eps)
+            fields = estimates(alarm, len(eps))
+        self._keep_diagnostics(fields, len(eps))
+        score = (
+            {"anomaly_score": saturated(alarm["anomaly_score"], -LOWEST)}
+            if runtime.has_anomaly_score
+            else {}
+        )
+        if runtime.p_values:  # a bundle has none until it has been calibrated
+            fields["p_value"] = runtime.p_values.of(unusualness(fields | score))
+        return fields | score | by_column
+
+    def _in_several_runs(
+        self, runtime: Runtime, features: Array, eps: Array
+    ) -> Generator[None, None, tuple[Fields, Fields]]:
+        q = (yield from refined(runtime, features, self.refine, self.seed)) if self.refine else None
+        fields = yield from bounds(runtime, features, eps, q)
+        return fields, (yield from anomaly(runtime, features, eps, None if q else fields))
+
+    def _by_column(self, runtime: Runtime, x: Array, eps: Array, per_feature: Array) -> Steps:
+        per_feature = runtime.feature_map.by_column(per_feature)
+        fields = {"per_feature": per_feature} if self.per_feature else {}
+        if self.explain:
+            fields |= yield from runtime.modelled.surprise(runtime, x, eps, self.seed, per_feature)
+        return fields
+
+    def _keep_diagnostics(self, fields: Fields, draws: int) -> None:
+        del fields["log_effective_samples"]
+
+
+class Diagnose(Elbo):
+    """`Elbo`, and how many independent draws its importance weights are worth."""
+
+    def _keep_diagnostics(self, fields: Fields, draws: int) -> None:
+        fields["effective_samples"] = np.exp(fields.pop("log_effective_samples")).clip(1, draws)

@@ -1,0 +1,112 @@
+"""Filling the gaps of rows."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from vaeserve_model.data.batch import Batch
+from vaeserve_model.data.signature import Signature
+from vaeserve_model.estimators.candidates import chunk_cost, completions
+from vaeserve_model.estimators.imputation import best_fills
+from vaeserve_model.operations.base import Offset, RowOperation, Samples, Seed
+from vaeserve_model.operations.result import Columns, Output, Result
+from vaeserve_model.runtime.bundle import Capability, Steps
+from vaeserve_model.runtime.draws import stream
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
+
+_ROW = {"type": "array", "items": {"type": ["number", "string", "boolean", "null"]}}
+_ROW_OR_DRAWS = {"anyOf": [_ROW, {"type": "array", "items": _ROW}]}
+
+
+@dataclass(frozen=True, eq=False)
+class Imputation(Result):
+    x: Annotated[
+        Array,
+        Output(
+            "The rows, with every other cell untouched. With `draws`, a list for each.",
+            ("column",),
+            "cell",
+            json_schema={"type": "array", "items": _ROW_OR_DRAWS},
+        ),
+    ]
+    columns: Columns = None
+
+
+class Impute(RowOperation[Imputation]):
+    """Each row with its missing cells filled.
+
+    With `draws`, that many random completions of each row: rows × draws × columns.
+    """
+
+    route, gives, echoes = "impute", Imputation, True
+    requires = (Capability.GAPS,)
+
+    samples: Samples = None
+    seed: Seed = 0
+    draws: Annotated[Annotated[int, Field(ge=1)] | SkipJsonSchema[None], Capability.COMPLETE] = (
+        Field(
+            None,
+            description="Give this many random completions of each row, not the one best fill.",
+        )
+    )
+    offset: Offset = 0
+
+    @property
+    def goes_by_place(self) -> bool:
+        return bool(self.draws)
+
+    def passes(self, model: Signature) -> int:
+        return (self.draws or 1) * self._candidates(model)
+
+    def reply_values(self, model: Signature) -> int:
+        return model.schema.width * (self.draws or 1)
+
+    def over(self, runtime: Runtime, batch: Batch) -> Steps:
+        rows = batch.to_fill()
+        gaps = np.isnan(rows)
+        gappy = np.flatnonzero(gaps.any(1))
+        x, gaps = (
+            (rows[:, None].repeat(self.draws, 1), gaps[:, None]) if self.draws else (rows, gaps)
+        )
+
+        def fill(chunk: slice) -> Steps:
+            some = gappy[chunk]
+            if self.draws:
+                places = batch.identities(some, self.offset)
+                filled = yield from self._drawn(runtime, batch.around(some), places, self.draws)
+            else:
+                estimator, samples = (
+                    runtime.adapter.best_fills or best_fills,
+                    self._samples(runtime),
+                )
+                filled = yield from estimator(runtime, batch.around(some), samples, self.seed)
+            return {"x": batch.centre(filled["x"])}
+
+        if len(gappy):
+            filled = yield from runtime.in_chunks(len(gappy), self.draws or 1, fill)
+            x[gappy] = np.where(gaps[gappy], filled["x"], x[gappy])
+        return {"x": x}
+
+    def _samples(self, model: Signature) -> int:
+        return self.samples or model.default_samples.impute
+
+    def _candidates(self, model: Signature) -> int:
+        """For one fill. To pick a random one takes fewer than to estimate the best."""
+        samples = self._samples(model)
+        return max(model.estimation.fewest_candidates, samples // 4 if self.draws else samples)
+
+    def _drawn(self, runtime: Runtime, rows: Array, places: Array, draws: int) -> Steps:
+        count = self._candidates(runtime)
+
+        def complete(chunk: slice) -> Steps:
+            among, turns = np.divmod(np.arange(chunk.start, chunk.stop), draws)
+            pairs = zip(places[among].tolist(), turns.tolist(), strict=True)
+            streams = [stream(self.seed, 5, place, turn) for place, turn in pairs]
+            return completions(runtime, rows[among], streams, count)
+
+        made = yield from runtime.in_chunks(len(rows) * draws, chunk_cost(count), complete)
+        return {"x": made["x"].reshape(len(rows), draws, -1)}

@@ -1,0 +1,52 @@
+"""How much one request may ask for."""
+
+from pydantic import Field
+
+from vaeserve_model.errors import InputError
+from vaeserve_model.frozen import Frozen
+from vaeserve_model.operations.base import AnyOperation
+from vaeserve_model.runtime.runtime import Runtime
+
+MOST_PYRAMID_NOISE = 2**20  # samples × latents, which are all drawn at once and then cached
+
+
+class Limits(Frozen):
+    max_body_bytes: int = Field(64 * 2**20, ge=1, description="The size of a request's body.")
+    max_rows: int = Field(100_000, ge=1, description="The rows of a request.")
+    max_samples: int = Field(10_000, ge=1, description="The `samples` option.")
+    max_refine: int = Field(10_000, ge=0, description="The `refine` option.")
+    max_work: int = Field(5_000_000, ge=1, description="Rows × draws, with `explain` and `refine`.")
+    max_reply_values: int = Field(20_000_000, ge=1, description="The numbers in a reply.")
+
+    def check_options(self, operation: AnyOperation) -> None:
+        for name, most in (("samples", self.max_samples), ("refine", self.max_refine)):
+            if (getattr(operation, name, 0) or 0) > most:
+                raise InputError(f"option '{name}' is past its limit of {most:,}; ask for fewer")
+
+    def check_rows(self, rows: int) -> None:
+        if rows > self.max_rows:
+            raise InputError(f"there are more than the limit of {self.max_rows:,} rows; send fewer")
+        if not rows:
+            raise InputError("there are no rows; send at least one")
+
+    def check_work(self, operation: AnyOperation, runtime: Runtime, rows: int) -> None:
+        self.check_rows(rows)
+        operation.check(runtime)
+        most = MOST_PYRAMID_NOISE // runtime.latent_dim
+        if runtime.manifest.global_latents and (getattr(operation, "samples", 0) or 0) > most:
+            raise InputError(
+                f"option 'samples' is past the limit of {most:,} for a model with "
+                f"{runtime.latent_dim:,} latents; ask for fewer"
+            )
+        rows = max(1, rows - operation.unanswered)
+        work = rows * operation.passes(runtime)
+        if work > self.max_work:
+            raise InputError(
+                f"{rows:,} rows × {work // rows:,} draws each is past the work limit of "
+                f"{self.max_work:,}; send fewer rows, or ask for fewer samples"
+            )
+        if rows * operation.reply_values(runtime) > self.max_reply_values:
+            raise InputError(
+                f"the reply would hold more than the limit of {self.max_reply_values:,} values; "
+                "ask for fewer rows"
+            )

@@ -1,0 +1,57 @@
+"""A bundle in memory, and what it can do."""
+
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from vaeserve_model.manifest import WEIGHTS, Manifest
+from vaeserve_model.runtime.devices import OnnxGraph
+from vaeserve_model.types import Fields
+
+# Long work pauses before each further run of a graph, so that a scheduler can let other work by.
+Steps = Generator[None, None, Fields]
+
+
+class Capability(Enum):
+    """Something that only some bundles can do. Each value says what a request for it then needs."""
+
+    GAPS = "needs a model of a table: an image has no missing cells"
+    HISTORY = "is for a model of a series"
+    COMPLETE = "needs a newer bundle; train the model again"  # drawing cells, given others
+    DRIFT = "needs a bundle that has a baseline; train the model again"
+    REFINE = "needs the decoder's gradient, which did not export, so this model cannot refine"
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """How a bundle does today's work with other graphs than today's. A new one needs none."""
+
+    # Each takes the runtime, and then the inputs of the graph that it stands in for.
+    stand_ins: Mapping[str, Callable[..., Fields]] = field(default_factory=dict)
+    scoring_graphs: tuple[str, ...] = ("elbo",)  # those that a default /elbo really runs
+    best_fills: Callable[..., Steps] | None = None  # in place of the estimator of that name
+    lacks: frozenset[Capability] = frozenset()
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    files: Mapping[str, bytes]
+    stored: Mapping[str, Any] | None = None  # the manifest as it was read, which a copy keeps
+    adapter: Adapter = field(default_factory=Adapter)
+
+    def graph(self, name: str) -> OnnxGraph:
+        return OnnxGraph(self.files[f"{name}.onnx"], {WEIGHTS: self.files[WEIGHTS]})
+
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        schema = self.manifest.data
+        has = {
+            Capability.GAPS: schema.allows_gaps,
+            Capability.HISTORY: not schema.rows_stand_alone,
+            Capability.COMPLETE: "impute.onnx" in self.files,
+            Capability.DRIFT: self.manifest.baseline is not None,
+            Capability.REFINE: "refine.onnx" in self.files,
+        }
+        return frozenset(capability for capability in has if has[capability]) - self.adapter.lacks

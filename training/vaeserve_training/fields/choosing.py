@@ -1,0 +1,56 @@
+"""Deciding on every column of a table. A new kind of field adds its `detect` to `DETECTORS`."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from vaeserve_model.data.sets import Table, find_column
+from vaeserve_model.errors import InputError, quote
+from vaeserve_training.fields import dates, labels, numbers
+from vaeserve_training.fields.column import Column, Decision, likelihood_named
+from vaeserve_training.settings import Settings
+
+Detector = Callable[[Column], Decision | None]  # None if the column is not of its kind
+
+DETECTORS: tuple[Detector, ...] = (dates.detect, labels.detect, numbers.detect)
+_UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # pandas' words for an index
+
+
+def decide(
+    table: Table, settings: Settings, special: Mapping[str, Detector] | None = None
+) -> list[Decision]:
+    """`special` has a detector of their own for some columns, by name."""
+    if settings.likelihood not in ("auto", "simple"):
+        likelihood_named(settings.likelihood, "--likelihood")
+    names, special = list(table.columns), special or {}
+    ignored = {find_column(names, name, "--ignore") for name in settings.ignore}
+    asked = {find_column(names, name, "--column"): kind for name, kind in settings.column.items()}
+    decisions: list[Decision] = []
+    for name in names:
+        column = Column(table, name, asked.get(name), settings, decisions)
+        if name in special:
+            decisions.append(detect(column, [special[name]]))
+        elif name in ignored:
+            decisions.append(column.left_out("asked for with --ignore"))
+        elif _UNNAMED.fullmatch(name) and name not in asked:
+            decisions.append(column.left_out("no name, so probably a row index"))
+        else:
+            decisions.append(detect(column))
+    return decisions
+
+
+def detect(column: Column, detectors: Iterable[Detector] = DETECTORS) -> Decision:
+    decisions = filter(None, (detector(column) for detector in detectors))
+    return next(decisions, column.left_out("it has no values"))
+
+
+def table_of(decisions: Iterable[Decision], settings: Settings) -> dict[str, Any]:
+    """The fields of a kind whose rows are these columns."""
+    decisions = list(decisions)
+    columns = tuple(decision.column for decision in decisions if decision.column)
+    if not columns:
+        reasons = "; ".join(f"{quote(d.name)}: {d.reason}" for d in decisions[:3])
+        raise InputError(f"no column can be modelled ({reasons}); --column NAME=TYPE keeps one")
+    ignored = tuple(decision.name for decision in decisions if not decision.column)
+    markers = {"missing": settings.missing, "keep": settings.keep}
+    return {"columns": columns, "ignored": ignored, **markers}

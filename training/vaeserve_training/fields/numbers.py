@@ -1,0 +1,161 @@
+"""What a column of numbers is like: its type, its rounding, its range and its wild cells."""
+
+import re
+
+import numpy as np
+import torch
+
+from vaeserve_model.cells.spelling import EXACT
+from vaeserve_model.errors import InputError, quote
+from vaeserve_model.fields import Field, LevelField, NumberField
+from vaeserve_model.fields.features import Grid
+from vaeserve_model.nn.likelihoods import LIKELIHOODS
+from vaeserve_model.nn.likelihoods.categorical import Categorical
+from vaeserve_model.types import Array
+from vaeserve_training.fields.column import ASKED, MOST_CATEGORIES, Column, Decision
+
+WILD_LEAP = 30  # a wild cell is this many times as far out as the others reach
+FINEST_STEP = 1e-4  # of an unrounded column, in its interquartile ranges
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key))$|[a-z](Id|ID)$")
+_FLEXIBLE_TYPES = ("real", "positive", "zero-inflated", "integer", "count")
+
+
+def detect(column: Column) -> Decision | None:
+    present = column.values[~np.isnan(column.values)]
+    if not len(present):
+        return None
+    levels, likelihood = np.unique(present), column.settings.likelihood
+    if column.asked:
+        kind, reason = column.asked, ASKED
+    elif column.cells.is_category and len(levels) <= MOST_CATEGORIES:
+        kind, reason = "categorical", "a category in its source"
+    elif why_not := _identifier(column.name, present, levels):
+        return column.left_out(why_not)
+    elif likelihood not in ("auto", "simple"):
+        kind, reason = likelihood, "asked for with --likelihood"
+    else:
+        kind, reason = infer_type(present)
+    return column.modelled(_field(column, kind, present, levels), column.values, reason)
+
+
+def _field(column: Column, kind: str, values: Array, levels: Array) -> Field:
+    likelihood, name, flexible = LIKELIHOODS[kind], column.name, column.settings.is_flexible
+    if len(wrong := levels[~likelihood.admits(torch.from_numpy(levels)).numpy()]):
+        raise InputError(
+            f"column {quote(name)} holds {wrong[0]:g}, but {kind} values are {likelihood.needs}"
+        )
+    if likelihood.has_categories:
+        by_count = column.category_type(len(levels))
+        kind, decimals = (
+            by_count if likelihood is Categorical else kind,
+            0 if is_whole(levels) else None,
+        )
+        return LevelField(name=name, type=kind, levels=tuple(levels), decimals=decimals)
+    field = NumberField(name=name, type=kind, traits=likelihood.traits)
+    if likelihood.rounded:
+        decimals = 0 if likelihood.traits.binary else usual_decimals(values, flexible)
+        field = field.changed(decimals=decimals, minimum=least_sample(levels, decimals))
+    if flexible and kind in _FLEXIBLE_TYPES:
+        return field.changed(grid=grid_of(tame(values), field.decimals))
+    return field
+
+
+def _identifier(name: str, values: Array, levels: Array) -> str | None:
+    if not is_whole(levels) or len(levels) < 10:
+        return None
+    if _IDENTIFIER.search(name) and len(levels) > len(values) / 2:
+        return "an identifier, by its name"
+    steps = np.diff(values)
+    counts_rows = (steps == steps[0]).all() and steps[0] > 0
+    if len(levels) == len(values) and (counts_rows or levels[-1] - levels[0] == len(levels) - 1):
+        return "an identifier: it numbers the rows"
+    return None
+
+
+def infer_type(values: Array) -> tuple[str, str]:
+    """The type, and the reason for it."""
+    levels, counts = np.unique(values, return_counts=True)
+    # With no rare value among a few, a new value is most unlikely, and a number between two is too.
+    if len(levels) <= 2 or (len(levels) <= 6 and counts.min() >= 10):
+        kind = "ordinal" if len(levels) > 2 else "categorical"
+        return kind, f"{len(levels)} value{'s' * (len(levels) > 1)}"
+    zeros = float(np.mean(values == 0))
+    if is_whole(levels) and np.abs(levels).max() < 2**50:
+        if levels[0] >= 0 and _is_skewed(values, np.log1p(values)):
+            return "count", "whole numbers from zero up, skewed"
+        if levels[0] == 0 and zeros >= 0.5:
+            return "count", f"whole numbers, {zeros:.0%} of them zero"
+        return "integer", "whole numbers"
+    if levels[0] == 0 and zeros >= 0.2:
+        return "zero-inflated", f"amounts, {zeros:.0%} of them exactly zero"
+    if levels[0] > 0 and _is_skewed(values, np.log(values)):
+        return "positive", "above zero and skewed"
+    return "real", "real numbers"
+
+
+def is_whole(values: Array) -> bool:
+    return bool((values == values.round()).all())
+
+
+def usual_decimals(values: Array, flexible: bool) -> int | None:
+    """The places that most values are written with; a few 9.5666667s do not count.
+
+    The flexible likelihood learns by itself which round values are frequent, so it excuses fewer.
+    """
+    written = values[values != 0] if values.any() else values
+    most = 0.97 if flexible else 0.8
+    narrow = flexible and (written.astype(np.float32) == written).all()
+    for places in range(7):
+        rounded = written.round(places)
+        share = np.mean((rounded.astype(np.float32) if narrow else rounded) == written)
+        if share == 1 or (share >= most and 10.0**-places < values.std() / 2):
+            return places
+    return None
+
+
+def least_sample(values: Array, decimals: int | None) -> float | None:
+    """What keeps samples on the column's side of zero."""
+    least = float(values.min())
+    if least <= 0:
+        return 0.0 if least == 0 else None
+    return least / 2 if decimals is None else min(10.0**-decimals, least)
+
+
+def tame(values: Array) -> Array:
+    """The values less the wild ones: the few that lie far beyond all the others."""
+    values = np.sort(values)
+    if len(np.unique(values)) < 10:
+        return values
+    most = 1 + len(values) // 200
+    core = values[most:-most]
+    # Both ends are judged by the span of the distinct values, which a spike does not shrink.
+    span = core[-1] - core[0] or np.median(np.diff(np.unique(values))) * 10
+    first, last = most, len(values) - most - 1
+    while first and values[first] - values[first - 1] <= WILD_LEAP * span / 4:
+        first -= 1
+        span = max(span, values[last] - values[first])
+    while last + 1 < len(values) and values[last + 1] - values[last] <= WILD_LEAP * span / 4:
+        last += 1
+        span = max(span, values[last] - values[first])
+    return values[first : last + 1]
+
+
+def grid_of(values: Array, decimals: int | None) -> Grid:
+    """`values` are tame. The step is their common divisor, such as 25 or 0.5, if they have one."""
+    levels = np.unique(values)
+    if decimals is None:
+        step = FINEST_STEP * float(np.subtract(*np.quantile(levels, [0.75, 0.25])) or 1)
+    else:
+        units = (levels * 10**decimals).round()
+        divisor = np.gcd.reduce(units.astype(np.int64)) if np.abs(units).max() < EXACT else 1
+        step = float(divisor if len(levels) >= 5 else 1) / 10**decimals
+    step = max(step, 1e-13 * float(np.abs(levels).max()))  # float64 must tell its two edges apart
+    return Grid(low=levels[0], high=levels[-1], step=step)
+
+
+def _is_skewed(values: Array, logs: Array) -> bool:
+    return _skewness(values) > 2 and abs(_skewness(logs)) < _skewness(values)
+
+
+def _skewness(values: Array) -> float:
+    return float(np.mean(((values - values.mean()) / (values.std() or 1)) ** 3))

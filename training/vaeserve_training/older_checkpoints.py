@@ -1,0 +1,84 @@
+"""Checkpoints of formats 1 and 2, which hold neither their design nor their split.
+
+Both are worked out again here, by the rules of the release that began the run.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json
+from torch import Tensor
+
+from vaeserve_model.kinds import PictureKind, TableKind
+from vaeserve_training.data.split import Split
+from vaeserve_training.fit.design import Design
+from vaeserve_training.recipes import Recipe
+from vaeserve_training.settings import Settings
+
+_COLUMN_KEYS = ("name", "type", "labels", "levels", "decimals", "minimum")
+
+
+def is_older(metadata: Mapping[str, str]) -> bool:
+    return int(metadata["format_version"]) < 3
+
+
+def upgraded(metadata: Mapping[str, str], given: Settings) -> dict[str, str]:
+    """The metadata, with the settings that give the same run today. `given` are the user's now."""
+    settings = json.loads(metadata["settings"])
+    began_in_format_1 = settings.pop("first_release", True)
+    used = {"likelihood": settings["likelihood"], "prior": settings["prior"]}
+    if began_in_format_1 and used["likelihood"] in ("auto", "simple"):
+        used["likelihood"] = "simple"  # what `auto` meant then
+        if given.likelihood in ("auto", "simple"):
+            settings["likelihood"] = given.likelihood
+    if given.prior is None and used["prior"] == "normal":  # the default then
+        settings["prior"] = None
+    began_in = "1" if began_in_format_1 else "2"
+    return {**metadata, **used, "settings": json.dumps(settings), "began_in_format": began_in}
+
+
+def upgraded_weights(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The flexible likelihood had a `knee`, which only served to describe it."""
+    flexible = {name.removesuffix("warp.edge") for name in weights if name.endswith("warp.edge")}
+    unused = {f"{block}knee" for block in flexible}
+    return {name: weight for name, weight in weights.items() if name not in unused}
+
+
+def fingerprint(recipe: Recipe) -> str:
+    """The hash of the data, as it was taken then."""
+    schema, described = recipe.schema, dict[str, Any](kind=recipe.schema.kind)
+    if isinstance(schema, PictureKind):
+        described |= {
+            "shape": schema.shape,
+            "likelihood": schema.likelihood,
+            "resize": schema.resize,
+        }
+    elif isinstance(schema, TableKind):
+        columns = [{key: getattr(c, key, None) for key in _COLUMN_KEYS} for c in schema.columns]
+        described |= {"columns": columns, "ignored": schema.ignored, "missing": schema.missing}
+    else:
+        return recipe.dataset.fingerprint
+    digest = hashlib.sha256(to_json(described))
+    for chunk in recipe.dataset.chunks():
+        digest.update(chunk.data)
+    return digest.hexdigest()
+
+
+def plan(metadata: Mapping[str, str], recipe: Recipe) -> tuple[Design, Split]:
+    began_in_format_1, schema = metadata["began_in_format"] == "1", recipe.schema
+    settings = recipe.settings.changed(prior=metadata["prior"])
+    # In format 1, the copies of a row went to any side.
+    rows = np.arange(len(recipe.dataset))
+    split = Split.of(rows, settings.seed) if began_in_format_1 else recipe.split()
+    # Pictures had one vector of latents in format 1, and in format 2 if a flag described one.
+    is_flat = settings.latent_dim or settings.hidden or settings.posterior == "full"
+    if (
+        isinstance(schema, PictureKind)
+        and not settings.architecture
+        and (is_flat or began_in_format_1)
+    ):
+        settings = settings.changed(architecture="conv" if schema.width > 1024 else "mlp")
+    return recipe.design(settings, len(split.training)).changed(weight_decay=0.0), split

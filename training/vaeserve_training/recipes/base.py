@@ -1,0 +1,69 @@
+"""What training must know of a kind of data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, Self
+
+import torch
+
+from vaeserve_model.data.kind import Kind
+from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.nn.vae import VAE
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
+from vaeserve_training.data.dataset import Dataset
+from vaeserve_training.data.split import Split
+from vaeserve_training.export.package import Constants
+from vaeserve_training.fields.column import Decision
+from vaeserve_training.fit.design import Design
+from vaeserve_training.recipes.screening import screened
+from vaeserve_training.settings import Settings
+
+
+class Recipe(ABC):
+    """Its methods stand in the order in which a run calls them."""
+
+    constants: ClassVar[Constants]
+
+    def __init__(
+        self, schema: Kind, dataset: Dataset, settings: Settings, decisions: Sequence[Decision] = ()
+    ) -> None:
+        """`schema` is for the bundle. The `dataset` has the rows that are modelled."""
+        self.schema, self.dataset = schema, dataset
+        self.settings, self.decisions = settings, decisions
+
+    @classmethod
+    @abstractmethod
+    def of(cls, data: Table | Images, settings: Settings) -> Self | None:
+        """The recipe with the data read, or None if the data is of another kind."""
+
+    def split(self) -> Split:
+        share = self.settings.contamination
+        return screened(self.dataset, share) if share else self.dataset.split
+
+    @abstractmethod
+    def design(self, settings: Settings, rows: int) -> Design:
+        """For that many training rows."""
+
+    @abstractmethod
+    def build(self, design: Design) -> VAE:
+        """The untrained model."""
+
+    def gains_from_bfloat16(self, design: Design, device: torch.device) -> bool:
+        return False
+
+    def remarks(self) -> Iterator[str]:
+        """What the user should be told before the fit."""
+        return iter(())
+
+    @abstractmethod
+    def finish(self, vae: VAE, most_steps: int) -> None:
+        """Give a fitted model its alarm, and any other part that leaves p(x) as it is."""
+
+    def closer(self, runtime: Runtime) -> float | None:
+        """The share of samples that lie nearer to a training row than to a held-out one."""
+        return None
+
+    @abstractmethod
+    def sections(self, runtime: Runtime, held_out: Array) -> Iterator[str]:
+        """The parts of the report that show the data, as HTML."""

@@ -1,0 +1,82 @@
+"""Pictures, from their pixels to their report."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Self
+
+import numpy as np
+import torch
+
+from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.signature import DefaultSamples, Estimation
+from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.nn.vae import VAE
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
+from vaeserve_training.export.package import Constants
+from vaeserve_training.fit.building import build
+from vaeserve_training.fit.design import Design
+from vaeserve_training.recipes.base import Recipe
+from vaeserve_training.recipes.picture.alarm import picture_alarm
+from vaeserve_training.recipes.picture.dataset import PictureDataset, picture_kind
+from vaeserve_training.recipes.picture.design import TINY, networks, picture_design
+from vaeserve_training.recipes.picture.sections import picture_section
+from vaeserve_training.settings import Settings
+
+SCAN_PICTURES = 4000  # from which the scan for blemishes learns
+SCALING_PIXELS = 4096
+
+
+class PictureRecipe(Recipe):
+    constants = Constants(DefaultSamples(elbo=16, impute=1), Estimation())
+
+    schema: PictureKind
+
+    @classmethod
+    def of(cls, data: Table | Images, settings: Settings) -> Self | None:
+        if not isinstance(data, Images):
+            return None
+        if any((settings.ignore, settings.column, settings.missing, settings.keep, settings.time)):
+            raise InputError(
+                "--ignore, --column, --missing, --keep and --time are for tables, not for images"
+            )
+        schema = picture_kind(data, settings.likelihood)
+        return cls(schema, PictureDataset(data, schema, settings.seed), settings)
+
+    def design(self, settings: Settings, rows: int) -> Design:
+        return picture_design(self.schema, settings, rows)
+
+    def build(self, design: Design) -> VAE:
+        pixels = pictures = self.dataset.first_features()
+        if "gaussian" in self.schema.likelihood:
+            # Pixels share one scaling: a corner that is nearly always black must not be magnified.
+            some = pictures.ravel()[:: pictures.size // SCALING_PIXELS | 1]
+            pixels = np.repeat(some[:, None], self.schema.width, 1)
+        own = partial(networks, self.schema, torch.from_numpy(pictures))
+        return build(self.schema, pixels, design, self.settings, own)
+
+    def gains_from_bfloat16(self, design: Design, device: torch.device) -> bool:
+        """It pays on large networks, and is too coarse for a pyramid's fine details."""
+        if self.schema.width <= TINY or design.architecture in ("linear", "pyramid"):
+            return False
+        if device.type == "cuda":
+            return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+    def remarks(self) -> Iterator[str]:
+        if self.schema.grey_range:
+            black, white = self.schema.grey_range
+            yield (
+                f"16-bit pictures: {black:,} and below is black, and {white:,} and above is white. "
+                "The bundle records this range, and scoring applies it"
+            )
+
+    def finish(self, vae: VAE, most_steps: int) -> None:
+        dataset, draws = self.dataset, self.constants.default_samples.elbo
+        seen = dataset.split.training[: min(SCAN_PICTURES, 4 * dataset.chunk_rows)]
+        pictures = dataset.held_out(seen), dataset.held_out(dataset.split.validation)
+        vae.alarm = picture_alarm(vae, self.schema, *pictures, draws)
+
+    def sections(self, runtime: Runtime, held_out: Array) -> Iterator[str]:
+        yield picture_section(self.schema, runtime, held_out)

@@ -1,0 +1,1 @@
+"""How a time series becomes a model: as a wider table, with a row for each window."""

@@ -1,0 +1,69 @@
+"""A series to train on: a row for each window, and a split that respects time."""
+
+import hashlib
+
+import numpy as np
+
+from vaeserve_model.kinds import SeriesKind
+from vaeserve_model.types import Array
+from vaeserve_training.data.dataset import MOST_TYPICAL_ROWS, Dataset, random_part
+from vaeserve_training.data.split import Split, held_out_sizes
+
+LEAST_STEADY = 0.01  # of a feature's variance, the share taken not to come from wandering
+
+
+class SeriesDataset(Dataset):
+    """Its rows are those of the series' wider table."""
+
+    has_gaps = True  # the first windows of a series are never whole
+
+    def __init__(self, schema: SeriesKind, rows: Array, seed: int) -> None:
+        super().__init__(table := schema.modelled, len(rows))
+        self.windows, self.timeline = schema.windows, schema.windows.timeline(rows)
+        self.fingerprint = hashlib.sha256(rows.data).hexdigest()
+        self.may_reside = len(rows) <= self.chunk_rows
+        self.split, cuts = split_in_time(self.timeline.order, schema.series.window, seed)
+        self.timeline.cut(cuts)
+        self._index = np.arange(len(rows))
+        # A request's first rows lack history, and `explain` hides all the parts of one column.
+        needed = np.array([part.steps[-2:][0] for part in table.parts])  # steps of history
+        short = needed > np.unique(needed)[:-1, None]
+        self.usual_gaps = np.concatenate([short, table.owners == np.unique(table.owners)[:, None]])
+
+    def rows(self, index: Array | slice) -> Array:
+        return self.windows.at(self.timeline, self._index[index])
+
+    def typical_rows(self) -> Array:
+        return random_part(self.timeline.rows, MOST_TYPICAL_ROWS)
+
+    def units(self) -> Array:
+        """A feature's spread, widened by as much of it as came from slow wandering.
+
+        What wandered during training will go on doing so, and its spread so far is too small.
+        """
+        some = self.split.training[: self.chunk_rows]
+        rows = np.ma.masked_invalid(self.rows(some[self.timeline.times[some].argsort()]))
+        within = np.ma.stack([quarter.var(0) for quarter in np.array_split(rows, 4)]).mean(0)
+        steady = (within / rows.var(0)).clip(LEAST_STEADY, 1)
+        varies = rows.std(0) > 1e-12 * abs(rows).max(0)
+        return np.where(varies.filled(False), (rows.std(0) / steady).filled(np.nan), np.nan)
+
+
+def split_in_time(order: Array, window: int, seed: int) -> tuple[Split, Array]:
+    """For the rows of a series, and the places in `order` past which no window may reach.
+
+    Held-out rows come in stretches, one at random in each equal part of the series, so that
+    they see every hour. The first rows of a stretch are only the history of the others.
+    """
+    random, sizes = np.random.default_rng(seed), held_out_sizes(len(order))
+    count = max(1, min(sizes[0] // window, sizes[1] // 2))
+    history, calibrating, validating = window - 1, sizes[0] // count, sizes[1] // count
+    length, room = history + calibrating + validating, len(order) // count
+    # In a very short series, a stretch in the middle would leave no whole window to train on.
+    play = room - length if room - length >= 2 * window else 0
+    starts = np.arange(count) * room + random.integers(play + 1, size=count)
+    held = starts[:, None] + np.arange(length)
+    _, calibration, validation = np.split(held, [history, history + calibrating], 1)
+    training = random.permutation(np.delete(order, held.ravel()))
+    split = Split(training, np.sort(order[validation.ravel()]), np.sort(order[calibration.ravel()]))
+    return split, np.r_[starts, starts + length]

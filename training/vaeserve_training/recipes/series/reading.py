@@ -1,0 +1,158 @@
+"""Reading a table as a series: its time and key columns, its step and its rhythms."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vaeserve_model.cells.spelling import is_number_like
+from vaeserve_model.data.kind import Kind
+from vaeserve_model.data.sets import Table, find_column
+from vaeserve_model.errors import InputError, quote
+from vaeserve_model.fields import DateField, LabelField, NumberField
+from vaeserve_model.kinds import SeriesKind, TableKind
+from vaeserve_model.kinds.series.timeline import PERIODS, Series, Timeline
+from vaeserve_model.types import Array
+from vaeserve_training.data.split import FEWEST_ROWS
+from vaeserve_training.fields.choosing import Detector, decide, detect, table_of
+from vaeserve_training.fields.column import Column, Decision
+from vaeserve_training.fields.dates import spelling_of
+from vaeserve_training.settings import Settings
+
+DEFAULT_WINDOW = 32
+FEWEST_CYCLES = 3  # that the rows must span, for a rhythm to be learnt
+UNIX_TIMES = 5e8, 4e9  # seconds since 1970, from 1985 to 2096
+
+
+def read_series(
+    table: Table, time: str, settings: Settings
+) -> tuple[SeriesKind, Array, list[Decision]]:
+    """Its schema, its rows, and the decision on each column."""
+    names = list(table.columns)
+    time = find_column(names, time, "--time")
+    key = settings.series and find_column(names, settings.series, "--series")
+    if time == key or {time, key} & {find_column(names, n, "--ignore") for n in settings.ignore}:
+        raise InputError("--time, --series and --ignore must each name other columns")
+    special: dict[str, Detector] = {time: _as_time} | ({key: _as_key} if key else {})
+    decisions = decide(table, settings, special)
+    columns = TableKind(**table_of(decisions, settings))
+    rows = _tamed(columns.codec.from_data(table), columns)
+    series = _series_of(rows, columns, time, key, settings.window or DEFAULT_WINDOW)
+    timeline = Timeline(rows, columns.names, series)
+    _refuse_mixed(timeline, columns)
+    _refuse_short(timeline)
+    decisions[names.index(time)] = _with_rhythm(decisions[names.index(time)], timeline)
+    return SeriesKind(**table_of(decisions, settings), series=series), rows, decisions
+
+
+def _as_time(column: Column) -> Decision:
+    if not (texts := list(column.texts)):
+        raise InputError(f"--time names {quote(column.name)}, which has no values")
+    name, reason = column.name, "the time of the series"
+    if column.asked != "date" and is_number_like(texts[len(texts) // 2]):
+        return Decision(name, NumberField(name=name, type="real"), reason)
+    return Decision(name, DateField(name=name, calendar=spelling_of(column)), reason)
+
+
+def _as_key(column: Column) -> Decision:
+    if not (field := detect(replace(column, asked="categorical")).column):
+        raise InputError(f"--series names {quote(column.name)}, which has no values")
+    field = field.changed(is_key=True) if isinstance(field, LabelField) else field
+    return Decision(column.name, field, f"tells {len(field.categories)} series apart")
+
+
+def _with_rhythm(decision: Decision, timeline: Timeline) -> Decision:
+    """The decision on the time column, with what has since been found of the times."""
+    series = timeline.series
+    step = f"{series.step / (series.second or 1):g}{' s' * bool(series.second)}"
+    rhythms = f", with its place in the {' and the '.join(series.cycles)}" * bool(series.cycles)
+    reason = f"{decision.reason}, in steps of {step}{rhythms}"
+    return replace(decision, reason=reason, remarks=tuple(_remarks(timeline)))
+
+
+def _tamed(rows: Array, schema: Kind) -> Array:
+    """With gaps for wild cells, each of which would spoil the summaries of a whole window."""
+    for values, column in zip(rows.T, schema.fields, strict=True):
+        values[column.outside_training(values)] = np.nan
+    return rows
+
+
+def _series_of(rows: Array, schema: Kind, time: str, key: str | None, window: int) -> Series:
+    if schema.width == 1 + bool(key):
+        raise InputError(
+            f"no column but {quote(time)} can be modelled; --column NAME=TYPE keeps one"
+        )
+    place = schema.names.index(time)
+    start, end = np.nanmin(rows[:, place]), np.nanmax(rows[:, place])
+    second = 1.0 if isinstance(schema.fields[place], DateField) else _unix_second(start, end)
+    series = Series(time=time, key=key, window=window, step=1, second=second, start=start)
+
+    waits = Timeline(rows, schema.names, series).waits
+    if not (waits > 0).any():
+        raise InputError(f"--time names {quote(time)}, which never changes within a series")
+    series = series.changed(step=np.quantile(waits[waits > 0], 0.5, method="lower"))
+    timeline = Timeline(rows, schema.names, series)
+    return series.changed(
+        cycles=[
+            cycle
+            for cycle, period in PERIODS.items()
+            if second and 4 * series.step <= period * second <= (end - start) / FEWEST_CYCLES
+        ],
+        hurried=timeline.hurried,
+        jitter={
+            column.name: _jitter(values[timeline.order], np.diff(timeline.positions) == 1)
+            for column, values in zip(schema.fields, rows.T, strict=True)
+            if column.name not in (time, key) and not column.labels and column.type != "categorical"
+        },
+    )
+
+
+def _unix_second(start: float, end: float) -> float | None:
+    """Numbers that count seconds since 1970, or thousandths and so on, tell the time of day."""
+    units = (1.0, 1e3, 1e6, 1e9)
+    return next((u for u in units if UNIX_TIMES[0] * u <= start <= end <= UNIX_TIMES[1] * u), None)
+
+
+def _jitter(values: Array, adjacent: Array) -> float:
+    changes = np.abs(np.diff(values))[adjacent]
+    changes = changes[~np.isnan(changes)]
+    return float(changes.mean()) if changes.any() else 1.0
+
+
+def _refuse_mixed(timeline: Timeline, schema: Kind) -> None:
+    """Times that often repeat are several series, if some column is never the same twice at one."""
+    if timeline.series.key or np.mean(timeline.waits == 0) < 0.25:
+        return
+    for column, values in zip(schema.fields, timeline.rows.T, strict=True):
+        pairs = timeline.times + 1j * values  # as complex numbers, which `unique` can count
+        few = len(np.unique(values)) <= 2 * len(values) / len(np.unique(timeline.times))
+        if few and len(np.unique(pairs)) >= 0.95 * len(pairs):
+            raise InputError(
+                f"each time stands on several rows, which column {quote(column.name)} tells "
+                f"apart; pass --series {quote(column.name)}"
+            )
+
+
+def _refuse_short(timeline: Timeline) -> None:
+    window, rows = timeline.series.window, len(timeline.rows)
+    if timeline.longest < window:
+        raise InputError(
+            f"the longest series has {timeline.longest:,} rows, which is shorter than the window "
+            f"of {window:,}; lower --window"
+        )
+    if rows < (needed := 5 * window // 2 + FEWEST_ROWS):
+        raise InputError(
+            f"a window of {window:,} needs {needed:,} rows, so that some can be "
+            f"held out, and there are {rows:,}; lower --window"
+        )
+
+
+def _remarks(timeline: Timeline) -> list[str]:
+    """What its user may not have expected of the times."""
+    repeated, late = timeline.waits == 0, timeline.waits >= 1.5 * timeline.series.step
+    counts = {
+        "have no time, and count as one step after the row above": np.isnan(timeline.times),
+        "repeat a time, and count as one step later; if series are mixed, pass --series": repeated,
+        "come after skipped steps, which count as gaps": late,
+    }
+    said = [f"{rows.sum():,} rows {text}" for text, rows in counts.items() if rows.any()]
+    return said if timeline.was_sorted else ["the rows were put in time order", *said]

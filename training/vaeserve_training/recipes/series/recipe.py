@@ -1,0 +1,69 @@
+"""A time series, from its columns to its report. All that is not here is as for a table."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Self
+
+import torch
+
+from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.signature import Estimation
+from vaeserve_model.kinds import SeriesKind
+from vaeserve_model.kinds.series.alarm import SeriesAlarm
+from vaeserve_model.nn.alarms.neighbourhoods import Coordinates, Neighbourhoods, has_label_axes
+from vaeserve_model.nn.alarms.table import TableAlarm
+from vaeserve_model.nn.vae import VAE
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
+from vaeserve_training.fit.design import Design
+from vaeserve_training.recipes.series.dataset import SeriesDataset
+from vaeserve_training.recipes.series.reading import read_series
+from vaeserve_training.recipes.series.sections import series_section
+from vaeserve_training.recipes.table.alarm import NEAR, SAMPLES, samples_of, unseen_costs
+from vaeserve_training.recipes.table.recipe import MANY_ROWS, TableRecipe
+from vaeserve_training.recipes.table.sections import column_sections
+from vaeserve_training.settings import Settings
+
+
+class SeriesRecipe(TableRecipe):
+    # A window says so much about z that its candidates' weights must be flattened more. A closer
+    # proposal would then be wasted.
+    constants = replace(TableRecipe.constants, estimation=Estimation(fewest_effective=16))
+    proposal_steps = 400
+
+    schema: SeriesKind
+    dataset: SeriesDataset
+
+    @classmethod
+    def of(cls, data: Table | Images, settings: Settings) -> Self | None:
+        if not isinstance(data, Table) or not settings.time:
+            return None
+        schema, rows, decisions = read_series(data, settings.time, settings)
+        return cls(schema, SeriesDataset(schema, rows, settings.seed), settings, decisions)
+
+    def design(self, settings: Settings, rows: int) -> Design:
+        design = super().design(settings, rows)
+        if rows < MANY_ROWS:  # so few windows are soon overfitted, at any rate
+            return design.changed(patience=design.patience.changed(cuts=0))
+        return design
+
+    def alarm(self, vae: VAE) -> TableAlarm:
+        """A column's whole steps are noisy, so together they count as one of its summaries."""
+        table = self.schema.modelled
+        samples = samples_of(vae, table, SAMPLES)
+        steps = Counter(part.column for part in table.parts if part.kind == "cell")
+        shares = [1 / steps[part.column] if part.kind == "cell" else 1.0 for part in table.parts]
+        to_units = (samples.std(0) / torch.from_numpy(self.dataset.units())).nan_to_num(1)
+        to_units[torch.tensor(list(map(has_label_axes, table.features)))] = 1
+        coordinates = Coordinates(samples, table.features, torch.tensor(shares).sqrt() * to_units)
+        near = Neighbourhoods(coordinates, samples, [NEAR])
+        return SeriesAlarm(vae.likelihood, near, unseen_costs(table, {}))
+
+    def closer(self, runtime: Runtime) -> None:
+        """Windows overlap, so nearness says nothing of copying."""
+
+    def sections(self, runtime: Runtime, held_out: Array) -> Iterator[str]:
+        yield series_section(runtime, self.schema, self.dataset)
+        newest = sum(part.is_own for part in self.schema.modelled.parts)
+        yield from column_sections(runtime, held_out, newest)

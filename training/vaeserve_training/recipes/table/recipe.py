@@ -1,0 +1,92 @@
+"""A table, from its columns to its report."""
+
+from collections.abc import Iterator
+from typing import Self
+
+from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.signature import DefaultSamples, Estimation
+from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import TableKind
+from vaeserve_model.nn.alarms.table import TableAlarm
+from vaeserve_model.nn.vae import VAE
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
+from vaeserve_training.export.package import Constants
+from vaeserve_training.fields.choosing import decide, table_of
+from vaeserve_training.fit.building import build, fully_connected
+from vaeserve_training.fit.design import Design, Patience
+from vaeserve_training.recipes.base import Recipe
+from vaeserve_training.recipes.table.alarm import fit_alarm, table_alarm
+from vaeserve_training.recipes.table.completion import fit_gap_pattern, fit_proposal
+from vaeserve_training.recipes.table.copying import copying_of
+from vaeserve_training.recipes.table.dataset import TableDataset
+from vaeserve_training.recipes.table.sections import column_sections
+from vaeserve_training.settings import Settings
+
+WIDE = 256  # columns, past which a table gets other networks
+MANY_ROWS = 2000
+
+
+class TableRecipe(Recipe):
+    # A table's draws differ so little that four of them find anomalies as well as many.
+    constants = Constants(DefaultSamples(elbo=4, impute=128), Estimation(fewest_effective=4))
+    proposal_steps = 800
+
+    @classmethod
+    def of(cls, data: Table | Images, settings: Settings) -> Self | None:
+        if not isinstance(data, Table):
+            return None
+        decisions = decide(data, settings)
+        schema = TableKind(**table_of(decisions, settings))
+        return cls(schema, TableDataset(data, schema, settings.seed), settings, decisions)
+
+    def design(self, settings: Settings, rows: int) -> Design:
+        if settings.architecture in ("conv", "pyramid"):
+            raise InputError("--architecture conv or pyramid is for images, and this is a table")
+        width = self.dataset.schema.width
+        is_wide, has_many = width > WIDE, rows > MANY_ROWS
+        design = Design.of(
+            settings,
+            settings.architecture or "mlp",
+            width,
+            rows,
+            latent_dim=min(width, 32 if is_wide else 16),
+            hidden=(512, 256) if is_wide else (128, 128) if has_many else (64, 64),
+            least_gain=min(0.5, 0.01 * width),
+        )
+        if not settings.is_flexible:
+            return design
+        # This likelihood has more to learn from each row, and takes a higher rate.
+        least_gain = design.patience.least_gain
+        return design.changed(
+            hidden=settings.hidden or ((128,) * 3 if has_many and not is_wide else design.hidden),
+            learning_rate=settings.learning_rate or (design.learning_rate if is_wide else 8e-3),
+            weight_decay=0.03,
+            warm_up_steps=min(400, max(50, rows // 2)),  # a small table overfits in a long one
+            patience=Patience(least_gain=max(0.05, least_gain / 3), cuts=2, rounds=3),
+            side_patience=Patience(least_gain=least_gain, cuts=0, rounds=2),
+        )
+
+    def build(self, design: Design) -> VAE:
+        rows = self.dataset.first_features()
+        return build(self.dataset.schema, rows, design, self.settings, fully_connected)
+
+    def finish(self, vae: VAE, most_steps: int) -> None:
+        dataset = self.dataset
+        ordinary = dataset.as_fresh(dataset.held_out(dataset.split.validation))
+        vae.alarm = alarm = self.alarm(vae)
+        draws = self.constants.default_samples.elbo
+        fit_alarm(alarm, vae, dataset.schema, ordinary, draws, dataset.usual_gaps, most_steps)
+        vae.proposal = fit_proposal(vae, dataset.usual_gaps, min(most_steps, self.proposal_steps))
+        if dataset.schema.gappy:
+            vae.gap_pattern = fit_gap_pattern(vae, dataset)
+
+    def alarm(self, vae: VAE) -> TableAlarm:
+        """Before it has been fitted."""
+        return table_alarm(vae, self.dataset.schema, self.dataset.novelty)
+
+    def closer(self, runtime: Runtime) -> float | None:
+        return copying_of(runtime, self.dataset)
+
+    def sections(self, runtime: Runtime, held_out: Array) -> Iterator[str]:
+        return column_sections(runtime, held_out, self.schema.width)

@@ -1,0 +1,23 @@
+"""Rows for a report to show. They are modelled rows, so those of a series are its windows."""
+
+from vaeserve_model.operations import Decode, Encode, Sample
+from vaeserve_model.runtime.runtime import Runtime, finish
+from vaeserve_model.types import Array, Fields
+
+
+def spread(rows: Array, most: int) -> Array:
+    """Evenly spaced rows: the first few of a sorted file are all alike."""
+    return rows[:: max(1, len(rows) // most)][:most]
+
+
+def sampled(runtime: Runtime, count: int) -> Fields:
+    sample = Sample(n=count, seed=0)
+    return sample.finished(sample.modelled_rows(runtime, sample.blank_rows()))
+
+
+def decoded(runtime: Runtime, z: Array) -> Array:
+    return finish(Decode().modelled_rows(runtime, z))["x"]
+
+
+def reconstructed(runtime: Runtime, rows: Array) -> Array:
+    return decoded(runtime, Encode().run_modelled(runtime, rows)["mean"])

@@ -1,0 +1,35 @@
+"""The pieces of HTML that a report is made of. Users' text is always escaped."""
+
+import re
+from collections.abc import Iterable, Mapping
+from html import escape
+
+
+def section(title: str, meaning: str, body: str) -> str:
+    return f"<section><h2>{title}</h2><p>{prose(meaning)}</p>{body}</section>"
+
+
+def grid(figures: Iterable[str], size: str = "") -> str:
+    return f'<div class="grid {size}">{"".join(figures)}</div>'
+
+
+def prose(text: str) -> str:
+    """A line must not break inside a flag."""
+    return re.sub(r"--[a-z-]+", r"<code>\g<0></code>", escape(text))
+
+
+def _text(value: object) -> str:
+    return escape(f"{value:.7g}" if isinstance(value, float) else str(value))
+
+
+def definitions(values: Mapping[str, object]) -> str:
+    terms = (f"<div><dt>{_text(k)}</dt><dd>{_text(v)}</dd></div>" for k, v in values.items())
+    return f"<dl>{''.join(terms)}</dl>"
+
+
+def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    def line(tag: str, cells: Iterable[object]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    lines = line("th", header) + "".join(line("td", row) for row in rows)
+    return f'<div class="scroll"><table>{lines}</table></div>'
