@@ -24,7 +24,7 @@ from vaeserve_training.recipes.table.sections import column_sections
 from vaeserve_training.settings import Settings
 
 WIDE = 256  # columns, past which a table gets other networks
-MANY_ROWS = 2000
+MANY_ROWS, PLENTY_OF_ROWS = 2000, 6000
 
 
 class TableRecipe(Recipe):
@@ -58,14 +58,18 @@ class TableRecipe(Recipe):
             return design
         # This likelihood has more to learn from each row, and takes a higher rate.
         least_gain = design.patience.least_gain
-        return design.changed(
+        design = design.changed(
             hidden=settings.hidden or ((128,) * 3 if has_many and not is_wide else design.hidden),
             learning_rate=settings.learning_rate or (design.learning_rate if is_wide else 8e-3),
-            weight_decay=0.03,
+            weight_decay=0.05,
             warm_up_steps=min(400, max(50, rows // 2)),  # a small table overfits in a long one
             patience=Patience(least_gain=max(0.05, least_gain / 3), cuts=2, rounds=3),
             side_patience=Patience(least_gain=least_gain, cuts=0, rounds=2),
         )
+        if rows > PLENTY_OF_ROWS and not (is_wide or settings.batch_size):
+            # Less noise in each step lets it learn the fine relations that so many rows show.
+            return design.changed(batch_size=512, learning_rate=settings.learning_rate or 12e-3)
+        return design
 
     def build(self, design: Design) -> VAE:
         rows = self.dataset.first_features()
