@@ -45,15 +45,14 @@ def trained(tmp_path_factory, worker_id):
 
 @pytest.fixture(scope="session")
 def table_bundle(trained):
-    """Mixed columns with labels and gaps, under a mixture prior."""
-    options = {"prior": "mixture", "epochs": 80}
-    return trained("table", data.customers(), refines=True, reports=True, **options)
+    """Mixed columns with labels and gaps, trained with no option."""
+    return trained("table", data.customers(), refines=True, reports=True)
 
 
 @pytest.fixture(scope="session")
 def numeric_bundle(trained):
-    """Six real columns, x0 to x5, with two latents and a full posterior."""
-    options = {"likelihood": "gaussian", "latent_dim": 2, "posterior": "full"}
+    """Six real columns, x0 to x5, with two latents, a normal prior and a full posterior."""
+    options = {"likelihood": "gaussian", "latent_dim": 2, "prior": "normal", "posterior": "full"}
     return trained("numeric", data.measurements(), refines=True, epochs=100, **options)
 
 
@@ -75,7 +74,7 @@ def orders_bundle(trained):
     """Spikes, long tails and dates, and one wild weight in a row that trains."""
     rows = data.orders()
     rows.loc[7, "weight"] = 999_999
-    return trained("orders", rows, reports=True, prior="mixture", epochs=100, hidden=[64, 64])
+    return trained("orders", rows, reports=True, epochs=100, hidden=[64, 64])
 
 
 @pytest.fixture(scope="session")

@@ -3,12 +3,12 @@ rule_files: [alerts.yml]
 tests:
   - interval: 1m
     input_series:
-      - {series: 'vaeserve_scored_rows_total{job="calm", le="0.01"}', values: 0+1x60}
-      - {series: 'vaeserve_scored_rows_total{job="calm", le="1.0"}', values: 0+100x60}
-      - {series: 'vaeserve_scored_rows_total{job="quiet", le="0.01"}', values: 0+1x60}
-      - {series: 'vaeserve_scored_rows_total{job="quiet", le="1.0"}', values: 0+2x60}
-      - {series: 'vaeserve_scored_rows_total{job="ill", le="0.01"}', values: 0+20x60}
-      - {series: 'vaeserve_scored_rows_total{job="ill", le="1.0"}', values: 0+100x60}
+      - {series: 'vaeserve_p_value_bucket{job="calm", le="0.01"}', values: 0+1x60}
+      - {series: 'vaeserve_p_value_bucket{job="calm", le="1.0"}', values: 0+100x60}
+      - {series: 'vaeserve_p_value_bucket{job="quiet", le="0.01"}', values: 0+1x60}
+      - {series: 'vaeserve_p_value_bucket{job="quiet", le="1.0"}', values: 0+2x60}
+      - {series: 'vaeserve_p_value_bucket{job="ill", le="0.01"}', values: 0+20x60}
+      - {series: 'vaeserve_p_value_bucket{job="ill", le="1.0"}', values: 0+100x60}
       - {series: 'vaeserve_requests_total{job="calm", route="/elbo", status="200"}', values: 0+90x60}
       - {series: 'vaeserve_requests_total{job="calm", route="/readyz", status="503"}', values: 0+10x60}
       - {series: 'vaeserve_requests_total{job="ill", route="/elbo", status="200"}', values: 0+90x60}

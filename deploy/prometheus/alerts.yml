@@ -4,9 +4,9 @@ groups:
       # Of rows like the held-out ones, at most 1% have a p_value of 0.01 or less.
       - alert: VaeserveDrift
         expr: >
-          sum by (job, model) (increase(vaeserve_scored_rows_total{le="0.01"}[30m]))
-            / sum by (job, model) (increase(vaeserve_scored_rows_total{le="1.0"}[30m])) > 0.05
-          and sum by (job, model) (increase(vaeserve_scored_rows_total{le="1.0"}[30m])) > 500
+          sum by (job, model) (increase(vaeserve_p_value_bucket{le="0.01"}[30m]))
+            / sum by (job, model) (increase(vaeserve_p_value_bucket{le="1.0"}[30m])) > 0.05
+          and sum by (job, model) (increase(vaeserve_p_value_bucket{le="1.0"}[30m])) > 500
         for: 15m
         labels:
           severity: warning

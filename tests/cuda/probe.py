@@ -9,6 +9,7 @@ from unittest import mock
 import numpy as np
 
 from vaeserve_model.bundle.folder import read_bundle
+from vaeserve_model.data.batch import Batch
 from vaeserve_model.manifest import REFERENCE
 from vaeserve_model.operations import Decode, Elbo, Encode, Impute, Sample
 from vaeserve_model.runtime import devices, reference
@@ -79,27 +80,27 @@ def default_elbo(runtime, rows):
     return spent | {"runs": [names[session] for session, _ in calls], "row_bytes": row_bytes}
 
 
-def full_chunks(runtime, bundle):
+def full_chunks(runtime, folder):
     """Each graph at its largest, with buffers that grow a little each time: an arena's worst."""
-    table = runtime.alone
-    row = table.feature_map.rows(reference.unpack(bundle.files[REFERENCE])[0].inputs["x"][:1])
+    [case, *_] = reference.unpack((folder / REFERENCE).read_bytes())
+    row = runtime.feature_map.rows(case.inputs["x"][:1])
     for samples in (1, *range(9, 33), 100, 1000):
         x = row.repeat(runtime._chunk_rows(samples), 0)
         refine = int("refine" in runtime.sessions)
         for options in ({}, {"per_feature": True}, {"refine": refine}):
-            finish(Elbo(samples=samples, **options).table_steps(table, x))
-    if table.schema.allows_gaps:
+            finish(Elbo(samples=samples, **options).answer(runtime, x))
+    if runtime.schema.allows_gaps:
         x = row.repeat(runtime._chunk_rows(16), 0)
         x[:, -1] = np.nan
-        finish(Impute().table_steps(table, x))
+        finish(Impute().over(runtime, Batch(x)))
     return counters()
 
 
-def one_large_request(runtime, bundle):
+def one_large_request(runtime, folder):
     return {"warm": counters(), "elbo": default_elbo(runtime, 1024)}
 
 
-def many_requests(runtime, bundle):
+def many_requests(runtime, folder):
     seen = {"bound": runtime.bound, "warm": counters(), "plain": use(runtime, [1, 2, 7, 50, 900])}
     seen["alternating"] = use(runtime, [900, 1, 50, 2, 7, 1])
     seen["elbo"] = default_elbo(runtime, 16)
@@ -107,8 +108,7 @@ def many_requests(runtime, bundle):
         for samples in range(2, 22):
             refine = int(samples % 5 == 0 and "refine" in runtime.sessions)
             seen[turn] = use(runtime, [samples**2], samples=samples, refine=refine)
-    graphs = {name: graph for name, graph in bundle.files.items() if name.endswith(".onnx")}
-    seen["on_the_cpu"] = {name: on_the_cpu(graph) for name, graph in graphs.items()}
+    seen["on_the_cpu"] = {path.name: on_the_cpu(path) for path in folder.glob("*.onnx")}
     return seen
 
 
@@ -118,7 +118,7 @@ def main(trial, folder, options):
     settings = devices.DeviceSettings(device="cuda", **json.loads(options))
     with mock.patch.object(reference, "disagreement", only_run):
         runtime = Runtime(bundle, settings)
-    print(json.dumps(globals()[trial](runtime, bundle)))
+    print(json.dumps(globals()[trial](runtime, Path(folder))))
 
 
 if __name__ == "__main__":

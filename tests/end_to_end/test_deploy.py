@@ -109,8 +109,9 @@ def test_every_metric_and_bucket_is_served(server):
     served = server.http.get("/metrics", headers=key).text
     served = re.sub(r',model="\w*"', "", served)
     metrics = set(re.findall(r"^# TYPE (\w+)", served, re.MULTILINE))
-    assert named(r"\bvaeserve_\w+") == {name for name in metrics if not name.endswith("_created")}
-    buckets = named(r'\bvaeserve_scored_rows_total\{le="[\d.]+"\}')
+    families = {name.removesuffix("_bucket") for name in named(r"\bvaeserve_\w+")}
+    assert families == {name for name in metrics if not name.endswith("_created")}
+    buckets = named(r'\bvaeserve_p_value_bucket\{le="[\d.]+"\}')
     assert buckets
     assert [bucket for bucket in buckets if bucket not in served] == []
 

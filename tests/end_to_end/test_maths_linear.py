@@ -110,8 +110,9 @@ def test_a_row_scores_the_same_after_a_restart(numeric_bundle):
 
 def test_rescaling_columns_shifts_scores_by_the_log_jacobian(trained):
     scales, scores = np.array([1e6, 1, 1, 1e-3, 1, 1]), []
+    options = {"likelihood": "gaussian", "prior": "normal", "epochs": 5}
     for name, x in (("plain-units", X), ("other-units", X * scales)):
-        with serving_in_thread(trained(name, x, likelihood="gaussian", epochs=5)) as (http, _):
+        with serving_in_thread(trained(name, x, **options)) as (http, _):
             scores.append(ask(http, "/elbo", x=x[:12], per_feature=True))
     plain, rescaled = scores
 

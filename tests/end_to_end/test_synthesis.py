@@ -221,7 +221,7 @@ def test_the_command_line_samples_and_fills_files(model, orders_bundle, tmp_path
 def test_a_model_that_cannot_draw_on_a_condition_says_why(kind):
     model, cause = (
         vaeserve.load(FIXTURES / "format1" / kind),
-        "format 2" if kind == "table" else "table",
+        "newer bundle" if kind == "table" else "table",
     )
     for options in ({"given": {"age": 40}}, {"gaps": True}):
         with pytest.raises(vaeserve.InputError, match=cause):

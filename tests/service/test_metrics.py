@@ -22,7 +22,7 @@ def test_metrics_count_requests_batches_and_scores(numeric_bundle):
         assert metric(http, "elbo_sum") == pytest.approx(sum(scores["elbo"]))
         for bound in (0.05, 0.5, 1.0):
             expected = sum(p_value <= bound for p_value in scores["p_value"])
-            assert metric(http, "scored_rows_total", le=str(bound)) == expected
+            assert metric(http, "p_value_bucket", le=str(bound)) == expected
 
 
 def test_requests_cannot_add_metric_series(numeric):

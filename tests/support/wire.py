@@ -9,7 +9,7 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 NPY = {"Content-Type": "application/x-npy"}
-NPZ = {"Accept": "application/x-npz; fields=all"}
+NPZ = {"Accept": "application/x-npz"}
 KEY = "open-sesame"
 BEARER = {"Authorization": f"Bearer {KEY}"}
 

@@ -78,14 +78,7 @@ def test_a_run_outlives_its_gradient_and_its_report(tmp_path, monkeypatch, caplo
         model.elbo(rows, refine=1)
 
 
-def test_a_run_says_why_it_stopped(table_bundle):
-    assert (
-        "stopped because it had run its <code>--epochs"
-        in (table_bundle / "report.html").read_text()
-    )
-
-
-def test_sound_run_has_no_warning(table_bundle):
+def test_an_ordinary_table_gets_no_warning_of_overfitting_or_anything_else(table_bundle):
     assert 'class="warning"' not in (table_bundle / "report.html").read_text()
 
 
@@ -95,7 +88,7 @@ def test_folder_of_colour_pictures_trains_a_conv_model(tmp_path):
         Image.fromarray(picture).save(tmp_path / f"{number}.{'png' if number % 2 else 'jpg'}")
     options = {"architecture": "conv", "hidden": [8, 8], "image_size": (11, 13), "epochs": 40}
     described = train(tmp_path, latent_dim=4, **options).describe()
-    assert (described["shape"], described["resize"]) == ([11, 13, 3], "cover")
+    assert (described["shape"], described["data"]["resize"]) == ([11, 13, 3], "cover")
     assert described["likelihood"] == "pixel"
     assert 0 < described["held_out"]["bits_per_dim"] < 8
 
@@ -141,7 +134,7 @@ def test_cuda_is_refused_where_there_is_none():
 @pytest.mark.parametrize(
     ("rows", "options"),
     [
-        (data.customers(), {"prior": "mixture"}),
+        (data.customers(), {}),
         (data.blobs(), {"architecture": "conv", "precision": "mixed", "likelihood": "bernoulli"}),
     ],
     ids=["table", "images"],

@@ -13,8 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tests.support import data
 from tests.support.exports import only_the_model
 from tests.support.marks import long
-from vaeserve._api.training import TrainOptions
 from vaeserve.sklearn import Detector
+from vaeserve_training.settings import Settings
 
 CANNOT_APPLY = {
     "check_methods_subset_invariance": "it asks for 1e-7, and float32 rounds by the size of a batch"
@@ -27,8 +27,8 @@ def _quick():
         yield
 
 
-def test_it_has_every_keyword_of_train():
-    assert inspect.signature(Detector).parameters.keys() == {"level", *TrainOptions.__annotations__}
+def test_it_has_every_setting_of_training():
+    assert inspect.signature(Detector).parameters.keys() == {"level", *Settings.model_fields}
     assert clone(Detector(hidden=[4], seed=3)).get_params()["hidden"] == [4]
 
 

@@ -165,8 +165,8 @@ def test_a_merely_large_cell_does_not_stop_imputation(plain, spend):
 
 
 def test_a_p_value_is_the_conformal_rank(plain):
-    scores = -np.array(plain.manifest.calibration.anomaly_scores[::-1], np.float32)
-    asked = np.r_[scores[0] - 1, scores[0], scores[-1] + 1]
+    scores = np.array(plain.manifest.calibration.anomaly_scores, np.float32)
+    asked = np.r_[scores[-1] + 1, scores[-1], scores[0] - 1]
     assert_allclose(plain.p_values.of(asked) * (len(scores) + 1), [1, 2, len(scores) + 1])
 
 
@@ -203,11 +203,13 @@ def with_file(bundle, name, content):
     "graph", ["encode", "decode", "sample", "score", "elbo", "impute", "rescore", "refine"]
 )
 def test_the_self_check_finds_a_layer_that_is_five_percent_off(bundle, plain, graph):
-    model = onnx.load_from_string(bundle.files[f"{graph}.onnx"])
+    sound = bundle.graph(graph)
+    model = onnx.load_from_string(sound.model)
     layer = [node for node in model.graph.node if node.op_type == "Gemm"][-1]
     factor = next((a for a in layer.attribute if a.name == "alpha"), None) or layer.attribute.add()
     factor.CopyFrom(onnx.helper.make_attribute("alpha", 1.05))
-    wrong = Session(open_session(model.SerializeToString(), False, DeviceSettings(threads=1)))
+    spoilt = sound._replace(model=model.SerializeToString())
+    wrong = Session(open_session(spoilt, False, DeviceSettings(threads=1)))
 
     cases = reference.unpack(bundle.files[REFERENCE])
     assert f"of the {graph} graph" in reference.disagreement(
@@ -264,17 +266,18 @@ def test_the_self_check_still_finds_a_small_fault(features, spread, name, factor
 
 def test_the_self_check_lets_one_moment_tip_and_not_all(bundle, plain):
     case = [c for c in reference.unpack(bundle.files[REFERENCE]) if c.graph == "decode"][-1]
-    case.outputs["parameters.count_log_scale"][0] *= 1.1
+    case.outputs["parameters.scale"][0, 0] *= 1.1
     assert reference.disagreement(plain.sessions, [case]) is None
-    case.outputs["parameters.count_log_scale"][1:] *= 1.1
-    assert "count_log_scale" in reference.disagreement(plain.sessions, [case])
+    case.outputs["parameters.scale"][1:] *= 1.1
+    assert "parameters.scale" in reference.disagreement(plain.sessions, [case])
 
 
-def test_a_bundle_that_fails_its_self_check_is_not_served(bundle):
+def test_a_bundle_that_fails_its_self_check_is_not_served(bundle, plain):
     cases = reference.unpack(bundle.files[REFERENCE])
     next(case for case in cases if case.graph == "score").outputs["kl"][0] += 0.5
+    spoilt = reference.pack(cases, plain.schema, plain.example)
     with pytest.raises(DeviceError, match="self-check failed on cpu: kl of the score graph"):
-        open_on(with_file(bundle, REFERENCE, reference.pack(cases)))
+        open_on(with_file(bundle, REFERENCE, spoilt))
 
 
 def test_a_graph_that_cannot_run_fails_the_self_check(bundle):

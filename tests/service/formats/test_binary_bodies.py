@@ -42,7 +42,7 @@ def test_8_bit_pixels_run_to_255(image, shape):
 
 
 def test_nan_is_a_gap_only_where_the_caller_says_so(table):
-    labels = {f["name"]: f["labels"] for f in answer(table.get("/model"))["features"]}
+    labels = {f["name"]: f["labels"] for f in answer(table.get("/model"))["data"]["columns"]}
     row = CUSTOMER | {name: labels[name].index(CUSTOMER[name]) for name in ("plan", "region")}
     body = npy([list((row | {"age": np.nan}).values())])
     detail = refusal(table.post("/elbo", content=body, headers=NPY), 422)

@@ -18,13 +18,12 @@ from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.rows import Numbers
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import PictureKind, TableKind
-from vaeserve_model.kinds.table.rows import TableRows
 from vaeserve_model.operations.limits import Limits
 from vaeserve_service.errors import Unparseable
 from vaeserve_service.formats import json_bodies, json_pieces
 
 COLUMNS = field(name='a"]', type="categorical", labels=("[", "\\")), field(name="b", type="real")
-LABELLED = TableRows(TableKind(columns=COLUMNS))
+LABELLED = TableKind(columns=COLUMNS).codec
 PLAIN, IMAGES = Numbers(2), PictureKind(shape=(2, 2), likelihood="pixel").codec
 
 numbers = st.floats(0, 1) | st.integers(0, 1)

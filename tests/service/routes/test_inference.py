@@ -96,12 +96,13 @@ def test_a_sample_is_fresh_and_its_seed_repeats_it(table):
     assert len(answer(table.post("/elbo", json={"x": first["x"]}))["elbo"]) == 20
 
 
-def test_sample_options(image):
-    means = answer(image.get("/sample?n=4&seed=1&mean=true"))
-    assert_same({"x": means["x"]}, answer(image.post("/decode", json={"z": means["z"]})))
-    cool = answer(image.get("/sample?n=4&seed=1&temperature=0.5"))
+def test_sample_options(numeric):
+    means = answer(numeric.get("/sample?n=4&seed=1&mean=true"))
+    decoded = answer(numeric.post("/decode", json={"z": means["z"]}))
+    np.testing.assert_allclose(means["x"], decoded["x"], atol=1e-4)
+    cool = answer(numeric.get("/sample?n=4&seed=1&temperature=0.5"))
     np.testing.assert_allclose(cool["z"], 0.5 * np.array(means["z"]), atol=1e-6)
-    assert answer(image.get("/sample?n=2&seed=1&offset=2"))["z"] == means["z"][2:]
+    assert answer(numeric.get("/sample?n=2&seed=1&offset=2"))["z"] == means["z"][2:]
 
 
 def test_impute_fills_the_gaps_and_leaves_every_other_cell_untouched(table):

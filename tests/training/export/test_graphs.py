@@ -12,7 +12,7 @@ from torch import nn
 
 from tests.support import data
 from tests.support.models import every_kind, packaged, random_vae, schema_of
-from vaeserve_model.bundle.folder import read_bundle
+from vaeserve_model.bundle.folder import read_bundle, write_bundle
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.nn.convolutions import ConvDecoder, ConvEncoder
@@ -29,9 +29,9 @@ ON_CUDA = """
     Abs Add And ArgMax ArgMin AveragePool Cast Clip Concat Constant ConstantOfShape Conv
     ConvTranspose Cos CumSum DepthToSpace Div Equal Erf Exp Expand Flatten Floor Gather
     GatherElements Gemm Greater GreaterOrEqual Identity IsNaN Less LessOrEqual Log LogSoftmax MatMul
-    Max Min Mul Neg Not Or Pad Pow Range Reciprocal ReduceLogSumExp ReduceMax ReduceMean ReduceProd
-    ReduceSum Relu Reshape Round Shape Sigmoid Sign Sin Slice Softmax Softplus SpaceToDepth Split
-    Sqrt Squeeze Sub Tanh Tile TopK Transpose Unsqueeze Where
+    Max Min Mul Neg Not Or Pad Pow Range Reciprocal ReduceLogSumExp ReduceMax ReduceMean ReduceMin
+    ReduceProd ReduceSum Relu Reshape Round Shape Sigmoid Sign Sin Slice Softmax Softplus
+    SpaceToDepth Split Sqrt Squeeze Sub Tanh Tile TopK Transpose Unsqueeze Where
 """
 
 
@@ -75,24 +75,26 @@ def bundle(request):
     return packaged(*request.param())
 
 
-def graphs_of(bundle):
-    return [onnx.load_from_string(v) for name, v in bundle.files.items() if name.endswith(".onnx")]
+@pytest.fixture(scope="module")
+def graphs(bundle, tmp_path_factory):
+    """Each with its weights, as any tool reads it from the folder."""
+    write_bundle(folder := tmp_path_factory.mktemp("bundle"), bundle)
+    return [onnx.load(path) for path in folder.glob("*.onnx")]
 
 
-def test_graphs_are_valid_self_contained_and_fit_for_cuda(bundle):
-    for model in graphs_of(bundle):
+def test_graphs_are_valid_and_fit_for_cuda(graphs):
+    for model in graphs:
         onnx.checker.check_model(model, full_check=True)
         assert {node.op_type for node in model.graph.node} <= set(ON_CUDA.split())
-        assert not any(weight.external_data for weight in model.graph.initializer)
 
 
-def test_no_size_enters_the_arithmetic(bundle, tmp_path):
+def test_no_size_enters_the_arithmetic(graphs, tmp_path):
     """onnxruntime computes sizes on the CPU, and a copy to the GPU rules out CUDA graphs."""
     shaping = {"Reshape", "Expand", "Tile", "ConstantOfShape"}
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(tmp_path / "folded.onnx")
-    for model in graphs_of(bundle):
+    for model in graphs:
         onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         graph = onnx.load(options.optimized_model_filepath).graph
         constants, sizes = {"", *(weight.name for weight in graph.initializer)}, set()

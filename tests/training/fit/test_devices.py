@@ -8,18 +8,14 @@ import torch
 from tests.support import data
 from tests.support.elsewhere import Elsewhere, second_device
 from tests.support.models import KINDS
-from vaeserve._api.training import read_for_training
-from vaeserve_training.fit.building import build
-from vaeserve_training.fit.design import Design
+from tests.support.runs import run_of
 from vaeserve_training.fit.fitting import fit
-from vaeserve_training.fit.loop import Run
 from vaeserve_training.fit.ranks import Ranks
-from vaeserve_training.trainer import prepare
 
 TYPES = {name: name for name in KINDS if " " not in name}
 EVERY_TYPE = pd.DataFrame({name: KINDS[name].values for name in TYPES})
 RUNS = {
-    "flexible, mixture": (data.orders(100), {"prior": "mixture"}),
+    "the defaults": (data.orders(100), {}),
     "every simple likelihood, full": (
         EVERY_TYPE,
         {"column": TYPES, "likelihood": "simple", "posterior": "full"},
@@ -40,12 +36,10 @@ RUNS = {
 @pytest.mark.parametrize("name", RUNS)
 def test_a_fit_mixes_no_devices(name):
     rows, options = RUNS[name]
-    settings, source = read_for_training(rows, {"epochs": 2, "hidden": [4]} | options)
-    dataset, _ = prepare(source, settings)
-    design = Design.of(settings, dataset.schema, len(dataset.split.training))
-    vae = build(dataset, design, settings)
+    run = run_of(rows, epochs=2, hidden=[4], **options)
     with second_device() as device:
-        progress = fit(Run(vae, dataset, design, settings, Ranks(device)))
+        run.ranks = Ranks(device)
+        progress, vae = fit(run), run.vae
     assert progress.steps >= 2
     assert not progress.skipped
     assert all(isinstance(tensor, Elsewhere) for tensor in (*vae.parameters(), *vae.buffers()))

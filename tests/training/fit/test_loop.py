@@ -5,41 +5,24 @@ import pytest
 import torch
 
 from tests.support import data
-from vaeserve_model.cells.conventions import NumberCells
-from vaeserve_model.data.sets import Images, Table
+from tests.support.runs import recipe_of, run_of
 from vaeserve_model.errors import TrainingError
-from vaeserve_training.data import columns
-from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.data.split import Split
-from vaeserve_training.fit.building import build
 from vaeserve_training.fit.checkpoint import Checkpoint
-from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.fitting import fit
-from vaeserve_training.fit.loop import Interrupted, Run
+from vaeserve_training.fit.loop import Interrupted
 from vaeserve_training.fit.progress import RunProgress
-from vaeserve_training.fit.ranks import Ranks
-from vaeserve_training.recipes.picture.dataset import picture_kind
 from vaeserve_training.resuming import SavedRun
 from vaeserve_training.settings import Settings
 
 
 def make_run(rows, checkpoint=None, **options):
-    settings = Settings(**{"hidden": (16,), **options})
-    if rows.ndim > 2:
-        source = Images(rows)
-        schema = picture_kind(source, settings.likelihood)
-    else:
-        source = Table({f"x{i}": NumberCells(column) for i, column in enumerate(rows.T)})
-        schema = columns.schema_of(columns.decide(source, settings), settings)
-    rows = Dataset(source, schema, settings.seed)
-    design = Design.of(settings, schema, len(rows.split.training))
-    checkpoint = checkpoint and Checkpoint(checkpoint, settings, design, rows)
-    ranks = Ranks(torch.device("cpu"))
-    return Run(build(rows, design, settings), rows, design, settings, ranks, checkpoint)
+    return run_of(rows, checkpoint, **{"hidden": (16,)} | options)
 
 
 def weights(run, resume=False):
-    fit(run, SavedRun.read(run.checkpoint.path, run.settings) if resume else None)
+    saved = SavedRun.read(run.checkpoint.path, run.settings) if resume else None
+    fit(run, *((saved.progress, saved.groups) if saved else ()))
     return torch.cat([weight.detach().flatten() for weight in run.vae.parameters()])
 
 
@@ -104,9 +87,9 @@ def test_resuming_something_else_is_refused_by_name(tmp_path):
         SavedRun.read(path, run.settings.changed(latent_dim=3))
     with pytest.raises(TrainingError, match='--likelihood was "simple", not "auto"'):
         SavedRun.read(path, run.settings.changed(likelihood="auto"))
-    other = make_run(rows[::-1], likelihood="simple").dataset
+    other = recipe_of(rows[::-1], likelihood="simple")
     with pytest.raises(TrainingError, match="the data is not"):
-        SavedRun.read(path, run.settings).plan(other, run.settings)
+        SavedRun.read(path, run.settings).plan(other)
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(TrainingError, match="damaged"):
         SavedRun.read(path, run.settings)
@@ -119,7 +102,7 @@ def test_a_run_resumes_with_its_own_design_and_split_whatever_the_defaults_are_n
     run.dataset.split = Split.of(np.arange(200), seed=9)
     run.checkpoint = Checkpoint(path, run.settings, run.design, run.dataset)
     stop_after(run, 2)
-    design, split = SavedRun.read(path, run.settings).plan(make_run(rows).dataset, run.settings)
+    design, split = SavedRun.read(path, run.settings).plan(recipe_of(rows))
     assert design == run.design
     np.testing.assert_equal(vars(split), vars(run.dataset.split))
 

@@ -7,7 +7,7 @@ const FULL_HEAT = 5; // nats, at the least: an ordinary picture's map stays fain
 const TYPES = { "137,80": "image/png", "255,216": "image/jpeg" }; // by first bytes; names can lie
 const HEAT = [1, 0.45, 0.2];
 
-export function imageView({ shape: [height, width, channels = 1], resize }) {
+export function imageView({ data: { shape: [height, width, channels = 1], resize } }) {
   const size = `${width} × ${height}`;
   const pixel = (row, place) => row.slice(place * channels, (place + 1) * channels);
   const colour = (row, place) => {

@@ -5,7 +5,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from tests.support.fields import field
 from tests.support.models import fit_encoder, random_vae
@@ -45,7 +45,7 @@ def vae(x):
 def exact_evidence(vae, x):
     z, dz = np.linspace(-7, 7, 1401, retstep=True)
     [block] = vae.likelihood.blocks
-    logit, centre, scale = (
+    weight, centre, scale = (
         p.double().numpy() for p in block.split(vae.decode(torch.tensor(z[:, None]).float()))
     )
     log_joint = stats.norm.logpdf(z) + np.zeros((len(x), 1))
@@ -58,7 +58,7 @@ def exact_evidence(vae, x):
         lower, upper = (np.interp(x[:, place] + side * step / 2, *knots) for side in (-1, 1))
         logistic = stats.logistic(centre[..., place], scale[..., place])
         masses = logistic.cdf(upper[:, None, None]) - logistic.cdf(lower[:, None, None])
-        mass = (softmax(logit[..., place], 1) * masses).sum(2)
+        mass = (weight[..., place] * masses).sum(2)
         is_probability = (kind == "zero-inflated") & (x[:, [place]] == 0)
         log_joint += np.log(mass / np.where(is_probability, 1, step))
     return logsumexp(log_joint, 1) + np.log(dz)
@@ -76,27 +76,13 @@ def test_its_parameters_are_the_moments_that_their_names_say(vae):
     [block], draws = vae.likelihood.blocks, 200_000
     raw = -torch.ones(1, 3 * COMPONENTS * len(STEPS)) / 4
     drawn = block.sample(raw.expand(draws, -1), Noise(torch.randn(draws, 5), torch.rand(draws, 5)))
-    count, real, amount, positive, integer = drawn.clamp(block.warp.low, block.warp.high).T
+    drawn = drawn.clamp(block.warp.low, block.warp.high)
     said = {name: values[0].tolist() for name, values in block.describe(raw).items()}
-    logs = [(count + said["knee"][0]).log()]
-    warped = [
-        (amount[amount > 0.25] / said["knee"][1]).log1p(),
-        (positive / said["knee"][2]).log1p(),
-    ]
-    for prefix, sides in {
-        "": [real],
-        "unrounded_": [integer],
-        "count_log_": logs,
-        "warped_": warped,
-    }.items():
-        assert said[f"{prefix}mean"] == pytest.approx(
-            [side.mean().item() for side in sides], rel=0.08
-        )
-        assert said[f"{prefix}scale"] == pytest.approx(
-            [side.std().item() for side in sides], rel=0.12
-        )
+    assert said.keys() == {"mean", "scale", "probability_of_zero"}
+    assert said["mean"] == pytest.approx(drawn.mean(0).tolist(), rel=0.08)
+    assert said["scale"] == pytest.approx(drawn.std(0).tolist(), rel=0.12)
     assert said["probability_of_zero"] == pytest.approx(
-        [(amount.abs() <= 0.25).float().mean().item()], abs=0.005
+        [(drawn[:, 2].abs() <= 0.25).float().mean().item()], abs=0.005
     )
 
 

@@ -5,7 +5,8 @@ from numpy.testing import assert_array_equal
 
 from vaeserve._api.training import read_for_training
 from vaeserve_model.errors import DataWarning, InputError
-from vaeserve_training.data import columns
+from vaeserve_model.kinds import TableKind
+from vaeserve_training.fields.choosing import decide, table_of
 
 TIMES = pd.date_range("2021-03-01 08:30", periods=60, freq="61h")
 
@@ -13,7 +14,7 @@ TIMES = pd.date_range("2021-03-01 08:30", periods=60, freq="61h")
 def learnt(cells, **options):
     """The schema of a table of one column, and its matrix."""
     settings, table = read_for_training(pd.DataFrame({"when": cells}), options)
-    schema = columns.schema_of(columns.decide(table, settings), settings)
+    schema = TableKind(**table_of(decide(table, settings), settings))
     return schema, schema.codec.from_data(table)
 
 
@@ -55,7 +56,7 @@ def test_an_ambiguous_day_and_month_is_asked_about():
         learnt(cells, column={"when": "date"})
     settings, table = read_for_training(pd.DataFrame({"when": cells}), {})
     with pytest.warns(DataWarning, match="--date-order dmy or mdy; .* left out"):
-        assert columns.decide(table, settings)[0].column is None
+        assert decide(table, settings)[0].column is None
     for order, first in (("dmy", "2024-02-01"), ("mdy", "2024-01-02")):
         assert learnt(cells, date_order=order)[1][0, 0] == pd.Timestamp(first).timestamp()
     with pytest.raises(

@@ -1,12 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
-from vaeserve_model.inference.estimators.drift import drift_report
 
 from tests.support.fields import field
 from vaeserve_model.estimators.drift import g_test
 from vaeserve_model.fields.bins import Baseline, Bins
 from vaeserve_model.kinds import TableKind
+from vaeserve_model.operations import Drift
 
 COLUMNS = [
     *(field(name=name, type="real") for name in ("smooth", "spiked", "gappy")),
@@ -31,12 +33,13 @@ def table(rows, random):
 
 
 def judge_for(training, min_shift=0.05):
-    *columns, overall = map(Bins.of, training.T, [*COLUMNS, None])
-    baseline, schema = Baseline(columns=columns, overall=overall), TableKind(columns=COLUMNS)
+    schema = TableKind(columns=COLUMNS)
+    baseline = Baseline(columns=schema.bins(training), overall=Bins.by_quantile(training[:, -1]))
+    model = SimpleNamespace(schema=schema, baseline=baseline)
 
     def judge(rows):
         counts = [b.count(b.place(v)) for b, v in zip(baseline.parts, rows.T, strict=True)]
-        return drift_report(schema, baseline, counts, 0.05, min_shift)
+        return Drift(level=0.05, min_shift=min_shift).report(model, counts)
 
     return judge
 

@@ -5,7 +5,7 @@ import pytest
 from vaeserve._files.arrow_cells import ArrowCells
 from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import InputError
-from vaeserve_training.fields.choosing import decide
+from vaeserve_training.fields.choosing import decide, table_of
 from vaeserve_training.settings import Settings
 
 RANDOM = np.random.default_rng(0)
@@ -88,7 +88,7 @@ def test_impossible_request_is_explained(values, settings, message):
 
 def test_table_with_nothing_to_model_is_explained():
     with pytest.raises(InputError, match="no column can be modelled"):
-        schema_of([decision(np.arange(ROWS))], Settings())
+        table_of([decision(np.arange(ROWS))], Settings())
 
 
 MINUTES = [f"{minute:02}" for minute in range(60)] * 3

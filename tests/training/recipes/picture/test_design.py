@@ -3,15 +3,15 @@ import pytest
 from tests.support import data
 from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError
-from vaeserve_training.fit.design import Design
 from vaeserve_training.recipes.picture.dataset import picture_kind
+from vaeserve_training.recipes.picture.design import picture_design
 from vaeserve_training.settings import Settings
 
 
 def design_for(side, **options):
     settings = Settings(**options)
     schema = picture_kind(Images(data.blobs(10, side, side)), settings.likelihood)
-    return Design.of(settings, schema, rows=5000)
+    return picture_design(schema, settings, rows=5000)
 
 
 @pytest.mark.parametrize(
@@ -21,9 +21,8 @@ def design_for(side, **options):
         (28, {}, "pyramid"),
         (28, {"likelihood": "bernoulli"}, "deep"),
         (64, {"likelihood": "bernoulli"}, "conv"),
-        (28, {"latent_dim": 5}, "mlp"),
-        (64, {"hidden": (8, 8)}, "conv"),
-        (28, {"posterior": "full"}, "mlp"),
+        (28, {"hidden": (8,)}, "pyramid"),
+        (28, {"architecture": "mlp", "latent_dim": 5}, "mlp"),
     ],
 )
 def test_the_network_fits_the_pictures_and_the_flags(side, options, architecture):
@@ -32,16 +31,17 @@ def test_the_network_fits_the_pictures_and_the_flags(side, options, architecture
 
 def test_a_strip_too_long_for_a_pyramid_still_gets_a_network():
     schema = picture_kind(Images(data.blobs(10, 4, 200)), "auto")
-    assert Design.of(Settings(), schema, rows=5000).architecture == "deep"
+    assert picture_design(schema, Settings(), rows=5000).architecture == "deep"
 
 
 def test_more_time_buys_a_wider_network():
     assert design_for(64, time_limit=30).hidden < design_for(64, time_limit=3600).hidden
 
 
-def test_a_pyramid_refuses_a_number_of_latents():
-    with pytest.raises(InputError, match="no --latent-dim"):
-        design_for(28, architecture="pyramid", latent_dim=5)
+@pytest.mark.parametrize("options", [{"latent_dim": 5}, {"hidden": (8, 8)}, {"posterior": "full"}])
+def test_a_pyramid_refuses_the_flags_of_other_networks(options):
+    with pytest.raises(InputError, match="add --architecture mlp or conv"):
+        design_for(28, **options)
 
 
 @pytest.mark.parametrize(("likelihood", "coupled"), [("auto", True), ("pixel", False)])

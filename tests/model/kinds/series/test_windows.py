@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from vaeserve_model.data.windows import STILL
 
 from tests.support.fields import field
-from vaeserve_model.kinds import TableKind
 from vaeserve_model.kinds.series.timeline import Series, Timeline
 from vaeserve_model.kinds.series.windows import Windows
 
@@ -83,7 +81,7 @@ def windows():
         jitter={"v": 2},
     )
     columns = [field(name=name, type="real") for name in "tv"]
-    return Windows(TableKind(columns=columns, series=series), series)
+    return Windows(columns, series)
 
 
 def test_the_wider_row_has_the_newest_steps_and_summaries(windows):
@@ -102,7 +100,7 @@ def test_the_wider_row_has_the_newest_steps_and_summaries(windows):
         "the mean of v 11 to 12 steps before": 5,
         "the highest v in 13 steps": 9,
         "the lowest v in 13 steps": 0,
-        "the jitter of v in 8 steps": np.log((2 + 4 + 2 + 0 + 5) / 5 / 2 + STILL),
+        "the jitter of v in 8 steps": np.log((2 + 4 + 2 + 0 + 5) / 5 / 2 + 0.05),
         "the sine of t in the day": 1,  # six in the morning
     }
     assert {name: last[name] for name in expected} == pytest.approx(expected, nan_ok=True)

@@ -6,23 +6,21 @@ import pytest
 
 import vaeserve
 from tests.support import data
-from vaeserve._api.training import read_for_training
-from vaeserve_training.trainer import prepare
+from tests.support.runs import recipe_of
 
 ROWS = data.sensors()
 EAST = ROWS[ROWS.pump == "east"].drop(columns="pump")
 
 
 def prepared(rows, **options):
-    settings, table = read_for_training(rows, {"time": "time", "window": 12} | options)
-    return prepare(table, settings)
+    return recipe_of(rows, **{"time": "time", "window": 12} | options)
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("rows", "window"), [(40, 12), (200, 12), (960, 12), (960, 100), (30, 1)])
 def test_no_held_out_window_shares_a_row_with_a_training_one(rows, window, seed):
     numbered = EAST[:rows].assign(flow=np.arange(rows) + 0.5)
-    dataset, _ = prepared(numbered, window=window, seed=seed)
+    dataset = prepared(numbered, window=window, seed=seed).dataset
     split = dataset.split
     training, *held_out = (
         dataset.timeline.windows(index)[..., 1]
@@ -53,21 +51,21 @@ def as_unix(times, unit):
     ids=["unsorted", "unix", "milliseconds", "day first", "zoned"],
 )
 def test_other_orders_and_spellings_give_the_same_windows(respell):
-    clean, other = (prepared(rows)[0] for rows in (EAST, respell(EAST)))
-    assert other.source.series.cycles == ("day",)
+    clean, other = (prepared(rows).dataset for rows in (EAST, respell(EAST)))
+    assert other.timeline.series.cycles == ("day",)
     np.testing.assert_allclose(
         other.rows(other.timeline.order), clean.rows(clean.timeline.order), atol=1e-6
     )
 
 
 def test_plain_numbers_order_the_rows_and_tell_no_hour():
-    dataset, _ = prepared(EAST.assign(time=np.arange(len(EAST)) / 4))
-    assert (dataset.source.series.step, dataset.source.series.cycles) == (0.25, ())
+    series = prepared(EAST.assign(time=np.arange(len(EAST)) / 4)).schema.series
+    assert (series.step, series.cycles) == (0.25, ())
 
 
 def test_what_is_odd_about_the_times_is_said():
     rows = pd.concat([EAST[:100], EAST[99:300], EAST[310:]])[::-1]
-    said = prepared(rows)[1][0]
+    said = prepared(rows).decisions[0]
     assert said.reason == "the time of the series, in steps of 1800 s, with its place in the day"
     assert [remark.split(",")[0] for remark in said.remarks] == [
         "the rows were put in time order",
@@ -79,7 +77,7 @@ def test_what_is_odd_about_the_times_is_said():
 def test_a_wild_cell_spoils_no_summary():
     rows = EAST.copy()
     rows.iloc[500, 1] = 999_999
-    assert np.nanmax(prepared(rows)[0].rows(slice(None))) < 100
+    assert np.nanmax(prepared(rows).dataset.rows(slice(None))) < 100
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from vaeserve_model.nn.posteriors import Diagonal
 from vaeserve_model.nn.priors import StandardNormal
 from vaeserve_model.nn.row import RowLikelihood
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.runtime.devices import DeviceSettings, open_session
+from vaeserve_model.runtime.devices import DeviceSettings, OnnxGraph, open_session
 from vaeserve_model.runtime.sessions import Session
 from vaeserve_training.export.graphs import export_graph
 
@@ -137,7 +137,7 @@ def test_it_exports_faithfully_also_at_extremes(name, row):
 def assert_exports_faithfully(row, inputs):
     graph = Everything(VAE(1, Diagonal, StandardNormal(), row, None, None))
     file = export_graph(graph, {key: value[:5] for key, value in inputs.items()})
-    session = Session(open_session(file, False, DeviceSettings(threads=1)))
+    session = Session(open_session(OnnxGraph(file), False, DeviceSettings(threads=1)))
 
     outputs = session.run({key: value.numpy() for key, value in inputs.items()})
     inside = (inputs["uniform"][:, 0] % 1 > 0).numpy()  # at 0 and 1 a draw tips on any rounding
