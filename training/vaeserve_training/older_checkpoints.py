@@ -83,4 +83,6 @@ def plan(metadata: Mapping[str, str], recipe: Recipe) -> tuple[Design, Split]:
         settings = settings.changed(architecture="conv" if schema.width > 1024 else "mlp")
     if schema.fields and not settings.batch_size:  # no table had larger batches than these
         settings = settings.changed(batch_size=128 if len(split.training) < 2000 else 256)
-    return recipe.design(settings, len(split.training)).changed(weight_decay=0.0), split
+    return recipe.design(settings, len(split.training)).changed(
+        weight_decay=0.0, logistics=6
+    ), split

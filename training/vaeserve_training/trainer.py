@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from vaeserve_model.bundle.folder import write_bundle
+from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.manifest import Manifest
@@ -102,7 +103,7 @@ def _bundled(
         independent = independent_log_likelihood(vae.likelihood, dataset)
     held_out = dataset.held_out(dataset.split.calibration)
     rows = CalibrationRows(held_out, dataset.as_fresh(held_out), dataset.typical_rows())
-    made = _recorded(recipe.settings, design)
+    made = _recorded(recipe.settings, design, dataset.schema)
     bundle, runtime = package(vae, recipe.schema, recipe.constants, rows, made)
     assert bundle.manifest.held_out
     figures = bundle.manifest.held_out.changed(
@@ -117,11 +118,13 @@ def _bundled(
     return with_report(replace(bundle, manifest=manifest), sections, facts), warnings
 
 
-def _recorded(settings: Settings, design: Design) -> dict[str, Any]:
+def _recorded(settings: Settings, design: Design, schema: Kind) -> dict[str, Any]:
     """How the model was made, as its manifest has it."""
     made = settings.model_dump(mode="json", exclude={"device"}) | design.model_dump(mode="json")
     made |= made.pop("patience")
     del made["side_patience"], made["most_round_steps"], made["rounds"]
+    if not any(feature.grid for feature in schema.features):
+        del made["logistics"]
     if design.prior == "normal":
         del made["components"]
     return made

@@ -71,4 +71,4 @@ def completions(
 
 def chunk_cost(count: int) -> int:
     """The draws by which to size a chunk of rows. `candidates` cuts it finer for the graph."""
-    return math.ceil(count / 8)
+    return math.ceil(count / 16)

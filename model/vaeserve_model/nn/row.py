@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.nn.likelihoods import LIKELIHOODS, Likelihood, Noise
+from vaeserve_model.nn.likelihoods.flexible import COMPONENTS, Flexible
 
 # The mass set aside for values outside a column's support, such as a new category or a negative
 # count. An anomaly detector has to score these, and 1 - 1e-9 is 1 in float32.
@@ -26,15 +27,16 @@ class Observation:
 
 
 class RowLikelihood(nn.Module):
-    def __init__(self, schema: Kind, x: Tensor) -> None:
-        """Fit each block's scaling to the rows `x`."""
+    def __init__(self, schema: Kind, x: Tensor, logistics: int = COMPONENTS) -> None:
+        """Fit each block's scaling to the rows `x`. The flexible one mixes so many `logistics`."""
         super().__init__()
         self.allows_gaps = schema.allows_gaps
         self.blocks: list[Likelihood] = []
         self.members: list[list[int]] = []  # the features of each block
         for (kind, _), members in _group(schema).items():
             self.members.append(members)
-            self.blocks.append(kind(x[:, members], [schema.features[i] for i in members]))
+            own = x[:, members], [schema.features[i] for i in members]
+            self.blocks.append(Flexible(*own, logistics) if kind is Flexible else kind(*own))
         self.registered = nn.ModuleList(self.blocks)
         self.sizes = [len(members) for members in self.members]
         self.raw_sizes = [b.outputs * n for b, n in zip(self.blocks, self.sizes, strict=True)]

@@ -33,7 +33,7 @@ from vaeserve_model.runtime.sessions import (
 from vaeserve_model.types import Array, Fields
 
 # A chunk's size is counted in the decoder's activations, here called values.
-CPU_CHUNK_VALUES = 2**19  # about a cache
+CPU_CHUNK_VALUES = 2**20  # a few milliseconds of work; with less, starting operators would rule
 # A graph takes 2 to 12 bytes of GPU memory for each value, and its arena needs room to spare.
 GPU_BYTES_PER_VALUE = 16
 ALARM_MEMORY = 4  # an anomaly score takes this many times the memory of the draws that last as long
@@ -127,7 +127,7 @@ class Runtime(Signature):
         return sizes_within(min(rows, most, MOST_CHUNK_ROWS, bucket(self._most_rows)))[0]
 
     def _size_chunks(self, settings: DeviceSettings) -> None:
-        """On a CPU a chunk fits the cache, and on a GPU the memory that is allowed."""
+        """On a CPU a chunk is brief, and on a GPU it fits the memory that is allowed."""
         values, self.draws_per_alarm = CPU_CHUNK_VALUES, self.manifest.draws_per_alarm
         if self.device == "cuda":
             memory = settings.gpu_memory_mb * 2**20 // (LEAN_CUT if self._lean else 1)

@@ -26,7 +26,7 @@ def build(
     networks: Callable[[Design, RowLikelihood, int], Networks],
 ) -> VAE:
     """The likelihood takes its scaling from the `features` of some training rows."""
-    likelihood = RowLikelihood(schema, torch.from_numpy(features))
+    likelihood = RowLikelihood(schema, torch.from_numpy(features), design.logistics)
     posterior, latent = POSTERIORS[settings.posterior], design.latent_dim
     code = posterior.size(latent)
     with torch.random.fork_rng(devices=[]):

@@ -3,6 +3,7 @@
 from typing import Self
 
 from vaeserve_model.frozen import Frozen
+from vaeserve_model.nn.likelihoods.flexible import COMPONENTS
 from vaeserve_training.settings import Architecture, PriorName, Settings
 
 
@@ -27,6 +28,7 @@ class Design(Frozen):
     warm_up_steps: int  # over which the KL's weight rises to 1
     patience: Patience  # of the stage that ends the fit
     side_patience: Patience  # of the stage that only prepares it
+    logistics: int = COMPONENTS  # of the flexible likelihood's mixture
     weight_decay: float = 0.0
     most_round_steps: int | None = None  # between two looks at the held-out rows
 

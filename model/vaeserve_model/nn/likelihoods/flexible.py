@@ -29,10 +29,13 @@ class Flexible(Likelihood, names=("flexible",)):
     units. In a zero-inflated column, 0 alone gets the mass within half a step of it.
     """
 
-    inputs, outputs = 2, 3 * COMPONENTS
+    inputs = 2
 
-    def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
+    def __init__(
+        self, x: Tensor, features: Sequence[Feature], components: int = COMPONENTS
+    ) -> None:
         super().__init__(x, features)
+        self.components, self.outputs = components, 3 * components
         grids = [feature.grid for feature in features if feature.grid]
         self.types = [feature.type for feature in features]
         self.warp = Warp(x, grids)
@@ -40,7 +43,7 @@ class Flexible(Likelihood, names=("flexible",)):
         self.whole = nn.Buffer(torch.tensor([kind in ("integer", "count") for kind in self.types]))
         self.hurdle = nn.Buffer(torch.tensor([kind == "zero-inflated" for kind in self.types]))
         self.scaling = Scaling(x.where((x >= self.warp.low) & (x <= self.warp.high), torch.nan))
-        self.start = nn.Buffer(torch.linspace(-0.3, 0.3, COMPONENTS).unsqueeze(-1))
+        self.start = nn.Buffer(torch.linspace(-0.3, 0.3, self.components).unsqueeze(-1))
         # Closer together in the tails, where a skewed column has much of its mean.
         cuts = (1 - torch.linspace(0, torch.pi, NODES + 1).cos()) / 2
         self.nodes = nn.Buffer(logistic_quantile((cuts[1:] + cuts[:-1]) / 2)[:, None, None])
@@ -71,7 +74,7 @@ class Flexible(Likelihood, names=("flexible",)):
         weight, centre, scale = self._components(raw)
         # Flat arrays, in which each component has a copy of the row, are the quickest to work on.
         lower = (lower - self.start).flatten(-2)
-        widths = torch.cat([widened[..., 0, :]] * COMPONENTS, -1)
+        widths = torch.cat([widened[..., 0, :]] * self.components, -1)
         masses = weight * logistic_mass(lower - centre, widths, scale)
         mass = self._by_component(masses).sum(-2) / self._by_component(weight).sum(-2)
         log_prob: Tensor = mass.log() + ((width / widened).log() - log_unit)[..., 0, :]
@@ -88,7 +91,7 @@ class Flexible(Likelihood, names=("flexible",)):
         weight, centre, scale = self.split(raw)
         second_uniform = (1 + (noise.normal / 2**0.5).erf()) / 2
         passed = weight.cumsum(-2) < second_uniform.unsqueeze(-2)
-        chosen = passed.float().sum(-2, keepdim=True).clamp(max=COMPONENTS - 1).long()
+        chosen = passed.float().sum(-2, keepdim=True).clamp(max=self.components - 1).long()
         scores = centre + scale * logistic_quantile(noise.uniform).unsqueeze(-2)
         return self.values(scores.gather(-2, chosen)[..., 0, :])
 
@@ -116,13 +119,13 @@ class Flexible(Likelihood, names=("flexible",)):
 
     def _components(self, raw: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Weights not yet normalised, centres less `start`, and scales: [..., components * n]."""
-        logit, centre, spread = raw.split(COMPONENTS * len(self.types), -1)
+        logit, centre, spread = raw.split(self.components * len(self.types), -1)
         weight = bounded(logit, LARGEST_LOGIT).exp()
         # This is softplus, which onnxruntime does not vectorise.
         return weight, centre, LEAST_SCALE + (1 + bounded_exp(2 * spread - 0.5)).log()
 
     def _by_component(self, flat: Tensor) -> Tensor:
-        return flat.reshape(*flat.shape[:-1], COMPONENTS, len(self.types))
+        return flat.reshape(*flat.shape[:-1], self.components, len(self.types))
 
     def _outcomes(self, raw: Tensor) -> tuple[Tensor, Tensor]:
         """A few values in the training range that stand for x, and their chances: [..., few, n]."""

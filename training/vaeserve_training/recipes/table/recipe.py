@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Self
 
+import numpy as np
+
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.data.signature import DefaultSamples, Estimation
 from vaeserve_model.errors import InputError
@@ -25,6 +27,7 @@ from vaeserve_training.settings import Settings
 
 WIDE = 256  # columns, past which a table gets other networks
 MANY_ROWS, PLENTY_OF_ROWS = 2000, 6000
+FREQUENT = 0.02  # of a column's cells
 
 
 class TableRecipe(Recipe):
@@ -61,6 +64,7 @@ class TableRecipe(Recipe):
         design = design.changed(
             hidden=settings.hidden or ((128,) * 3 if has_many and not is_wide else design.hidden),
             learning_rate=settings.learning_rate or (design.learning_rate if is_wide else 8e-3),
+            logistics=design.logistics if self._has_frequent_number() else 3,
             weight_decay=0.05,
             warm_up_steps=min(400, max(50, rows // 2)),  # a small table overfits in a long one
             patience=Patience(least_gain=max(0.05, least_gain / 3), cuts=2, rounds=3),
@@ -94,3 +98,12 @@ class TableRecipe(Recipe):
 
     def sections(self, runtime: Runtime, held_out: Array) -> Iterator[str]:
         return column_sections(runtime, held_out, self.schema.width)
+
+    def _has_frequent_number(self) -> bool:
+        """Each frequent value takes a logistic of its own. Smooth columns do with half as many."""
+        x = self.dataset.features(self.dataset.split.training[: self.dataset.chunk_rows])
+        return any(
+            np.unique(values, return_counts=True, equal_nan=False)[1].max() > 3 + FREQUENT * len(x)
+            for values, feature in zip(x.T, self.dataset.schema.features, strict=True)
+            if feature.grid
+        )
