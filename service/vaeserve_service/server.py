@@ -48,7 +48,7 @@ def serve(folders: Sequence[Path], settings: ServiceSettings, on_start: OnStart 
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         load = partial(_load, folders, settings, url, on_start)
         if settings.workers > 1:
-            gpus = _rehearse(load)
+            gpus = _trial_load(load)
             with _shared_folder() as shared:
                 worker = partial(_worker, folders, settings, url, gpus, shared)
                 _Supervisor(uvicorn_config(worker, settings), [listener]).run()
@@ -68,7 +68,7 @@ def _load(
     return service
 
 
-def _rehearse(load: Callable[[], Service]) -> list[str]:
+def _trial_load(load: Callable[[], Service]) -> list[str]:
     """Load the models once, so that a fault is one line. Returns the GPUs for the workers, if any.
 
     It is done in a child, since a process that has used CUDA holds GPU memory until it ends.
@@ -210,7 +210,7 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
     listener.set_inheritable(True)
     if hasattr(socket, "TCP_NOTSENT_LOWAT"):
-        # The kernel would take megabytes of a reply, and for long hide that a slow reader moves.
+        # The kernel would buffer megabytes of a reply, which would hide a slow reader's progress.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, SENT_AT_ONCE)
     return listener
 

@@ -103,7 +103,7 @@ def _sections(schema: Kind, runtime: Runtime, rows: Array) -> Iterator[str]:
 
 @torch.no_grad()
 def _mean_pictures(vae: VAE) -> Array:
-    """They stand in for the training pictures: those given must stay new, to calibrate."""
+    """Stand-ins for training pictures, since the given ones must stay unseen for calibration."""
     batches = torch.randn(MEAN_PICTURES, vae.latent).split(64)
     return torch.cat([vae.likelihood.expectation(vae.decode(z)) for z in batches]).numpy()
 

@@ -92,10 +92,10 @@ def _filled(origin: Origin, given: list[FrameColumn]) -> Iterator[tuple[int, pa.
         if own.role is not None and gaps[:, own.role].any():
             column, values = schema.fields[own.role], x[..., own.role].ravel()
             cells, is_gap = own.cells.take(_repeats(origin)), gaps[_repeats(origin), own.role]
-            yield place, _mended(cells, is_gap, column, values)
+            yield place, _with_fills(cells, is_gap, column, values)
 
 
-def _mended(cells: pa.Array, is_gap: Array, column: Field, values: Array) -> pa.Array:
+def _with_fills(cells: pa.Array, is_gap: Array, column: Field, values: Array) -> pa.Array:
     """In the cells' own type if that can hold the fills, and otherwise in the column's."""
     cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
     gaps_only = np.where(is_gap, values, np.nan)

@@ -32,7 +32,7 @@ _GRAPHS = (
     "rescore",
     "refine",
 )
-_TELLING = {REFERENCE, *(f"{graph}.onnx" for graph in _GRAPHS)}  # names that few others use
+_DISTINCTIVE = {REFERENCE, *(f"{graph}.onnx" for graph in _GRAPHS)}  # they mark a bundle
 _CLUTTER = {".DS_Store", "Thumbs.db"}
 
 
@@ -109,9 +109,9 @@ def _own_files(folder: Path) -> set[str]:
     try:
         return {MANIFEST, *_read_manifest(folder)[0].files}
     except BundleError:
-        # A user may have an encode.onnx and a decode.onnx too, but hardly a third of these.
-        is_bundle = sum((folder / name).is_file() for name in _TELLING) >= 3
-        return {MANIFEST, WEIGHTS, REPORT, *_TELLING} if is_bundle else set()
+        # A user may have an encode.onnx and a decode.onnx too, but rarely three of these.
+        is_bundle = sum((folder / name).is_file() for name in _DISTINCTIVE) >= 3
+        return {MANIFEST, WEIGHTS, REPORT, *_DISTINCTIVE} if is_bundle else set()
 
 
 def write_bundle(folder: Path, bundle: Bundle) -> Manifest:

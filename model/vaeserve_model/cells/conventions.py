@@ -20,7 +20,7 @@ FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 class BadCell(InputError):
-    """Whoever knows the cell's row and column completes the message."""
+    """A cell that cannot be read. The caller adds its row and column to the message."""
 
     def __init__(self, cell: object, problem: str) -> None:
         super().__init__(f"{quote(cell)} {problem}")
@@ -92,7 +92,7 @@ class Conventions:
         return fold(text) in spelling.NUMBER_GAPS or self.is_marker(text)
 
     def label(self, cell: object, known: Container[str] = ()) -> str | None:
-        """None for a gap. A `known` label is one, whatever it looks like."""
+        """None for a gap. A `known` label is never a gap, however it is spelt."""
         text = tidy(spelling.spell(cell) or "")
         if not text or self.is_marker(text):
             return None

@@ -23,7 +23,7 @@ class FeatureMap:
         return per_feature
 
     def cells_of(self, per_column: Array) -> Array:
-        """For each cell of a row, the entry of the user's column that it tells of."""
+        """For each cell of a row, the entry of the user's column that it comes from."""
         return per_column
 
     def share(self, cells: Array) -> Array:

@@ -29,11 +29,11 @@ def candidates(
     normals, uniforms = (
         np.stack(parts).reshape(len(rows) * groups, group, -1) for parts in zip(*noise, strict=True)
     )
-    x, warmth = features.repeat(groups, 0), np.array([temperature], np.float32)
+    x, scale = features.repeat(groups, 0), np.array([temperature], np.float32)
 
     def run(some: slice) -> Fields:
         return runtime.run(
-            "impute", x=x[some], normals=normals[some], uniforms=uniforms[some], temperature=warmth
+            "impute", x=x[some], normals=normals[some], uniforms=uniforms[some], temperature=scale
         )
 
     made = yield from runtime.in_chunks(len(x), group, run)

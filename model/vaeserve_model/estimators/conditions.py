@@ -14,7 +14,7 @@ from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 
 TRIAL_CANDIDATES = 2048
-FEWEST_EFFECTIVE = 3  # of those; with fewer, one stray draw decides
+FEWEST_EFFECTIVE = 3  # of those; with fewer, a single draw decides
 CELL_DRAWS = 32  # for the chance of each cell alone
 CONTRADICTION = 1000  # cells that are this many times rarer together than by chance
 

@@ -65,7 +65,7 @@ class Baseline(Described):
 
 
 def _common(values: Array) -> tuple[float, ...]:
-    """Rare labels share a bin with new ones, which some of them would be in another file."""
+    """Rare labels share a bin with unseen ones, since another training file might lack them."""
     levels, counts = np.unique(values, return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
     frequent = counts[commonest] >= min(FEWEST_ROWS, counts.max())

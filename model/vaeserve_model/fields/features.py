@@ -10,7 +10,7 @@ from vaeserve_model.types import Array
 
 
 class Described(Frozen):
-    """Clients read these from services that are newer than they are."""
+    """Unknown fields are ignored, since a client may read these from a newer service."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -18,7 +18,7 @@ class Described(Frozen):
 class Grid(Described):
     """Where a column's numbers lie. A column that has one gets the flexible likelihood."""
 
-    low: float = Field(description="The least training value that is not wild.")
+    low: float = Field(description="The least training value that is no outlier.")
     high: float = Field(description="The greatest.")
     step: float = Field(gt=0, description="A value stands for an interval this wide around it.")
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from vaeserve_model.nn.formulas import standard_log_density
 
-LOG_SCALE_RANGE = (-14.0, 4.0)  # keeps the score of a wild row finite
+LOG_SCALE_RANGE = (-14.0, 4.0)  # keeps the score of an extreme row finite
 
 
 @dataclass(frozen=True)

@@ -19,16 +19,16 @@ FARTHEST_SCORE = 30.0  # past an end, for a value that is drawn
 class Warp(nn.Module):
     """Linear within each bin of the column's histogram, and logarithmic beyond its ends.
 
-    A frequent value thus owns a wide interval of scores, and a wild one is never far away.
+    A frequent value thus owns a wide interval of scores, and an outlier's score stays moderate.
     Values are [..., n] and float64.
     """
 
     def __init__(self, x: Tensor, grids: Sequence[Grid]) -> None:
         super().__init__()
-        tame = [_tame(*pair) for pair in zip(x.T.double().numpy(), grids, strict=True)]
+        inliers = [_inliers(*pair) for pair in zip(x.T.double().numpy(), grids, strict=True)]
         columns = [
             _knots(adaptive_histogram(values, grid.step), grid.step)
-            for values, grid in zip(tame, grids, strict=True)
+            for values, grid in zip(inliers, grids, strict=True)
         ]
         self.depth = max(len(knots) - 2 for knots in columns).bit_length()
         # Each column fills the same room in one flat table, by repeating its last bin.
@@ -42,7 +42,8 @@ class Warp(nn.Module):
         ends = torch.tensor(np.array([knots[[0, -1]] for knots in columns])).permute(2, 1, 0)
         self.low, self.high = (nn.Buffer(end.clone()) for end in ends[0])
         self.lowest, self.highest = (nn.Buffer(end.clone()) for end in ends[1])
-        reaches = torch.tensor([_reaches(*pair) for pair in zip(tame, grids, strict=True)]).double()
+        pairs = zip(inliers, grids, strict=True)
+        reaches = torch.tensor([_reaches(*pair) for pair in pairs]).double()
         self.low_reach, self.high_reach = (nn.Buffer(reach.clone()) for reach in reaches.T)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -93,15 +94,15 @@ class Warp(nn.Module):
         return [table.gather(0, at).reshape(values.shape) for table in tables]
 
 
-def _tame(values: Array, grid: Grid) -> Array:
-    tame = np.sort(values[(values >= grid.low) & (values <= grid.high)])
-    return tame if len(tame) else np.array([grid.low])
+def _inliers(values: Array, grid: Grid) -> Array:
+    inliers = np.sort(values[(values >= grid.low) & (values <= grid.high)])
+    return inliers if len(inliers) else np.array([grid.low])
 
 
 def _reaches(values: Array, grid: Grid) -> list[np.float64]:
     """The unit of distance beyond each end: the mean excess of the outermost of sorted values.
 
-    Ages crowd against 0, so -5 is far out, where five years past the oldest is not.
+    Ages stop sharply at 0 and tail off at the top, so -5 is far out, and the oldest + 5 is not.
     """
     ends = values[: OUTERMOST + 1], values[::-1][: OUTERMOST + 1]
     least = max(grid.step, (values[-1] - values[0]) / 200)

@@ -67,7 +67,7 @@ class Operation(Frozen, Generic[R_co]):
 
     @classmethod
     def codec(cls, model: Signature) -> Numbers:
-        """Of the rows that it takes."""
+        """The codec of the rows that it takes."""
         return model.latents if cls.takes == "z" else model.rows
 
     def check(self, runtime: Runtime) -> None:
@@ -85,7 +85,7 @@ class Operation(Frozen, Generic[R_co]):
     def goes_by_place(self) -> bool:
         """Whether a row's draws follow from its place, counted from the option `offset`.
 
-        Otherwise equal operations may run on joined rows, if those stand alone.
+        If not, requests with equal options may share a batch, unless their rows form a series.
         """
         return False
 

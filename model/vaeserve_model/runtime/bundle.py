@@ -25,7 +25,7 @@ class Capability(Enum):
 
 @dataclass(frozen=True)
 class Adapter:
-    """How a bundle does today's work with other graphs than today's. A new one needs none."""
+    """Substitutes for the graphs that an older bundle lacks. A new bundle needs none."""
 
     # Each takes the runtime, and then the inputs of the graph that it stands in for.
     stand_ins: Mapping[str, Callable[..., Fields]] = field(default_factory=dict)

@@ -237,5 +237,5 @@ def finish(steps: Steps) -> Fields:
 
 
 def _steps(work: Steps | Fields) -> Steps:
-    """Work that has no need to pause gives its fields at once."""
+    """The work as steps, whether it is a generator or has already given its fields."""
     return work if isinstance(work, dict) else (yield from work)

@@ -80,7 +80,7 @@ class Connection(HttpToolsProtocol):
         return True
 
     def _look(self, before: object) -> None:
-        """Hang up if the caller owes something, and nothing has moved since the last look."""
+        """Hang up if we are waiting on the caller, who has done nothing since the last check."""
         if self._resting:
             self._resting = False
             self.on_response_complete()

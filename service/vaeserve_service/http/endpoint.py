@@ -65,7 +65,7 @@ class Endpoint:
         seconds = time.perf_counter() - started
         name = self.model.name if self.model else ""
         service.metrics.note_request(name, self.path, status, seconds)
-        # An overloaded service must not spend itself on a line for each refusal.
+        # Logging each refusal would add to the load of an overloaded service.
         if service.settings.access_log or status not in (200, 503):
             milliseconds = round(seconds * 1000, 2)
             log(

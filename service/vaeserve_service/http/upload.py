@@ -27,7 +27,7 @@ async def receive_body(request: Request) -> bytes:
                 pieces.append(message.get("body", b""))
                 size, more = size + len(pieces[-1]), message.get("more_body", False)
                 request.memory.hold(_permitted(request, size))
-                # Bytes buy time, but no more than one stall's worth can be saved up.
+                # Each byte extends the deadline, but never to more than --stall-seconds from now.
                 due = min(due + len(pieces[-1]) / SLOWEST_UPLOAD, loop.time() + stall)
                 deadline.reschedule(due)
     except TimeoutError:

@@ -27,7 +27,7 @@ class CostedOperation:
         self.joins = runtime.schema.rows_stand_alone and not operation.goes_by_place
 
     def check(self, rows: int) -> None:
-        """Refuse a request past the limits. Where some rows have passed, fewer would too."""
+        """Refuse a request past the limits. Once a number of rows passes, fewer need no check."""
         if not 0 < rows <= self._rows_passed:
             self._limits.check_work(self.operation, self.runtime, rows)
             self._rows_passed = rows

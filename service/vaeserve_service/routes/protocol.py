@@ -28,9 +28,8 @@ from vaeserve_service.routes.inference import LARGEST_INLINE
 from vaeserve_service.served import Served
 from vaeserve_service.service import Service
 
-OperationType = type[
-    AnyOperation
-]  # where a route has None for it, each request chooses its operation
+# Where a route has None for this, each request chooses its operation.
+OperationType = type[AnyOperation]
 
 # The protocol takes one tensor of rows, and gives tensors with an entry for each row.
 SERVED = tuple(kind for kind in OPERATIONS if kind.takes and not kind.summarises)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vaeserve_training.fields.numbers import grid_of, tame, usual_decimals
+from vaeserve_training.fields.numbers import grid_of, inliers, usual_decimals
 
 RANDOM = np.random.default_rng(0)
 BELL = RANDOM.normal(70, 10, 2000)
@@ -9,7 +9,7 @@ BELL = RANDOM.normal(70, 10, 2000)
 
 @pytest.mark.parametrize("wild", [[999_999], [-1e30], [9999] * 5, [-9999, 1e6, 1e9]])
 def test_a_few_cells_far_from_all_others_are_wild(wild):
-    assert list(tame(np.r_[BELL, wild])) == sorted(BELL)
+    assert list(inliers(np.r_[BELL, wild])) == sorted(BELL)
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_a_few_cells_far_from_all_others_are_wild(wild):
     ids=["bell", "long tail", "mostly zero", "a second mode"],
 )
 def test_a_long_tail_or_a_second_mode_is_not_wild(values):
-    assert len(tame(values)) == len(values)
+    assert len(inliers(values)) == len(values)
 
 
 @pytest.mark.parametrize(

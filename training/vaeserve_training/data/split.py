@@ -38,7 +38,7 @@ class Split:
 
 
 def held_out_sizes(rows: int, most: tuple[int, int] = MOST_HELD_OUT) -> tuple[int, int]:
-    """How many calibrate, and how many stop the run."""
+    """The numbers of calibration rows and of validation rows."""
     tenth = max(2, rows // 10)
     return min(tenth, most[0]), min(tenth, most[1])
 

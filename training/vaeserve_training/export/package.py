@@ -28,7 +28,7 @@ logger = logging.getLogger("vaeserve")
 
 @dataclass(frozen=True)
 class Constants:
-    """Those that a bundle stores for its estimators."""
+    """The constants that a bundle stores for its estimators."""
 
     default_samples: DefaultSamples
     estimation: Estimation

@@ -78,12 +78,13 @@ class Column:
     def modelled(self, field: Field, values: Array, reason: str, *remarks: str) -> Decision:
         """`values` are its cells as the field reads them."""
         field = field.changed(gaps=float(np.isnan(values).mean()))
-        if len(wild := np.flatnonzero(field.outside_training(values))):
-            first = quote(spell(field.write(values[wild[:1]]).tolist()[0]))
-            others = f", as are {len(wild) - 1:,} more cells" * (len(wild) > 1)
+        if len(outliers := np.flatnonzero(field.outside_training(values))):
+            first = quote(spell(field.write(values[outliers[:1]]).tolist()[0]))
+            others = f", as are {len(outliers) - 1:,} more cells" * (len(outliers) > 1)
             remarks += (
-                f"{first} in {self.table.place_of(wild[0])} is far from all the others{others}, so "
-                "it is left out of the column's range; if it marks a gap, name it with --missing",
+                f"{first} in {self.table.place_of(outliers[0])} is far from all the others"
+                f"{others}, so it is left out of the column's range; "
+                "if it marks a gap, name it with --missing",
             )
         return Decision(self.name, field, reason, remarks)
 

@@ -15,7 +15,7 @@ from vaeserve_model.fields.calendar import BY_MONTH, BY_SEASON, BY_WEEK, LAG, TI
 from vaeserve_model.fields.features import Grid
 from vaeserve_model.types import Array
 from vaeserve_training.fields.column import NEARLY_ALL, Column, Decision, share_matching
-from vaeserve_training.fields.numbers import grid_of, tame, usual_decimals
+from vaeserve_training.fields.numbers import grid_of, inliers, usual_decimals
 
 CLOSELY = 0.1  # a date follows another if the time between them varies this much less than it does
 # The formats in which dates may be written, by whether the day is first. None: either way.
@@ -77,13 +77,13 @@ def with_parts(
 ) -> DateField:
     """`earlier` are the dates before it in the table that it might follow."""
     calendar = column.calendar
-    present = tame(seconds[~np.isnan(seconds)])
+    present = inliers(seconds[~np.isnan(seconds)])
     column = column.changed(grid=_grid(present))
     for name, anchor in earlier:
         lags = (seconds - anchor).round(3)
         lags = lags[~np.isnan(lags)]
         if len(lags) > len(present) / 2 and _spread(lags) < CLOSELY * _spread(present):
-            usual, grids = np.quantile(lags, 0.5, method="lower"), {LAG: _grid(tame(lags))}
+            usual, grids = np.quantile(lags, 0.5, method="lower"), {LAG: _grid(inliers(lags))}
             lagged = calendar.changed(after=name, parts=grids, usual_lag=usual)
             return column.changed(calendar=lagged)
     parts = split(present)

@@ -1,4 +1,4 @@
-"""What a column of numbers is like: its type, its rounding, its range and its wild cells."""
+"""What a column of numbers is like: its type, its rounding, its range and its outliers."""
 
 import re
 
@@ -14,7 +14,7 @@ from vaeserve_model.nn.likelihoods.categorical import Categorical
 from vaeserve_model.types import Array
 from vaeserve_training.fields.column import ASKED, MOST_CATEGORIES, Column, Decision
 
-WILD_LEAP = 30  # a wild cell is this many times as far out as the others reach
+OUTLIER_RATIO = 30  # an outlier is this many times as far out as the others reach
 FINEST_STEP = 1e-4  # of an unrounded column, in its interquartile ranges
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key))$|[a-z](Id|ID)$")
 _FLEXIBLE_TYPES = ("real", "positive", "zero-inflated", "integer", "count")
@@ -56,7 +56,7 @@ def _field(column: Column, kind: str, values: Array, levels: Array) -> Field:
         decimals = 0 if likelihood.traits.binary else usual_decimals(values, flexible)
         field = field.changed(decimals=decimals, minimum=least_sample(levels, decimals))
     if flexible and kind in _FLEXIBLE_TYPES:
-        return field.changed(grid=grid_of(tame(values), field.decimals))
+        return field.changed(grid=grid_of(inliers(values), field.decimals))
     return field
 
 
@@ -121,8 +121,8 @@ def least_sample(values: Array, decimals: int | None) -> float | None:
     return least / 2 if decimals is None else min(10.0**-decimals, least)
 
 
-def tame(values: Array) -> Array:
-    """The values less the wild ones: the few that lie far beyond all the others."""
+def inliers(values: Array) -> Array:
+    """The values without their outliers: the few that lie far beyond all the others."""
     values = np.sort(values)
     if len(np.unique(values)) < 10:
         return values
@@ -131,17 +131,17 @@ def tame(values: Array) -> Array:
     # Both ends are judged by the span of the distinct values, which a spike does not shrink.
     span = core[-1] - core[0] or np.median(np.diff(np.unique(values))) * 10
     first, last = most, len(values) - most - 1
-    while first and values[first] - values[first - 1] <= WILD_LEAP * span / 4:
+    while first and values[first] - values[first - 1] <= OUTLIER_RATIO * span / 4:
         first -= 1
         span = max(span, values[last] - values[first])
-    while last + 1 < len(values) and values[last + 1] - values[last] <= WILD_LEAP * span / 4:
+    while last + 1 < len(values) and values[last + 1] - values[last] <= OUTLIER_RATIO * span / 4:
         last += 1
         span = max(span, values[last] - values[first])
     return values[first : last + 1]
 
 
 def grid_of(values: Array, decimals: int | None) -> Grid:
-    """`values` are tame. The step is their common divisor, such as 25 or 0.5, if they have one."""
+    """`values` have no outliers. The step is their common divisor, such as 25 or 0.5, if any."""
     levels = np.unique(values)
     if decimals is None:
         step = FINEST_STEP * float(np.subtract(*np.quantile(levels, [0.75, 0.25])) or 1)

@@ -72,13 +72,13 @@ class Design(Frozen):
             )
         return design
 
-    def unhurried(self) -> Self:
-        """With more cuts of the learning rate, for a fit that goes on gaining at low ones."""
+    def with_more_cuts(self) -> Self:
+        """For a fit that goes on gaining at low learning rates."""
         return self.changed(patience=self.patience.changed(cuts=max(self.patience.cuts, 3)))
 
 
 def affordable(settings: Settings, width: int, narrow: int, usual: int, wide: int) -> int:
-    """The width of network that has the time to learn: a wider one is better only in the end."""
+    """The network's width for the time limit: a wider one is better, but takes longer to learn."""
     if settings.time_limit is None:
         return usual
     seconds_a_value = settings.time_limit / width

@@ -14,7 +14,7 @@ STEPS = 100
 
 
 class Independent(nn.Module):
-    """A decoder that has no z to look at."""
+    """A decoder that ignores z, and so treats the features as independent."""
 
     def __init__(self, likelihood: RowLikelihood) -> None:
         super().__init__()

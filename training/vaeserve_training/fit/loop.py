@@ -47,8 +47,8 @@ class Objective(nn.Module):
         self.vae, self.beta = vae, settings.beta
         self.bound = Terms.iwae if settings.objective == "iwae" else Terms.elbo
 
-    def forward(self, x: Tensor, eps: Tensor, warmth: float) -> Tensor:
-        return self.bound(self.vae(x, eps), self.beta * warmth)
+    def forward(self, x: Tensor, eps: Tensor, kl_weight: float) -> Tensor:
+        return self.bound(self.vae(x, eps), self.beta * kl_weight)
 
 
 @dataclass
@@ -164,7 +164,7 @@ class Loop:
 
     @torch.no_grad()
     def _retreat(self) -> None:
-        """From weights that have blown up, to the best so far and a lower learning rate."""
+        """After the weights diverge, go back to the best so far and lower the learning rate."""
         if self.at.best is None:
             raise TrainingError("training diverged: no update is finite; lower --learning-rate")
         for weights in (self.weights, self.averaged):
@@ -181,7 +181,7 @@ class Loop:
         at, progress = self.at, self.progress
         objective, reconstruction, kl, means = self._measure(self.validation)
         _, seen_reconstruction, seen_kl, _ = self._measure(self.probe)
-        # One wild row must not choose the stopping point, so the lowest 2% count as the next.
+        # One outlier must not choose the stopping point, so the lowest 2% of scores are clipped.
         [score] = self.job.ranks.most(float(objective.clamp(min=objective.quantile(0.02)).mean()))
         figures = [float(t.mean()) for t in (seen_reconstruction - seen_kl, reconstruction, kl)]
         if not math.isfinite(score + sum(figures)):

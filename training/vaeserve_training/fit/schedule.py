@@ -57,7 +57,7 @@ class Schedule:
             at.cuts += at.stale % self.stale_rounds == 0
 
     def has_settled(self, at: StageProgress) -> bool:
-        """After the last cut, or after one that gained nothing."""
+        """Whether the score has stalled after the last cut of the rate, or a cut gained nothing."""
         return at.cuts > self.cuts or at.stale >= 2 * self.stale_rounds
 
     def ending(self, at: StageProgress) -> str:

@@ -43,7 +43,7 @@ class Recipe(ABC):
 
     @abstractmethod
     def design(self, settings: Settings, rows: int) -> Design:
-        """For that many training rows."""
+        """The sizes and rates of a run on that many training rows."""
 
     @abstractmethod
     def build(self, design: Design) -> VAE:

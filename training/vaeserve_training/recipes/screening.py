@@ -1,7 +1,7 @@
 """Setting the likeliest anomalies of a dirty file aside, before a model can learn them.
 
-A close fit takes a cluster of anomalies for one more kind of row. This test is too blurred for
-that: a row is as suspect as it is far from the nearest rows that could not all be anomalies.
+A model would learn a cluster of anomalies as one more kind of row. So rows are ranked by their
+distance to the nearest group of rows that is too large to hold only anomalies.
 """
 
 import math
@@ -19,7 +19,7 @@ PEERS = 1500  # the rows that each row is compared with
 
 
 def screened(dataset: Dataset, share: float) -> Split:
-    """Without that share of the rows that train and that stop the run. All still calibrate."""
+    """The split without that share of its training and validation rows. Calibration rows stay."""
     split = dataset.split
     peers = split.training[:PEERS]
     # The anomalies among the peers widen the columns' spreads, so they go first.

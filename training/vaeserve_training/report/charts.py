@@ -65,7 +65,7 @@ def curves(history: Sequence[Round]) -> Iterator[str]:
 
 
 def latents(described: Sequence[Latent]) -> str:
-    """By the measure that calls a latent active."""
+    """A bar for each latent's spread over rows, by which it counts as active or not."""
     axes = panel("How much each latent varies")
     spreads = np.array([latent.spread for latent in described])
     least = math.sqrt(ACTIVE_VARIANCE)

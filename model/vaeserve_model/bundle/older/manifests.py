@@ -1,4 +1,4 @@
-"""What older manifests left unsaid."""
+"""Fills in the fields that older manifests lack."""
 
 from collections.abc import Mapping
 from typing import Any

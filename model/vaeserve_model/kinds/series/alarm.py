@@ -8,7 +8,10 @@ from vaeserve_model.nn.alarms.table import TableAlarm
 
 
 class SeriesAlarm(TableAlarm):
-    """Far out, the distance decides: a level that has only wandered is very improbable too."""
+    """Improbability is compressed, so that for extreme rows the distance decides.
+
+    Otherwise a level that has only drifted, which is very improbable, would outrank real faults.
+    """
 
     def _largest(self, parts: Tensor) -> Tensor:
         return softened(parts[:, 0].clamp(max=FARTHEST)).maximum(parts[:, 1])

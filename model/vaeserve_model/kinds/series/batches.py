@@ -30,7 +30,7 @@ class SeriesBatch(Batch):
         return self.timeline.timed(self.index)
 
     def around(self, some: Array) -> Array:
-        """The window that has each row amid the steps that stand whole."""
+        """Each row's window, moved on so that the row is in the middle of the steps kept whole."""
         return self.windows.at(self.timeline, self.index[some], self.windows.middle)
 
     def centre(self, around: Array) -> Array:

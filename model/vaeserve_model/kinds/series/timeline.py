@@ -117,12 +117,12 @@ class Timeline:
         return rows
 
     def identities(self, index: Array, offset: int) -> Array:
-        """A number for each row that no cutting changes: from its time, or else from its place."""
+        """A number for each row, however the job is split: from its time, or else its position."""
         bits = self.times[index].view(np.uint64) ^ (self.keys[index].view(np.uint64) >> 20)
         return np.where(np.isnan(self.times[index]), (offset + index).astype(np.uint64), bits)
 
     def _known_times(self) -> Array:
-        """In `order`. A row with no time keeps to the row before it."""
+        """In `order`. A row with no time stays next to the row before it."""
         times = self.times[self.order]
         return np.nan_to_num(times[_latest(self._starts | ~np.isnan(times))], nan=-1e300)
 

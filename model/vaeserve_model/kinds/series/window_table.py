@@ -21,7 +21,7 @@ class Part:
     """A column of the wider table."""
 
     kind: Literal["cell", "mean", "highest", "lowest", "jitter", "sine", "cosine"]
-    column: int  # the user's column that it tells of
+    column: int  # the user's column that it comes from
     steps: range = range(1)  # how far back from the newest it looks
     cycle: Cycle = "day"
 
@@ -49,7 +49,7 @@ class WindowTable(Tabular):
 
     @cached_property
     def owners(self) -> Array:
-        """For each of its columns, the place of the series' column that it tells of."""
+        """For each of its columns, the place of the series' column that it comes from."""
         return np.array([part.column for part in self.parts])
 
     @cached_property

@@ -31,7 +31,7 @@ class Windows:
             series_columns=self.names,
             unblamed=[name for name in (series.time, series.key) if name],
         )
-        # The step in the middle of those that stand whole.
+        # The middle one of the newest steps, which are kept whole and not summarised.
         self.middle = (min(series.whole_steps, series.window) - 1) // 2
 
     def timeline(self, rows: Array) -> Timeline:
@@ -55,7 +55,7 @@ class Windows:
         return wider
 
     def cells(self, wider: Array, before: int = 0) -> Array:
-        """The user's row that stands `before` steps from the newest. Its time is only a phase."""
+        """The user's row `before` steps from the newest. Its time is only a place in a cycle."""
         rows = np.empty((*wider.shape[:-1], len(self.names)))
         for place, part in enumerate(self._parts):
             is_key = self.names[part.column] == self.series.key

@@ -73,7 +73,7 @@ class Tabular(Kind):
         return 1 + min(self.width, estimation.most_suspects)
 
     def has_usual_surprise(self, x: Array) -> Array:
-        """The usual surprise removes a column's units. A gap has none, nor has a hurdle's zero."""
+        """Taking it off removes a column's units, so it skips gaps and zero-inflated zeros."""
         hurdles = [column.traits.hurdle for column in self.columns]
         return self.feature_map.share(~np.isnan(x) & ~(hurdles & (x == 0)))
 

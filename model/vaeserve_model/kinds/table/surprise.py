@@ -22,27 +22,30 @@ def table_surprise(runtime: Runtime, x: Array, eps: Array, seed: int) -> Steps:
     constants = runtime.estimation
     if not runtime.manifest.calibration:
         return {"surprise": surprise}
-    x, mended, rows = x.copy(), np.zeros(surprise.shape, bool), np.arange(len(x))
+    x, redrawn, rows = x.copy(), np.zeros(surprise.shape, bool), np.arange(len(x))
     for _ in range(constants.mendings):
-        left = np.where(mended[rows], 0, surprise[rows])
+        left = np.where(redrawn[rows], 0, surprise[rows])
         blamed = left >= np.maximum(constants.notable, left.max(1, keepdims=True) - constants.tie)
         rows, blamed = rows[blamed.any(1)], blamed[blamed.any(1)]
         if not len(rows):
             break
         wrong = runtime.feature_map.cells_of(blamed) & ~np.isnan(x[rows])
         drawn = yield from _completed(runtime, np.where(wrong, np.nan, x[rows]), seed)
-        x[rows], mended[rows] = np.where(wrong, drawn["x"], x[rows]), mended[rows] | blamed
+        x[rows], redrawn[rows] = np.where(wrong, drawn["x"], x[rows]), redrawn[rows] | blamed
         again = yield from _given_the_rest(runtime, x[rows], eps)
-        surprise[rows] = np.where(mended[rows], surprise[rows], again["surprise"])
+        surprise[rows] = np.where(redrawn[rows], surprise[rows], again["surprise"])
     return {"surprise": surprise}
 
 
 def _given_the_rest(runtime: Runtime, x: Array, eps: Array) -> Steps:
-    """In a wide row one cell hardly moves z, so all but the worst go by -ln p(cell | z)."""
+    """Only the worst cells are hidden in turn. The others are judged by -ln p(cell | z).
+
+    That is close enough, since in a wide row one cell hardly moves z.
+    """
     features, width = _features(runtime, x), runtime.feature_map.width
     count = min(width, runtime.estimation.most_suspects)
     whole = yield from bounds(runtime, features, eps)
-    # To miss a frequent value is no surprise in itself, so each cell's bonus is taken off.
+    # The bonus for frequent values is taken off, or every other value would seem surprising.
     bonus = (yield from alarm(runtime, features, whole))["bonus"]
     bonus = runtime.feature_map.by_column(np.where(np.isnan(features), 0, bonus))
     improbability = -runtime.feature_map.by_column(whole["per_feature"])

@@ -33,7 +33,7 @@ class Coordinates(nn.Module):
     def __init__(
         self, rows: Tensor, features: Sequence[Feature], weights: Tensor | None = None
     ) -> None:
-        """With `weights`, each feature counts by its own, and far values are not drawn in."""
+        """With `weights`, each feature counts by its own, and far values are not compressed."""
         super().__init__()
         self.scaling, self.softens = Scaling(rows), weights is None
         axes = [

@@ -11,7 +11,7 @@ from vaeserve_model.nn.alarms.neighbourhoods import Neighbourhoods
 from vaeserve_model.nn.networks import Perceptron
 from vaeserve_model.nn.row import RowLikelihood
 
-# For where most rows are alike: in nats, and in standard deviations.
+# Floors on the spreads, for tables whose rows are mostly alike: in nats and standard deviations.
 LEAST_COST_SPREAD, LEAST_DISTANCE_SPREAD = 0.5, 0.05
 
 

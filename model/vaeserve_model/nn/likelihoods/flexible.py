@@ -18,7 +18,7 @@ COMPONENTS = 6
 LEAST_SCALE = 0.003  # of a component, in normal scores
 LARGEST_LOGIT = 15.0  # of a component's weight, so that no weighted mass underflows
 NARROWEST = 1e-9  # an interval of scores across which the density is as good as level
-WIDEST = 3.0  # the scores over which a spike's mass counts as spread, since an end reaches far
+WIDEST = 3.0  # the widest interval of scores in a bonus; one at a column's end is far wider
 NODES = 24  # of each component, over which means are taken
 
 
@@ -81,7 +81,7 @@ class Flexible(Likelihood, names=("flexible",)):
         return log_prob
 
     def log_bonus(self, x: Tensor) -> Tensor:
-        """Where the warp stretches the standardised column, its slope. Elsewhere rarity counts."""
+        """The ln of the warp's slope where that is above 1, so that rare values still cost more."""
         _, width, log_unit, _ = x.split(1, -2)
         standard_step = (self.step / self.scaling.spread).float()
         bonus: Tensor = width.clamp(max=WIDEST).maximum(standard_step).log() - log_unit

@@ -39,7 +39,7 @@ def picture_design(schema: PictureKind, settings: Settings, rows: int) -> Design
             hidden=settings.hidden or (16, 32, 64, 64)[:levels],
             batch_size=min(rows, settings.batch_size or (32 if width > SMALL else 128)),
         )
-    return design.unhurried() if settings.time_limit else design
+    return design.with_more_cuts() if settings.time_limit else design
 
 
 def networks(

@@ -37,7 +37,7 @@ class SeriesDataset(Dataset):
         return random_part(self.timeline.rows, MOST_TYPICAL_ROWS)
 
     def units(self) -> Array:
-        """A feature's spread, widened by as much of it as came from slow wandering.
+        """Each feature's unit of distance: its spread, larger if its level drifted in training.
 
         What wandered during training will go on doing so, and its spread so far is too small.
         """

@@ -35,7 +35,7 @@ def read_series(
     special: dict[str, Detector] = {time: _as_time} | ({key: _as_key} if key else {})
     decisions = decide(table, settings, special)
     columns = TableKind(**table_of(decisions, settings))
-    rows = _tamed(columns.codec.from_data(table), columns)
+    rows = _without_outliers(columns.codec.from_data(table), columns)
     series = _series_of(rows, columns, time, key, settings.window or DEFAULT_WINDOW)
     timeline = Timeline(rows, columns.names, series)
     _refuse_mixed(timeline, columns)
@@ -61,7 +61,7 @@ def _as_key(column: Column) -> Decision:
 
 
 def _with_rhythm(decision: Decision, timeline: Timeline) -> Decision:
-    """The decision on the time column, with what has since been found of the times."""
+    """The time column's decision, now that its step and cycles are known."""
     series = timeline.series
     step = f"{series.step / (series.second or 1):g}{' s' * bool(series.second)}"
     rhythms = f", with its place in the {' and the '.join(series.cycles)}" * bool(series.cycles)
@@ -69,8 +69,8 @@ def _with_rhythm(decision: Decision, timeline: Timeline) -> Decision:
     return replace(decision, reason=reason, remarks=tuple(_remarks(timeline)))
 
 
-def _tamed(rows: Array, schema: Kind) -> Array:
-    """With gaps for wild cells, each of which would spoil the summaries of a whole window."""
+def _without_outliers(rows: Array, schema: Kind) -> Array:
+    """With gaps in place of outliers, each of which would spoil the summaries of a whole window."""
     for values, column in zip(rows.T, schema.fields, strict=True):
         values[column.outside_training(values)] = np.nan
     return rows
@@ -119,7 +119,7 @@ def _jitter(values: Array, adjacent: Array) -> float:
 
 
 def _refuse_mixed(timeline: Timeline, schema: Kind) -> None:
-    """Times that often repeat are several series, if some column is never the same twice at one."""
+    """Refuse a file of several series: its times often repeat, and some column tells them apart."""
     if timeline.series.key or np.mean(timeline.waits == 0) < 0.25:
         return
     for column, values in zip(schema.fields, timeline.rows.T, strict=True):

@@ -27,8 +27,8 @@ from vaeserve_training.settings import Settings
 
 
 class SeriesRecipe(TableRecipe):
-    # A window says so much about z that its candidates' weights must be flattened more. A closer
-    # proposal would then be wasted.
+    # A window narrows z down so far that its candidates' weights must be flattened more than a
+    # table's. A better proposal would then gain nothing, so it is trained for fewer steps.
     constants = replace(TableRecipe.constants, estimation=Estimation(fewest_effective=16))
     proposal_steps = 400
 

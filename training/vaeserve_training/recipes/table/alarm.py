@@ -19,16 +19,16 @@ from vaeserve_training.fit.terms import terms_of
 
 SAMPLES = 1500  # of the model's own, from which the neighbourhoods are made
 NEAR = Groups(number=800, members=4)  # a row far from these is unlike any other
-# The model learns a cluster of anomalies in its file as one more kind of row, and its samples then
-# vouch for them. No such cluster can fill one of these groups.
+# The model learns a cluster of anomalies in its file as one more kind of row, so some near groups
+# lie in that cluster. It has too few samples to fill one of these groups.
 BROAD = Groups(number=300, members=SAMPLES // 10)
 LEAST_SPREAD = 0.5  # of a part on real rows, in its spreads on samples
 GAP_STEPS, GAP_ROWS_A_STEP, GAP_VALUES = 400, 8, 30_000
-HIDINGS = 4  # of each sample, whose own luck then cancels
+MASKS = 4  # patterns of gaps for each sample, so that differences between samples cancel
 
 
 def table_alarm(vae: VAE, schema: Kind, novelty: Mapping[str, float]) -> TableAlarm:
-    """Before it has been fitted."""
+    """An alarm whose parts `fit_alarm` has yet to scale."""
     samples = samples_of(vae, schema, SAMPLES)
     neighbourhoods = Neighbourhoods(Coordinates(samples, schema.features), samples, [NEAR, BROAD])
     return TableAlarm(vae.likelihood, neighbourhoods, unseen_costs(schema, novelty))
@@ -60,7 +60,7 @@ def fit_alarm(
     steps = min(GAP_STEPS, most_steps)
     complete = max(100, min(steps * GAP_ROWS_A_STEP, GAP_VALUES // schema.width))
     rows = torch.from_numpy(schema.feature_map.rows(samples_of(vae, schema, complete).numpy()))
-    hidden = hide_cells(rows.repeat(HIDINGS, 1), usual_gaps, torch.default_generator, 1.0)
+    hidden = hide_cells(rows.repeat(MASKS, 1), usual_gaps, torch.default_generator, 1.0)
     x, per_feature, kl = scored(torch.cat([rows, hidden]).numpy())
     costs, known = alarm.costs(x, per_feature)
     alarm.usual_costs.copy_(costs.where(known, torch.nan).nanmedian(0).values.nan_to_num(0.0))

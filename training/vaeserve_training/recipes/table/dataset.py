@@ -25,7 +25,7 @@ class TableDataset(PlainDataset):
 
     @property
     def novelty(self) -> dict[str, float]:
-        """A column with labels of one row will bring more, each about half as likely as those."""
+        """Labels seen only once suggest that new ones will come, each about half as likely."""
         return {self.schema.names[place]: 0.5 / len(self.distinct) for place in self._lone_labels}
 
     @cached_property

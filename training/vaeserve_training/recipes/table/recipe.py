@@ -90,7 +90,7 @@ class TableRecipe(Recipe):
             vae.gap_pattern = fit_gap_pattern(vae, dataset)
 
     def alarm(self, vae: VAE) -> TableAlarm:
-        """Before it has been fitted."""
+        """An alarm whose parts `fit_alarm` has yet to scale."""
         return table_alarm(vae, self.dataset.schema, self.dataset.novelty)
 
     def closer(self, runtime: Runtime) -> float | None:

@@ -15,7 +15,7 @@ MOST_COLUMNS, MOST_RELATED = 24, 14
 
 
 def column_sections(runtime: Runtime, held_out: Array, own: int) -> Iterator[str]:
-    """Of the first `own` modelled columns."""
+    """The report's sections on the first `own` modelled columns."""
     schema, real, drawn = runtime.modelled, spread(held_out, 4), sampled(runtime, 2000)["x"]
     shown = schema.fields[: min(own, MOST_COLUMNS)]
     yield section(

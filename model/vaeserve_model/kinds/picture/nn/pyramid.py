@@ -68,7 +68,7 @@ class DecoderLevel(nn.Module):
         kernel, is_last = _kernel(level), level.stride == 1
         self.look = nn.Conv2d(coarse.shape[1], width, kernel, padding=kernel // 2)
         self.before = Residual(width, kernel)
-        self.expect = _quiet(nn.Conv2d(width, 3 * level.details, 1))
+        self.expect = _near_zero(nn.Conv2d(width, 3 * level.details, 1))
         self.learn = nn.Conv2d(2 * level.details, width, 1)
         self.after = Residual(width) if is_last else nn.Identity()
         self.grow = nn.ConvTranspose2d(width, outputs, level.patch, stride=level.patch)
@@ -135,7 +135,7 @@ class EncoderLevel(nn.Module):
         )
         self.body = Residual(width, _kernel(level))
         self.compare = nn.Conv2d(level.details, width, 1)
-        self.head = _quiet(nn.Conv2d(width, 2 * level.details, 1))
+        self.head = _near_zero(nn.Conv2d(width, 2 * level.details, 1))
 
     def forward(self, details: Tensor, coarse: Tensor, finer: Tensor | None) -> Tensor:
         """A summary of each cell, from its details and the summaries of the finer level."""
@@ -202,12 +202,12 @@ def _bounded(state: Tensor) -> Tensor:
 
 
 def _log_size(details: Tensor) -> Tensor:
-    """Spreads are predicted from the sizes of other details, which a network learns slowly."""
+    """An input for predicting spreads: a network would be slow to learn to take this logarithm."""
     return (details.square() + 0.1).log() / 2
 
 
-def _quiet(layer: nn.Conv2d) -> nn.Conv2d:
-    """With outputs that start near zero."""
+def _near_zero(layer: nn.Conv2d) -> nn.Conv2d:
+    """The layer, initialised so that its outputs start near zero."""
     with torch.no_grad():
         for weight in layer.parameters():
             weight.mul_(0.1)
