@@ -20,10 +20,10 @@ class DefaultSamples(Described):
 class Estimation(Described):
     """The other constants on which answers depend. The defaults are those of a new bundle."""
 
-    most_suspects: int = Field(32, description="The cells of a row that `explain` hides in turn.")
+    most_hidden: int = Field(32, description="The cells of a row that `explain` hides in turn.")
     notable: float = Field(4.0, description="The surprise, in nats, from which a cell is wrong.")
     tie: float = Field(1.5, description="Nats within which two cells are equally to blame.")
-    mendings: int = Field(3, description="How often `explain` replaces the worst cell of a row.")
+    redraws: int = Field(3, description="How often `explain` replaces the worst cell of a row.")
     fewest_candidates: int = Field(32, description="From which a random completion is picked.")
     given_candidates: int = Field(128, description="The same, for a sample with `given`.")
     fewest_effective: int = Field(0, description="Weights are flattened until so many count.")

@@ -186,8 +186,8 @@ def grouped(fields: Fields) -> dict[str, Any]:
     """Arrays named as `parameters.mean` go into a dictionary named as `parameters`."""
     values: dict[str, Any] = {}
     for name, array in fields.items():
-        group, dot, member = name.partition(".")
-        if dot:
+        if "." in name:
+            group, _, member = name.partition(".")
             values.setdefault(group, {})[member] = array
         else:
             values[name] = array

@@ -95,7 +95,7 @@ class Elbo(RowOperation[Scores]):
         else:
             alarm = runtime.run("elbo", x=features, eps=eps)
             fields = estimates(alarm, len(eps))
-        self._keep_diagnostics(fields, len(eps))
+        self._settle_diagnostics(fields, len(eps))
         score = (
             {"anomaly_score": saturated(alarm["anomaly_score"], -LOWEST)}
             if runtime.has_anomaly_score
@@ -119,12 +119,12 @@ class Elbo(RowOperation[Scores]):
             fields |= yield from runtime.modelled.surprise(runtime, x, eps, self.seed, per_feature)
         return fields
 
-    def _keep_diagnostics(self, fields: Fields, draws: int) -> None:
+    def _settle_diagnostics(self, fields: Fields, draws: int) -> None:
         del fields["log_effective_samples"]
 
 
 class Diagnose(Elbo):
     """`Elbo`, and how many independent draws its importance weights are worth."""
 
-    def _keep_diagnostics(self, fields: Fields, draws: int) -> None:
+    def _settle_diagnostics(self, fields: Fields, draws: int) -> None:
         fields["effective_samples"] = np.exp(fields.pop("log_effective_samples")).clip(1, draws)

@@ -64,11 +64,10 @@ def as_json(
     notes: Notes,
 ) -> Reply:
     """The field `x` holds rows of `codec`. The cells that `notes` has kept go back as they came."""
-    document: dict[str, Any] = {**fields, **extras}
-    if "x" in fields:
-        document = grouped(fields) | dict(extras)
-        if not codec.all_floats:
-            document["x"] = _Cells(fields["x"], codec, notes)
+    document = grouped(fields)
+    document |= extras
+    if "x" in fields and not codec.all_floats:
+        document["x"] = _Cells(fields["x"], codec, notes)
     if values > PIECE_VALUES:
         return Reply(_pieces(document))
     return Reply(dumps(document))

@@ -13,10 +13,10 @@ _TRAITS = {
 # The constants that were in the source when formats 1 and 2 were written.
 _SAMPLES = {"elbo": 16, "impute": 256}
 _ESTIMATION = {
-    "most_suspects": 32,
+    "most_hidden": 32,
     "notable": 4.0,
     "tie": 1.5,
-    "mendings": 3,
+    "redraws": 3,
     "fewest_candidates": 32,
     "given_candidates": 128,
     "fewest_effective": 0,
@@ -38,7 +38,7 @@ def upgraded(manifest: Mapping[str, Any]) -> dict[str, Any]:
             data |= {"form": "series", "series": data["series"] | _WINDOWS}
             estimation["fewest_effective"] = 16
         if version == 1:  # it hid every cell in turn, and stopped there
-            estimation |= {"most_suspects": len(data["columns"]), "mendings": 0}
+            estimation |= {"most_hidden": len(data["columns"]), "redraws": 0}
     return {**manifest, "data": data, "default_samples": _SAMPLES, "estimation": estimation}
 
 

@@ -70,7 +70,7 @@ class Tabular(Kind):
         return table_surprise(runtime, x, eps, seed)
 
     def passes_to_explain(self, estimation: Estimation) -> int:
-        return 1 + min(self.width, estimation.most_suspects)
+        return 1 + min(self.width, estimation.most_hidden)
 
     def has_usual_surprise(self, x: Array) -> Array:
         """Taking it off removes a column's units, so it skips gaps and zero-inflated zeros."""

@@ -23,7 +23,7 @@ def table_surprise(runtime: Runtime, x: Array, eps: Array, seed: int) -> Steps:
     if not runtime.manifest.calibration:
         return {"surprise": surprise}
     x, redrawn, rows = x.copy(), np.zeros(surprise.shape, bool), np.arange(len(x))
-    for _ in range(constants.mendings):
+    for _ in range(constants.redraws):
         left = np.where(redrawn[rows], 0, surprise[rows])
         blamed = left >= np.maximum(constants.notable, left.max(1, keepdims=True) - constants.tie)
         rows, blamed = rows[blamed.any(1)], blamed[blamed.any(1)]
@@ -43,7 +43,7 @@ def _given_the_rest(runtime: Runtime, x: Array, eps: Array) -> Steps:
     That is close enough, since in a wide row one cell hardly moves z.
     """
     features, width = _features(runtime, x), runtime.feature_map.width
-    count = min(width, runtime.estimation.most_suspects)
+    count = min(width, runtime.estimation.most_hidden)
     whole = yield from bounds(runtime, features, eps)
     # The bonus for frequent values is taken off, or every other value would seem surprising.
     bonus = (yield from alarm(runtime, features, whole))["bonus"]
