@@ -41,6 +41,10 @@ def document(service: Service, version: str) -> Json:
         [(own, "validation", TypeAdapter(own)) for own in described],
         ref_template=reference("{model}")["$ref"],
     )
+    for schema in definitions["$defs"].values():
+        for field in schema.get("properties", {}).values():
+            if field.get("default", "") is None:
+                del field["default"]  # a reply leaves such a field out, and never has null
     metrics = {"description": "Prometheus text.", "content": {"text/plain": {"schema": TEXT}}}
     paths: Json = {}
     for name, model in service.models.items():
