@@ -99,5 +99,7 @@ def options_of(context: Context) -> dict[str, Any]:
     """The options that the user gave, less the paths, which each command passes by name."""
     options = context.params.items()
     return {
-        k: v for k, v in options if v not in (None, (), []) and k not in ("model", "data", "output")
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in options
+        if value not in (None, (), []) and name not in ("model", "data", "output")
     }
