@@ -102,6 +102,8 @@ class Runtime(Signature):
             for name, part in (yield from _steps(work(rows))).items():
                 if name not in joined:
                     joined[name] = np.empty((count, *part.shape[1:]), part.dtype)
+                elif part.dtype > joined[name].dtype:  # it has longer text
+                    joined[name] = joined[name].astype(part.dtype)
                 joined[name][rows] = part
             yield
         return joined
