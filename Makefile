@@ -13,6 +13,8 @@ LOWEST  ?= .venv-lowest
 # those that are used. Were it forbidden to, each process would compile torch anew.
 PIP     := -m pip install --quiet --no-compile --disable-pip-version-check
 INSTALL := $(PIP) --constraint constraints.txt
+# In the order of the files, the slow end-to-end tests start first and no core idles at the end.
+PARALLEL := -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 unexport PYTHONDONTWRITEBYTECODE
 
 export ORT_DISABLE_TELEMETRY := 1
@@ -27,7 +29,7 @@ install: .venv/installed-train
 test:
 	$(MAKE) --jobs 2 lint pytest
 
-# The same, and the few tests that would take it past ten minutes.
+# The same, and scikit-learn's estimator checks, which train dozens of models.
 test-long:
 	VAESERVE_TEST_LONG=1 $(MAKE) test
 
@@ -47,13 +49,13 @@ gpu-check: install
 
 # The tests again, with every dependency at the lowest version that pyproject.toml allows.
 test-lowest: $(LOWEST)/installed
-	$(LOWEST)/bin/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(LOWEST)/bin/pytest $(PARALLEL)
 
 environments: .venv/installed-dev $(SERVING)/installed
 
 pytest: environments
 	$(SERVING)/bin/python $(INSTALL) --no-deps --force-reinstall .
-	VAESERVE_TEST_GPU_PYTHON=$(abspath $(SERVING))/bin/python $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	VAESERVE_TEST_GPU_PYTHON=$(abspath $(SERVING))/bin/python $(BIN)/pytest $(PARALLEL)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

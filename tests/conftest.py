@@ -45,8 +45,8 @@ def trained(tmp_path_factory, worker_id):
 
 @pytest.fixture(scope="session")
 def table_bundle(trained):
-    """Mixed columns with labels and gaps, trained with no option."""
-    return trained("table", data.customers(), refines=True, reports=True)
+    """Mixed columns with labels and gaps, under the default design."""
+    return trained("table", data.customers(), refines=True, reports=True, epochs=80)
 
 
 @pytest.fixture(scope="session")

@@ -178,11 +178,14 @@ def test_workers_share_out_the_gpus_and_their_supervisor_uses_none(
         return {pid: Path(f"{pid}.gpus").read_text() for pid in pids}
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(servers, "VAESERVE", [PYTHON, Path(__file__).with_name("serve.py")])
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     env = {"LD_LIBRARY_PATH": str(libraries)}
     env |= {"CUDA_VISIBLE_DEVICES": visible} if visible else {}
-    with servers.serving(numeric_bundle, "--workers", 3, "--max-rows", 4, env=env) as server:
+    flags, program = (
+        ["--workers", 3, "--max-rows", 4],
+        [PYTHON, Path(__file__).with_name("serve.py")],
+    )
+    with servers.serving(numeric_bundle, *flags, env=env, program=program) as server:
         workers = ready(3)
         assert sorted(workers.values()) == sorted([*gpus, gpus[0]])
         assert not Path(f"{server.process.pid}.gpus").exists()

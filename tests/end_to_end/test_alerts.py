@@ -104,10 +104,14 @@ def test_a_later_year_raises_no_alert_no_blame_and_no_drift(orders_bundle):
     assert model.drift(later).drifted == []
 
 
-def test_a_cluster_of_anomalies_in_the_training_file_is_found(trained):
-    rows, anomalous = data.measurements(2000), np.arange(2000) % 25 == 0
+@pytest.mark.parametrize("share", [0, 0.1], ids=["by default", "with contamination"])
+def test_a_cluster_of_anomalies_in_the_training_file_is_found(trained, share):
+    rows, anomalous = data.measurements(1000), np.arange(1000) % 25 == 0
     rows[anomalous] = 0.05 * rows[anomalous] + [4, -4, 4, -4, 4, -4]
-    scores = vaeserve.load(trained("dirty", rows, contamination=0.1, **QUICK)).elbo(rows)
+    options = QUICK | {"contamination": share, "epochs": 40}
+    scores = vaeserve.load(trained(f"dirty-{share}", rows, **options)).elbo(rows)
+    if not share:  # the model has learnt the cluster, so its ELBO is no alarm
+        assert roc_auc_score(anomalous, -scores.elbo) < 0.5
     assert roc_auc_score(anomalous, scores.anomaly_score) > 0.99
     assert np.mean(scores.p_value <= 0.1) == pytest.approx(0.1, abs=0.06)
 

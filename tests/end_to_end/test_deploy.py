@@ -13,7 +13,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from tests.support.servers import serving, wait_for
+from tests.support.servers import serving, serving_in_thread, wait_for
 from vaeserve_service.settings import ServiceSettings
 
 ROOT = Path(__file__).parents[2]
@@ -39,9 +39,9 @@ def pod():
 
 
 @pytest.fixture(scope="module")
-def server(numeric_bundle):
-    with serving(numeric_bundle, env={"VAESERVE_API_KEY": "key"}) as running:
-        yield running
+def http(numeric_bundle):
+    with serving_in_thread(numeric_bundle, api_key="key") as (http, _):
+        yield http
 
 
 def test_hadolint_finds_nothing():
@@ -80,9 +80,9 @@ def test_the_manual_gives_every_setting_and_its_default():
             assert listed[name] == f"`{default}`", name
 
 
-def test_every_probe_answers_without_the_key(server, pod):
+def test_every_probe_answers_without_the_key(http, pod):
     probes = [probe for name, probe in pod["containers"][0].items() if name.endswith("Probe")]
-    statuses = [server.http.get(probe["httpGet"]["path"]).status_code for probe in probes]
+    statuses = [http.get(probe["httpGet"]["path"]).status_code for probe in probes]
     assert statuses == [200, 200, 200]
 
 
@@ -103,10 +103,10 @@ def test_the_health_check_tells_a_ready_service_from_a_draining_one(numeric_bund
     assert (draining.returncode, draining.stderr) == (1, b"")
 
 
-def test_every_metric_and_bucket_is_served(server):
+def test_every_metric_and_bucket_is_served(http):
     key = {"Authorization": "Bearer key"}
-    server.http.post("/elbo", json={"x": [[0] * 6]}, headers=key).raise_for_status()
-    served = server.http.get("/metrics", headers=key).text
+    http.post("/elbo", json={"x": [[0] * 6]}, headers=key).raise_for_status()
+    served = http.get("/metrics", headers=key).text
     served = re.sub(r',model="\w*"', "", served)
     metrics = set(re.findall(r"^# TYPE (\w+)", served, re.MULTILINE))
     families = {name.removesuffix("_bucket") for name in named(r"\bvaeserve_\w+")}

@@ -19,7 +19,6 @@ import vaeserve
 import vaeserve.sklearn
 from tests.support import data
 from tests.support.exports import only_the_model
-from tests.support.marks import long
 from tests.support.servers import VAESERVE, serving
 from vaeserve._cli import main
 
@@ -48,7 +47,7 @@ def in_process(line):
 
 
 def briefly(train):
-    return lambda *arguments, **options: train(*arguments, **options | {"epochs": 10})
+    return lambda *arguments, **options: train(*arguments, **options | {"epochs": 5})
 
 
 def write_taxis():
@@ -103,10 +102,12 @@ OUTCOMES = {"docs/walkthrough.md": walked, "docs/python.md": scored_on_dask}
 @pytest.mark.filterwarnings("ignore:this model's p_value is never below")  # the series is short
 @pytest.mark.parametrize(
     "page",
-    ["README.md", pytest.param("docs/python.md", marks=long)]
+    [
+        "README.md",
+    ]
     + [
         f"docs/{name}.md"
-        for name in ("training", "anomalies", "synthesis", "series", "walkthrough")
+        for name in ("python", "training", "anomalies", "synthesis", "series", "walkthrough")
     ],
 )
 def test_examples_run(page, train, tmp_path, monkeypatch):
@@ -134,7 +135,7 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
                     case ["source", _]:
                         pass
                     case ["vaeserve", "train", *_]:  # the demo shows that a run stops by itself
-                        train(f"{line} --epochs 10")
+                        train(f"{line} --epochs 5")
                     case ["vaeserve", "serve", *arguments]:
                         server = servers.enter_context(serving(*[a for a in arguments if a != "&"]))
                         address = server.url.removeprefix("http://")
@@ -145,7 +146,6 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
     OUTCOMES.get(page, lambda names: None)(names)
 
 
-@long
 def test_demo_prints_curl_lines_that_work(tmp_path):
     arguments = [*VAESERVE, "demo", "--port", "0"]
     with subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
@@ -156,6 +156,7 @@ def test_demo_prints_curl_lines_that_work(tmp_path):
             demo.kill()
     fields = {field for reply in replies if reply for field in json.loads(reply)}
     assert {"x", "z", "mean", "elbo", "p_value"} <= fields
+    assert "Overfitting" not in (tmp_path / "demo-model/report.html").read_text()
     with Image.open(tmp_path / "digits.png") as grid:
         assert min(grid.size) >= 64
 

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from tests.support import data
-from tests.support.marks import long
 from tests.support.servers import command, serving
 
 ROOT = Path(__file__).parents[2]
@@ -39,7 +38,6 @@ def install(target, site):
     return {p.relative_to(site): p.read_bytes() for p in files if p.parent.suffix != ".dist-info"}
 
 
-@long
 @pytest.mark.usefixtures("workplace")
 def test_wheel_and_git_install_the_same_package_which_trains_and_serves(tmp_path):
     project, site = tmp_path / "project", tmp_path / "site"
@@ -57,7 +55,8 @@ def test_wheel_and_git_install_the_same_package_which_trains_and_serves(tmp_path
     env = {**os.environ, "PYTHONPATH": str(site)}  # ahead of the checkout's editable install
     where = run(sys.executable, "-c", "import vaeserve_service as s; print(s.__file__)", env=env)
     assert where.startswith(str(site))
-    trained = command("train", "rows.npy", "-o", "bundle", "--epochs", 2, env=env)
+    small = ["--epochs", 2, "--architecture", "linear", "--likelihood", "gaussian"]
+    trained = command("train", "rows.npy", "-o", "bundle", *small, env=env)
     assert trained.returncode == 0, trained.stderr
     with serving("bundle", env=env) as server:
         assert len(server.http.get("/sample?n=2").json()["x"]) == 2

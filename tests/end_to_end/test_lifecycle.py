@@ -199,11 +199,11 @@ def test_a_reply_that_is_never_read_cannot_hold_up_the_stop(image_bundle):
         assert server.process.wait(60) == 0
 
 
-def test_replies_come_whole_and_in_order_on_one_connection(image_bundle):
+def test_replies_come_whole_and_in_order_on_one_connection(server):
     def ask(number, more=""):
         return f"GET /sample?seed={number} HTTP/1.1\r\nHost: test\r\n{more}\r\n".encode()
 
-    with serving(image_bundle) as server, connect(server.http) as caller:
+    with connect(server.http) as caller:
         bodies = [server.http.get(f"/sample?seed={number}").content for number in range(4)]
         caller.sendall(ask(0))
         first = caller.recv(2**16)

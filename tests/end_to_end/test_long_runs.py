@@ -11,13 +11,12 @@ import pytest
 import vaeserve
 from tests.support import data
 from tests.support.exports import only_the_model
-from tests.support.marks import long
 from tests.support.servers import VAESERVE, wait_for
 
 ROOT = str(Path(__file__).parents[2])
-OPTIONS = {"epochs": 200, "hidden": [16], "latent_dim": 2, "likelihood": "simple"}
-FLAGS = ["--epochs", "200", "--hidden", "16", "--latent-dim", "2", "--device", "cpu"]
-FLAGS += ["--likelihood", "simple"]
+OPTIONS = {"epochs": 120, "hidden": [16], "latent_dim": 2, "likelihood": "gaussian"}
+FLAGS = ["--epochs", "120", "--hidden", "16", "--latent-dim", "2", "--device", "cpu"]
+FLAGS += ["--likelihood", "gaussian"]
 # `python -m vaeserve`. A thread of the process group that outlives it can abort the exit.
 RANK = """
 from pathlib import Path
@@ -44,7 +43,6 @@ def unbroken(trained):
     return vaeserve.load(bundle).describe()
 
 
-@long
 def test_run_survives_ctrl_c_sigterm_and_kill(tmp_path, rows, unbroken):
     model, checkpoint = tmp_path / "model", tmp_path / "model.checkpoint"
     arguments = ["train", rows, "-o", model, *FLAGS]
@@ -69,7 +67,6 @@ def test_run_survives_ctrl_c_sigterm_and_kill(tmp_path, rows, unbroken):
     assert not checkpoint.exists()
 
 
-@long
 def test_two_ranks_fit_as_well_as_one(tmp_path, rows, unbroken):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])

@@ -125,7 +125,8 @@ def test_training_reaches_probabilistic_pca(trained, likelihood):
     random = np.random.default_rng(0)
     x = 5 + random.normal(size=(2000, 2)) @ random.normal(0, 2, (2, 6))
     x += random.normal(size=x.shape)
-    options = {"architecture": "linear", "likelihood": likelihood, "latent_dim": 2, "epochs": 100}
+    options = {"architecture": "linear", "likelihood": likelihood, "latent_dim": 2}
+    options |= {"epochs": 150, "batch_size": 800, "learning_rate": 0.05}
     with serving_in_thread(trained(f"ppca-{likelihood}", x, **options)) as (http, _):
         elbo = LinearGaussian(http).elbo(x, *posterior(http, x)).mean()
         served = ask(http, "/elbo", x=x, samples=256)["elbo"].mean()

@@ -102,7 +102,9 @@ def test_draws_and_conditioned_samples_follow_the_conditional_distribution(model
     row = np.where([True, False, False, True, True], np.nan, x[0])
     given = {"x1": row[1], "x2": row[2]}
     samples = http.post("/sample", json={"given": given, "n": 600, "seed": 0}).json()["x"]
-    for rows in (np.array(samples), ask(http, "/impute", x=row[None], draws=600)["x"][0]):
+    # This encoder never learnt these gaps, so its candidates must be more than the default few.
+    draws = ask(http, "/impute", x=row[None], draws=600, samples=512)["x"][0]
+    for rows in (np.array(samples), draws):
         assert (rows[:, 1:3] == row[1:3]).all()
         for place in (0, 3):
             assert stats.kstest(rows[:, place], exact.conditional_cdf(row, place)).pvalue > 0.001

@@ -160,7 +160,9 @@ ROW = dict(zip(NAMES, ["02134", "100", "true", "+ve", "EU", 5.5, 3, 1], strict=T
 
 def test_label_that_pandas_reads_as_a_gap_is_said(model, trained):
     frame = pd.DataFrame({"addon": ["None", "Plus", "Basic"] * 10, "spend": np.arange(30) % 7.5})
-    one_candidate = vaeserve.load(trained("addons", frame, epochs=1, hidden=[4]))
+    one_candidate = vaeserve.load(
+        trained("addons", frame, epochs=1, hidden=[4], likelihood="gaussian")
+    )
     lossy = pd.read_csv(io.StringIO(frame.to_csv(index=False)))
     with pytest.warns(vaeserve.DataWarning, match="10 gaps and no 'None'.*count as that label"):
         assert one_candidate.elbo(lossy).elbo == pytest.approx(one_candidate.elbo(frame).elbo)

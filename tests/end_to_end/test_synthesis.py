@@ -14,6 +14,13 @@ from tests.support.wire import answer, refusal
 from vaeserve._cli.commands import app
 
 PLACED = "%d/%m/%Y %H:%M"
+# Private buyers pay by card, in the evening.
+CONTRADICTION = {
+    "buyer": "private",
+    "terms": "invoice",
+    "rating": 1.9,
+    "placed": "01/03/2023 09:00",
+}
 
 
 @pytest.fixture(scope="module")
@@ -81,8 +88,8 @@ def test_dates_keep_their_spelling_range_weekdays_hours_and_order(drawn):
 def test_a_date_scores_alike_in_any_spelling_and_as_a_gap_when_absent(model, fresh, http):
     rows = fresh[:8]
     typed = rows.assign(placed=pd.to_datetime(rows.placed, format=PLACED))
-    scores = model.elbo(rows, per_feature=True)
-    assert scores.per_feature.shape == rows.shape
+    scores = model.elbo(rows)
+    assert model.elbo(rows, per_feature=True).per_feature.shape == rows.shape
     assert_array_equal(model.elbo(typed).elbo, scores.elbo)
     assert_array_equal(model.elbo(typed.to_dict("records")).elbo, scores.elbo)
 
@@ -126,7 +133,7 @@ def test_a_rare_condition_comes_back_unchanged_in_rows_that_go_with_it(model, fr
         ({"buyer": "state"}, "training saw only 'private', 'trade'"),
         ({"units": 500}, "its values run from 1 to 99"),
         ({"units": 2.5}, "whole numbers"),
-        ({"buyer": "private", "terms": "invoice", "rating": 1.9}, "next to no such rows"),
+        (CONTRADICTION, "next to no such rows"),
         ({"colour": "red"}, "no such column"),
         ({"rating": None}, "is a gap"),
         ([1, 2], "an object of columns"),

@@ -48,6 +48,16 @@ def test_false_alarm_rate_is_the_level(model, fresh, level):
     assert np.mean(model.elbo(fresh).p_value <= level) == pytest.approx(level, abs=3 * error)
 
 
+def test_the_error_bar_of_the_default_four_draws_does_not_understate(model, fresh):
+    rows = fresh[:60]
+    assert model.describe()["default_samples"]["elbo"] == 4
+    scores = [model.elbo(rows, seed=seed) for seed in range(40)]
+    errors = np.array([own.elbo for own in scores]) - model.elbo(rows, samples=2000).elbo
+    bars = np.array([own.std_error for own in scores])
+    assert np.mean(np.abs(errors) <= 2 * bars) >= 0.95
+    assert (np.square(errors).mean(0) <= np.square(bars).mean(0)).all()
+
+
 @pytest.mark.parametrize(
     ("column", "value"),
     [("region", "atlantis"), ("spend", -4.0), ("visits", 2.5), ("active", 7), ("version", 4.0)],

@@ -12,6 +12,7 @@ from typer.main import get_command
 import vaeserve
 
 FIXTURES = Path(__file__).parent / "fixtures"
+LATENTS = [[0.0, 0.0], [0.7, -1.2]]
 _SMALL = {"epochs": 40, "hidden": [8], "latent_dim": 2, "device": "cpu", "precision": "float32"}
 # The data and options of each pinned bundle. Its checkpoint is of the same run, stopped early.
 RUNS = {
@@ -46,7 +47,7 @@ def rows_for(description):
 def answers(model):
     """The result of every operation, from a model or a client, in plain lists."""
     description = model.describe()
-    x, z = rows_for(description), [[0.0, 0.0], [0.7, -1.2]]
+    x, z = rows_for(description), LATENTS
     results = {
         "encode": model.encode(x),
         "encode refined": model.encode(x, refine=3, seed=1),

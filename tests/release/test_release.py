@@ -12,8 +12,16 @@ from pathlib import Path
 import pytest
 
 import vaeserve
-from tests.release.observations import FIXTURES, RUNS, answers, http_surface, python_surface
-from tests.support.exports import without_report
+from tests.release.observations import (
+    FIXTURES,
+    LATENTS,
+    RUNS,
+    answers,
+    http_surface,
+    python_surface,
+    rows_for,
+)
+from tests.support.exports import only_the_model
 from tests.support.servers import serving_in_thread
 
 RELEASE = "2d25618"
@@ -66,13 +74,15 @@ def test_bundle_gives_the_released_numbers_and_saves_unchanged(kind, tmp_path):
 def test_checkpoint_resumes_to_the_model_of_the_unbroken_run(kind, tmp_path):
     shutil.copy(FIXTURES / f"{kind}.checkpoint", tmp_path)
     data, options = RUNS[kind]
-    with without_report():
+    with only_the_model():
         model = vaeserve.train(
             data, tmp_path / Path(kind).name, resume=True, progress=False, **options
         )
-    now, then = answers(model), pinned(kind)["answers"]
-    for result, field in (("encode", "mean"), ("decode", "x"), ("elbo explained", "elbo")):
-        assert_holds(now[result][field], then[result][field], 0.02)
+    x, then = rows_for(model.describe()), pinned(kind)["answers"]
+    assert_holds(model.encode(x).mean.tolist(), then["encode"]["mean"], 0.02)
+    assert_holds(model.decode(LATENTS).x.tolist(), then["decode"]["x"], 0.02)
+    elbo = model.elbo(x, samples=8, seed=3).elbo
+    assert_holds(elbo.tolist(), then["elbo explained"]["elbo"], 0.02)
 
 
 def test_functions_arguments_and_flags_are_kept():

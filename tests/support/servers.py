@@ -55,10 +55,10 @@ class Server:
 
 
 @contextmanager
-def serving(bundle, *flags, env=None):
+def serving(bundle, *flags, env=None, program=None):
     """`vaeserve serve` on a free port."""
     environment = {**os.environ, "VAESERVE_DRAIN_SECONDS": "0", **(env or {})}
-    arguments = [*VAESERVE, "serve", str(bundle), "--port", "0", *map(str, flags)]
+    arguments = [*(program or VAESERVE), "serve", str(bundle), "--port", "0", *map(str, flags)]
     with (
         tempfile.NamedTemporaryFile() as log,
         subprocess.Popen(arguments, stderr=log, env=environment) as process,

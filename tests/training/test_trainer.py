@@ -6,21 +6,20 @@ from PIL import Image
 
 import vaeserve
 from tests.support import data
-from tests.support.exports import without_refinement
-from tests.support.marks import long
+from tests.support.exports import only_the_model, without_refinement
 from vaeserve._files import ReadOptions, read_data
 
 
 def train(rows, output=None, **options):
-    with without_refinement():
+    """Only a bundle that has an `output` gets a report."""
+    with without_refinement() if output else only_the_model():
         return vaeserve.train(rows, output, progress=False, **options)
 
 
-@long
-def test_defaults_cope_with_thirty_rows_of_any_scale():
+def test_the_default_model_copes_with_thirty_rows_of_any_scale():
     z = np.random.default_rng(0).normal(size=(30, 5))
     rows = z * [1e-9, 1e12, 10, 0, 0] + [0, -5e12, 1.7e9 + 0.5, 7, 0]
-    model = train(rows)
+    model = train(rows, epochs=150)
     drawn = model.sample(500, seed=0).x
     assert np.all(abs(drawn.mean(0) - rows.mean(0)) <= rows.std(0))
     assert drawn.std(0)[:3] == pytest.approx(rows.std(0)[:3], rel=0.5)
@@ -28,7 +27,8 @@ def test_defaults_cope_with_thirty_rows_of_any_scale():
 
 
 def test_same_seed_gives_the_same_bundle():
-    first, second = (train(data.measurements(129), epochs=3, batch_size=104) for _ in range(2))
+    options = {"epochs": 3, "batch_size": 104, "hidden": [4]}
+    first, second = (train(data.measurements(129, 2), **options) for _ in range(2))
     assert first.describe()["id"] == second.describe()["id"]
 
 
@@ -37,16 +37,17 @@ def test_collapse_and_coarse_calibration_are_reported(tmp_path):
         data.measurements(200),
         tmp_path / "model",
         beta=1000,
-        epochs=200,
+        epochs=60,
+        learning_rate=0.03,
         hidden=[8],
-        likelihood="simple",
+        likelihood="gaussian",
+        prior="normal",
     )
     report = (tmp_path / "model" / "report.html").read_text()
     assert "Posterior collapse" in report
     assert "never below 0.048" in report
 
 
-@long
 def test_overfitting_is_reported(tmp_path):
     rows = np.random.default_rng(0).normal(size=(40, 12))
     train(
@@ -55,7 +56,8 @@ def test_overfitting_is_reported(tmp_path):
         hidden=[128, 128],
         epochs=500,
         learning_rate=0.01,
-        likelihood="simple",
+        likelihood="gaussian",
+        prior="normal",
     )
     assert "Overfitting" in (tmp_path / "model" / "report.html").read_text()
 
@@ -67,7 +69,7 @@ def test_a_run_outlives_its_gradient_and_its_report(tmp_path, monkeypatch, caplo
     monkeypatch.setattr("vaeserve_training.export.graphs.trace_gradient", fail)
     monkeypatch.setattr("vaeserve_training.report.page.render", fail)
     rows = data.measurements(30)
-    model = vaeserve.train(rows, tmp_path / "model", epochs=1, hidden=[4])
+    model = vaeserve.train(rows, tmp_path / "model", epochs=1, hidden=[4], likelihood="gaussian")
 
     assert "`refine` is not available" in caplog.text
     assert "no report.html" in caplog.text
@@ -102,7 +104,7 @@ def test_table_stays_in_its_memory_map(tmp_path):
 def test_missing_marker_is_a_gap_in_training_and_in_requests():
     frame = pd.DataFrame(data.measurements(200, width=3), columns=["a", "b", "c"])
     frame.loc[::7, "b"] = -200
-    model = train(frame, missing=[-200], epochs=30)
+    model = train(frame, missing=[-200], epochs=30, likelihood="gaussian")
     assert model.elbo([[0.1, -200, 0.3]]).elbo == model.elbo([[0.1, None, 0.3]]).elbo
     assert abs(model.impute([[0.1, -200, 0.3]]).x[0, 1]) < 5
 

@@ -34,7 +34,7 @@ def test_it_has_every_setting_of_training():
 
 def test_it_works_in_a_pipeline_and_a_search_on_a_frame_with_text_and_gaps():
     rows = data.customers(400)[["customer_id", "plan", "age", "spend"]]
-    steps = make_pipeline(FunctionTransformer(), Detector(hidden=[8], likelihood="simple"))
+    steps = make_pipeline(FunctionTransformer(), Detector(hidden=[8], likelihood="gaussian"))
     search = GridSearchCV(steps, {"detector__epochs": [1, 40]}, cv=ShuffleSplit(1, random_state=0))
     best = search.fit(rows).best_estimator_.set_output(transform="pandas")
     assert search.best_params_ == {"detector__epochs": 40}

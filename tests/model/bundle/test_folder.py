@@ -6,21 +6,24 @@ from dataclasses import replace
 
 import pytest
 
+from tests.release.observations import FIXTURES
 from vaeserve_model.bundle import folder as bundles
 from vaeserve_model.bundle.folder import read_bundle, write_bundle
 from vaeserve_model.errors import BundleError
 from vaeserve_model.manifest import FORMAT_VERSION, MANIFEST
 
-
-@pytest.fixture
-def folder(numeric_bundle, tmp_path):
-    return shutil.copytree(numeric_bundle, tmp_path / "model")
+PINNED = FIXTURES / "format2/image"
 
 
 @pytest.fixture
-def versions(numeric_bundle):
+def folder(tmp_path):
+    return shutil.copytree(PINNED, tmp_path / "model")
+
+
+@pytest.fixture
+def versions():
     """Small bundles that differ in every file."""
-    bundle = read_bundle(numeric_bundle)
+    bundle = read_bundle(PINNED)
     return [replace(bundle, files=dict.fromkeys("abc", bytes([n]))) for n in range(30)]
 
 

@@ -217,7 +217,7 @@ def test_a_body_over_the_limit_is_413(limited, chunked):
         ((4, "samples=50"), (5, "samples=50"), "work limit of 200"),
         ((3, "refine=3"), (4, "refine=3"), "work limit of 200"),
         ((1, "explain=true&samples=16"), (2, "explain=true&samples=16"), "work limit of 200"),
-        ((6, "per_feature=true"), (7, "per_feature=true"), "limit of 72 values"),
+        ((5, "per_feature=true"), (6, "per_feature=true"), "limit of 72 values"),
     ],
 )
 @pytest.mark.parametrize("binary", [False, True])

@@ -250,7 +250,7 @@ def test_a_wide_table_with_hostile_names_stays_text_and_fits_a_phone(page, train
     frame = pd.DataFrame(data.measurements(200, 45)).add_prefix("x")
     frame.insert(0, MARKUP, np.resize([MARKUP, "__proto__"], 200))
     frame = frame.rename(columns={"x0": "__proto__", "x1": "constructor", "x2": "long" * 40})
-    bundle = trained("explorer-hostile", frame, epochs=1, latent_dim=12)
+    bundle = trained("explorer-hostile", frame, epochs=1, latent_dim=12, likelihood="gaussian")
     page.set_viewport_size({"width": 360, "height": 640})
     with serving_in_thread(bundle) as (http, _):
         visit(page, http.base_url)

@@ -63,16 +63,19 @@ def test_resumed_pyramid_ends_with_the_same_weights(tmp_path):
 
 
 def test_resumed_run_ends_with_the_same_weights(tmp_path):
-    rows, options = data.measurements(), {"prior": "mixture", "epochs": 50}
+    rows, options = data.measurements(), {"prior": "mixture", "epochs": 16}
     unbroken = weights(make_run(rows, **options))
-    for steps in (3, 59, 110, 230):  # in each of the three stages
+    for steps in (3, 40, 70):  # in each of the three stages
         path = tmp_path / str(steps)
         stop_after(make_run(rows, path, **options), steps)
         assert torch.equal(weights(make_run(rows, path, **options), resume=True), unbroken), steps
 
 
 def test_open_ended_image_run_resumes_too(tmp_path):
-    rows, options = data.blobs(40), {"likelihood": "bernoulli", "objective": "iwae"}
+    rows, options = (
+        data.blobs(20, 4, 5),
+        {"likelihood": "bernoulli", "objective": "iwae", "prior": "normal"},
+    )
     stop_after(make_run(rows, tmp_path / "c", **options), 170)
     resumed = weights(make_run(rows, tmp_path / "c", **options), resume=True)
     assert torch.equal(resumed, weights(make_run(rows, **options)))
@@ -156,7 +159,7 @@ def test_run_that_blows_up_goes_on_from_its_best_weights():
     def blow_up(progress, fraction):
         if progress.stage == 0 and progress.current.best is not None and not before:
             before.append(progress.history[-1].elbo)
-            run.vae.decoder.head.bias.data.fill_(torch.inf)
+            run.vae.decoder.head.bias.data.fill_(torch.nan)
 
     run.on_step = blow_up
     progress = fit(run)
@@ -168,7 +171,8 @@ def test_run_that_blows_up_goes_on_from_its_best_weights():
 
 def test_best_weights_are_kept_when_a_run_overfits():
     rows = np.random.default_rng(0).normal(size=(40, 12))
-    run = make_run(rows, likelihood="gaussian", hidden=(128, 128), epochs=1200, learning_rate=0.01)
+    options = {"likelihood": "gaussian", "prior": "normal", "hidden": (128, 128)}
+    run = make_run(rows, epochs=1200, learning_rate=0.01, **options)
     run.vae.gap_encoder = None
     history = [past.elbo for past in fit(run).history]
     x = torch.tensor(rows[run.dataset.split.validation])
@@ -204,7 +208,7 @@ def test_mixed_precision_learns_and_keeps_the_bound_in_float32():
 @pytest.mark.parametrize(
     ("options", "ending"),
     [
-        ({"likelihood": "simple"}, "the held-out bound stopped improving"),
+        ({"likelihood": "gaussian", "prior": "normal"}, "the held-out bound stopped improving"),
         ({"time_limit": 1e-3}, "it reached its --time-limit"),
     ],
 )

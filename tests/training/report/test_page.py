@@ -110,8 +110,7 @@ def test_the_verdict_comes_first_and_tells_a_good_model_from_a_useless_one(table
     )
     assert "has learnt how the columns go together" in good
     assert "It was trained on 1,200 rows" in good
-    assert "because the held-out bound stopped improving" in good
-    assert "because it had run its <code>--epochs</code>" in poor
+    assert "because it had run its <code>--epochs</code>" in good
     assert poor.startswith("poor")
     assert "no better than treating each column alone" in poor
 

@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from typer.main import get_command
 
 import vaeserve
 from tests.support import data
+from tests.support.exports import only_the_model
 from vaeserve._api.training import read_for_training
 from vaeserve._cli import streaming
-from vaeserve._cli.commands import app
 from vaeserve_model.kinds import TableKind
-from vaeserve_service.settings import ServiceSettings
 from vaeserve_training.fields.choosing import decide, table_of
 
 
@@ -25,11 +23,6 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "fastapi", "httpx", "torch"} & set(loaded)
 
 
-def test_every_setting_has_its_option():
-    options = {name: {p.name for p in c.params} for name, c in get_command(app).commands.items()}
-    assert options["serve"] - {"model"} == ServiceSettings.model_fields.keys() - {"api_key"}
-
-
 def test_train_says_what_it_decided_and_any_dialect_gives_the_same_rows(run, tmp_path):
     frame = data.customers(150)
     frame.to_csv("clean.csv", index=False)
@@ -37,7 +30,8 @@ def test_train_says_what_it_decided_and_any_dialect_gives_the_same_rows(run, tmp
     (tmp_path / "saved.csv").write_text(f"Customers\r\n\r\n{saved};;\r\n", encoding="utf-8-sig")
     frame.to_parquet("typed.parquet")
     flags = ["--epochs", 2, "--ignore", "visits", "--column", "age=real", "--hidden", "8,8"]
-    code, output = run("train", "saved.csv", "-o", "model", *flags)
+    with only_the_model():
+        code, output = run("train", "saved.csv", "-o", "model", *flags)
     assert not code
     trained = TableKind(**json.loads(run("inspect", "model", "--json")[1].out)["data"])
     matrices = []

@@ -152,7 +152,7 @@ def test_503_is_retried_after_the_time_that_it_names(url, monkeypatch):
 
 
 def test_call_starts_again_when_the_model_is_replaced_part_way(url, numeric_bundle):
-    with serving(numeric_bundle) as replacement:
+    with serving_in_thread(numeric_bundle) as (replacement, _):
 
         class Replaced(httpx.HTTPTransport):
             requests = 0
@@ -160,7 +160,7 @@ def test_call_starts_again_when_the_model_is_replaced_part_way(url, numeric_bund
             def handle_request(self, request):
                 self.requests += 1
                 if self.requests > 2:  # after the description and the first piece
-                    request.url = request.url.copy_with(port=httpx.URL(replacement.url).port)
+                    request.url = request.url.copy_with(port=replacement.base_url.port)
                 return super().handle_request(request)
 
         with vaeserve.Client(url, api_key="key", transport=Replaced()) as client:

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 import vaeserve
+from tests.support.exports import only_the_model
 from vaeserve._files import ReadOptions, data_from_array, read_data, stream_rows
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import InputError
@@ -35,7 +36,8 @@ def rgb_png(picture):
 
 
 def test_the_bundle_records_the_range_and_scoring_applies_it(tmp_path, capsys):
-    model = vaeserve.train(grey(tmp_path, FAINT), tmp_path / "model", epochs=1, hidden=[4])
+    with only_the_model():
+        model = vaeserve.train(grey(tmp_path, FAINT), tmp_path / "model", epochs=1, hidden=[4])
     assert "41,000 and below is black, and 41,255" in capsys.readouterr().err
     assert model.describe()["grey_range"] == [41_000, 41_255]
     chunks = stream_rows(tmp_path, read_bundle(tmp_path / "model").manifest.data, PLAIN, 1)
