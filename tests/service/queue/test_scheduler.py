@@ -35,6 +35,7 @@ class Bench:
     def __init__(self, bundle):
         self.runtime = Runtime(read_bundle(bundle), ServiceSettings(threads=1))
         self.runtime.chunk_draws, self.runtime.seconds_per_draw = 40, 4e-6
+        self.runtime.draws_per_alarm = 1  # so that only the draws size a run
         self.costed = costing("model", self.runtime, ServiceSettings())
         self.metrics = Metrics()
         self.metrics.start_model("model", self.runtime)
