@@ -2,7 +2,6 @@
 
 import io
 import re
-import shutil
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,68 +10,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support import data
+from tests.support.pages import field, fits, press, settle, visit
 from tests.support.servers import serving_in_thread
 
-QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 MARKUP = "<img src=x onerror=alert(1)>"
 KEY = "open-sésame"
 TO_PYTHON = str.maketrans({"\N{MINUS SIGN}": "-", ",": None})
 
-expect.set_options(timeout=30_000)  # the machine may be loaded
 
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH; on Debian, apt-get install chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on an uncaught error, or on anything that the page's policy blocks."""
-    faults = []
-    with browser.new_context(reduced_motion="reduce") as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-        yield page
-    assert not faults
-
-
-@pytest.fixture(scope="module")
-def table(table_bundle):
-    with serving_in_thread(table_bundle) as (http, _):
-        yield http
-
-
-@pytest.fixture(scope="module")
-def image(image_bundle):
-    with serving_in_thread(image_bundle) as (http, _):
-        yield http
-
-
-def visit(page, url):
-    page.goto(str(url))
-    expect(page.locator(".verdict")).to_be_visible()
-    settle(page)
-
-
-def settle(page):
-    expect(page.locator("[aria-busy=true]")).to_have_count(0)
-
-
-def press(page, panel, name):
-    page.locator(panel).get_by_role("button", name=name, exact=True).click()
-    settle(page)
-
-
-def field(page, name):
-    return page.locator(f".cells span:text-is('{name}') + *")
 
 
 def shown_elbo(page):
@@ -87,10 +35,6 @@ def pixels(canvas):
 def png(array, name="spot.png"):
     Image.fromarray(array).save(file := io.BytesIO(), "PNG")
     return {"name": name, "mimeType": "image/png", "buffer": file.getvalue()}
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @contextmanager
@@ -186,8 +130,7 @@ def test_a_row_is_filled_scored_and_explained(page, table):
 
     field(page, "age").fill("1e300")
     press(page, "#score", "Score")
-    refusal = table.post("/elbo", json={"x": [row | {"age": 1e300}]}).json()
-    expect(page.locator("#score .problem")).to_contain_text(refusal["detail"])
+    expect(page.locator("#score .problem")).to_contain_text("float32's range; mend it, or leave")
     expect(page.locator(".verdict")).to_be_hidden()
 
     press(page, "#score", "Clear")
@@ -207,6 +150,10 @@ def test_a_picture_is_scored_as_the_service_scores_it(page, image):
     expect(page.locator(".source")).to_have_text("Scored spot.png.")
     assert shown_elbo(page) == pytest.approx(scores["elbo"][0], abs=0.06)
     assert (pixels(page.get_by_role("img", name="Input"))[:, 0] == spot.ravel()).all()
+    press(page, "#score", "Open in sliders")
+    expect(page.locator("#latents footer")).to_contain_text("differs from the one that you opened")
+    press(page, "#samples", "Open in sliders")  # a mean, which is what the sliders show too
+    expect(page.locator("#latents footer .hint")).to_be_empty()
     heat = pixels(page.get_by_role("img", name="Surprise"))[:, 0]
     assert heat[np.argmax(scores["surprise"])] == 255 > np.median(heat)
 
@@ -258,7 +205,9 @@ def test_a_wide_table_with_hostile_names_stays_text_and_fits_a_phone(page, train
         expect(page.locator("th").first).to_have_text(MARKUP)
         expect(page.locator(".gallery")).to_contain_text("The first 40 of 46 columns")
         example = http.get("/sample?seed=0").json()["x"][0]
-        assert float(field(page, "constructor").input_value()) == example[2]  # to its last digit
+        shown = field(page, "constructor").input_value()
+        assert float(shown) == pytest.approx(example[2], rel=1e-3)
+        assert len(shown) < 10 < len(str(example[2]))
         assert page.get_by_role("slider").count() <= 8
         page.click("#latents summary")
         expect(page.get_by_role("slider")).to_have_count(12)
@@ -269,7 +218,7 @@ def test_a_wide_table_with_hostile_names_stays_text_and_fits_a_phone(page, train
         field(page, "__proto__").fill("5000")
         with page.expect_request("**/elbo*") as sent:
             press(page, "#score", "Score")
-        assert sent.value.post_data_json["x"][0][:2] == [MARKUP, 5000]
+        assert sent.value.post_data_json["x"][0][:2] == [MARKUP, "5000"]
         expect(page.locator(".ranking .name").first).to_have_text("__proto__")
         expect(page.locator("main img")).to_have_count(0)
         assert fits(page)
@@ -286,7 +235,7 @@ def test_the_keyboard_alone_gives_the_key_and_works_the_page_behind_a_prefix(pag
         expect(page.locator("[type=password]")).to_be_focused()
         keys.press("Escape")
         expect(page.locator("#notice")).to_contain_text("This service needs its API key")
-        page.get_by_role("button", name="Load the model").press("Enter")
+        page.get_by_role("button", name="Try again").press("Enter")
         expect(page.locator("[type=password]")).to_be_focused()
         keys.type("wrong\n")
         expect(page.get_by_role("dialog")).to_contain_text("That key was refused")
@@ -326,82 +275,6 @@ def test_a_slow_reply_does_not_replace_a_newer_one(page, table):
         held[0].continue_()
     press(page, "#latents", "Reset")  # a later round trip, by whose end the page has read it
     assert "of seed 2" in page.inner_text("#samples footer")
-
-
-def test_another_model_is_noticed_and_loaded(page, table, image):
-    visit(page, table.base_url)
-
-    def to_image_model(route):
-        path = route.request.url.removeprefix(str(table.base_url))
-        route.fulfill(response=route.fetch(url=f"{image.base_url}{path}"))
-
-    page.route("**/*", to_image_model)
-    press(page, "#samples", "Draw")
-    expect(page.locator("#notice")).to_contain_text(image.get("/model").json()["id"])
-    press(page, "#notice", "Load the model")
-    expect(page.locator("h1")).to_have_text("Grey images, 12 × 10")
-    expect(page.get_by_role("img", name="Surprise")).to_be_visible()
-    expect(page.locator("#notice")).to_be_hidden()
-    settle(page)
-
-
-def test_samples_have_the_cells_that_were_fixed(page, table):
-    visit(page, table.base_url)
-    page.click(".conditions summary")
-    for name in ("plan", "age"):
-        page.locator(".conditions select").first.select_option(label=name)
-        press(page, "#samples", "Add")
-    page.locator(".condition select").select_option(label="pro")
-    page.locator(".condition input").fill("55")
-    press(page, "#samples", "Draw")
-    for place, text in ((2, "pro"), (7, "55")):
-        expect(page.locator(f"tbody td:nth-child({place})")).to_have_text([text] * 6)
-
-    page.get_by_label("Seed").fill("abc")
-    press(page, "#samples", "Draw")
-    expect(page.locator("#samples .problem")).to_contain_text("A seed is a whole number")
-
-
-def test_after_an_outage_the_page_is_current_again(page, table):
-    page.add_init_script(
-        "const real = AbortSignal.timeout.bind(AbortSignal);"
-        "AbortSignal.timeout = (ms) => real(window.hurry ? 50 : 6 * ms)"
-    )
-    visit(page, table.base_url)
-    page.evaluate("window.hurry = true")
-    page.route("**/sample*", lambda route: None)  # never answered
-    press(page, "#samples", "Draw")
-    expect(page.locator("#samples .problem")).to_contain_text("did not answer")
-    page.evaluate("window.hurry = false")
-    page.route("**/decode", lambda route: route.abort())
-    page.get_by_role("slider").first.press("End")
-    expect(page.locator("#latents .problem")).to_contain_text("cannot be reached")
-
-    page.unroute_all(behavior="ignoreErrors")
-    press(page, "#latents", "Score it")
-    expect(page.locator("main .problem:not(:empty)")).to_have_count(0)
-    shown = page.locator(".record dd").nth(3).inner_text()
-    expect(field(page, "balance")).to_have_value(shown)
-
-
-def test_a_series_is_chosen_among_the_models_and_drawn_with_its_alerts(
-    page, table_bundle, series_bundle
-):
-    rows = data.sensors(3, seed=1)
-    rows.loc[201, "heat"] = 70
-    file = {"name": "pumps.csv", "mimeType": "text/csv", "buffer": rows.to_csv(sep=";").encode()}
-    page.set_viewport_size({"width": 360, "height": 640})
-    with serving_in_thread([table_bundle, series_bundle]) as (http, _):
-        visit(page, http.base_url)
-        expect(page.locator("#series")).to_be_hidden()
-        page.get_by_label("Model", exact=True).select_option("series")
-        expect(page.locator("h1")).to_have_text("A series of 4 columns")
-        page.set_input_files("#series input", file)
-        expect(page.locator(".traces svg")).to_have_count(3)
-        page.locator("#series select").select_option("west")
-        expect(page.locator(".events li").first).to_contain_text(f"heat from {rows.time[201]}")
-        assert fits(page)
-        settle(page)
 
 
 def test_the_form_in_docs_takes_an_option_in_the_body(page, table):

@@ -4,76 +4,89 @@ import { element } from "./dom.js";
 
 const DRAWS = 100;
 const MOST_LABELS = 3;
+const DIGITS = 4; // of a number with no usual decimals, counted from its column's spread
+const FLOAT32_DIGITS = 7;
+const SHORT = 11; // characters, which any box has room for
 
-export function written(value, { decimals }) {
+/** A cell of a reply as text. What the model made up is rounded, and what `isExact` never is. */
+export function written(value, { decimals, levels, spread }, isExact) {
   if (typeof value !== "number") return value ?? "";
-  const digits =
-    decimals == null
-      ? { maximumSignificantDigits: 4, maximumFractionDigits: 1, roundingPriority: "morePrecision" }
-      : { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
-  return value.toLocaleString("en", { ...digits, useGrouping: false, signDisplay: "negative" });
+  const format = { useGrouping: false, signDisplay: "negative", minimumFractionDigits: decimals ?? 0 };
+  if (isExact || levels.includes(value)) {
+    format.maximumFractionDigits = 100;
+  } else if (decimals != null) {
+    format.maximumFractionDigits = decimals;
+  } else {
+    // 1e9 ± 10 needs more digits than 0 ± 10.
+    const digits = spread ? DIGITS + Math.log10(1 + Math.abs(value) / spread) : FLOAT32_DIGITS;
+    format.maximumSignificantDigits = Math.min(Math.floor(digits), 15);
+    Object.assign(format, { maximumFractionDigits: 0, roundingPriority: "morePrecision" });
+  }
+  return value.toLocaleString("en", format);
 }
 
-/** A menu for a category, a text box for a date, and else a number box. Blank reads as null. */
-export function control(column) {
-  if (column.type === "date") {
-    const input = element("input", { type: "text", placeholder: "gap, or 2024-12-31" });
-    return {
-      input,
-      read: () => input.value.trim() || null,
-      write: (value) => (input.value = value ?? ""),
-    };
-  }
-  const choices = column.labels.length ? column.labels : column.levels;
-  if (!column.labels.length && choices.length < 2) {
-    const input = element("input", { type: "number", step: "any", placeholder: "gap" });
-    return {
-      input,
-      read: () => (input.value === "" ? null : input.valueAsNumber),
-      write: (value) => (input.value = column.decimals == null ? value : written(value, column)),
-    };
-  }
+/**
+ * A labelled menu for a category, and else a text box. Blank reads as null, and other text as it
+ * was typed, for the service to judge: a browser's number box would drop what it does not expect.
+ */
+export function control(column, blank) {
+  const { name, type, labels, levels } = column;
+  const choices = labels.length ? labels : levels.map((level) => written(level, column));
+  const isMenu = labels.length > 0 || levels.length > 1;
+  const { input, read, write } = isMenu ? menu(choices, levels, blank) : box(blank);
+  const isLong = type === "date" || choices.some(({ length }) => length > SHORT);
+  const field = element(
+    isLong ? "label.field.long" : "label.field",
+    { title: `${name} (${type})` },
+    element("span", {}, name),
+    input,
+  );
+  return { field, input, read, write };
+}
+
+function box(placeholder) {
+  const input = element("input", { placeholder, autocomplete: "off", spellcheck: false });
+  return { input, read: () => input.value.trim() || null, write: (text) => (input.value = text) };
+}
+
+function menu(choices, levels, blank) {
   const options = choices.map((choice, index) => new Option(choice, index));
-  const input = element("select", {}, new Option("(gap)", ""), options);
-  const nearest = (value) => {
-    const distances = choices.map((level) => Math.abs(level - value));
+  const input = element("select", {}, new Option(`(${blank})`, ""), options);
+  // A mean may lie between two levels.
+  const nearest = (text) => {
+    const distances = levels.map((level) => Math.abs(level - text));
     return distances.indexOf(Math.min(...distances));
   };
   return {
     input,
     read: () => choices[input.value] ?? null,
-    write: (value) =>
-      (input.value = column.labels.length ? choices.indexOf(value) : nearest(value)),
+    write: (text) => (input.value = choices.includes(text) ? choices.indexOf(text) : nearest(text)),
   };
 }
 
-/** For each gap of a row, what the model expects there, in words. */
+/** For each gap of a row, what the model expects there, in words. For other cells, null. */
 export async function expectations(columns, row, call) {
-  const [draws] = (await call(`impute?draws=${DRAWS}&samples=128`, { x: [row] })).x;
+  // The same draws twice: as cells to show, and as the numbers that put dates and amounts in order.
+  const ask = (options) => call(`impute?draws=${DRAWS}&samples=128`, { x: [row] }, options);
+  const [{ x: [draws] }, numbers] = await Promise.all([ask(), ask({ asNumbers: true })]);
   return columns.map((column, place) => {
-    const values = draws.map((drawn) => drawn[place]);
-    return row[place] === null ? expected(column, values) : null;
+    const number = (draw) => numbers[draw * columns.length + place];
+    const order = [...draws.keys()].sort((a, b) => number(a) - number(b));
+    const sorted = order.map((draw) => written(draws[draw][place], column));
+    const isGap = row[place] === null || sorted[0] !== sorted.at(-1); // as N/A is to the service
+    return isGap ? expected(column, sorted) : null;
   });
 }
 
 /** The likeliest labels with their chances, or a range that holds nine draws in ten. */
-function expected(column, values) {
-  if (column.labels.length || column.levels.length) {
-    return [...Map.groupBy(values, (value) => value)]
+function expected({ labels, levels }, sorted) {
+  if (labels.length || levels.length) {
+    return [...Map.groupBy(sorted, (text) => text)]
       .sort(([, a], [, b]) => b.length - a.length)
       .slice(0, MOST_LABELS)
       .filter(([, { length }], place) => !place || length >= DRAWS / 10)
-      .map(([value, { length }]) => `${written(value, column)} (${(100 * length) / DRAWS}%)`)
+      .map(([text, { length }]) => `${text} (${(100 * length) / DRAWS}%)`)
       .join(" or ");
   }
-  const sorted = values.toSorted((a, b) => rank(column, a) - rank(column, b));
-  const ends = [sorted[DRAWS / 20], sorted.at(-1 - DRAWS / 20)].map((end) => written(end, column));
-  return [...new Set(ends)].join(" to ");
-}
-
-/** A number that orders a column's cells. A browser reads 01/02/2024 with its month first. */
-function rank({ calendar }, cell) {
-  if (!calendar) return cell;
-  const text = calendar.day_first ? cell.replace(/^(\d\d)\D(\d\d)\D/, "$2/$1/") : cell;
-  return Date.parse(text) || Date.parse(`1970/01/01 ${text}`);
+  return [...new Set([sorted[DRAWS / 20], sorted.at(-1 - DRAWS / 20)])].join(" to ");
 }

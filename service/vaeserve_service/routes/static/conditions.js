@@ -13,23 +13,16 @@ export function conditions(columns, root) {
     const place = Number(menu.value);
     if (!menu.value || chosen.has(place)) return;
     const { name } = columns[place];
-    const { input, read } = control(columns[place]);
+    const { field, input, read } = control(columns[place], "any");
     const remove = () => {
       chosen.delete(place);
-      field.remove();
+      condition.remove();
       menu.focus();
     };
     const button = { type: "button", ariaLabel: `Remove the condition on ${name}`, onclick: remove };
-    const field = element(
-      "div.condition",
-      {},
-      element("label.field", {}, element("span", { title: name }, name), input),
-      element("button", button, "×"),
-    );
-    input.placeholder = "any";
-    if (input.options) input.options[0].text = "(any)";
+    const condition = element("div.condition", {}, field, element("button", button, "×"));
     chosen.set(place, read);
-    fields.append(field);
+    fields.append(condition);
     menu.value = "";
     input.focus();
   }

@@ -1,26 +1,86 @@
 // A CSV file as rows of text. What a cell means is left to the service.
 
+const SEPARATORS = [",", "|", ";", "\t"];
+const HEAD_LINES = 100; // in which the header is looked for, past any title
+const UTF16 = { "255,254": "utf-16le", "254,255": "utf-16be" }; // by first bytes
+// Numbers that can only have the one decimal mark, and any that may have a comma for it.
+const SURE_COMMA = /^(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?[\d.]*,\d+(e[-+]?\d+)?$/i;
+const SURE_POINT = /^(?![-+]?[1-9]\d{0,2}\.\d{3}$)[-+]?[\d,]*\.\d+(e[-+]?\d+)?$/i;
+const WITH_COMMA = /^[-+]?(\d*|\d{1,3}(\.\d{3})+)(,\d+)?(e[-+]?\d+)?$/i;
+
 const loose = (name) => name.toLowerCase().replace(/[\s_.-]+/g, "");
 
-/** Each line's cells for the given columns, in their order. */
-export function readCsv(text, names) {
-  const [first] = text.split("\n", 1);
-  const mark = [..."\t;,"].reduce((a, b) => (first.split(b).length > first.split(a).length ? b : a));
-  const cell = new RegExp(`(?:"((?:[^"]|"")*)"|([^${mark}\\r\\n]*))(${mark}|\\r?\\n|\\r|$)`, "g");
-  const lines = [[]];
-  for (const [, quoted, plain, end] of text.matchAll(cell)) {
-    lines.at(-1).push(quoted?.replaceAll('""', '"') ?? plain);
-    if (end !== mark) lines.push([]);
+/** The file's rows, each with its `line` and its `cells` for the given columns, in their order. */
+export async function readCsv(file, columns) {
+  const text = decoded(new Uint8Array(await file.arrayBuffer()));
+  const names = columns.map(({ name }) => name);
+  const { mark, line: top, cells: header, places } = findHeader(text, names);
+  if (places.every((place) => place < 0)) {
+    throw new Error(`${file.name} has no line that names the columns, such as ${names[0]}. Choose a CSV file that has one.`);
   }
-  const [header = [], ...rows] = lines.filter((line) => line.some((value) => value.trim()));
-  const places = names.map((name) =>
-    header.includes(name) ? header.indexOf(name) : header.map(loose).indexOf(loose(name)),
-  );
   if (places.includes(-1)) {
-    throw new Error(`The file's first line has no column ${names[places.indexOf(-1)]}.`);
+    throw new Error(`Line ${top} of ${file.name} lacks the column ${names[places.indexOf(-1)]}. Add it, even if blank.`);
   }
-  const ragged = rows.findIndex((row) => row.length !== header.length);
-  if (ragged >= 0) throw new Error(`Row ${ragged + 1} has not as many cells as the first line.`);
-  if (!rows.length) throw new Error("The file has no rows.");
-  return rows.map((row) => places.map((place) => row[place]));
+  const rows = [];
+  for (const { line, cells } of records(text, mark)) {
+    if (line <= top || !cells.some(Boolean) || `${cells}` === `${header}`) continue;
+    if (cells.length < header.length || cells.slice(header.length).some(Boolean)) {
+      throw new Error(
+        `Line ${line} of ${file.name} has ${cells.length} cells, and its header ${header.length}. Mend or remove that line.`,
+      );
+    }
+    rows.push({ line, cells: places.map((place) => cells[place]) });
+  }
+  if (!rows.length) throw new Error(`${file.name} has no rows under its header.`);
+  usePoints(rows, [...columns.keys()].filter((place) => !columns[place].labels.length));
+  return rows;
+}
+
+function decoded(bytes) {
+  try {
+    return new TextDecoder(UTF16[bytes.subarray(0, 2).join()], { fatal: true }).decode(bytes);
+  } catch {
+    return new TextDecoder("windows-1252").decode(bytes); // as Excel saves it
+  }
+}
+
+/** Each record's cells, and the line on which it starts. A quoted cell may run over several. */
+function* records(text, mark) {
+  const cell = new RegExp(` *(?:"((?:[^"]|"")*)" *|([^${mark}\\r\\n]*))([${mark}]|\\r\\n?|\\n|$)`, "g");
+  let record = { line: 1, cells: [] };
+  let line = 1;
+  for (const [whole, quoted, plain, end] of text.matchAll(cell)) {
+    record.cells.push((quoted?.replaceAll('""', '"') ?? plain).trim());
+    line += whole.match(/\r\n?|\n/g)?.length ?? 0;
+    if (end === mark) continue;
+    yield record;
+    record = { line, cells: [] };
+  }
+}
+
+/** The separator and the early record that give the most of `names`, and where each name is. */
+function findHeader(text, names) {
+  let best = { found: -1 };
+  for (const mark of SEPARATORS) {
+    for (const { line, cells } of records(text, mark).take(HEAD_LINES)) {
+      const loosened = cells.map(loose);
+      const places = names.map((name) =>
+        cells.includes(name) ? cells.indexOf(name) : loosened.indexOf(loose(name)),
+      );
+      const found = places.filter((place) => place >= 0).length;
+      if (found > best.found) best = { found, mark, line, cells, places };
+    }
+  }
+  return best;
+}
+
+/** The decimal mark is the whole file's, so the service cannot tell it from one cell. */
+function usePoints(rows, places) {
+  const has = (mark) => rows.some(({ cells }) => places.some((place) => mark.test(cells[place])));
+  if (!has(SURE_COMMA) || has(SURE_POINT)) return;
+  for (const { cells } of rows) {
+    for (const place of places.filter((place) => WITH_COMMA.test(cells[place]))) {
+      cells[place] = cells[place].replaceAll(".", "").replace(",", ".");
+    }
+  }
 }

@@ -30,3 +30,5 @@ export const fixed = (value, digits = 0) =>
     .replace("-", "−");
 
 export const counted = (count, noun) => `${fixed(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export const sentence = (words) => `${words[0].toUpperCase()}${words.slice(1)}.`;

@@ -66,7 +66,7 @@ export function imageView({ data: { shape: [height, width, channels = 1], resize
 
   function entry(root, { score }) {
     const take = (file) => {
-      if (file) score(subjectOf(file));
+      if (file && root.isConnected) score(subjectOf(file));
     };
     const input = element("input", { type: "file", accept: "image/*", hidden: true });
     input.onchange = () => {
@@ -94,8 +94,7 @@ export function imageView({ data: { shape: [height, width, channels = 1], resize
       onpaste: (event) => take(event.clipboardData.files[0]),
     });
     root.append(hint("See how likely a picture is."), zone);
-    return (values, isMean) => {
-      const row = values.map((value) => clamp(value, 0, 1));
+    return (row, isMean) => {
       const note = isMean
         ? "Scored a decoder's mean. It is smoother than real pictures, so it may not score like them."
         : "Scored a picture that the model drew.";
@@ -132,6 +131,7 @@ export function imageView({ data: { shape: [height, width, channels = 1], resize
     title: `${channels === 1 ? "Grey" : "Colour"} images, ${size}`,
     sampleCount: clamp(Math.floor(SAMPLE_VALUES / (width * height * channels)), 8, 24),
     prefersMean: true,
+    shown: (row) => row.map((value) => clamp(value, 0, 1)),
     gallery: (rows, radio) => [
       element(
         "div.tiles.scroll",

@@ -6,20 +6,33 @@ import { clamp, counted, element, fixed } from "./dom.js";
 const MOST_SHOWN = 8;
 const PAUSE_MS = 50; // between requests while a slider is dragged
 
-/** Returns a function that moves the sliders to a given z. */
+/** Whether a reader could tell two rows apart. A table's cells are text, and pixels are numbers. */
+const differ = (row, other) =>
+  row.some((value, place) =>
+    typeof value === "number" ? Math.abs(value - other[place]) > 1 / 255 : value !== other[place],
+  );
+
+/** Returns a function that moves the sliders to a z, given the row that it came from. */
 export function latentsPanel(panel, { model, view, call, score }) {
   const run = inOrder(panel);
   const centre = model.latents.map((latent) => latent.mean);
   const global = model.latents.slice(0, model.global_latents ?? undefined); // no grid of details
   const ranked = [...global.entries()].sort(([, a], [, b]) => b.kl - a.kl);
   let z; // exact, where a slider would round
+  let opened = null; // the row that z came from, until a slider moves
   let pause = null;
 
   function decode(then) {
+    const source = opened;
     pause = null;
     run(
       () => call("decode", { z: [z] }),
-      ({ x: [row] }) => {
+      ({ x }) => {
+        const row = view.shown(x[0]);
+        panel.querySelector("footer .hint").textContent =
+          source && differ(row, source)
+            ? `This is the average ${view.noun} at these latents, so it differs from the one that you opened.`
+            : "";
         panel.querySelector(".decoded").replaceChildren(view.portrait(row));
         then?.(row);
       },
@@ -37,6 +50,7 @@ export function latentsPanel(panel, { model, view, call, score }) {
       element("sub", {}, index),
     );
     input.oninput = () => {
+      opened = null;
       z[index] = input.valueAsNumber;
       readout.textContent = fixed(z[index], 2);
       pause ??= setTimeout(decode, PAUSE_MS);
@@ -49,10 +63,8 @@ export function latentsPanel(panel, { model, view, call, score }) {
     return { node: element("label.slider", {}, name, input, readout), update };
   }
 
-  function moveTo(target, isOpened) {
-    panel.querySelector("footer .hint").textContent = isOpened
-      ? `This is the average ${view.noun} at these latents, so it differs from the one that you opened.`
-      : "";
+  function moveTo(target, row) {
+    opened = row;
     z = [...target];
     for (const { update } of sliders) update();
     decode();

@@ -12,13 +12,14 @@ export function samplesPanel(panel, { model, view, call, open, score }) {
 
   const given = model.baseline && view.conditions?.(panel.querySelector(".conditions"));
 
-  function show({ x, z, seed }, query) {
+  function show({ x, z, seed, cells }, query) {
+    const rows = x.map((row) => view.shown(row, cells));
     seed = query.get("seed") ?? seed; // a typed one may have more digits than a number keeps
     const select = (index) => {
       footer.querySelector("span").textContent = `Sample ${index + 1} of seed ${seed}`;
-      footer.querySelector("[name=open]").onclick = () => open(z[index]);
+      footer.querySelector("[name=open]").onclick = () => open(z[index], rows[index]);
       footer.querySelector("[name=score]").onclick = () =>
-        score(x[index], query.get("mean") === "true");
+        score(rows[index], query.get("mean") === "true");
     };
     const radio = (index) =>
       element("input", {
@@ -28,21 +29,25 @@ export function samplesPanel(panel, { model, view, call, open, score }) {
         ariaLabel: `Sample ${index + 1}`,
         onchange: () => select(index),
       });
-    panel.querySelector(".gallery").replaceChildren(...view.gallery(x, radio));
+    panel.querySelector(".gallery").replaceChildren(...view.gallery(rows, radio));
     footer.hidden = false;
     select(0);
   }
 
   function draw() {
-    const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value.trim()));
+    const typed = [...new FormData(form)].map(([name, value]) => [name, value.trim()]);
+    const query = new URLSearchParams(typed.filter(([, value]) => value));
     run(
       async () => {
-        const seed = query.get("seed")?.trim() ?? "0";
+        const seed = query.get("seed") ?? "0";
         if (!/^\d+$/.test(seed) || BigInt(seed) >= 2n ** 63n) {
           throw new Error("A seed is a whole number, such as 7. Leave it blank for a fresh one.");
         }
+        if (!(Number(query.get("temperature") ?? NaN) >= 0)) {
+          throw new Error("A temperature is a number from 0 up, such as 0.7.");
+        }
         const cells = given?.();
-        return call(`sample?${query}`, cells && { given: cells });
+        return { ...(await call(`sample?${query}`, cells && { given: cells })), cells };
       },
       (reply) => show(reply, query),
     );

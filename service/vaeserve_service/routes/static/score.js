@@ -40,7 +40,7 @@ export function scorePanel(panel, { model, view, call, open }) {
       );
     result.querySelector(".distribution").replaceChildren(distribution(model, scored, view.noun));
     result.querySelector(".drivers").replaceChildren(...view.drivers(scored));
-    result.querySelector("[name=open]").onclick = () => open(scored.z);
+    result.querySelector("[name=open]").onclick = () => open(scored.z, scored.row);
   }
 
   let used = false; // the opening example never displaces the user's own input
@@ -65,7 +65,7 @@ export function scorePanel(panel, { model, view, call, open }) {
   };
   run(
     () => call("sample?seed=0"),
-    ({ x: [example] }) => used || enter(example),
+    ({ x: [example] }) => used || enter(view.shown(example)),
   );
   return enter;
 }

@@ -4,7 +4,7 @@ import { inOrder } from "./api.js";
 import { readCsv } from "./csv.js";
 import { counted, element, fixed, hint } from "./dom.js";
 
-const MOST_ROWS = 3000;
+const MOST_ROWS = 3000; // of each series
 const MOST_TRACES = 8;
 const MOST_EVENTS = 12;
 const LEVEL = 0.01;
@@ -15,19 +15,35 @@ export function seriesPanel(panel, { model, call }) {
   const [time, key] = [series.time, series.key].map((name) => model.columns.indexOf(name));
   const level = Math.max(LEVEL, 1.001 / (model.held_out.rows + 1));
   const [input, chooser] = ["input", "select"].map((tag) => panel.querySelector(tag));
-  let file;
+  const mostRows = Math.min(MOST_ROWS, model.limits.max_rows);
+  let scoredFile;
 
-  async function ask() {
-    const all = readCsv(await file.text(), model.columns);
-    const keys = [...new Set(all.map((row) => row[key]))];
-    const chosen = keys.includes(chooser.value) ? chooser.value : keys[0];
-    const own = all.filter((row) => row[key] === chosen);
-    const x = own.slice(-Math.min(MOST_ROWS, model.limits.max_rows));
-    const scores = await call("elbo", { x });
-    const alerts = [...x.keys()].filter((row) => scores.p_value[row] <= level);
+  /** Every series of the file with its scores and alerts, those with the most alerts first. */
+  async function scoreFile(file) {
+    const rows = await readCsv(file, columns);
+    const all = [];
+    for (const [name, own] of Map.groupBy(rows, ({ cells }) => cells[key])) {
+      const recent = own.slice(-mostRows);
+      const x = recent.map(({ cells }) => cells);
+      const scores = await call("elbo", { x }).catch((error) => {
+        if (error.row === undefined) throw error;
+        throw new Error(`Line ${recent[error.row].line} of ${file.name}, ${error.words}.`);
+      });
+      const alerts = [...x.keys()].filter((row) => scores.p_value[row] <= level);
+      all.push({ name, x, scores, alerts });
+    }
+    all.sort((a, b) => b.alerts.length - a.alerts.length);
+    return { all, summary: summarise(all, rows.length, file.name) };
+  }
+
+  async function examine(file, place) {
+    const { x, scores, alerts } = file.all[place];
     const worst = events(alerts, scores.anomaly_score, series.window).slice(0, MOST_EVENTS);
-    const blames = await Promise.all(worst.map(({ peak }) => blame(x, peak)));
-    return { keys, chosen, x, rows: own.length, scores, alerts, worst, blames };
+    const [numbers, ...blames] = await Promise.all([
+      call("impute?samples=1", { x }, { asNumbers: true }),
+      ...worst.map(({ peak }) => blame(x, peak)),
+    ]);
+    return { file, place, numbers, worst, blames };
   }
 
   async function blame(x, row) {
@@ -37,20 +53,26 @@ export function seriesPanel(panel, { model, call }) {
     return model.columns[judged.indexOf(Math.max(...judged))];
   }
 
-  function show({ keys, chosen, x, rows, scores, alerts, worst, blames }) {
-    chooser.replaceChildren(...keys.map((name) => new Option(name, name, false, name === chosen)));
+  function show({ file, place: chosen, numbers, worst, blames }) {
+    const { x, scores, alerts } = file.all[chosen];
+    scoredFile = file;
+    const options = file.all.map(
+      ({ name, alerts }) => new Option(`${name || "(gap)"}: ${counted(alerts.length, "alert")}`),
+    );
+    chooser.replaceChildren(...options);
+    chooser.selectedIndex = chosen;
     chooser.parentElement.hidden = key < 0;
-    const numbers = [...columns.keys()].filter((place) => columns[place].name in series.jitter);
-    const traces = numbers.slice(0, MOST_TRACES).map((place) => {
-      const values = x.map((row) => parseFloat(row[place]));
-      return trace(columns[place].name, values, alerts);
+    const measured = [...columns.keys()].filter((place) => Object.hasOwn(series.jitter, columns[place].name));
+    const traces = measured.slice(0, MOST_TRACES).map((place) => {
+      // The service has filled the gaps, which are not to be drawn.
+      const value = (cells, row) => (/\d/.test(cells[place]) ? numbers[row * columns.length + place] : NaN);
+      return trace(columns[place].name, x.map(value), alerts);
     });
     const ends = [x[0], x.at(-1)].map((row) => element("span", {}, row[time]));
-    const part = x.length < rows ? `the last ${fixed(x.length)} of ` : "";
     panel
       .querySelector(".traces")
       .replaceChildren(
-        hint(`${counted(alerts.length, "alert")} in ${part}${counted(rows, "row")} of ${file.name}.`),
+        hint(file.summary),
         trace("Anomaly score", scores.anomaly_score, alerts),
         ...traces,
         element("div.ends.hint", {}, ends),
@@ -68,13 +90,21 @@ export function seriesPanel(panel, { model, call }) {
   }
 
   input.onchange = () => {
-    [file = file] = input.files;
+    const [file] = input.files;
     input.value = ""; // the same file may be edited and picked again
-    run(ask, show);
+    chooser.parentElement.hidden = true;
+    if (file) run(async () => examine(await scoreFile(file), 0), show);
   };
-  chooser.onchange = () => run(ask, show);
+  chooser.onchange = () => run(() => examine(scoredFile, chooser.selectedIndex), show);
   panel.querySelector("button").onclick = () => input.click();
   panel.hidden = false;
+}
+
+function summarise(all, rows, fileName) {
+  const total = (part) => all.reduce((sum, own) => sum + own[part].length, 0);
+  const part = total("x") < rows ? `the last ${fixed(total("x"))} of ` : "";
+  const several = all.length > 1 ? `, over ${fixed(all.length)} series` : "";
+  return `${counted(total("alerts"), "alert")} in ${part}${counted(rows, "row")} of ${fileName}${several}.`;
 }
 
 /** Stretches of alerts whose windows overlap, the worst first. */

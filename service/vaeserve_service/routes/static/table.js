@@ -1,4 +1,5 @@
-// How a table's rows are shown and entered. Rows stay arrays, so a column may have any name.
+// How a table's rows are shown and entered. A row is an array of text, so a column may have any
+// name, and only the service says what a cell means.
 
 import { control, expectations, written } from "./cells.js";
 import { conditions } from "./conditions.js";
@@ -9,19 +10,25 @@ const MOST_DRIVERS = 8;
 const NOTABLE = 4; // nats, from which a cell is taken to be wrong
 const FULL_BAR = 5; // nats, at the least: an ordinary row's bars stay short
 
-export function tableView({ data: { columns, series }, baseline }) {
+export function tableView({ data: { columns: described, series }, baseline }) {
+  const columns = described.map((column, place) => {
+    const edges = baseline?.columns[place].edges ?? [];
+    return { ...column, spread: edges.at(-1) - edges[0] };
+  });
   const canDraw = Boolean(baseline); // a bundle of format 1 has none, and cannot draw cells
   return {
     noun: "row",
     title: `A ${series ? "series" : "table"} of ${counted(columns.length, "column")}`,
     sampleCount: 6,
     prefersMean: false,
+    shown: (row, given = {}) =>
+      columns.map((column, place) => written(row[place], column, Object.hasOwn(given, column.name))),
     gallery: (rows, radio) => gallery(columns, rows, radio),
     portrait: (row) =>
       element(
         "dl.record.scroll",
         { tabIndex: 0, ariaLabel: "The decoded row" },
-        terms(columns.map((column, place) => [column.name, written(row[place], column)])),
+        terms(columns.map((column, place) => [column.name, row[place]])),
       ),
     conditions: (root) => conditions(columns, root),
     entry: (root, actions) => entry(columns, root, { ...actions, canDraw, series }),
@@ -42,7 +49,7 @@ function gallery(columns, rows, radio) {
   );
   const lines = rows.map((row, index) => {
     const choice = radio(index);
-    const cells = shown.map((column, place) => cell("td", column, written(row[place], column)));
+    const cells = shown.map((column, place) => cell("td", column, row[place]));
     const onclick = ({ target }) => target === choice || choice.click();
     return element("tr", { onclick }, element("td", {}, choice), cells);
   });
@@ -52,20 +59,28 @@ function gallery(columns, rows, radio) {
 }
 
 function entry(columns, root, { score, run, call, canDraw, series }) {
-  const controls = columns.map(control);
+  const controls = columns.map((column) => control(column, "gap"));
   const notes = columns.map(() => element("small"));
-  const unmark = (place) => {
-    controls[place].input.classList.remove("filled");
-    notes[place].textContent = "";
+  const filled = new Set(); // the places of cells that the model wrote, which are still gaps to it
+  const mark = (place, className, note = "") => {
+    controls[place].input.className = className;
+    notes[place].textContent = note;
   };
-  const fields = controls.map(({ input }, place) => {
-    const { name, type } = columns[place];
-    input.oninput = () => unmark(place);
-    const title = `${name} (${type})`;
-    return element("label.field", { title }, element("span", {}, name), input, notes[place]);
+  const fields = controls.map(({ field, input }, place) => {
+    input.oninput = () => {
+      filled.delete(place);
+      mark(place, "");
+      for (const other of filled) mark(other, "outdated", "Filled before your edit");
+    };
+    field.append(notes[place]);
+    return field;
   });
   const read = () => controls.map((cell) => cell.read());
-  const unmarkAll = () => columns.forEach((_, place) => unmark(place));
+  const readGiven = () => read().map((text, place) => (filled.has(place) ? null : text));
+  const unmarkAll = () => {
+    filled.clear();
+    columns.forEach((_, place) => mark(place, ""));
+  };
 
   function submit() {
     const row = read();
@@ -75,16 +90,17 @@ function entry(columns, root, { score, run, call, canDraw, series }) {
   }
 
   function fillGaps() {
-    const row = read();
+    const row = readGiven();
     run(
-      () => Promise.all([call("impute", { x: [row] }), canDraw && expectations(columns, row, call)]),
+      () =>
+        Promise.all([call("impute", { x: [row] }), canDraw ? expectations(columns, row, call) : []]),
       ([{ x }, expected]) => {
-        if (read().some((value, place) => value !== row[place])) return; // edited meanwhile
-        controls.forEach(({ input, write }, place) => {
-          if (row[place] !== null) return;
-          write(x[0][place]);
-          if (expected) notes[place].textContent = `Likely ${expected[place]}`;
-          input.classList.add("filled");
+        if (readGiven().some((text, place) => text !== row[place])) return; // edited meanwhile
+        columns.forEach((column, place) => {
+          if (row[place] !== null && !expected[place]) return;
+          controls[place].write(written(x[0][place], column));
+          filled.add(place);
+          mark(place, "filled", expected[place] && `Likely ${expected[place]}`);
         });
         submit();
       },
@@ -111,11 +127,7 @@ function entry(columns, root, { score, run, call, canDraw, series }) {
       "footer",
       {},
       element("button", { type: "reset" }, "Clear"),
-      element(
-        "button",
-        { type: "button", onclick: () => form.reportValidity() && fillGaps() },
-        "Fill gaps",
-      ),
+      element("button", { type: "button", onclick: fillGaps }, "Fill gaps"),
       element("button.primary", {}, "Score"),
     ),
   );
