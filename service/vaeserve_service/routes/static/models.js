@@ -2,6 +2,7 @@
 
 import { mayRetry, ModelChanged, request, serviceIsBack } from "./api.js";
 
+const main = document.querySelector("main");
 const notice = document.querySelector("#notice");
 const chooser = document.querySelector("#chooser select");
 
@@ -44,6 +45,7 @@ export function followModels(explore) {
   /** Shows the wanted model, or else the one in the address, or else the first that is served. */
   async function load(wanted, retries = 0) {
     const turn = ++loads;
+    main.ariaBusy = true;
     try {
       await list();
       wanted ??= nameInAddress();
@@ -51,6 +53,7 @@ export function followModels(explore) {
       const model = await request(`${baseOf(name)}model`);
       if (turn !== loads) return;
       shown = { name, id: model.id };
+      main.ariaBusy = false;
       notice.hidden = true;
       if (wanted) history.replaceState(null, "", `#${encodeURIComponent(name)}`);
       if (wanted && wanted !== name) {
@@ -60,6 +63,7 @@ export function followModels(explore) {
       explore(name, model, callerOf(shown));
     } catch (error) {
       if (turn !== loads) return;
+      main.ariaBusy = false;
       drawMenu();
       const still = shown ? ` The page still shows ${shown.name}.` : "";
       announce(error.message + still, "Try again", () => load(wanted));

@@ -1,6 +1,7 @@
 // The panel that scores a file of a series, and draws it with its alerts.
 
 import { inOrder } from "./api.js";
+import { written } from "./cells.js";
 import { readCsv } from "./csv.js";
 import { counted, element, fixed, hint } from "./dom.js";
 
@@ -63,7 +64,9 @@ export function seriesPanel(panel, { model, call }) {
     chooser.selectedIndex = chosen;
     chooser.parentElement.hidden = key < 0;
     const measured = [...columns.keys()].filter((place) => Object.hasOwn(series.jitter, columns[place].name));
-    const traces = measured.slice(0, MOST_TRACES).map((place) => {
+    const isBlamed = (place) => blames.includes(columns[place].name);
+    const drawn = measured.toSorted((a, b) => isBlamed(b) - isBlamed(a)).slice(0, MOST_TRACES);
+    const traces = drawn.sort((a, b) => a - b).map((place) => {
       // The service has filled the gaps, which are not to be drawn.
       const value = (cells, row) => (/\d/.test(cells[place]) ? numbers[row * columns.length + place] : NaN);
       return trace(columns[place].name, x.map(value), alerts);
@@ -76,13 +79,15 @@ export function seriesPanel(panel, { model, call }) {
         trace("Anomaly score", scores.anomaly_score, alerts),
         ...traces,
         element("div.ends.hint", {}, ends),
+        drawn.length < measured.length ? hint(`${drawn.length} of ${measured.length} columns, with those to blame.`) : "",
       );
     const lines = worst.map(({ start, end, peak }, place) =>
       element(
         "li",
         {},
         element("b", {}, blames[place]),
-        ` from ${x[start][time]} to ${x[end][time]}, scoring up to ${fixed(scores.anomaly_score[peak], 1)}`,
+        start === end ? ` at ${x[start][time]}` : ` from ${x[start][time]} to ${x[end][time]}`,
+        `, scoring up to ${fixed(scores.anomaly_score[peak], 1)}`,
       ),
     );
     const list = [element("h3", {}, "The worst events, and the column to blame"), element("ol", {}, lines)];
@@ -132,7 +137,7 @@ function trace(name, values, alerts) {
     shape("path", { class: "alerts", d: alerts.map((row) => `M${row - 0.5} -3h1v106h-1z`).join("") }),
     shape("path", { class: "line", d: line.join("") }),
   );
-  const range = [low, high].map((end) => Number(end.toPrecision(4))).join(" to ");
+  const range = [low, high].map((end) => written(end, { levels: [], spread: high - low })).join(" to ");
   return element("figure", {}, element("figcaption", {}, `${name} · ${range}`), chart);
 }
 
