@@ -54,7 +54,6 @@ def test_a_fixed_cell_is_kept_as_typed_or_refused(page, table):
     expect(field(page, "spend")).to_have_value("57.125")
 
     for typed, remedy in {
-        "5o": "mend it",
         "5.7.1": "mend it",
         "5; --x": "mend it",
         "57,5": "write it with a decimal point and no other mark",

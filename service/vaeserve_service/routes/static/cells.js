@@ -6,7 +6,7 @@ const DRAWS = 100;
 const MOST_LABELS = 3;
 const DIGITS = 4; // of a number with no usual decimals, counted from its column's spread
 const FLOAT32_DIGITS = 7;
-const SHORT = 11; // characters, which any box has room for
+const SHORT = 12; // characters, which any box has room for
 
 /** A cell of a reply as text. What the model made up is rounded, and what `isExact` never is. */
 export function written(value, { decimals, levels, spread }, isExact) {
@@ -30,18 +30,24 @@ export function written(value, { decimals, levels, spread }, isExact) {
  * was typed, for the service to judge: a browser's number box would drop what it does not expect.
  */
 export function control(column, blank) {
-  const { name, type, labels, levels } = column;
+  const { name, type, labels, levels, notation } = column;
   const choices = labels.length ? labels : levels.map((level) => written(level, column));
-  const isMenu = labels.length > 0 || levels.length > 1;
+  // Only the service can tell which level a cell such as 12.5% is.
+  const isMenu = labels.length > 0 || (levels.length > 1 && !notation);
   const { input, read, write } = isMenu ? menu(choices, levels, blank) : box(blank);
-  const isLong = type === "date" || choices.some(({ length }) => length > SHORT);
-  const field = element(
-    isLong ? "label.field.long" : "label.field",
-    { title: `${name} (${type})` },
-    element("span", {}, name),
+  const field = element("label.field", { title: `${name} (${type})` }, element("span", {}, name), input);
+  const widenFor = (text) => text.length > SHORT && field.classList.add("long");
+  field.classList.toggle("long", type === "date");
+  choices.forEach(widenFor);
+  return {
+    field,
     input,
-  );
-  return { field, input, read, write };
+    read,
+    write(text) {
+      widenFor(text);
+      write(text);
+    },
+  };
 }
 
 function box(placeholder) {

@@ -32,7 +32,8 @@ export async function readCsv(file, columns) {
     rows.push({ line, cells: places.map((place) => cells[place]) });
   }
   if (!rows.length) throw new Error(`${file.name} has no rows under its header.`);
-  usePoints(rows, [...columns.keys()].filter((place) => !columns[place].labels.length));
+  const isPlain = ({ labels, notation }) => !labels.length && !notation; // a notation has its own mark
+  usePoints(rows, [...columns.keys()].filter((place) => isPlain(columns[place])));
   return rows;
 }
 

@@ -69,7 +69,8 @@ export function seriesPanel(panel, { model, call }) {
     const traces = drawn.sort((a, b) => a - b).map((place) => {
       // The service has filled the gaps, which are not to be drawn.
       const value = (cells, row) => (/\d/.test(cells[place]) ? numbers[row * columns.length + place] : NaN);
-      return trace(columns[place].name, x.map(value), alerts);
+      const { name, notation } = columns[place];
+      return trace(notation?.unit ? `${name} (${notation.unit})` : name, x.map(value), alerts);
     });
     const ends = [x[0], x.at(-1)].map((row) => element("span", {}, row[time]));
     panel
