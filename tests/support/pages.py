@@ -24,5 +24,3 @@ def field(page, name):
 
 def fits(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-

@@ -28,5 +28,3 @@ def page(browser):
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         yield page
     assert not faults
-
-

@@ -21,8 +21,6 @@ KEY = "open-sésame"
 TO_PYTHON = str.maketrans({"\N{MINUS SIGN}": "-", ",": None})
 
 
-
-
 def shown_elbo(page):
     return float(re.search(r"ELBO (\S+)", page.inner_text(".verdict"))[1].translate(TO_PYTHON))
 

@@ -36,7 +36,8 @@ export async function request(path, body, { modelId, asNumbers } = {}) {
     const problem = await reply.json().catch(() => ({})); // a proxy's errors are not JSON
     throw new Refusal(reply.status, problem.detail);
   }
-  return asNumbers ? reply.arrayBuffer().then(firstArray, unreachable) : reply.json().catch(unreachable);
+  if (asNumbers) return reply.arrayBuffer().then(firstArray, unreachable);
+  return reply.json().catch(unreachable);
 }
 
 /** The first member of an uncompressed .npz archive, which holds float64. */

@@ -11,7 +11,8 @@ const SHORT = 12; // characters, which any box has room for
 /** A cell of a reply as text. What the model made up is rounded, and what `isExact` never is. */
 export function written(value, { decimals, levels, spread }, isExact) {
   if (typeof value !== "number") return value ?? "";
-  const format = { useGrouping: false, signDisplay: "negative", minimumFractionDigits: decimals ?? 0 };
+  const format = { useGrouping: false, signDisplay: "negative" };
+  format.minimumFractionDigits = decimals ?? 0;
   if (isExact || levels.includes(value)) {
     format.maximumFractionDigits = 100;
   } else if (decimals != null) {
@@ -35,7 +36,8 @@ export function control(column, blank) {
   // Only the service can tell which level a cell such as 12.5% is.
   const isMenu = labels.length > 0 || (levels.length > 1 && !notation);
   const { input, read, write } = isMenu ? menu(choices, levels, blank) : box(blank);
-  const field = element("label.field", { title: `${name} (${type})` }, element("span", {}, name), input);
+  const title = `${name} (${type})`;
+  const field = element("label.field", { title }, element("span", {}, name), input);
   const widenFor = (text) => text.length > SHORT && field.classList.add("long");
   field.classList.toggle("long", type === "date");
   choices.forEach(widenFor);

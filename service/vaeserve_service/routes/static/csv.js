@@ -15,25 +15,26 @@ export async function readCsv(file, columns) {
   const text = decoded(new Uint8Array(await file.arrayBuffer()));
   const names = columns.map(({ name }) => name);
   const { mark, line: top, cells: header, places } = findHeader(text, names);
-  if (places.every((place) => place < 0)) {
-    throw new Error(`${file.name} has no line that names the columns, such as ${names[0]}. Choose a CSV file that has one.`);
+  const absent = names.filter((_, column) => places[column] < 0);
+  if (absent.length === names.length) {
+    throw new Error(`Choose a CSV file with a header. ${file.name} names no column ${absent[0]}.`);
   }
-  if (places.includes(-1)) {
-    throw new Error(`Line ${top} of ${file.name} lacks the column ${names[places.indexOf(-1)]}. Add it, even if blank.`);
+  if (absent.length) {
+    throw new Error(`Line ${top} of ${file.name} lacks the column ${absent[0]}. Add it.`);
   }
   const rows = [];
   for (const { line, cells } of records(text, mark)) {
     if (line <= top || !cells.some(Boolean) || `${cells}` === `${header}`) continue;
     if (cells.length < header.length || cells.slice(header.length).some(Boolean)) {
-      throw new Error(
-        `Line ${line} of ${file.name} has ${cells.length} cells, and its header ${header.length}. Mend or remove that line.`,
-      );
+      const widths = `${cells.length} cells, and its header ${header.length}`;
+      throw new Error(`Line ${line} of ${file.name} has ${widths}. Mend or remove that line.`);
     }
     rows.push({ line, cells: places.map((place) => cells[place]) });
   }
   if (!rows.length) throw new Error(`${file.name} has no rows under its header.`);
-  const isPlain = ({ labels, notation }) => !labels.length && !notation; // a notation has its own mark
-  usePoints(rows, [...columns.keys()].filter((place) => isPlain(columns[place])));
+  // Amounts such as 5,25 € have their own mark, which the service knows.
+  const isPlain = (place) => !columns[place].labels.length && !columns[place].notation;
+  usePoints(rows, [...columns.keys()].filter(isPlain));
   return rows;
 }
 
@@ -47,7 +48,8 @@ function decoded(bytes) {
 
 /** Each record's cells, and the line on which it starts. A quoted cell may run over several. */
 function* records(text, mark) {
-  const cell = new RegExp(` *(?:"((?:[^"]|"")*)" *|([^${mark}\\r\\n]*))([${mark}]|\\r\\n?|\\n|$)`, "g");
+  const ending = `([${mark}]|\\r\\n?|\\n|$)`;
+  const cell = new RegExp(` *(?:"((?:[^"]|"")*)" *|([^${mark}\\r\\n]*))${ending}`, "g");
   let record = { line: 1, cells: [] };
   let line = 1;
   for (const [whole, quoted, plain, end] of text.matchAll(cell)) {

@@ -54,6 +54,24 @@ export function seriesPanel(panel, { model, call }) {
     return model.columns[judged.indexOf(Math.max(...judged))];
   }
 
+  /** Of the columns of numbers. If there are too many, those to blame are among the drawn. */
+  function columnTraces(x, numbers, alerts, blames) {
+    const measured = columns.filter(({ name }) => Object.hasOwn(series.jitter, name));
+    const isBlamed = ({ name }) => blames.includes(name);
+    const drawn = measured.toSorted((a, b) => isBlamed(b) - isBlamed(a)).slice(0, MOST_TRACES);
+    const traces = [...columns.entries()]
+      .filter(([, column]) => drawn.includes(column))
+      .map(([place, { name, notation }]) => {
+        // The service has filled the gaps, which are not to be drawn.
+        const values = x.map((cells, row) =>
+          /\d/.test(cells[place]) ? numbers[row * columns.length + place] : NaN,
+        );
+        return trace(notation?.unit ? `${name} (${notation.unit})` : name, values, alerts);
+      });
+    const note = hint(`${drawn.length} of the ${measured.length} columns of numbers:`);
+    return drawn.length < measured.length ? [note, ...traces] : traces;
+  }
+
   function show({ file, place: chosen, numbers, worst, blames }) {
     const { x, scores, alerts } = file.all[chosen];
     scoredFile = file;
@@ -63,24 +81,14 @@ export function seriesPanel(panel, { model, call }) {
     chooser.replaceChildren(...options);
     chooser.selectedIndex = chosen;
     chooser.parentElement.hidden = key < 0;
-    const measured = [...columns.keys()].filter((place) => Object.hasOwn(series.jitter, columns[place].name));
-    const isBlamed = (place) => blames.includes(columns[place].name);
-    const drawn = measured.toSorted((a, b) => isBlamed(b) - isBlamed(a)).slice(0, MOST_TRACES);
-    const traces = drawn.sort((a, b) => a - b).map((place) => {
-      // The service has filled the gaps, which are not to be drawn.
-      const value = (cells, row) => (/\d/.test(cells[place]) ? numbers[row * columns.length + place] : NaN);
-      const { name, notation } = columns[place];
-      return trace(notation?.unit ? `${name} (${notation.unit})` : name, x.map(value), alerts);
-    });
     const ends = [x[0], x.at(-1)].map((row) => element("span", {}, row[time]));
     panel
       .querySelector(".traces")
       .replaceChildren(
         hint(file.summary),
         trace("Anomaly score", scores.anomaly_score, alerts),
-        ...traces,
+        ...columnTraces(x, numbers, alerts, blames),
         element("div.ends.hint", {}, ends),
-        drawn.length < measured.length ? hint(`${drawn.length} of ${measured.length} columns, with those to blame.`) : "",
       );
     const lines = worst.map(({ start, end, peak }, place) =>
       element(
@@ -110,7 +118,8 @@ function summarise(all, rows, fileName) {
   const total = (part) => all.reduce((sum, own) => sum + own[part].length, 0);
   const part = total("x") < rows ? `the last ${fixed(total("x"))} of ` : "";
   const several = all.length > 1 ? `, over ${fixed(all.length)} series` : "";
-  return `${counted(total("alerts"), "alert")} in ${part}${counted(rows, "row")} of ${fileName}${several}.`;
+  const alerts = counted(total("alerts"), "alert");
+  return `${alerts} in ${part}${counted(rows, "row")} of ${fileName}${several}.`;
 }
 
 /** Stretches of alerts whose windows overlap, the worst first. */
@@ -138,7 +147,8 @@ function trace(name, values, alerts) {
     shape("path", { class: "alerts", d: alerts.map((row) => `M${row - 0.5} -3h1v106h-1z`).join("") }),
     shape("path", { class: "line", d: line.join("") }),
   );
-  const range = [low, high].map((end) => written(end, { levels: [], spread: high - low })).join(" to ");
+  const column = { levels: [], spread: high - low };
+  const range = [low, high].map((end) => written(end, column)).join(" to ");
   return element("figure", {}, element("figcaption", {}, `${name} · ${range}`), chart);
 }
 
