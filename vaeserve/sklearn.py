@@ -50,7 +50,7 @@ class Detector(
         if not 0 < (level := options.pop("level", 0)) < 1:
             raise InputError(f"`level` is a share between 0 and 1, not {level}")
         rows = self._rows(X, fitting=True)
-        self.model_ = train(rows, progress=False, **options)
+        self.model_ = train(rows, progress=False, dry_run=False, **options)
         runtime = self.model_._runtime
         assert runtime.p_values
         self._n_features_out, self.offset_ = runtime.latent_dim, -runtime.p_values.threshold(level)

@@ -6,12 +6,15 @@ Both are worked out again here, by the rules of the release that began the run.
 import hashlib
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pydantic_core import to_json
 from torch import Tensor
 
+from vaeserve_model.cells.conventions import NumberCells
+from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.kinds import PictureKind, TableKind
 from vaeserve_training.data.split import Split
 from vaeserve_training.fit.design import Design
@@ -36,8 +39,23 @@ def upgraded(metadata: Mapping[str, str], given: Settings) -> dict[str, str]:
             settings["likelihood"] = given.likelihood
     if given.prior is None and used["prior"] == "normal":  # the default then
         settings["prior"] = None
+    # These flags let a user have a column read as it was then, which the fingerprint checks.
+    used["missing"] = json.dumps(settings["missing"])
+    settings |= given.model_dump(include={"column", "ignore", "missing"})
     began_in = "1" if began_in_format_1 else "2"
     return {**metadata, **used, "settings": json.dumps(settings), "began_in_format": began_in}
+
+
+def as_read_then(data: Table | Images) -> Table | Images:
+    """A float32 was taken with all its binary digits, and not as the decimal that it prints as."""
+    if not isinstance(data, Table):
+        return data
+    columns = dict(data.columns)
+    for name, cells in data.columns.items():
+        if (numbers := cells.plain_numbers(None)).dtype == np.float32 and not cells.is_category:
+            gaps = data.conventions.marked(numbers)
+            columns[name] = NumberCells(np.where(gaps, np.nan, numbers.astype(np.float64)))
+    return replace(data, columns=columns)
 
 
 def upgraded_weights(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -47,7 +65,7 @@ def upgraded_weights(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name: weight for name, weight in weights.items() if name not in unused}
 
 
-def fingerprint(recipe: Recipe) -> str:
+def fingerprint(metadata: Mapping[str, str], recipe: Recipe) -> str:
     """The hash of the data, as it was taken then."""
     schema, described = recipe.schema, dict[str, Any](kind=recipe.schema.kind)
     if isinstance(schema, PictureKind):
@@ -58,7 +76,8 @@ def fingerprint(recipe: Recipe) -> str:
         }
     elif isinstance(schema, TableKind):
         columns = [{key: getattr(c, key, None) for key in _COLUMN_KEYS} for c in schema.columns]
-        described |= {"columns": columns, "ignored": schema.ignored, "missing": schema.missing}
+        missing = json.loads(metadata["missing"])
+        described |= {"columns": columns, "ignored": schema.ignored, "missing": missing}
     else:
         return recipe.dataset.fingerprint
     digest = hashlib.sha256(to_json(described))

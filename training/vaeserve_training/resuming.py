@@ -9,13 +9,14 @@ from typing import Self
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import TrainingError
 from vaeserve_training import older_checkpoints as older
 from vaeserve_training.data.split import Split
 from vaeserve_training.fit.checkpoint import FORMAT_VERSION, Groups
 from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.progress import RunProgress
-from vaeserve_training.recipes import Recipe
+from vaeserve_training.recipes import Recipe, recipe_for
 from vaeserve_training.settings import Settings
 
 
@@ -55,18 +56,26 @@ class SavedRun:
                 f"the checkpoint {path} is damaged; start without --resume"
             ) from None
 
-    def reading(self, settings: Settings) -> Settings:
-        """The settings by which the run read its data."""
-        used = (
-            self.metadata if older.is_older(self.metadata) else json.loads(self.metadata["design"])
-        )
-        return settings.changed(likelihood=used["likelihood"])
+    def recipe(self, data: Table | Images, settings: Settings) -> Recipe:
+        """With the data read as the run read it."""
+        if older.is_older(self.metadata):
+            data, used = older.as_read_then(data), self.metadata
+        else:
+            used = json.loads(self.metadata["design"])
+        return recipe_for(data, settings.changed(likelihood=used["likelihood"]))
 
     def plan(self, recipe: Recipe) -> tuple[Design, Split]:
         is_older = older.is_older(self.metadata)
-        fingerprint = older.fingerprint(recipe) if is_older else recipe.dataset.fingerprint
+        fingerprint = (
+            older.fingerprint(self.metadata, recipe) if is_older else recipe.dataset.fingerprint
+        )
         if self.metadata["data"] != fingerprint:
-            raise TrainingError("cannot resume: the data is not what the run was started on")
+            hint = (
+                ", or a column is now read otherwise; --column, --ignore or --missing undoes that"
+            )
+            raise TrainingError(
+                f"cannot resume: the data is not what the run was started on{hint * is_older}"
+            )
         if is_older:
             return older.plan(self.metadata, recipe)
         parts = {part: rows.long().numpy() for part, rows in self.groups["split"].items()}

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, PositiveInt, field_validator
 
+from vaeserve_model.errors import InputError
 from vaeserve_model.frozen import Frozen
 
 Architecture = Literal["linear", "mlp", "deep", "conv", "pyramid"]
@@ -68,6 +69,9 @@ class Settings(Frozen):
     date_order: Literal["dmy", "mdy"] | None = _option(
         None, "Whether 01/02/2024 has its day or its month first."
     )
+    two_digit_years: Literal["past", "future"] | None = _option(
+        None, "Whether 31/12/45 is in 1945 or in 2045, where a column's years fit both."
+    )
     time: str | None = _option(None, "The rows are a series, in this column's order.", "COLUMN")
     window: int | None = _option(
         None, "The steps that a row is judged with, its own too. Default: 32.", ge=1, le=10_000
@@ -78,6 +82,10 @@ class Settings(Frozen):
     @classmethod
     def _split_widths(cls, widths: object) -> object:
         return widths.split(",") if isinstance(widths, str) else widths
+
+    def require_consistent(self) -> None:
+        if (self.window or self.series) and not self.time:
+            raise InputError("--window and --series need --time, the column that orders the rows")
 
     @property
     def is_flexible(self) -> bool:

@@ -51,7 +51,7 @@ def train(
     with join_ranks(settings.device) as ranks:
         display, path = Display(show and ranks.leads), checkpoint_path(destination)
         saved = SavedRun.read(path, settings) if resume else None
-        recipe = recipe_for(data, saved.reading(settings) if saved else settings)
+        recipe = saved.recipe(data, settings) if saved else recipe_for(data, settings)
         dataset = recipe.dataset
         if saved:
             design, dataset.split = saved.plan(recipe)

@@ -30,9 +30,10 @@ from vaeserve_model.types import Array
 from vaeserve_training.data.split import FEWEST_ROWS
 from vaeserve_training.export.calibration import CalibrationRows
 from vaeserve_training.export.package import package
-from vaeserve_training.fields.column import holds_numbers, likelihood_named
+from vaeserve_training.fields.contents import Contents
+from vaeserve_training.fields.types import type_named
+from vaeserve_training.reading.pictures import picture_kind
 from vaeserve_training.recipes.picture.alarm import picture_alarm
-from vaeserve_training.recipes.picture.dataset import picture_kind
 from vaeserve_training.recipes.picture.recipe import PictureRecipe
 from vaeserve_training.recipes.picture.sections import picture_section
 from vaeserve_training.recipes.table.alarm import fit_alarm, table_alarm
@@ -112,12 +113,14 @@ def _schema(data: Table | Images, likelihood: str) -> Kind:
     if isinstance(data, Images):
         return picture_kind(data, likelihood)
     if text := [
-        k for k, cells in data.columns.items() if not holds_numbers(cells, data.conventions)
+        k
+        for k, cells in data.columns.items()
+        if not Contents(cells, data.conventions).holds_numbers()
     ]:
         raise InputError(
             f"column {quote(text[0])} is not numeric; give rows as the encoder takes them"
         )
-    traits = likelihood_named(likelihood, "likelihood").traits
+    traits = type_named(likelihood, "likelihood").traits
     return TableKind(
         columns=[NumberField(name=n, type=likelihood, traits=traits) for n in data.columns]
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from vaeserve._api.origin import Origin
 from vaeserve._files import ReadOptions, data_from_array
+from vaeserve_model.cells.floats import widened
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.cells.spelling import spell
 from vaeserve_model.data.rows import Numbers
@@ -103,7 +104,7 @@ def _matrix(given: Rows, codec: Numbers, notes: Notes) -> Array:
         raise InputError("there are no rows; give at least one")
     if not isinstance(given, list | tuple):
         masked = np.ma.is_masked(given)
-        given = np.ma.filled(given.astype(float), np.nan) if masked else np.asarray(given)
+        given = np.where(given.mask, np.nan, widened(given.data)) if masked else np.asarray(given)
         if given.dtype.kind not in "OU":
             return codec.from_array(given, gaps=True, notes=notes)
     elif all(isinstance(row, np.ndarray) and row.dtype == np.uint8 for row in given):
@@ -114,7 +115,7 @@ def _matrix(given: Rows, codec: Numbers, notes: Notes) -> Array:
 def _plain(value: Any) -> Any:
     """A row as JSON would carry it."""
     if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
+        value = (widened(np.asarray(value)) if value.dtype.kind == "f" else value).tolist()
     if isinstance(value, list | tuple):
         return [_plain(inner) for inner in value]
     if isinstance(value, Mapping):

@@ -8,7 +8,7 @@ from dataclasses import fields
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -27,21 +27,41 @@ _FILE_OPTIONS = [
 ]
 
 
+@overload
+def train(
+    data: Location | Rows,
+    output: Location | None = None,
+    *,
+    dry_run: Literal[False] = False,
+    **options: Any,
+) -> Model: ...
+
+
+@overload
+def train(
+    data: Location | Rows, output: Location | None = None, *, dry_run: Literal[True], **options: Any
+) -> None: ...
+
+
 def train(
     data: Location | Rows,
     output: Location | None = None,
     *,
     resume: bool = False,
     progress: bool = True,
+    dry_run: bool = False,
     **options: Any,
-) -> Model:
+) -> Model | None:
     """Fit a VAE to a path, a NumPy array or a DataFrame, and write its bundle to `output`.
 
     The options are those of `vaeserve train`, under the same names. With no `output` the model
-    lives in memory until `Model.save`.
+    lives in memory until `Model.save`. A `dry_run` only prints how the data would be read.
     """
-    require_trainer()
     options = {name: value for name, value in options.items() if value is not None}
+    if dry_run:
+        print_reading(data, options)
+        return None
+    require_trainer()
     with _folder(output) as folder:
         settings, rows = read_for_training(data, options)
         from vaeserve_training import trainer
@@ -96,6 +116,14 @@ def export(
     with _folder(output) as folder:
         user_modules.export(modules, data, folder)
         return load(folder)
+
+
+def print_reading(data: Location | Rows, options: Mapping[str, Any]) -> None:
+    from vaeserve_training.reading.preview import preview
+
+    settings, rows = read_for_training(data, options)
+    for line in preview(rows, settings):
+        print(line, flush=True)
 
 
 def require_trainer() -> None:

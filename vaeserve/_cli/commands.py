@@ -79,14 +79,23 @@ def demo(
 def train(
     context: Context,
     data: Data,
-    output: Annotated[Path, option("The bundle folder to write.", "--output", "-o")],
+    output: Annotated[Path | None, option("The bundle folder to write.", "--output", "-o")] = None,
     image_size: Annotated[Text, option("For a folder of pictures: 64, or height x width.")] = None,
     resume: Annotated[bool, option("Continue an interrupted run.", "--resume")] = False,
+    dry_run: Annotated[
+        Flag, option("Only print how each column would be read. It needs no -o.", "--dry-run")
+    ] = None,
 ) -> None:
     """Fit a VAE to DATA, and write a checked bundle."""
     from vaeserve._cli import training
 
-    training.run(data, output, **options_of(context))
+    options = options_of(context)
+    if options.pop("dry_run", False):
+        training.dry_run(data, **options)
+    elif output is None:
+        raise BadParameter("name the bundle folder to write, or give --dry-run", param_hint="-o")
+    else:
+        training.run(data, output, **options)
 
 
 @app.command()

@@ -9,8 +9,12 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from vaeserve._api.training import read_for_training, require_trainer, source_of
+from vaeserve._api.training import print_reading, read_for_training, require_trainer, source_of
 from vaeserve_model.errors import InputError, quote
+
+
+def dry_run(data: Path, resume: bool, **options: Any) -> None:
+    print_reading(data, options | _parsed(options))
 
 
 def run(data: Path, output: Path, resume: bool, **options: Any) -> None:

@@ -12,6 +12,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from vaeserve_model.cells import spelling
+from vaeserve_model.cells.amounts import Amount, split_amount
+from vaeserve_model.cells.floats import widened
 from vaeserve_model.cells.spelling import BOOLEANS, fold, tidy
 from vaeserve_model.errors import InputError, RowError, quote
 from vaeserve_model.types import Array
@@ -63,7 +65,7 @@ class NumberCells:
 
     def distinct(self) -> tuple[Sequence[Any], Array]:
         values, codes = np.unique(self.values, return_inverse=True)
-        return values.tolist(), codes
+        return (widened(values) if values.dtype.kind == "f" else values).tolist(), codes
 
     def plain_numbers(self, mark: str | None, codes: bool = False) -> Array:
         if self.values.dtype.kind == "f":
@@ -119,20 +121,29 @@ class Conventions:
             raise BadCell(cell, f"is not a finite number within float32's range; {remedy}")
         return float(cell)
 
-    def numbers(self, cells: Cells, is_flag: bool = False) -> Array:
-        """`number` for a whole column, which calls it only where a cell is not a plain number."""
+    def numbers(self, cells: Cells, rule: Callable[[Any], float]) -> Array:
+        """A whole column. The `rule` for one cell is asked only of those that are not plain."""
         plain = self.plain_numbers(cells, codes=True)
-        numbers = plain.astype(np.float64)
+        numbers = widened(plain)
         odd = ~(np.abs(numbers) <= FLOAT32_MAX)
         if odd.any():
             rows = np.flatnonzero(odd)
-            numbers[rows] = convert(cells, lambda cell: self.number(cell, is_flag), rows)
+            numbers[rows] = convert(cells, rule, rows)
         if self.marker_numbers:
             numbers[self.marked(plain)] = np.nan
         return numbers
 
     def plain_numbers(self, cells: Cells, codes: bool = False) -> Array:
         return cells.plain_numbers(None if self.wary else self.mark or ".", codes)
+
+    def mark_for(self, cell: str, amount: Amount) -> str:
+        """The decimal mark of a number such as 1,234, which could have either."""
+        # Money seldom has three decimals, so a point in it is not taken for granted.
+        if self.mark or not (self.wary or amount.is_money or "," in amount.digits):
+            return self.mark or "."
+        fraction, whole = amount.digits.replace(",", "."), re.sub("[.,]", "", amount.digits)
+        remedy = "name the decimal mark with --decimal . or ,"
+        raise BadCell(cell, f"could mean {fraction} or {whole}; {remedy}")
 
     def marked(self, numbers: Array) -> Array:
         """Which numbers `missing` names. In a float32 array, a -999.9 was rounded like the rest."""
@@ -148,18 +159,20 @@ class Conventions:
     def _markers(self) -> frozenset[str]:
         return frozenset(map(fold, self.missing))
 
-    def _parsed(self, cell: str) -> float:
-        text, mark = cell.replace("\u2212", "-"), self.mark or "."
-        open_mark = not self.mark and (self.wary or "," in text)
-        if open_mark and re.match(spelling.AMBIGUOUS, text):
-            fraction, whole = text.replace(",", "."), re.sub("[.,]", "", text)
-            remedy = "name the decimal mark with --decimal . or ,"
-            raise BadCell(cell, f"could mean {fraction} or {whole}; {remedy}")
-        if re.match(spelling.NUMBER[mark], text):
-            return float(re.sub(f"[^-+0-9eE{mark}]", "", text).replace(",", "."))
-        if re.fullmatch("[-+]?inf(inity)?", fold(text)):
-            return float(text)
-        raise BadCell(cell, _why_no_number(text))
+    def _parsed(self, text: str) -> float:
+        amount, mark = split_amount(text), self.mark or "."
+        if amount and amount.unit:
+            remedy = "write them all alike, or name it with --missing"
+            unit = quote(amount.unit)
+            raise BadCell(text, f"has the unit {unit}, and the column has plain numbers; {remedy}")
+        sign, digits = (amount.sign, amount.digits) if amount else (1, text)
+        if amount and re.match(spelling.AMBIGUOUS, digits):
+            mark = self.mark_for(text, amount)
+        if re.match(spelling.NUMBER[mark], digits):
+            return sign * spelling.number_of(digits, mark)
+        if re.fullmatch("[-+]?inf(inity)?", infinity := fold(text).replace("\u2212", "-")):
+            return float(infinity)
+        raise BadCell(text, _why_no_number(digits))
 
 
 def convert(cells: Cells, rule: Callable[[Any], float], rows: Array | None = None) -> Array:
@@ -193,11 +206,8 @@ def _as_marker(text: str) -> float:
 
 
 def _why_no_number(text: str) -> str:
-    for mark, pattern in spelling.NUMBER.items():
-        if re.match(pattern, text):
-            return f"is a number only with --decimal {mark} and one mark must hold for the file"
-    if spelling.is_number_like(text):
-        return "is not a plain number; save the column without currency or other signs"
-    if re.match(spelling.MEASUREMENT, text):
-        return "has a unit or a limit's sign; write the number alone, or name it with --missing"
+    if mark := spelling.mark_of(text):
+        return f"is a number only with --decimal {mark} and one mark must hold for the file"
+    if re.match(spelling.LIMIT, text):
+        return "has a limit's sign; write the number alone, or name it with --missing"
     return "is not a number; mend it, or if it is a gap, make it null or name it with --missing"

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 from dateutil import parser
 
@@ -14,21 +15,37 @@ DAY = 86_400
 FIRST, LAST = ((end - EPOCH).total_seconds() for end in (datetime.min, datetime(9999, 12, 31)))
 # The day and the month, in either order, before the year.
 DAY_AND_MONTH = re.compile(r"(?<![\d./-])(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?![\d:])")
+# The formats of dates that are only digits, by their length.
+DIGITS = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+LAST_YEAR = 2068  # that two digits stand for, as strptime has it
 
 
-def parse(text: str, day_first: bool | None) -> datetime:
+def parse(text: str, day_first: bool | None, last_year: int = LAST_YEAR) -> datetime:
     """A time of day alone falls on the first day of 1970."""
-    if re.match(r"\d{4}-\d\d-\d\d|\d{8}$", text):
+    if found := re.fullmatch(r"([0-9]+)(?:\.0+)?", text):  # pandas adds .0 to a column with gaps
+        if moment := from_digits(found[1]):
+            return moment
+    elif re.match(r"\d{4}-\d\d-\d\d", text):
         with suppress(ValueError):
             return datetime.fromisoformat(text)
     if re.match(DATE, text):
-        ordered = DAY_AND_MONTH.sub(lambda found: _in_order(found, day_first), text, 1)
+        ordered = DAY_AND_MONTH.sub(lambda found: _in_order(found, day_first, last_year), text, 1)
+        with suppress(ValueError):  # which is far quicker than the general parser
+            return datetime.fromisoformat(ordered)
         with suppress(parser.ParserError, OverflowError):
-            moment: datetime = parser.parse(ordered, default=EPOCH, tzinfos=_offset)
-            return moment
+            general: datetime = _parser(last_year).parse(ordered, default=EPOCH, tzinfos=_offset)
+            return general
     raise BadCell(
         text, "is not a date; write it as 2024-12-31 or 2024-12-31 23:59, or name it with --missing"
     )
+
+
+def from_digits(digits: str) -> datetime | None:
+    """Such as 20241231, if that is a date."""
+    if len(digits) in DIGITS and digits.isdecimal():
+        with suppress(ValueError):
+            return datetime.fromisoformat(f"{digits[:6]}{digits[6:8] or '01'}T{digits[8:] or '00'}")
+    return None
 
 
 def seconds_of(moment: datetime) -> float:
@@ -46,8 +63,25 @@ def _offset(zone: str | None, seconds: int | None) -> int | None:
     return seconds
 
 
-def _in_order(found: re.Match[str], day_first: bool | None) -> str:
+def _full_year(year: int, last_year: int) -> int:
+    return year if year >= 100 else last_year - (last_year - year) % 100
+
+
+@cache
+def _parser(last_year: int) -> parser.parser:
+    """dateutil's own choice of a century follows the clock, which would move a stored score."""
+
+    class Years(parser.parserinfo):  # type: ignore[misc]
+        def convertyear(self, year: int, century_specified: bool = False) -> int:
+            return _full_year(year, last_year)
+
+    return parser.parser(Years())
+
+
+def _in_order(found: re.Match[str], day_first: bool | None, last_year: int) -> str:
     first, second, year = map(int, found.groups())
+    if day_first is None and "." in found[0] and second <= 12:
+        day_first = True  # wherever dates are written with points
     if day_first is None and first != second and max(first, second) <= 12:
         raise BadCell(
             found.string,
@@ -59,6 +93,4 @@ def _in_order(found: re.Match[str], day_first: bool | None) -> str:
     if month > 12:
         order = "day" if day_first else "month"
         raise BadCell(found.string, f"does not have its {order} first, as this column has")
-    if year < 100:  # as strptime has it
-        year += 1900 if year >= 69 else 2000
-    return f"{year}-{month:02}-{day:02}"
+    return f"{_full_year(year, last_year)}-{month:02}-{day:02}"

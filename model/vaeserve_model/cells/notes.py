@@ -18,6 +18,7 @@ class Notes:
     first_row: int = 0  # of the piece being converted
     verbatim: dict[tuple[int, int], Any] = field(default_factory=dict)  # by row and column
     unseen: dict[str, Counter[str | None]] = field(default_factory=dict)  # by column
+    absent: Counter[str] = field(default_factory=Counter)  # the rows that left each date out
     key: str | None = None  # the column that tells series apart
 
     def add_unseen(self, column: str, cells: Iterable[Any]) -> None:
@@ -36,6 +37,11 @@ class Notes:
         self.verbatim = {(row - rows, place): cell for (row, place), cell in kept if row >= rows}
 
     def warnings(self) -> Iterator[str]:
+        for column, rows in self.absent.items():
+            yield (
+                f"there is no column {quote(column)} in {rows:,} of the rows, "
+                "so its dates count as gaps"
+            )
         for column, counts in self.unseen.items():
             named = [pair for pair in counts.most_common(MOST_NAMED) if pair[0] is not None]
             listed = ", ".join(f"{quote(label)} ({count:,})" for label, count in named)

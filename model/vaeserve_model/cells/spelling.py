@@ -32,22 +32,30 @@ def _grouped(mark: str, other: str) -> str:
     thousands = rf"[1-9][0-9]{{0,2}}(?:(?:[{other}]|{GROUPING})[0-9]{{3}})"
     # Four groups with points and no fraction are more often an IP address than billions.
     whole = thousands + ("{1,2}" if other == "." else "+")
-    return rf"(?:{_plain(mark)}|{thousands}+[{mark}][0-9]+|{whole})"
+    lakhs = r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}(?:\.[0-9]+)?" if mark == "." else ""
+    return rf"(?:{_plain(mark)}|{thousands}+[{mark}][0-9]+|{whole}{lakhs})"
 
 
-_EITHER = f"(?:{_grouped('.', ',')}|{_grouped(',', '.')})"
-_CURRENCY = "[$€£¥₹]"
+DIGITS = f"(?:{_grouped('.', ',')}|{_grouped(',', '.')})"  # of a number, with either decimal mark
+
+_SYMBOLS = "$€£¥₹₩₽₺₪₫₱฿₦₴¢"
+CURRENCY = (
+    f"(?:[A-Z]{{0,3}}[{_SYMBOLS}]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|HKD|SGD|INR|KRW|SEK|NOK"
+    r"|DKK|PLN|CZK|HUF|RON|RUB|BRL|MXN|ZAR|AED|SAR|ILS|IDR|MYR|THB|zł|Kč|Rp|(?:kr|Rs|Fr)\.?)"
+)
+_WORD = f"[A-Za-zµÀ-žΑ-ωЀ-ӿ一-龥°℃℉%‰²³{_SYMBOLS}]{{1,10}}"
+UNIT = rf"/?{_WORD}(?:(?:/|\.? ){_WORD})?[23.]?"  # such as mm, m2, km/h or sq ft
 
 NUMERAL = f"^[-+]?{_plain('.')}$"
 NUMBER = {".": f"^[-+]?{_grouped('.', ',')}$", ",": f"^[-+]?{_grouped(',', '.')}$"}  # by its mark
 _RESPELLED = r"^[-+]?(?:[0-9]+(?:\.[0-9]*|,0{1,2})?|\.[0-9]+)(?:e[-+]?[0-9]{1,3})?$"
 AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-# Meant as a number, though perhaps not readable as one: $5, 12%, (30), 30-.
+# Surely meant as a number, as 5 kg is not on its own: $5, 12%, (30), 30-, 5 USD.
 NUMBER_LIKE = (
-    f"^[-+(\u2212]?(?:{_CURRENCY} ?-?)?{_EITHER}[ \u00a0]?(?:{_CURRENCY}|%)?[-)]?$|^[-+]?[iI]nf$"
+    f"^[-+(\u2212]? ?(?:{CURRENCY} *[-(]?)?{DIGITS}[-)]?[ \u00a0\u202f]?(?:{CURRENCY}|%)?[-)]?$"
+    "|^[-+]?[iI]nf$"
 )
-# A number with a limit's sign or a unit: <0.5, 39.1 mm.
-MEASUREMENT = f"^(?:[<>≤≥~]=? ?)?[-+]?{_EITHER} ?(?:[A-Za-zµ°][^0-9]{{0,7}}[23]?)?$"
+LIMIT = f"^[<>≤≥~]=? ?[-+]?(?:{CURRENCY} ?)?{DIGITS} ?(?:{UNIT})?$"  # such as <0.5
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY, _YEAR = r"[0-3]?\d(?:st|nd|rd|th)?", r"(?:1[6-9]|2[01])\d\d"
@@ -64,8 +72,9 @@ _CALENDAR = "|".join(
         rf"{_YEAR}年\d+月\d+日",
     ]
 )
+_COMPACT = rf"{_YEAR}[01]\d[0-3]\d[t ]\d\d:?\d\d(?::?\d\d)?z?"  # 20241231T2359
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-DATE = rf"(?i)^(?:{_WEEKDAY}(?:{_CALENDAR})(?:(?:t|,? ){_CLOCK})?|{_CLOCK})$"
+DATE = rf"(?i)^(?:{_WEEKDAY}(?:{_CALENDAR})(?:(?:t|,? ){_CLOCK})?|{_CLOCK}|{_COMPACT})$"
 
 
 def spell(value: object, mark: str | None = None) -> str | None:
@@ -101,6 +110,18 @@ def fold(text: str) -> str:
 
 def is_number_like(text: str) -> bool:
     return re.match(NUMBER_LIKE, text) is not None
+
+
+def mark_of(digits: str) -> str | None:
+    """The decimal mark that a number must have, if it can have only one."""
+    if "." not in digits and "," not in digits:
+        return None
+    marks = [mark for mark, pattern in NUMBER.items() if re.match(pattern, digits)]
+    return marks[0] if len(marks) == 1 else None
+
+
+def number_of(digits: str, mark: str) -> float:
+    return float(re.sub(f"[^-+0-9eE{mark}]", "", digits).replace(",", "."))
 
 
 def loose_label(label: str) -> str | Decimal:

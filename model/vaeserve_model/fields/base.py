@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Field(Described, ABC):
-    is_text: ClassVar[bool] = False  # whether its cells are written as text, and not as numbers
+    is_coded: ClassVar[bool] = False  # whether a matrix holds a code for each cell, not its number
     may_be_absent: ClassVar[bool] = False  # whether rows may leave it out, and then have gaps
 
     name: str
@@ -35,6 +35,11 @@ class Field(Described, ABC):
     def categories(self) -> tuple[float, ...]:
         """The numbers that stand for its categories in a matrix, if it has any."""
         return self.levels or tuple(map(float, range(len(self.labels))))
+
+    @property
+    def is_text(self) -> bool:
+        """Whether its cells are written as text, and not as numbers."""
+        return self.is_coded
 
     @property
     def is_whole(self) -> bool:
@@ -64,8 +69,11 @@ class Field(Described, ABC):
         """The reverse of `read_all`."""
 
     @abstractmethod
-    def to_arrow(self, values: Array) -> "pa.Array":
-        """The values in the type that a data frame should hold them in, with nulls for gaps."""
+    def to_arrow(self, values: Array, like: "pa.DataType | None" = None) -> "pa.Array":
+        """The values in the type that a data frame should hold them in, with nulls for gaps.
+
+        `like` is the type of a column that they are to join.
+        """
 
     @abstractmethod
     def json_schema(self) -> Json:

@@ -3,7 +3,9 @@
 The parts of a date determine it, so their joint probability is the date's own.
 """
 
+import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 import numpy as np
 from pydantic import Field
@@ -19,19 +21,31 @@ BY_SEASON = ("year", "week of year", "weekday")
 BY_MONTH = ("year", "month", "day")
 POSITIONS = ("week", "year")  # the parts that never come round again
 TIME, LAG = "time of day", "lag"  # in seconds
+MONTH_AND_YEAR = "%b-%y"  # a spreadsheet's Mar-24, which is not the 24th of March
 THURSDAY = 3  # the weekday on which 1970 began
 
 
 class Calendar(Described):
     spelling: str = Field("", description="The strftime format of its samples. Empty: ISO 8601.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
+    last_year: int = Field(dates.LAST_YEAR, description="The latest that two digits stand for.")
     zoned: bool = Field(False, description="Its times have a zone, and are held in UTC.")
     parts: dict[str, Grid] = Field(default_factory=dict, description="Its features, in order.")
     after: str | None = Field(None, description="The column that its one part, `lag`, counts from.")
     usual_lag: float = 0.0
 
+    @property
+    def is_digits(self) -> bool:
+        """Whether its dates look like whole numbers, as 20241231 does."""
+        return self.spelling in dates.DIGITS.values()
+
+    def parse(self, text: str, day_first: bool | None = None) -> datetime:
+        if self.spelling == MONTH_AND_YEAR and re.fullmatch(r"(?i)[a-z]{3}-\d\d", text):
+            text = f"01-{text}"
+        return dates.parse(text, self.day_first if day_first is None else day_first, self.last_year)
+
     def read(self, text: str, day_first: bool | None = None) -> float:
-        moment = dates.parse(text, self.day_first if day_first is None else day_first)
+        moment = self.parse(text, day_first)
         if bool(moment.tzinfo) != self.zoned:
             unlike = "no time zone, unlike" if self.zoned else "a time zone, unlike"
             raise BadCell(text, f"has {unlike} the column's other times; write them alike")

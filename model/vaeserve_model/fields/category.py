@@ -9,7 +9,7 @@ import numpy as np
 import pydantic
 
 from vaeserve_model.cells.conventions import BadCell, Conventions
-from vaeserve_model.cells.spelling import BOOLEANS, Lookup, fold, loose_label
+from vaeserve_model.cells.spelling import BOOLEANS, Lookup, fold, loose_label, spell
 from vaeserve_model.errors import quote
 from vaeserve_model.fields.base import Field, likeliest
 from vaeserve_model.fields.bins import Bins
@@ -31,7 +31,7 @@ class Category(Field):
 
     @property
     def category_names(self) -> tuple[str, ...]:
-        return self.labels or tuple(f"{level:.15g}" for level in self.levels)
+        return self.labels or tuple(spell(level) or "" for level in self.levels)
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -51,8 +51,12 @@ class Category(Field):
     def unseen(self, values: Array) -> Array | None:
         if self._known.issuperset(values.tolist()):  # NumPy's calls would rule a small request
             return None
-        known = np.isin(values.astype(np.float32), np.array(self.categories, np.float32))
-        rows = np.flatnonzero(~known & ~np.isnan(values))
+        # As in the likelihood, float32's rounding is excused unless a neighbour is as near.
+        listed = np.sort(self.categories)
+        spaces = np.diff(listed, prepend=-np.inf, append=np.inf)
+        slack = np.minimum(2e-7 * np.abs(listed), np.minimum(spaces[:-1], spaces[1:]) / 4)
+        nearest = np.searchsorted((listed[1:] + listed[:-1]) / 2, values)
+        rows = np.flatnonzero(np.abs(values - listed[nearest]) > slack[nearest])
         return rows if len(rows) else None
 
     def why_never(self, value: float) -> str | None:
@@ -78,14 +82,19 @@ class LevelField(Category, Numeric):
     def tidy(self, values: Array, whole_only: bool = False) -> Array:
         return values + 0.0  # no negative zero
 
+    def shown(self, value: float, digits: int = 15) -> str:
+        """With all its digits, so that no two levels look alike."""
+        return super().shown(value) if self.notation else spell(float(value)) or ""
+
 
 class LabelField(Category):
     """A matrix holds the index of each cell's label, or a negative number for an unseen one."""
 
-    is_text: ClassVar[bool] = True
+    is_coded: ClassVar[bool] = True
 
     form: Literal["label"] = "label"
     is_key: bool = pydantic.Field(False, description="It tells series apart: new labels differ.")
+    keep: tuple[str, ...] = pydantic.Field((), description="Words that would be a new label here.")
 
     def read(self, cell: Any, conventions: Conventions) -> float:
         lookup = self._lookup
@@ -93,7 +102,7 @@ class LabelField(Category):
             return lookup.exact[cell]
         if isinstance(cell, list | dict) or cell != cell:
             raise BadCell(cell, "is not a category's label; a missing cell is null")
-        label = conventions.label(cell, lookup.exact)
+        label = conventions.label(cell, self._never_gaps)
         if label is None:
             return math.nan
         # What arrives as a number or a boolean has already lost its spelling.
@@ -112,7 +121,7 @@ class LabelField(Category):
         index = np.where(np.isin(values, self.categories), values, -1).astype(np.intp)
         return np.array([*self.labels, None], dtype=object)[index]
 
-    def to_arrow(self, values: Array) -> "pa.Array":
+    def to_arrow(self, values: Array, like: "pa.DataType | None" = None) -> "pa.Array":
         import pyarrow as pa
 
         labels = pa.array(self.write(values), pa.string())
@@ -132,6 +141,10 @@ class LabelField(Category):
             if is_number and len(found := self._lookup.find_loosely(label)) > 1:
                 return self.labels[found[0]], self.labels[found[1]]
         return None
+
+    @cached_property
+    def _never_gaps(self) -> frozenset[str]:
+        return frozenset({*self.labels, *self.keep})
 
     @cached_property
     def _lookup(self) -> Lookup:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
-from vaeserve_model.cells.conventions import Conventions
+from vaeserve_model.cells.conventions import Conventions, NumberCells, convert
+from vaeserve_model.cells.dates import DAY
 from vaeserve_model.cells.spelling import spell, tidy
 from vaeserve_model.fields.base import Field
 from vaeserve_model.fields.bins import Bins
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class DateField(Field):
-    is_text: ClassVar[bool] = True
+    is_coded: ClassVar[bool] = True
     may_be_absent: ClassVar[bool] = True
 
     form: Literal["date"] = "date"
@@ -35,17 +36,26 @@ class DateField(Field):
         is_gap = conventions.is_gap_among_numbers(text)
         return math.nan if is_gap else self.calendar.read(text, conventions.day_first)
 
+    def from_numbers(self, values: Array, conventions: Conventions) -> Array:
+        """For dates such as 20241231, which an array may hold as they are or as seconds."""
+        century = values // 10 ** (len(self.shown(0)) - 2)
+        is_written = (century >= 16) & (century <= 21) & (values % DAY != 0)
+        rows, seconds = np.flatnonzero(is_written | conventions.marked(values)), values.copy()
+        seconds[rows] = convert(NumberCells(values), lambda c: self.read(c, conventions), rows)
+        return seconds
+
     def write(self, values: Array) -> Array:
         return np.array(list(map(self.calendar.write, values.tolist())), dtype=object)
 
-    def to_arrow(self, values: Array) -> "pa.Array":
+    def to_arrow(self, values: Array, like: "pa.DataType | None" = None) -> "pa.Array":
         import pyarrow as pa
 
         moments = pa.array(np.round(1000 * values), from_pandas=True).cast(pa.int64())
         return moments.cast(pa.timestamp("ms", "UTC" if self.calendar.zoned else None))
 
     def json_schema(self) -> Json:
-        return {"type": ["string", "null"], "description": "A date."}
+        types = ["string", "null", *["integer"] * self.calendar.is_digits]
+        return {"type": types, "description": "A date."}
 
     def shown(self, value: float, digits: int = 15) -> str:
         return str(self.calendar.write(float(value)))

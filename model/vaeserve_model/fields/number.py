@@ -1,5 +1,7 @@
 """A column of numbers. A matrix holds each as it is."""
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -9,6 +11,7 @@ from vaeserve_model.cells.conventions import FLOAT32_MAX, Cells, Conventions
 from vaeserve_model.cells.spelling import EXACT, spell
 from vaeserve_model.fields.base import Field, likeliest
 from vaeserve_model.fields.features import Feature, Grid
+from vaeserve_model.fields.notation import Notation
 from vaeserve_model.types import Array, Json
 
 if TYPE_CHECKING:
@@ -19,6 +22,11 @@ class Numeric(Field):
     """What all columns whose cells are numbers share."""
 
     decimals: int | None = pydantic.Field(None, description="Samples have this many places.")
+    notation: Notation | None = pydantic.Field(None, description="If its cells are not plain.")
+
+    @property
+    def is_text(self) -> bool:
+        return self.notation is not None
 
     @property
     def is_whole(self) -> bool:
@@ -30,26 +38,36 @@ class Numeric(Field):
         return self.traits.binary
 
     def read(self, cell: Any, conventions: Conventions) -> float:
+        if self.notation and type(cell) is str:
+            return self.notation.read(cell, conventions)
         return conventions.number(cell, self.is_flag)
 
     def read_all(self, cells: Cells, conventions: Conventions) -> Array:
-        return conventions.numbers(cells, self.is_flag)
+        # Text with a decimal mark is for the notation to read, so none of it may count as plain.
+        plain = replace(conventions, wary=True) if self.notation else conventions
+        return plain.numbers(cells, partial(self.read, conventions=conventions))
 
     def write(self, values: Array) -> Array:
+        if self.notation:
+            return np.array(list(map(self.notation.write, values.tolist())), dtype=object)
         return values
 
-    def to_arrow(self, values: Array) -> "pa.Array":
+    def to_arrow(self, values: Array, like: "pa.DataType | None" = None) -> "pa.Array":
         import pyarrow as pa
 
+        if self.notation and (like is None or pa.types.is_null(like)):
+            return pa.array(self.write(values), pa.string())
         numbers, known = pa.array(values, from_pandas=True), values[~np.isnan(values)]
         all_whole = self.is_whole and (known == known.round()).all() and (abs(known) < EXACT).all()
         return numbers.cast(pa.int64()) if all_whole else numbers
 
     def json_schema(self) -> Json:
-        return {"type": ["number", "null"], "minimum": -FLOAT32_MAX, "maximum": FLOAT32_MAX}
+        types = ["number", "null", *["string"] * self.is_text]
+        return {"type": types, "minimum": -FLOAT32_MAX, "maximum": FLOAT32_MAX}
 
     def shown(self, value: float, digits: int = 15) -> str:
-        return spell(float(f"{value:.{digits if self.decimals is None else 15}g}")) or ""
+        value = float(f"{value:.{digits if self.decimals is None else 15}g}")
+        return (self.notation.write(value) if self.notation else spell(value)) or ""
 
 
 class NumberField(Numeric):

@@ -61,7 +61,7 @@ def test_other_labels_are_unseen(cell):
     [
         ("39.1 mm", "unit"),
         ("<0.5", "limit"),
-        ("$5", "currency"),
+        ("$5", "the unit '\\$'"),
         ("1,234", "could mean"),
         ("1,5", "--decimal ,"),
         ("inf", "finite"),
@@ -86,3 +86,14 @@ def test_short_cut_for_plain_numbers_agrees_with_the_rule(text, options):
             NUMBER.read_all(cells, conventions)
     else:
         np.testing.assert_array_equal(NUMBER.read_all(cells, conventions), [expected])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("1000001", "1000002"), ("0.12341", "0.12342"), ("4111111111111111", "4111111111111112")],
+)
+def test_close_levels_have_two_names_and_a_third_is_unseen(names):
+    low, high = map(float, names)
+    column = field(name="v", type="binary", levels=(low, high))
+    assert column.category_names == (column.shown(low, 4), column.shown(high, 4)) == names
+    assert column.unseen(np.array([low, high, 2 * high - low, np.nan])).tolist() == [2]

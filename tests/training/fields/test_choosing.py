@@ -5,7 +5,9 @@ import pytest
 from vaeserve._files.arrow_cells import ArrowCells
 from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import InputError
+from vaeserve_model.nn.likelihoods import LIKELIHOODS
 from vaeserve_training.fields.choosing import decide, table_of
+from vaeserve_training.fields.types import TYPES
 from vaeserve_training.settings import Settings
 
 RANDOM = np.random.default_rng(0)
@@ -48,8 +50,6 @@ def test_type_is_inferred(values, expected):
         ("v", [None] * ROWS, "no values"),
         ("Unnamed: 0", RANDOM.normal(size=ROWS), "row index"),
         ("v", ["[1, 2]", "[]"], "nested"),
-        ("v", [f"{n / 7:.1f} mm" for n in range(60)], "a unit or a limit's sign, such as '0.0 mm'"),
-        ("v", ["<0.5", ">50", "<1", ">9"] * 4 + [f"{n}.5" for n in range(40)], "limit's sign"),
     ],
 )
 def test_unusable_column_is_left_out(name, values, reason):
@@ -97,15 +97,18 @@ MINUTES = [f"{minute:02}" for minute in range(60)] * 3
 @pytest.mark.parametrize(
     ("values", "remark"),
     [
-        (["EU", "NA", "NA", "", "?"], "'NA' counts as a gap (2 cells); --keep"),
+        (["red"] * 30 + ["NA", "NA", "", "?"], "'NA' counts as a gap (2 cells); --keep"),
         (["007", "7"], "'007' and '7' are two labels"),
         (MINUTES, "--column NAME=integer"),
-        ([f"{size} mm" for size in range(20)] * 3, "a unit"),
     ],
 )
 def test_what_may_surprise_its_user_is_said(values, remark):
     [said] = decision(values).remarks
     assert remark in said
+
+
+def test_each_likelihood_is_a_type_but_those_that_only_auto_chooses():
+    assert TYPES.keys() == LIKELIHOODS.keys() - {"flexible", "colour"}
 
 
 def test_padded_numbers_are_numbers_on_request():

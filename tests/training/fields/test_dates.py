@@ -4,16 +4,16 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from vaeserve._api.training import read_for_training
-from vaeserve_model.errors import DataWarning, InputError
+from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import TableKind
 from vaeserve_training.fields.choosing import decide, table_of
 
 TIMES = pd.date_range("2021-03-01 08:30", periods=60, freq="61h")
 
 
-def learnt(cells, **options):
+def learnt(cells, name="when", **options):
     """The schema of a table of one column, and its matrix."""
-    settings, table = read_for_training(pd.DataFrame({"when": cells}), options)
+    settings, table = read_for_training(pd.DataFrame({name: cells}), options)
     schema = TableKind(**table_of(decide(table, settings), settings))
     return schema, schema.codec.from_data(table)
 
@@ -52,23 +52,71 @@ def test_times_with_zones_count_in_utc_and_do_not_mix_with_others():
 
 def test_an_ambiguous_day_and_month_is_asked_about():
     cells = [f"{day:02}/{month:02}/2024" for day in range(1, 9) for month in (2, 3)]
-    with pytest.raises(InputError, match="--date-order dmy or mdy"):
-        learnt(cells, column={"when": "date"})
-    settings, table = read_for_training(pd.DataFrame({"when": cells}), {})
-    with pytest.warns(DataWarning, match="--date-order dmy or mdy; .* left out"):
-        assert decide(table, settings)[0].column is None
+    with pytest.raises(InputError, match=r"'01/02/2024' .* --date-order dmy or mdy"):
+        learnt(cells)
     for order, first in (("dmy", "2024-02-01"), ("mdy", "2024-01-02")):
         assert learnt(cells, date_order=order)[1][0, 0] == pd.Timestamp(first).timestamp()
     with pytest.raises(
         InputError, match="'13/02/2024' has its day first and '02/14/2024' its month"
     ):
-        learnt([*cells, "13/02/2024", "02/14/2024"], column={"when": "date"})
+        learnt([*cells, "13/02/2024", "02/14/2024"])
 
 
 @pytest.mark.parametrize("cell", ["2021-02-30", "soon", "1614587400"])
 def test_a_cell_that_is_no_date_is_named(cell):
     with pytest.raises(InputError, match=f"row 60, column 'when': '{cell}' is not a date"):
-        learnt([*TIMES.astype(str), cell], column={"when": "date"})
+        learnt([*TIMES.astype(str), cell])
+    assert np.isnan(learnt([*TIMES.astype(str), cell], missing=[cell])[1][-1, 0])
+
+
+def test_a_word_in_many_cells_does_not_make_dates_free_text():
+    with pytest.raises(InputError, match=r"'pending' is not a date.*--missing"):
+        learnt([*TIMES.astype(str), *["pending"] * 30])
+
+
+def test_dates_with_points_have_their_day_first():
+    schema, x = learnt([f"0{day}.03.2019" for day in range(4, 9)])
+    assert x[0, 0] == pd.Timestamp("2019-03-04").timestamp()
+    assert schema.columns[0].write(x[:1, 0]) == "04.03.2019"
+    assert learnt(TIMES)[0].codec.from_records([["04.03.2019"]]) == x[0]
+
+
+THIS_YEAR = pd.Timestamp.now().year
+
+
+def years_from_now(first, last):
+    return pd.date_range(f"{THIS_YEAR + first}-01-20", f"{THIS_YEAR + last}-12-20", freq="97D")
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%y", "%d-%b-%y"])
+@pytest.mark.parametrize(
+    ("first", "last", "name"),
+    [(-80, -27, "when"), (-70, 0, "when"), (-3, 9, "when"), (-98, -88, "date_of_birth")],
+)
+def test_years_of_two_digits_get_the_century_that_fits(spelling, first, last, name):
+    days = years_from_now(first, last)
+    assert_array_equal(learnt(days.strftime(spelling), name)[1][:, 0], seconds(days))
+
+
+def test_years_that_fit_two_centuries_are_asked_about():
+    cells = years_from_now(2, 30).strftime("%d/%m/%y")
+    with pytest.raises(InputError, match="--two-digit-years past or future"):
+        learnt(cells)
+    for answer, year in (("past", THIS_YEAR - 98), ("future", THIS_YEAR + 2)):
+        first = learnt(cells, two_digit_years=answer)[1][0, 0]
+        assert first == pd.Timestamp(f"{year}-01-20").timestamp()
+
+
+def test_a_later_file_may_shorten_the_years():
+    schema, _ = learnt(pd.date_range("1950-06-20", "1990", freq="YS-JUN").strftime("20/%m/%Y"))
+    assert schema.codec.from_records([["20/06/51"]]) == pd.Timestamp("1951-06-20").timestamp()
+
+
+def test_a_month_and_a_short_year_is_no_day_and_a_year_that_may_be_first_is_refused():
+    months = pd.date_range("2019-01-01", periods=30, freq="MS")
+    assert_array_equal(learnt(months.strftime("%b-%y"))[1][:, 0], seconds(months))
+    with pytest.raises(InputError, match="may have their year first"):
+        learnt(TIMES.strftime("%y-%m-%d"))
 
 
 @pytest.mark.parametrize(
@@ -87,10 +135,36 @@ def test_a_date_is_its_parts(times, parts):
     assert_array_equal(schema.feature_map.rows(features[:-1]), x[:-1])
 
 
-def test_digits_are_dates_on_request_and_the_simple_likelihood_leaves_dates_out():
-    days = TIMES.normalize()
-    assert_array_equal(
-        learnt(days.strftime("%Y%m%d").astype(int), column={"when": "date"})[1][:, 0], seconds(days)
-    )
+@pytest.mark.parametrize("kind", [int, float, str])
+@pytest.mark.parametrize(
+    ("spelling", "times"),
+    [
+        ("%Y%m%d", TIMES.normalize()),
+        ("%Y%m%d%H%M%S", TIMES),
+        ("%Y%m", pd.date_range("2021-03-01", periods=20, freq="MS")),
+    ],
+)
+def test_digits_are_dates_however_they_arrive(spelling, times, kind):
+    written = times.strftime(spelling)
+    schema, x = learnt(written.astype(kind))
+    assert_array_equal(x[:, 0], seconds(times))
+    assert list(schema.columns[0].write(x[:, 0])) == list(written)
+    assert_array_equal(schema.codec.from_records([[kind(cell)] for cell in written]), x)
+    for array in (np.array(written, int)[:, None], x):
+        assert_array_equal(schema.codec.from_array(array), x)
+
+
+def test_digits_that_are_no_date_are_refused_among_dates_and_else_are_numbers():
+    days = [*TIMES.strftime("%Y%m%d").astype(int)]
+    with pytest.raises(InputError, match="row 60, column 'when': '20211345' is not a date"):
+        learnt([*days, 20211345])
+    with pytest.raises(InputError, match="row 0, column 'when': '20211345' is not a date"):
+        learnt(days)[0].codec.from_array(np.array([[20211345]]))
+    assert learnt(days, column={"when": "integer"})[1][0, 0] == 20210301
+    numbers = np.random.default_rng(0).integers(20_210_000, 20_211_300, 300)
+    assert learnt(numbers)[0].columns[0].type == "integer"
+
+
+def test_the_simple_likelihood_leaves_dates_out():
     with pytest.raises(InputError, match="dates or times"):
-        learnt(days, likelihood="simple")
+        learnt(TIMES, likelihood="simple")

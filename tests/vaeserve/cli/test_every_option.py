@@ -103,6 +103,7 @@ ONE_OFF = {
     "--ignore visits --column stars=categorical",
     "series": f"train {WORKBOOK} -o model --time time --series pump --window 3 --epochs 1 "
     "--likelihood gaussian",
+    "dry run": "train loans.csv --dry-run --two-digit-years past",
     "pictures": "train pictures -o model --image-size 64 --epochs 1 --hidden 2 "
     "--architecture mlp --latent-dim 1",
     "resume": "train image.npy -o image --resume --epochs 40 --hidden 8 --latent-dim 2 "
@@ -213,6 +214,12 @@ def test_training_on_a_folder_of_pictures_at_another_size(say):
         Image.fromarray(picture).save(f"pictures/{number}.png")
     say(ONE_OFF["pictures"])
     assert read_bundle(Path("model")).manifest.data.shape == (64, 64)
+
+
+def test_a_dry_run_reads_the_file_by_the_options(say):
+    years = pd.Timestamp.now().year + np.arange(2, 30)
+    Path("loans.csv").write_text("due\n" + "".join(f"20/01/{year % 100}\n" for year in years))
+    assert f"is {years[0] - 100}-01-20" in say(ONE_OFF["dry run"])
 
 
 def test_resume_goes_on_from_the_checkpoint(say):

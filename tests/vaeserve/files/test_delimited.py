@@ -97,7 +97,7 @@ READINGS = "".join(f"0.{i}1,5{i % 3}.5,9{i % 7}.25\n" for i in range(20))
         ("a;b\n1.234;2\n", r"line 2, column 'a': '1.234' could mean 1.234 or 1234.*--decimal"),
         ('a,b\n"1,234",2\n', "line 2.*'1,234'.*--decimal"),
         ("a;b\n1,5;2,5\n2,5;1.5\n", "line 3.*'1.5'.*--decimal"),
-        ("a,b\n$5,1\n$6,2\n", r"line 2.*'\$5'.*currency"),
+        ("a,b\n$5,1\n€6,2\n", r"line 3.*'€6' is in '€', and the column is in '\$'"),
         ("land,2019,2020\nPeru,5,3\nChad,7,2\n", "line 1.*--header"),
         ("Crops,,\nland,2019,2020\nPeru,5,3\nChad,7,2\n", "line 2.*--header"),
         ("a,b\nx,p\ny,q\na,b\nx,q\n", "line 1.*--header or --no-header"),

@@ -8,13 +8,13 @@ import numpy as np
 
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Images, Table
-from vaeserve_model.errors import InputError, RowError
+from vaeserve_model.errors import RowError
 from vaeserve_model.types import Array
 from vaeserve_training.data.split import (
-    FEWEST_ROWS,
     MOST_HELD_OUT,
     Split,
     originals_of,
+    require_enough,
     row_hashes,
 )
 
@@ -91,8 +91,7 @@ class PlainDataset(Dataset):
         seed: int,
         most_held_out: tuple[int, int] = MOST_HELD_OUT,
     ) -> None:
-        if len(data) < FEWEST_ROWS:
-            raise InputError(f"training needs at least {FEWEST_ROWS} rows, and got {len(data)}")
+        require_enough(len(data))
         super().__init__(schema, len(data))
         self._data, self.has_gaps, hashes = data, False, []
         digest = hashlib.sha256(

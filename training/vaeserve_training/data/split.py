@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from vaeserve_model.errors import InputError
 from vaeserve_model.types import Array
 
 FEWEST_ROWS = 10
@@ -35,6 +36,11 @@ class Split:
         calibration, validation, training = np.split(distinct, np.cumsum(sizes))
         trains = np.isin(originals, training, kind="table")
         return cls(order[trains[order]], np.sort(validation), np.sort(calibration))
+
+
+def require_enough(rows: int) -> None:
+    if rows < FEWEST_ROWS:
+        raise InputError(f"training needs at least {FEWEST_ROWS} rows, and got {rows}")
 
 
 def held_out_sizes(rows: int, most: tuple[int, int] = MOST_HELD_OUT) -> tuple[int, int]:

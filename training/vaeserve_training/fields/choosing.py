@@ -1,13 +1,16 @@
 """Deciding on every column of a table. A new kind of field adds its `detect` to `DETECTORS`."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 from vaeserve_model.data.sets import Table, find_column
 from vaeserve_model.errors import InputError, quote
 from vaeserve_training.fields import dates, labels, numbers
-from vaeserve_training.fields.column import Column, Decision, likelihood_named
+from vaeserve_training.fields.column import Column, Decision
+from vaeserve_training.fields.contents import Contents
+from vaeserve_training.fields.types import type_named
 from vaeserve_training.settings import Settings
 
 Detector = Callable[[Column], Decision | None]  # None if the column is not of its kind
@@ -16,32 +19,59 @@ DETECTORS: tuple[Detector, ...] = (dates.detect, labels.detect, numbers.detect)
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # pandas' words for an index
 
 
+class RefusedColumns(InputError):
+    """Some columns cannot be read. The message is about the first."""
+
+    decisions: Sequence[Decision] = ()  # on all of the table's columns
+
+
 def decide(
     table: Table, settings: Settings, special: Mapping[str, Detector] | None = None
 ) -> list[Decision]:
     """`special` has a detector of their own for some columns, by name."""
     if settings.likelihood not in ("auto", "simple"):
-        likelihood_named(settings.likelihood, "--likelihood")
+        type_named(settings.likelihood, "--likelihood")
     names, special = list(table.columns), special or {}
     ignored = {find_column(names, name, "--ignore") for name in settings.ignore}
     asked = {find_column(names, name, "--column"): kind for name, kind in settings.column.items()}
     decisions: list[Decision] = []
+    gap_words = cache(partial(_gap_words, table))
     for name in names:
-        column = Column(table, name, asked.get(name), settings, decisions)
-        if name in special:
-            decisions.append(detect(column, [special[name]]))
-        elif name in ignored:
-            decisions.append(column.left_out("asked for with --ignore"))
-        elif _UNNAMED.fullmatch(name) and name not in asked:
-            decisions.append(column.left_out("no name, so probably a row index"))
-        else:
-            decisions.append(detect(column))
+        column = Column(table, name, asked.get(name), settings, decisions, gap_words)
+        try:
+            if name in special:
+                decisions.append(detect(column, [special[name]]))
+            elif name in ignored:
+                decisions.append(column.left_out("asked for with --ignore"))
+            elif _UNNAMED.fullmatch(name) and name not in asked:
+                decisions.append(column.left_out("no name, so probably a row index"))
+            else:
+                decisions.append(detect(column))
+        except InputError as error:
+            decisions.append(Decision(name, None, str(error), is_refused=True))
+    if refused := [decision for decision in decisions if decision.is_refused]:
+        others = f". {len(refused)} columns are refused; --dry-run lists them" * (len(refused) > 1)
+        refusal = RefusedColumns(refused[0].reason + others)
+        refusal.decisions = decisions
+        raise refusal
     return decisions
 
 
 def detect(column: Column, detectors: Iterable[Detector] = DETECTORS) -> Decision:
     decisions = filter(None, (detector(column) for detector in detectors))
     return next(decisions, column.left_out("it has no values"))
+
+
+def _gap_words(table: Table) -> set[str]:
+    """How the table spells a gap in its numbers and dates, where no word can be a label."""
+    words: set[str] = set()
+    for cells in table.columns.values():
+        contents = Contents(cells, table.conventions)
+        gaps = contents.others.keys() - contents.texts.keys() - words
+        has_values = len(contents.plain) or contents.texts
+        if gaps and has_values and (contents.holds_numbers() or dates.holds_dates(contents)):
+            words |= gaps
+    return words
 
 
 def table_of(decisions: Iterable[Decision], settings: Settings) -> dict[str, Any]:

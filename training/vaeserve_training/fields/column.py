@@ -2,24 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from vaeserve_model.cells import spelling
-from vaeserve_model.cells.conventions import Cells, Conventions, count_cells
-from vaeserve_model.cells.spelling import BOOLEANS, EXACT, fold, spell, tidy
+from vaeserve_model.cells.conventions import Cells, count_cells
+from vaeserve_model.cells.spelling import BOOLEANS, fold, spell
 from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import CellError, InputError, quote
 from vaeserve_model.fields import Field, LabelField, NumberField
-from vaeserve_model.nn.likelihoods import LIKELIHOODS, Likelihood
-from vaeserve_model.nn.likelihoods.categorical import Categorical
 from vaeserve_model.types import Array
+from vaeserve_training.fields.contents import Contents
+from vaeserve_training.fields.notations import notation_of
+from vaeserve_training.fields.types import CATEGORICAL, type_named
 from vaeserve_training.settings import Settings
 
-NEARLY_ALL = 0.9
 MOST_CATEGORIES = 1000
 ASKED = "asked for with --column"
 
@@ -30,6 +29,7 @@ class Decision:
     column: Field | None  # None if it is left out
     reason: str
     remarks: tuple[str, ...] = ()  # what its user should be warned of
+    is_refused: bool = False  # it stops training, and `reason` says why
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,15 @@ class Column:
     asked: str | None  # the type that its user named
     settings: Settings
     earlier: Sequence[Decision] = ()  # on the columns before it
+    gap_words: Callable[[], Collection[str]] = tuple  # that the table's numbers and dates have
 
     @property
     def cells(self) -> Cells:
         return self.table.columns[self.name]
+
+    @cached_property
+    def contents(self) -> Contents:
+        return Contents(self.cells, self.table.conventions)
 
     @cached_property
     def texts(self) -> Counter[str]:
@@ -55,19 +60,24 @@ class Column:
 
         A few words among numbers are slips, which `values` refuses.
         """
-        wanted = self.asked and likelihood_named(self.asked, "--column")
-        if self.asked and wanted and wanted is not Categorical:
-            return NumberField(name=self.name, type=self.asked, traits=wanted.traits)
-        strict = bool(self.asked) or self.cells.is_category
-        if holds_numbers(self.cells, self.table.conventions, strict):
-            return NumberField(name=self.name, type="real")
-        return LabelField(name=self.name, type="categorical", labels=sorted(_unified(self.texts)))
+        wanted = self.asked and type_named(self.asked, "--column")
+        if self.asked and wanted and wanted is not CATEGORICAL:
+            field = NumberField(name=self.name, type=self.asked, traits=wanted.traits)
+        elif self.contents.holds_numbers(strict=bool(self.asked) or self.cells.is_category):
+            field = NumberField(name=self.name, type="real")
+        else:
+            labels = sorted(_unified(self.texts))
+            return LabelField(name=self.name, type="categorical", labels=labels)
+        return field.changed(notation=notation_of(self.contents))
 
     @cached_property
     def values(self) -> Array:
         """Its cells, as `plain` reads them."""
+        return self.read(self.plain)
+
+    def read(self, field: Field) -> Array:
         try:
-            return self.table.read(self.plain)
+            return self.table.read(field)
         except CellError as error:
             remedy = f"or use --ignore, or --column {quote(self.name + '=categorical')}"
             raise InputError(f"{error} ({remedy})") from None
@@ -94,46 +104,9 @@ class Column:
         return {1: "constant", 2: "binary"}.get(count, "categorical")
 
 
-def likelihood_named(name: str, flag: str) -> type[Likelihood]:
-    named = sorted(LIKELIHOODS.keys() - {"flexible", "colour"})  # only `auto` chooses these
-    if name not in named:
-        raise InputError(f"{flag} has no type {quote(name)}; use {', '.join(named)}")
-    return LIKELIHOODS[name]
-
-
 def share_matching(counts: Counter[str], pattern: str) -> float:
     matches = re.compile(pattern).match
     return sum(count for text, count in counts.items() if matches(text)) / counts.total()
-
-
-def holds_numbers(cells: Cells, conventions: Conventions, strict: bool = False) -> bool:
-    """With `strict`, one word among the numbers makes it a column of labels."""
-    plain = conventions.plain_numbers(cells)
-    is_plain = ~np.isnan(plain)
-    others = count_cells(cells.take(np.flatnonzero(~is_plain)), lambda c: tidy(spell(c) or ""))
-    numerals = {text: n for text, n in others.items() if spelling.is_number_like(text)}
-    numerals = {text: n for text, n in numerals.items() if not conventions.is_marker(text)}
-    words = {
-        text: n
-        for text, n in others.items()
-        if text not in numerals and not conventions.is_gap_among_numbers(text)
-    }
-    plain = plain[is_plain]
-    numbers, slips = len(plain) + sum(numerals.values()), sum(words.values())
-    if not numbers:
-        return not any(map(conventions.label, others))
-    # Postcodes, part numbers and identifiers: digits that a number would not keep.
-    padded = any(re.fullmatch("0[0-9]+", text) for text in numerals)
-    digits = all(map(str.isdecimal, numerals)) and (plain == plain.round().clip(0)).all()
-    if digits and (padded or (not slips and any(float(text) >= EXACT for text in numerals))):
-        return False
-    if strict:
-        return not slips and all(re.match(spelling.NUMERAL, text) for text in numerals)
-    if slips and padded:
-        return False
-    if numbers >= NEARLY_ALL * (numbers + slips) or slips <= min(numbers / 2, 2):
-        return True
-    return len(words) <= 3 and len(np.unique(plain)) + len(numerals) > 12
 
 
 def _unified(counts: Counter[str]) -> set[str]:

@@ -1,20 +1,33 @@
 """What a column of dates is like: how it is written, and which of its parts tell something."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 from itertools import product
 
 import numpy as np
 
 from vaeserve_model.cells import dates, spelling
 from vaeserve_model.cells.conventions import BadCell
-from vaeserve_model.errors import InputError, quote, warn
-from vaeserve_model.fields import DateField, LabelField
-from vaeserve_model.fields.calendar import BY_MONTH, BY_SEASON, BY_WEEK, LAG, TIME, Calendar, split
+from vaeserve_model.errors import InputError, quote
+from vaeserve_model.fields import DateField
+from vaeserve_model.fields.calendar import (
+    BY_MONTH,
+    BY_SEASON,
+    BY_WEEK,
+    LAG,
+    MONTH_AND_YEAR,
+    TIME,
+    Calendar,
+    split,
+)
 from vaeserve_model.fields.features import Grid
 from vaeserve_model.types import Array
-from vaeserve_training.fields.column import NEARLY_ALL, Column, Decision, share_matching
+from vaeserve_training.fields.centuries import last_year_of
+from vaeserve_training.fields.column import Column, Decision
+from vaeserve_training.fields.contents import FEW_VALUES, FEW_WORDS, NEARLY_ALL, Contents
 from vaeserve_training.fields.numbers import grid_of, inliers, usual_decimals
 
 CLOSELY = 0.1  # a date follows another if the time between them varies this much less than it does
@@ -25,32 +38,69 @@ _IN_ORDER = {
     None: [
         *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%m/%Y", "%d %b %Y", "%d %B %Y"),
         *("%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y", ""),
+        *("%d %b %y", MONTH_AND_YEAR),
     ],
 }
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", "T%H:%M")
+_CLOCK = re.compile(r"\d+:.*")
 
 
 def detect(column: Column) -> Decision | None:
-    if column.asked == "date":
-        if column.settings.time:
-            return column.left_out("a series has no dates but its --time")
-        return _modelled(column) if column.texts else column.left_out("it has no values")
-    if column.asked or not isinstance(column.plain, LabelField):
+    if column.asked != "date" and (column.asked or not holds_dates(column.contents)):
         return None
-    if share_matching(column.texts, spelling.DATE) < NEARLY_ALL:
+    if column.settings.time:
+        return column.left_out("a series has no dates but its --time")
+    if not column.asked and not column.settings.is_flexible:
+        return column.left_out("dates or times, which only --likelihood auto models")
+    return _modelled(column) if column.texts else column.left_out("it has no values")
+
+
+def holds_dates(contents: Contents) -> bool:
+    """A few other cells among them are slips, which reading the column refuses."""
+    if _digits_of(contents):
+        return True
+    texts, is_date = contents.texts, re.compile(spelling.DATE).match
+    found = [count for text, count in texts.items() if is_date(text)]
+    slips, cells = (
+        len(texts) - len(found) + len(contents.levels),
+        texts.total() + len(contents.plain),
+    )
+    if slips <= FEW_WORDS and len(found) > min(FEW_VALUES, cells / 2):
+        return True
+    return bool(found) and sum(found) >= NEARLY_ALL * cells
+
+
+def _digits_of(contents: Contents) -> str | None:
+    """The format of a column of dates such as 20241231. Few numbers are dates by chance."""
+    # A glance spares most columns of numbers the search for their levels.
+    if len(contents.texts) > FEW_WORDS or not any(map(_digits_in, _some(contents.plain, 30))):
         return None
-    if column.settings.time or not column.settings.is_flexible:
-        return column.left_out("dates or times")
-    try:
-        return _modelled(column)
-    except InputError as error:  # nobody asked for dates, so they must not stop a run
-        warn(f"{error}; until then, the column is left out")
-        return column.left_out(f"dates that cannot be read: {error}")
+    formats = Counter(map(_digits_in, _some(contents.levels, 1000)))
+    strays = formats.pop(None, 0)
+    if len(formats) != 1:
+        return None
+    [(form, found)] = formats.items()
+    if form == dates.DIGITS[6]:  # one in eight numbers near 202400 is a month
+        return form if not strays and found >= FEW_VALUES / 2 else None
+    is_nearly_all = found >= NEARLY_ALL * (found + strays) or (strays == 1 and found > FEW_WORDS)
+    return form if is_nearly_all else None
+
+
+def _some(values: Array, count: int) -> list[float]:
+    return list(values[:: len(values) // count + 1].tolist())
+
+
+def _digits_in(number: float) -> str | None:
+    """The format in which a number is a date from 1900 to 2099, if there is one."""
+    moment = dates.from_digits(digits := spelling.spell(number) or "")
+    return dates.DIGITS[len(digits)] if moment and 1900 <= moment.year < 2100 else None
 
 
 def _modelled(column: Column) -> Decision:
     table, field = column.table, DateField(name=column.name, calendar=spelling_of(column))
-    seconds = table.read(field)
+    seconds = column.read(field)
+    if np.isnan(seconds).all():
+        return column.left_out("it has no values")
     dated = (before.column for before in column.earlier if isinstance(before.column, DateField))
     anchors = ((date.name, table.read(date)) for date in dated if not date.calendar.after)
     field = with_parts(field, seconds, anchors)
@@ -61,15 +111,47 @@ def _modelled(column: Column) -> Decision:
 
 def spelling_of(column: Column) -> Calendar:
     """A calendar that can read and write the column, and has no parts yet."""
-    name, texts, order = column.name, list(column.texts), column.settings.date_order
+    if digits := _digits_of(column.contents):
+        return Calendar(spelling=digits)
+    name, order = column.name, column.settings.date_order
+    texts = [text for text in column.contents.texts if re.match(spelling.DATE, text)]
     day_first = order == "dmy" if order else _day_first(name, texts)
     some = texts[:: len(texts) // 50 + 1]
-    zoned = False
-    with suppress(BadCell):  # reading the column will name the row
-        zoned = bool(dates.parse(some[len(some) // 2], day_first).tzinfo)
     formats = map("".join, product({*_IN_ORDER[None], *_IN_ORDER[day_first]}, _CLOCKS))
     fitting = (form.strip() for form in sorted(formats) if _all_match(some, form.strip()))
-    return Calendar(spelling=next(fitting, ""), day_first=day_first, zoned=zoned)
+    calendar = Calendar(spelling=next(fitting, ""), day_first=day_first)
+    moments = list(_readable(some, calendar))
+    zoned = bool(moments and moments[len(moments) // 2].tzinfo)
+    return calendar.changed(zoned=zoned, last_year=_last_year(column, texts, calendar, moments))
+
+
+def _last_year(
+    column: Column, texts: Sequence[str], calendar: Calendar, some: Sequence[datetime]
+) -> int:
+    """A column with years of four digits needs it too, as a later file may have only two."""
+    short = {_CLOCK.sub("", text).strip(): text for text in texts if not re.search(r"\d{4}", text)}
+    # Without a year, as a time of day is, a cell falls in 1970 whichever century is tried.
+    dated = zip(
+        _readable(short.values(), calendar),
+        _readable(short.values(), calendar.changed(last_year=2199)),
+        strict=False,
+    )
+    if not (years := {one.year for one, other in dated if one.year != other.year}):
+        full = [moment.year for moment in some]
+        return max((min(full) + max(full)) // 2 + 50, *full) if full else dates.LAST_YEAR
+    doubtful = column.settings.two_digit_years
+    if last := last_year_of(column.name, years, date.today().year, doubtful):
+        return last
+    raise InputError(
+        f"column {quote(column.name)}: its years of two digits, as in {quote(texts[0])}, "
+        "fit the last century as well as this one; say which with --two-digit-years past or future"
+    )
+
+
+def _readable(texts: Iterable[str], calendar: Calendar) -> Iterator[datetime]:
+    for text in texts:
+        with suppress(BadCell):  # reading the column will name the row
+            yield calendar.parse(text)
 
 
 def with_parts(
@@ -97,30 +179,37 @@ def with_parts(
 
 
 def _day_first(name: str, texts: Sequence[str]) -> bool | None:
-    pairs = {
-        found.groups()[:2]: text for text in texts if (found := dates.DAY_AND_MONTH.search(text))
-    }
-    if not pairs:
+    found = [found for text in texts if (found := dates.DAY_AND_MONTH.search(text))]
+    if not found:
         return None
-    shown = {
-        int(first) > 12: text
-        for (first, second), text in pairs.items()
-        if max(int(first), int(second)) > 12
-    }
-    if len(shown) == 1:
-        return next(iter(shown))
-    if shown:
-        problem = f"{quote(shown[True])} has its day first and {quote(shown[False])} its month"
-        raise InputError(f"column {quote(name)}: {problem}; write them alike")
+    firsts, seconds, years = np.array([one.groups() for one in found], int).T
+    if (
+        years.max() <= 31
+        and np.ptp(firsts) < 10
+        and len(set(years)) > max(12, 2 * len(set(firsts)))
+    ):
+        problem = f"{quote(found[0].string)} and the other dates may have their year first"
+        remedy = "write it with four digits, or deny it with --date-order dmy or mdy"
+        raise InputError(f"column {quote(name)}: {problem}; {remedy}")
+    day, month = (found[int(own.argmax())].string for own in (firsts, seconds))
+    if firsts.max() > 12 and seconds.max() > 12:
+        problem = f"{quote(day)} has its day first and {quote(month)} its month"
+        remedy = "write them alike, or name the wrong one with --missing"
+        raise InputError(f"column {quote(name)}: {problem}; {remedy}")
+    if max(firsts.max(), seconds.max()) > 12:
+        return bool(firsts.max() > 12)
+    if all("." in one[0] for one in found):
+        return True  # wherever dates are written with points
+    unclear = found[int((firsts != seconds).argmax())].string
     raise InputError(
-        f"column {quote(name)}: {quote(max(pairs.values()))} and the other dates could have their "
+        f"column {quote(name)}: {quote(unclear)} and the other dates could have their "
         "day or their month first; say which with --date-order dmy or mdy"
     )
 
 
 def _all_match(texts: Sequence[str], form: str) -> bool:
     with suppress(ValueError):
-        return all(datetime.strptime(text, form) for text in texts)
+        return bool(texts) and all(datetime.strptime(text, form) for text in texts)
     return False
 
 

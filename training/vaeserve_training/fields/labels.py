@@ -2,25 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from vaeserve_model.cells import spelling
-from vaeserve_model.cells.conventions import count_cells
-from vaeserve_model.errors import quote
+from vaeserve_model.errors import InputError, quote
 from vaeserve_model.fields import LabelField
-from vaeserve_training.fields.column import (
-    ASKED,
-    MOST_CATEGORIES,
-    NEARLY_ALL,
-    Column,
-    Decision,
-    share_matching,
-)
+from vaeserve_model.types import Array
+from vaeserve_training.fields.column import ASKED, MOST_CATEGORIES, Column, Decision, share_matching
+from vaeserve_training.fields.contents import FEW_VALUES
+from vaeserve_training.fields.identifiers import why_identifier
 
 _NESTED = r'^(\[.*\]|\{(".*)?\})$'
 _LIST = r'.*[,"]|^\[[\d.]*\]$'  # an interval such as [0-10] is a label; a list has commas or quotes
+# The spellings of a gap that people also type as an answer. The others come only from programs.
+_MAY_BE_LABELS = ("NA", "na", "N/A", "N/a", "n/a", "null", "Null")
+_NEIGHBOURS_OF_NA = r"((?!NO)[A-Z]{2}|EMEA|APAC|LATAM)$"  # as North America, or as Namibia
+FREQUENT = 0.1  # of a column's cells
 
 
 def detect(column: Column) -> Decision | None:
@@ -28,14 +27,20 @@ def detect(column: Column) -> Decision | None:
         return None
     codes = column.values[~np.isnan(column.values)].astype(int)
     counts = Counter(dict(zip(field.labels, np.bincount(codes).tolist(), strict=True)))
-    if not column.asked and (reason := _why_unusable(counts)):
+    if not column.asked and (reason := _why_unusable(column, counts, codes)):
         return column.left_out(reason)
+    gaps = _gap_words(column)
+    if _has_place_for_na(counts) and "NA" not in column.gap_words():
+        if "NA" in gaps:
+            return _with_na(column)
+        field = field.changed(keep=("NA",))
+    _refuse_doubtful(column, counts, gaps)
     field = field.changed(type=column.category_type(len(counts)))
     reason = ASKED if column.asked else f"{len(counts)} label{'s' * (len(counts) != 1)}"
-    return column.modelled(field, column.values, reason, *_remarks(column, field, counts))
+    return column.modelled(field, column.values, reason, *_remarks(field, counts, gaps))
 
 
-def _why_unusable(counts: Counter[str]) -> str | None:
+def _why_unusable(column: Column, counts: Counter[str], codes: Array) -> str | None:
     if share_matching(counts, _NESTED) == 1 and share_matching(counts, _LIST):
         return "nested values"
     # By Good and Turing's rule, this share of new rows would bring a label never seen before.
@@ -43,33 +48,68 @@ def _why_unusable(counts: Counter[str]) -> str | None:
     if len(counts) > MOST_CATEGORIES or (novelty > 0.2 and len(counts) > 5):
         free_text = f"an identifier or free text: {len(counts)} values in {counts.total()} cells"
         return _why_not_numbers(counts) or free_text
+    # Such as INV-1001, on each line of that invoice.
+    if len({re.sub("[0-9]+", "0", label) for label in counts}) == 1:
+        numbers = np.array([float(re.sub("[^0-9]", "", label)[-15:] or 0) for label in counts])
+        if why := why_identifier(column.name, numbers[codes], bool(column.settings.time), True):
+            return f"{why}; --column NAME=categorical keeps it"
     return None
 
 
-def _remarks(column: Column, field: LabelField, counts: Counter[str]) -> Iterator[str]:
-    """What its user may not have expected of a column that became categories."""
-    cells, conventions = column.cells, column.table.conventions
-    gaps = count_cells(
-        cells, lambda cell: None if conventions.label(cell) else spelling.spell(cell)
+def _gap_words(column: Column) -> dict[str, int]:
+    """The words that count as gaps though its user has not named them, and how often each comes."""
+    conventions = column.table.conventions
+    return {
+        text: count
+        for text, count in column.contents.others.items()
+        if not conventions.label(text)
+        and not conventions.is_marker(text)
+        and re.search(r"\w", text)
+    }
+
+
+def _has_place_for_na(counts: Counter[str]) -> bool:
+    are_codes = share_matching(counts, "[A-Z]{2,5}$") >= 0.5
+    return are_codes and share_matching(counts, _NEIGHBOURS_OF_NA) > 0
+
+
+def _with_na(column: Column) -> Decision | None:
+    conventions = column.table.conventions
+    keeping = replace(
+        column.table, conventions=replace(conventions, keep=(*conventions.keep, "NA"))
     )
-    words = [text for text in gaps if re.search(r"\w", text) and not conventions.is_marker(text)]
-    if words:
-        word = spelling.tidy(words[0])
-        yield f"{quote(word)} counts as a gap ({gaps[words[0]]:,} cells); --keep makes it a label"
+    decision = detect(replace(column, table=keeping))
+    remark = "'NA' counts as a label, like the codes beside it; --missing NA makes it a gap"
+    return decision and replace(decision, remarks=(remark, *decision.remarks))
+
+
+def _refuse_doubtful(column: Column, counts: Counter[str], gaps: Mapping[str, int]) -> None:
+    """A gap gets filled, so a word that may well be a label is not taken for one on a guess."""
+    for word in filter(gaps.__contains__, _MAY_BE_LABELS):
+        is_frequent = gaps[word] >= FREQUENT * (gaps[word] + counts.total())
+        if (word == "NA" and _has_place_for_na(counts)) or (
+            is_frequent and word not in column.gap_words()
+        ):
+            raise InputError(
+                f"column {quote(column.name)}: {quote(word)}, in {gaps[word]:,} of its cells, "
+                f"could be a gap or a label like {quote(counts.most_common(1)[0][0])}; "
+                f"say which with --missing {word} or --keep {word}"
+            )
+
+
+def _remarks(field: LabelField, counts: Counter[str], gaps: Mapping[str, int]) -> Iterator[str]:
+    """What its user may not have expected of a column that became categories."""
+    for word, count in gaps.items():
+        yield f"{quote(word)} counts as a gap ({count:,} cells); --keep makes it a label"
     if pair := field.collision():
         yield f"{quote(pair[0])} and {quote(pair[1])} are two labels, so give them as text"
-    if len(counts) > 12 and (cause := _why_not_numbers(counts)):
+    if len(counts) > FEW_VALUES and (cause := _why_not_numbers(counts)):
         yield f"each value is a category, since these are {cause}"
 
 
 def _why_not_numbers(counts: Counter[str]) -> str | None:
-    if all(map(str.isdecimal, counts)):
-        padded = next((label for label in counts if re.match("0.", label)), None)
+    padded = next((label for label in counts if re.match("0.", label)), None)
+    if padded and all(map(str.isdecimal, counts)):
         remedy = "--column NAME=integer makes them numbers"
-        return padded and f"codes with leading zeros, such as {quote(padded)}; {remedy}"
-    odd = (text for text in counts if not spelling.is_number_like(text))
-    example = next((text for text in odd if re.match(spelling.MEASUREMENT, text)), None)
-    if example and share_matching(counts, spelling.MEASUREMENT) >= NEARLY_ALL:
-        remedy = "write the numbers alone, or name such cells with --missing"
-        return f"numbers with a unit or a limit's sign, such as {quote(example)}; {remedy}"
+        return f"codes with leading zeros, such as {quote(padded)}; {remedy}"
     return None

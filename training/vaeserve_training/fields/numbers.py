@@ -1,22 +1,18 @@
 """What a column of numbers is like: its type, its rounding, its range and its outliers."""
 
-import re
-
 import numpy as np
-import torch
 
-from vaeserve_model.cells.spelling import EXACT
+from vaeserve_model.cells.spelling import EXACT, spell
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.fields import Field, LevelField, NumberField
+from vaeserve_model.fields import LevelField, NumberField
 from vaeserve_model.fields.features import Grid
-from vaeserve_model.nn.likelihoods import LIKELIHOODS
-from vaeserve_model.nn.likelihoods.categorical import Categorical
 from vaeserve_model.types import Array
 from vaeserve_training.fields.column import ASKED, MOST_CATEGORIES, Column, Decision
+from vaeserve_training.fields.identifiers import doubt_about, why_identifier
+from vaeserve_training.fields.types import CATEGORICAL, TYPES
 
 OUTLIER_RATIO = 30  # an outlier is this many times as far out as the others reach
 FINEST_STEP = 1e-4  # of an unrounded column, in its interquartile ranges
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key))$|[a-z](Id|ID)$")
 _FLEXIBLE_TYPES = ("real", "positive", "zero-inflated", "integer", "count")
 
 
@@ -24,52 +20,42 @@ def detect(column: Column) -> Decision | None:
     present = column.values[~np.isnan(column.values)]
     if not len(present):
         return None
-    levels, likelihood = np.unique(present), column.settings.likelihood
+    assert isinstance(column.plain, NumberField)
+    levels, settings, notation = np.unique(present), column.settings, column.plain.notation
     if column.asked:
         kind, reason = column.asked, ASKED
     elif column.cells.is_category and len(levels) <= MOST_CATEGORIES:
         kind, reason = "categorical", "a category in its source"
-    elif why_not := _identifier(column.name, present, levels):
-        return column.left_out(why_not)
-    elif likelihood not in ("auto", "simple"):
-        kind, reason = likelihood, "asked for with --likelihood"
+    elif not notation and (why := why_identifier(column.name, present, bool(settings.time))):
+        return column.left_out(f"{why}; --column NAME=integer keeps it")
+    elif settings.likelihood not in ("auto", "simple"):
+        kind, reason = settings.likelihood, "asked for with --likelihood"
     else:
         kind, reason = infer_type(present)
-    return column.modelled(_field(column, kind, present, levels), column.values, reason)
+    field = _field(column, kind, present, levels).changed(notation=notation)
+    if notation and notation.unit:
+        reason += f", in {notation.unit}"
+    is_sure = column.asked or notation or settings.time
+    doubts = () if is_sure else filter(None, [doubt_about(column.name, present)])
+    return column.modelled(field, column.values, reason, *doubts)
 
 
-def _field(column: Column, kind: str, values: Array, levels: Array) -> Field:
-    likelihood, name, flexible = LIKELIHOODS[kind], column.name, column.settings.is_flexible
-    if len(wrong := levels[~likelihood.admits(torch.from_numpy(levels)).numpy()]):
-        raise InputError(
-            f"column {quote(name)} holds {wrong[0]:g}, but {kind} values are {likelihood.needs}"
-        )
-    if likelihood.has_categories:
+def _field(column: Column, kind: str, values: Array, levels: Array) -> LevelField | NumberField:
+    own, name, flexible = TYPES[kind], column.name, column.settings.is_flexible
+    if len(wrong := levels[~own.admits(levels)]):
+        holds = f"column {quote(name)} holds {spell(float(wrong[0]))}"
+        raise InputError(f"{holds}, but {kind} values are {own.needs}")
+    if own.has_categories:
         by_count = column.category_type(len(levels))
-        kind, decimals = (
-            by_count if likelihood is Categorical else kind,
-            0 if is_whole(levels) else None,
-        )
+        kind, decimals = by_count if own is CATEGORICAL else kind, 0 if is_whole(levels) else None
         return LevelField(name=name, type=kind, levels=tuple(levels), decimals=decimals)
-    field = NumberField(name=name, type=kind, traits=likelihood.traits)
-    if likelihood.rounded:
-        decimals = 0 if likelihood.traits.binary else usual_decimals(values, flexible)
+    field = NumberField(name=name, type=kind, traits=own.traits)
+    if own.rounded:
+        decimals = 0 if own.traits.binary else usual_decimals(values, flexible)
         field = field.changed(decimals=decimals, minimum=least_sample(levels, decimals))
     if flexible and kind in _FLEXIBLE_TYPES:
         return field.changed(grid=grid_of(inliers(values), field.decimals))
     return field
-
-
-def _identifier(name: str, values: Array, levels: Array) -> str | None:
-    if not is_whole(levels) or len(levels) < 10:
-        return None
-    if _IDENTIFIER.search(name) and len(levels) > len(values) / 2:
-        return "an identifier, by its name"
-    steps = np.diff(values)
-    counts_rows = (steps == steps[0]).all() and steps[0] > 0
-    if len(levels) == len(values) and (counts_rows or levels[-1] - levels[0] == len(levels) - 1):
-        return "an identifier: it numbers the rows"
-    return None
 
 
 def infer_type(values: Array) -> tuple[str, str]:

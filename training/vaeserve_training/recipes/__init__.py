@@ -1,7 +1,6 @@
 """One recipe for each kind of data. A new one is a subclass of `Recipe` in `RECIPES`."""
 
 from vaeserve_model.data.sets import Images, Table
-from vaeserve_model.errors import InputError
 from vaeserve_training.recipes.base import Recipe
 from vaeserve_training.recipes.picture.recipe import PictureRecipe
 from vaeserve_training.recipes.series.recipe import SeriesRecipe
@@ -15,6 +14,5 @@ __all__ = ["RECIPES", "Recipe", "recipe_for"]
 
 def recipe_for(data: Table | Images, settings: Settings) -> Recipe:
     """The first that takes this data, once it has read it."""
-    if (settings.window or settings.series) and not settings.time:
-        raise InputError("--window and --series need --time, the column that orders the rows")
+    settings.require_consistent()
     return next(filter(None, (recipe.of(data, settings) for recipe in RECIPES)))

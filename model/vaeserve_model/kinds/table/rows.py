@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from vaeserve_model.cells.conventions import FLOAT32_MAX, BadCell, Conventions
+from vaeserve_model.cells.floats import widened
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.cells.spelling import EXACT, Lookup, loose_name
 from vaeserve_model.data.rows import Codec
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, RowError, quote
-from vaeserve_model.fields import Field
+from vaeserve_model.fields import DateField, Field
 from vaeserve_model.types import Array
 
 Given = Callable[[int, Array], Iterable[Any]]  # one column's cells in some rows, as they arrived
@@ -36,8 +37,14 @@ class TableRows(Codec):
         placed = list(enumerate(columns))
         self.textual = [place for place, column in placed if column.is_text]
         self.all_floats = not any(column.is_text or column.is_whole for column in columns)
+        self._coded = [place for place, column in placed if column.is_coded]
         self._categorical = [(place, column) for place, column in placed if column.categories]
-        self._optional = {place: None for place, column in placed if column.may_be_absent}
+        self._dated_by_digits = [
+            (place, column)
+            for place, column in placed
+            if isinstance(column, DateField) and column.calendar.is_digits
+        ]
+        self._optional = [place for place, column in placed if column.may_be_absent]
         self._unit = [place for place, column in placed if column.traits.unit_interval]
         self._conventions = Conventions(missing, keep)
         self._all_names = (*self.names, *ignored)
@@ -46,18 +53,21 @@ class TableRows(Codec):
     def from_array(self, array: Array, gaps: bool = False, notes: Notes | None = None) -> Array:
         """A column of labels holds their indices. NaN is a missing cell only with `gaps`."""
         array = self._flat(array)
-        matrix = np.ascontiguousarray(array, dtype=np.float64)
+        matrix = np.ascontiguousarray(array) if array.dtype == np.float64 else widened(array)
         if not _surely_within_float32(matrix):
             wrong = np.abs(matrix) > FLOAT32_MAX if gaps else ~(np.abs(matrix) <= FLOAT32_MAX)
             self._refuse(matrix, wrong, f"{self.expected} (a missing cell is null in JSON)")
         if self._conventions.marker_numbers:
             marked = self._conventions.marked(array)
-            marked[:, self.textual] = False
+            marked[:, self._coded] = False
             matrix = np.where(marked, np.nan, matrix)
-        return self._finished(matrix, notes, lambda place, rows: array[rows, place].tolist())
+        given = matrix if array.dtype.kind == "f" else array
+        if self._dated_by_digits:
+            matrix = self._with_seconds(matrix)
+        return self._finished(matrix, notes, lambda place, rows: given[rows, place].tolist())
 
     def from_records(self, records: Sequence[Any], notes: Notes | None = None) -> Array:
-        cells = [self._cells(row, record) for row, record in enumerate(records)]
+        cells = [self._cells(row, record, notes) for row, record in enumerate(records)]
         matrix = np.array([self._read(*pair) for pair in enumerate(cells)], np.float64)
         return self._finished(
             matrix.reshape(-1, self.width), notes, lambda at, rows: [cells[row][at] for row in rows]
@@ -101,7 +111,7 @@ class TableRows(Codec):
         cells = np.empty(flat.shape, dtype=object)
         for place, column in enumerate(self.columns):
             cells[:, place] = values = column.write(flat[:, place])
-            if column.is_whole:
+            if column.is_whole and not column.is_text:
                 whole = (values == values.round()) & (np.abs(values) < EXACT)
                 cells[whole, place] = values[whole].astype(np.int64)
         return cells.reshape(matrix.shape)
@@ -111,12 +121,26 @@ class TableRows(Codec):
             values[:] = column.tidy(values, whole_only)
         return matrix
 
-    def _cells(self, row: int, record: Any) -> Sequence[Any]:
+    def _with_seconds(self, matrix: Array) -> Array:
+        matrix = matrix.copy()
+        for place, column in self._dated_by_digits:
+            try:
+                matrix[:, place] = column.from_numbers(matrix[:, place], self._conventions)
+            except RowError as error:
+                raise RowError(error.row, error.problem, column.name) from None
+        return matrix
+
+    def _cells(self, row: int, record: Any, notes: Notes | None) -> Sequence[Any]:
         """A list or an object, as the list of its values in the model's order."""
         if type(record) is not dict:
             self._check_length(row, record)
             return record  # type: ignore[no-any-return]
-        found = self._optional | self._by_place(row, record)
+        found = self._by_place(row, record)
+        for place in self._optional:
+            if place not in found:
+                found[place] = None
+                if notes:
+                    notes.absent[self.names[place]] += 1
         try:
             return [found[place] for place in range(self.width)]
         except KeyError as absent:
@@ -163,11 +187,11 @@ class TableRows(Codec):
         for place in self.textual:
             rows = np.flatnonzero(~np.isnan(matrix[:, place]))
             codes = matrix[rows, place]
-            labels = self.columns[place].write(codes)
-            for row, cell, *read in zip(
-                rows.tolist(), given(place, rows), labels, codes, strict=True
-            ):
-                if cell not in read or type(cell) is bool:  # an array's index is no label
+            column = self.columns[place]
+            cells = zip(rows.tolist(), given(place, rows), column.write(codes), codes, strict=True)
+            for row, cell, written, code in cells:
+                is_code = column.is_coded and cell == code and type(cell) is not bool
+                if cell != written and not is_code:  # an array's index is no label
                     notes.verbatim[notes.first_row + row, place] = cell
         for row, place in np.argwhere(np.abs(matrix) >= EXACT).tolist():
             [cell] = given(place, np.array([row]))

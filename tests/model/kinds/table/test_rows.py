@@ -7,7 +7,9 @@ from tests.support.fields import field
 from vaeserve._files.arrow_cells import ArrowCells
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.sets import Table
-from vaeserve_model.errors import RowError
+from vaeserve_model.errors import InputError, RowError
+from vaeserve_model.fields import DateField
+from vaeserve_model.fields.calendar import Calendar
 from vaeserve_model.fields.category import UNSEEN
 from vaeserve_model.fields.features import Traits
 from vaeserve_model.kinds import TableKind
@@ -112,3 +114,21 @@ def test_made_up_rows_are_written_as_real_ones():
 
     assert repr(cells) == "[[0.01, 'Large', 0, 0.123], [3.14, None, 42, 1.0]]"
     assert TABLE.tidy(made, whole_only=True)[1].tolist() == [3.14159, UNSEEN, 42, 1]
+
+
+DATED = TableKind(
+    columns=(DateField(name="day", calendar=Calendar()), field(name="a", type="real"))
+).codec
+
+
+def test_objects_may_leave_their_dates_out_with_a_warning_and_arrays_may_not():
+    notes = Notes()
+    rows = DATED.from_records([{"a": 1}, {"a": 2, "day": None}, {"a": 3}], notes)
+    assert_array_equal(rows, [[NAN, 1], [NAN, 2], [NAN, 3]])
+    assert list(notes.warnings()) == [
+        "there is no column 'day' in 2 of the rows, so its dates count as gaps"
+    ]
+    with pytest.raises(InputError, match="2 values each"):
+        DATED.from_array(np.ones((3, 1)))
+    with pytest.raises(RowError, match="expected 2 values, got 1"):
+        DATED.from_records([[1]])

@@ -3,7 +3,7 @@ import pytest
 from tests.support import data
 from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError
-from vaeserve_training.recipes.picture.dataset import picture_kind
+from vaeserve_training.reading.pictures import picture_kind
 from vaeserve_training.recipes.picture.design import picture_design
 from vaeserve_training.settings import Settings
 

@@ -9,7 +9,6 @@ import torch
 
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.data.signature import DefaultSamples, Estimation
-from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.runtime import Runtime
@@ -17,9 +16,10 @@ from vaeserve_model.types import Array
 from vaeserve_training.export.package import Constants
 from vaeserve_training.fit.building import build
 from vaeserve_training.fit.design import Design
+from vaeserve_training.reading.pictures import read_pictures
 from vaeserve_training.recipes.base import Recipe
 from vaeserve_training.recipes.picture.alarm import picture_alarm
-from vaeserve_training.recipes.picture.dataset import PictureDataset, picture_kind
+from vaeserve_training.recipes.picture.dataset import PictureDataset
 from vaeserve_training.recipes.picture.design import TINY, networks, picture_design
 from vaeserve_training.recipes.picture.sections import picture_section
 from vaeserve_training.settings import Settings
@@ -37,11 +37,7 @@ class PictureRecipe(Recipe):
     def of(cls, data: Table | Images, settings: Settings) -> Self | None:
         if not isinstance(data, Images):
             return None
-        if any((settings.ignore, settings.column, settings.missing, settings.keep, settings.time)):
-            raise InputError(
-                "--ignore, --column, --missing, --keep and --time are for tables, not for images"
-            )
-        schema = picture_kind(data, settings.likelihood)
+        schema = read_pictures(data, settings)
         return cls(schema, PictureDataset(data, schema, settings.seed), settings)
 
     def design(self, settings: Settings, rows: int) -> Design:

@@ -17,8 +17,8 @@ from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 from vaeserve_training.fit.design import Design
+from vaeserve_training.reading.series import read_series
 from vaeserve_training.recipes.series.dataset import SeriesDataset
-from vaeserve_training.recipes.series.reading import read_series
 from vaeserve_training.recipes.series.sections import series_section
 from vaeserve_training.recipes.table.alarm import NEAR, SAMPLES, samples_of, unseen_costs
 from vaeserve_training.recipes.table.recipe import MANY_ROWS, TableRecipe

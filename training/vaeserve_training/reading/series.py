@@ -8,14 +8,14 @@ from vaeserve_model.cells.spelling import is_number_like
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Table, find_column
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.fields import DateField, LabelField, NumberField
+from vaeserve_model.fields import DateField, Field, LabelField, NumberField
 from vaeserve_model.kinds import SeriesKind, TableKind
 from vaeserve_model.kinds.series.timeline import PERIODS, Series, Timeline
 from vaeserve_model.types import Array
 from vaeserve_training.data.split import FEWEST_ROWS
 from vaeserve_training.fields.choosing import Detector, decide, detect, table_of
 from vaeserve_training.fields.column import Column, Decision
-from vaeserve_training.fields.dates import spelling_of
+from vaeserve_training.fields.dates import holds_dates, spelling_of
 from vaeserve_training.settings import Settings
 
 DEFAULT_WINDOW = 32
@@ -48,9 +48,14 @@ def _as_time(column: Column) -> Decision:
     if not (texts := list(column.texts)):
         raise InputError(f"--time names {quote(column.name)}, which has no values")
     name, reason = column.name, "the time of the series"
-    if column.asked != "date" and is_number_like(texts[len(texts) // 2]):
-        return Decision(name, NumberField(name=name, type="real"), reason)
-    return Decision(name, DateField(name=name, calendar=spelling_of(column)), reason)
+    is_date = column.asked == "date" or (not column.asked and holds_dates(column.contents))
+    field: Field
+    if is_date or not is_number_like(texts[len(texts) // 2]):
+        field = DateField(name=name, calendar=spelling_of(column))
+    else:
+        field = NumberField(name=name, type="real")
+    column.table.read(field)  # which refuses a bad cell
+    return Decision(name, field, reason)
 
 
 def _as_key(column: Column) -> Decision:

@@ -1,0 +1,1 @@
+"""What kind of data a run is given, and how it is read. Nothing here needs torch."""
