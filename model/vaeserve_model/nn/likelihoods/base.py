@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.fields.features import Feature, Traits
+from vaeserve_model.fields.features import Feature
 
 LIKELIHOODS: dict[str, type["Likelihood"]] = {}
 
@@ -30,11 +30,6 @@ class Likelihood(nn.Module, ABC):
     inputs = 1  # values for the encoder, for each feature
     outputs = 1  # values from the decoder, for each feature
     gain = 1.0  # about how far the first of these must move, to move the first input by one
-    traits = Traits()  # what serving must know of it
-    needs = "finite"  # what `admits` asks of a value, in words
-    has_categories = False  # it is given the list of the values that it may take
-    suits_pixels = False
-    rounded = True  # its samples are then written as the column's real values are
     ordinary: Tensor  # [n] values inside the support, which stand in for gaps
 
     def __init_subclass__(cls, names: tuple[str, ...] = ()) -> None:
@@ -44,11 +39,6 @@ class Likelihood(nn.Module, ABC):
         """Fit the scaling to `x`, [rows, n] with NaN for gaps."""
         super().__init__()
         self.ordinary = nn.Buffer(x.nanmedian(0).values.nan_to_num(1.0))
-
-    @classmethod
-    def admits(cls, x: Tensor) -> Tensor:
-        """Where a training value could be one of this kind."""
-        return (x >= 0) & (x <= 1) if cls.traits.unit_interval else x.isfinite()
 
     def supports(self, x: Tensor) -> Tensor | None:
         """Where `x` has any probability; None if it has everywhere."""

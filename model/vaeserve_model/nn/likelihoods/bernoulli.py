@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from vaeserve_model.fields.features import Feature, Traits
+from vaeserve_model.fields.features import Feature
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 
 
@@ -13,8 +13,6 @@ class Bernoulli(Likelihood, names=("bernoulli",)):
     """For a grey value, `log_prob` is its expectation over a random binarisation."""
 
     gain = 4.0
-    traits = Traits(unit_interval=True, binary=True, discrete=True)
-    needs, suits_pixels = "within [0, 1]", True
 
     def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
         super().__init__(x, features)

@@ -12,8 +12,6 @@ from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 class Categorical(Likelihood, names=("categorical", "binary", "constant")):
     """All the columns of a block have the same number of categories."""
 
-    has_categories = True
-
     def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
         super().__init__(x, features)
         listed = [feature.categories for feature in features]

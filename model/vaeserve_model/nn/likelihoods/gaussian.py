@@ -14,7 +14,6 @@ class Gaussian(Likelihood, names=("gaussian",)):
     """Each feature has a learned scale."""
 
     floor = 1e-3  # the least scale, in standard deviations of the column
-    suits_pixels, rounded = True, False
 
     def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
         super().__init__(x, features)
@@ -48,7 +47,6 @@ class Real(Gaussian, names=("real",)):
     """What `auto` picks. Its higher floor keeps one near-duplicate column from ruling a score."""
 
     floor = 0.03
-    suits_pixels, rounded = False, True
 
 
 class FixedScale(torch.nn.Module):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from vaeserve_model.fields.features import Feature, Traits
+from vaeserve_model.fields.features import Feature
 from vaeserve_model.nn.formulas import logistic_log_mass, logistic_quantile
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise
 
@@ -17,8 +17,6 @@ class Pixel(Likelihood, names=("pixel",)):
 
     outputs, gain = 2, 2.0
     least_scale = 0.25 / TOP
-    traits = Traits(unit_interval=True, discrete=True)
-    needs, suits_pixels, rounded = "within [0, 1]", True, False
 
     def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
         super().__init__(x, features)

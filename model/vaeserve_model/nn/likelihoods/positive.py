@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from vaeserve_model.fields.features import Feature, Traits
+from vaeserve_model.fields.features import Feature
 from vaeserve_model.nn.likelihoods.base import Likelihood, Noise, Scaling
 from vaeserve_model.nn.likelihoods.gaussian import Real
 
@@ -19,8 +19,6 @@ class Positive(Likelihood, names=("positive",)):
     step from 0.01 to 0.02 as it does that from 100 to 200, and find anomalies among the crumbs.
     """
 
-    needs = "above zero"
-
     def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
         super().__init__(x, features)
         self.knee = nn.Buffer(self.ordinary.maximum(Scaling(x).spread))
@@ -29,12 +27,8 @@ class Positive(Likelihood, names=("positive",)):
     def warp(self, x: Tensor) -> Tensor:
         return (1 + x / self.knee).log()
 
-    @classmethod
-    def admits(cls, x: Tensor) -> Tensor:
-        return x > 0
-
     def supports(self, x: Tensor) -> Tensor:
-        return self.admits(x)
+        return x > 0
 
     def features(self, x: Tensor) -> Tensor:
         return self.normal.features(self.warp(x))
@@ -67,7 +61,6 @@ class ZeroInflated(Likelihood, names=("zero-inflated",)):
     """A hurdle: a probability for zero, and a positive density for the rest."""
 
     inputs = outputs = 2
-    traits, needs = Traits(hurdle=True), "zero or more"
 
     def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
         super().__init__(x, features)
@@ -79,12 +72,8 @@ class ZeroInflated(Likelihood, names=("zero-inflated",)):
         zero, amount = raw.chunk(2, -1)
         return zero + self.base_logit, amount
 
-    @classmethod
-    def admits(cls, x: Tensor) -> Tensor:
-        return x >= 0
-
     def supports(self, x: Tensor) -> Tensor:
-        return self.admits(x)
+        return x >= 0
 
     def features(self, x: Tensor) -> Tensor:
         some = (x > 0).float()

@@ -12,7 +12,7 @@ from vaeserve_model.nn.likelihoods.gaussian import Real
 
 
 class Integer(Likelihood, names=("integer",)):
-    prefix, needs = "unrounded", "whole"
+    prefix = "unrounded"
 
     def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
         super().__init__(x, features)
@@ -30,12 +30,8 @@ class Integer(Likelihood, names=("integer",)):
     def open_below(self, x: Tensor) -> Tensor | None:
         return None
 
-    @classmethod
-    def admits(cls, x: Tensor) -> Tensor:
-        return x == x.round()
-
     def supports(self, x: Tensor) -> Tensor:
-        return self.admits(x)
+        return x == x.round()
 
     def features(self, x: Tensor) -> Tensor:
         return self.scaling.forward(self.warp(x))
@@ -65,7 +61,7 @@ class Integer(Likelihood, names=("integer",)):
 class Count(Integer, names=("count",)):
     """Bell-shaped in ln(x + knee), and zero takes all the mass below it. See `Positive`."""
 
-    prefix, needs = "count_log", "whole and not negative"
+    prefix = "count_log"
 
     def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
         super().__init__(x, features)
@@ -81,9 +77,8 @@ class Count(Integer, names=("count",)):
     def open_below(self, x: Tensor) -> Tensor:
         return x == 0
 
-    @classmethod
-    def admits(cls, x: Tensor) -> Tensor:
-        return super().admits(x) & (x >= 0)
+    def supports(self, x: Tensor) -> Tensor:
+        return super().supports(x) & (x >= 0)
 
     def describe(self, raw: Tensor) -> dict[str, Tensor]:
         return {**super().describe(raw), "knee": self.knee.expand_as(raw)}
