@@ -38,12 +38,7 @@ class Category(Field):
         return (Feature(self.name, self.type, self.categories, self.category_names),)
 
     def best_fill(self, candidates: Array, weights: Array) -> Array:
-        """The likeliest category or, if they have an order, the one nearest their mean."""
-        if not self.is_ordered:
-            return likeliest(candidates, weights)[0]
-        mean = (weights * candidates).sum(1, keepdims=True)
-        nearest: Array = np.take(self.categories, np.abs(mean - self.categories).argmin(1))
-        return nearest
+        return likeliest(candidates, weights)[0]
 
     def bins(self, values: Array) -> Bins:
         return Bins.by_category(values)

@@ -8,7 +8,7 @@ from tests.support.fields import field, learnt
 from vaeserve._files.arrow_cells import ArrowCells
 from vaeserve_model.cells.conventions import BadCell, Conventions
 from vaeserve_model.errors import RowError
-from vaeserve_model.fields.category import UNSEEN
+from vaeserve_model.fields.category import UNSEEN, LevelField
 
 PLAIN = Conventions()
 NUMBER = field(name="v", type="real")
@@ -97,3 +97,9 @@ def test_close_levels_have_two_names_and_a_third_is_unseen(names):
     column = field(name="v", type="binary", levels=(low, high))
     assert column.category_names == (column.shown(low, 4), column.shown(high, 4)) == names
     assert column.unseen(np.array([low, high, 2 * high - low, np.nan])).tolist() == [2]
+
+
+def test_fill_of_ordered_levels_is_the_likeliest_and_not_the_one_between():
+    rank = LevelField(name="rank", type="ordinal", levels=(1, 2, 3))
+    candidates, chances = np.array([[1.0, 2.0, 3.0]]), np.array([[0.4, 0.15, 0.45]])
+    assert rank.best_fill(candidates, chances).tolist() == [3]
