@@ -100,8 +100,10 @@ def plan(metadata: Mapping[str, str], recipe: Recipe) -> tuple[Design, Split]:
         and (is_flat or began_in_format_1)
     ):
         settings = settings.changed(architecture="conv" if schema.width > 1024 else "mlp")
-    if schema.fields and not settings.batch_size:  # no table had larger batches than these
-        settings = settings.changed(batch_size=128 if len(split.training) < 2000 else 256)
-    return recipe.design(settings, len(split.training)).changed(
-        weight_decay=0.0, logistics=6
-    ), split
+    if schema.fields:  # every table had these, whatever its shape
+        settings = settings.changed(
+            architecture=settings.architecture or "mlp",
+            batch_size=settings.batch_size or (128 if len(split.training) < 2000 else 256),
+        )
+    design = recipe.design(settings, len(split.training))
+    return design.changed(weight_decay=0.0, logistics=6), split

@@ -28,12 +28,16 @@ class Observation:
 
 class RowLikelihood(nn.Module):
     def __init__(self, schema: Kind, x: Tensor, logistics: int = COMPONENTS) -> None:
-        """Fit each block's scaling to the rows `x`. The flexible one mixes so many `logistics`."""
+        """Fit each block's scaling to the rows `x`.
+
+        The flexible likelihood mixes so many `logistics`. With 0, each feature has the simple
+        likelihood of its type instead.
+        """
         super().__init__()
         self.allows_gaps = schema.allows_gaps
         self.blocks: list[Likelihood] = []
         self.members: list[list[int]] = []  # the features of each block
-        for (kind, _), members in _group(schema).items():
+        for (kind, _), members in _group(schema, is_simple=not logistics).items():
             self.members.append(members)
             own = x[:, members], [schema.features[i] for i in members]
             self.blocks.append(Flexible(*own, logistics) if kind is Flexible else kind(*own))
@@ -134,9 +138,10 @@ def _join(parts: Sequence[Tensor]) -> Tensor:
     return torch.cat(list(parts), -1) if len(parts) > 1 else parts[0]
 
 
-def _group(schema: Kind) -> dict[tuple[type[Likelihood], int], list[int]]:
+def _group(schema: Kind, is_simple: bool) -> dict[tuple[type[Likelihood], int], list[int]]:
     """Features of one kind and number of categories are computed together."""
     groups = defaultdict(list)
     for index, feature in enumerate(schema.features):
-        groups[LIKELIHOODS[feature.likelihood], len(feature.categories)].append(index)
+        name = feature.type if is_simple else feature.likelihood
+        groups[LIKELIHOODS[name], len(feature.categories)].append(index)
     return groups

@@ -28,7 +28,7 @@ class Design(Frozen):
     warm_up_steps: int  # over which the KL's weight rises to 1
     patience: Patience  # of the stage that ends the fit
     side_patience: Patience  # of the stage that only prepares it
-    logistics: int = COMPONENTS  # of the flexible likelihood's mixture
+    logistics: int = COMPONENTS  # of the flexible likelihood's mixture; 0 for a bell curve
     weight_decay: float = 0.0
     most_round_steps: int | None = None  # between two looks at the held-out rows
 

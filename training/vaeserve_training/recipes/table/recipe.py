@@ -27,6 +27,7 @@ from vaeserve_training.settings import Settings
 
 WIDE = 256  # columns, past which a table gets other networks
 MANY_ROWS, PLENTY_OF_ROWS = 2000, 6000
+ROWS_A_FACTOR = 8
 FREQUENT = 0.02  # of a column's cells
 
 
@@ -59,6 +60,8 @@ class TableRecipe(Recipe):
         )
         if not settings.is_flexible:
             return design
+        if width > rows and not (settings.architecture or settings.hidden):
+            return _factor_analysis(design, settings, rows)
         # This likelihood has more to learn from each row, and takes a higher rate.
         least_gain = design.patience.least_gain
         design = design.changed(
@@ -107,3 +110,13 @@ class TableRecipe(Recipe):
             for values, feature in zip(x.T, self.dataset.schema.features, strict=True)
             if feature.grid
         )
+
+
+def _factor_analysis(design: Design, settings: Settings, rows: int) -> Design:
+    """For more columns than rows. A network would memorise the rows and miss the relations."""
+    return design.changed(
+        architecture="linear",
+        hidden=(),
+        logistics=0,
+        latent_dim=settings.latent_dim or min(design.latent_dim, max(2, rows // ROWS_A_FACTOR)),
+    )
