@@ -105,6 +105,25 @@ def test_json_tensors_may_be_flat_or_nested(http):
     assert {out["name"]: out["data"] for out in flat["outputs"]} == expected
 
 
+@pytest.mark.parametrize("parameters", [None, {"content_type": "np", "headers": None}])
+@pytest.mark.parametrize("model", ["elbo", "numeric"])
+def test_what_mlservers_clients_add_changes_nothing(http, parameters, model):
+    path, added = f"/v2/models/{model}/infer", {"parameters": parameters}
+    plain = answer(http.post(path, json={"inputs": [TENSOR]}))
+    request = {"id": None, "inputs": [TENSOR | added], "outputs": None, **added}
+    assert answer(http.post(path, json=request)) == plain
+    chosen = answer(http.post(path, json=request | {"outputs": [{"name": "elbo", **added}]}))
+    assert chosen["outputs"] == plain["outputs"][:1]
+
+
+def test_null_in_a_json_tensor_is_nan(http):
+    request = {"inputs": [TENSOR | {"data": [None] + [0.5] * 11}]}
+    assert "row 0, column 'x0'" in http.post("/v2/models/elbo/infer", json=request).json()["error"]
+    request["parameters"] = {"missing": "nan"}
+    scores = answer(http.post("/v2/models/elbo/infer", json=request))["outputs"][0]["data"]
+    assert scores == answer(http.post("/elbo", json={"x": [[None] + [0.5] * 5, [0.5] * 6]}))["elbo"]
+
+
 @pytest.mark.parametrize(
     ("change", "envelope", "words"),
     [

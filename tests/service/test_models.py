@@ -88,12 +88,15 @@ def test_a_damaged_bundle_is_named_and_served_once_it_is_mended(http, folders, n
         "served": ["pump {1}", "customers"],
         "not_served": ["broken"],
     }
+    assert http.get("/v2/health/ready").status_code == 400
+    assert answer(http.get("/models/customers/v2/health/ready"))["ready"]
     assert "score.onnx is truncated" in listed()["error"]
     assert "'broken' is not served" in refusal(http.get("/models/broken/readyz"), 503)
     assert [metric(http, "model_served", model=name) for name in ("broken", "customers")] == [0, 1]
 
     shutil.copy(numeric_bundle / "score.onnx", folders[2])
     wait_for(lambda: listed()["ready"])
+    assert answer(http.get("/v2/health/ready"))["ready"]
     (folders[2] / "decode.onnx").unlink()  # which it has not yet had to open
     wait_for(lambda: "error" in listed())
     answer(http.post("/models/broken/decode", json={"z": [[0, 0]]}))

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from types import NoneType
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, field_validator
 
 from vaeserve_model.data.npy import PIECE, view_of
 from vaeserve_model.errors import InputError, quote
@@ -23,12 +24,28 @@ DATATYPES = {
     "UINT8": "u1", "UINT16": "<u2", "UINT32": "<u4", "UINT64": "<u8",
 }  # fmt: skip
 _NAMES = {np.dtype(code): name for name, code in DATATYPES.items()}
-_JSON_TYPES: dict[str, set[type]] = {"f": {int, float}, "b": {bool}, "i": {int}, "u": {int}}
+_JSON_TYPES: dict[str, set[type]] = {
+    "f": {int, float, NoneType},  # JSON has no NaN, so clients write null for it
+    "b": {bool},
+    "i": {int},
+    "u": {int},
+}
 
 
-class Tensor(BaseModel):
-    name: str
+class WithParameters(BaseModel):
     parameters: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("parameters", mode="before", json_schema_input_type=dict[str, Any] | None)
+    @classmethod
+    def _without_nulls(cls, given: object) -> object:
+        """MLServer's clients write null for whatever they leave out."""
+        if isinstance(given, dict):
+            return {name: value for name, value in given.items() if value is not None}
+        return {} if given is None else given
+
+
+class Tensor(WithParameters):
+    name: str
 
 
 class Input(Tensor):
@@ -37,11 +54,12 @@ class Input(Tensor):
     data: list[Any] | None = None
 
 
-class InferenceRequest(BaseModel):
+class InferenceRequest(WithParameters):
+    """Its `parameters` are the route's options."""
+
     id: str | None = Field(None, max_length=1024)
-    parameters: dict[str, Any] = Field(default_factory=dict, description="The route's options.")
     inputs: list[Input] = Field(min_length=1, max_length=1)
-    outputs: list[Tensor] = Field(default_factory=list, max_length=32)
+    outputs: list[Tensor] | None = Field(None, max_length=32)
 
 
 def read_request(body: bytes, header_length: bytes | None) -> tuple[InferenceRequest, Array]:

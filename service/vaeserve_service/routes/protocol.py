@@ -34,7 +34,8 @@ OperationType = type[AnyOperation]
 # The protocol takes one tensor of rows, and gives tensors with an entry for each row.
 SERVED = tuple(kind for kind in OPERATIONS if kind.takes and not kind.summarises)
 VERSION = "1"
-SCHEDULING = ("timeout", "priority")  # Triton's own parameters, which are taken and not used
+# Parameters that Triton's and MLServer's clients add, which are taken and not used.
+UNUSED = ("timeout", "priority", "content_type", "headers")
 
 
 def endpoints(service: Service, model: Served | None) -> Iterator[Endpoint]:
@@ -87,7 +88,11 @@ async def _live(request: Request) -> Reply:
 
 
 async def _ready(request: Request) -> Reply:
-    return Reply(orjson.dumps(status.readiness(request) | {"ready": True}))
+    """Unlike /readyz, it speaks for all the models, and the protocol's "no" is a 4xx status."""
+    readiness = status.readiness(request)
+    if readiness.get("not_served"):
+        return error_reply(400, "not every model is served; GET /models says why")
+    return Reply(orjson.dumps(readiness | {"ready": True}))
 
 
 async def _model_ready(kind: OperationType | None, request: Request) -> Reply:
@@ -123,13 +128,14 @@ async def _infer(fixed: OperationType | None, request: Request) -> Reply:
     quick = len(body) <= LARGEST_INLINE
     kind, message, rows = read() if quick else await service.codec.run(read, request)
     check_option_count(len(message.parameters))
-    options = {k: v for k, v in message.parameters.items() if k not in SCHEDULING}
+    options = {k: v for k, v in message.parameters.items() if k not in UNUSED}
     all_binary = options.pop("binary_data_output", False)
     costed = request.costed(kind.parse(options, strict=True))
     fields = await service.scheduler.compute(costed, rows, request)
     service.metrics.note_unseen(costed.model, notes)
 
-    binary = {out.name: out.parameters.get("binary_data", all_binary) for out in message.outputs}
+    wanted = message.outputs or ()
+    binary = {output.name: output.parameters.get("binary_data", all_binary) for output in wanted}
     if unknown := binary.keys() - fields.keys():
         raise InputError(f"there is no output {quote(min(unknown))}; there are {', '.join(fields)}")
     envelope = {"model_name": _name(fixed, request), "model_version": VERSION}
@@ -162,7 +168,7 @@ def _chosen(message: tensors.InferenceRequest) -> OperationType:
             return kind
         routes = ", ".join(kind.route for kind in SERVED)
         raise InputError(f"`operation` is one of {routes}, not {quote(asked)}")
-    wanted = {output.name for output in message.outputs}
+    wanted = {output.name for output in message.outputs or ()}
     able = [kind for kind in SERVED if kind.takes == message.inputs[0].name]
     named = (kind for kind in able if wanted & outputs_of(kind.gives).keys())
     return next(named, able[0] if len(able) == 1 else Elbo)

@@ -24,7 +24,7 @@ def server_paths() -> Json:
         {
             "/v2": get_route("Server metadata", json_reply("The server.", server), 401),
             "/v2/health/live": get_route("The same as /healthz", HEALTHY, 503),
-            "/v2/health/ready": get_route("The same as /readyz", HEALTHY, 503),
+            "/v2/health/ready": get_route("Whether every model is ready", HEALTHY, 400, 503),
         }
     )
 
