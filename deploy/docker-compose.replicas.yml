@@ -3,6 +3,9 @@
 services:
   server:
     ports: !reset []
+    environment:
+      # Docker gives the proxy an address from these, and the replicas publish no port of their own.
+      VAESERVE_TRUSTED_PROXIES: 172.16.0.0/12,192.168.0.0/16
     deploy:
       replicas: 2
 

@@ -10,6 +10,9 @@ import numpy as np
 
 import vaeserve
 from benchmarks.serving.servers import ROOT
+from vaeserve_model.bundle.folder import read_bundle
+from vaeserve_model.operations.limits import Limits
+from vaeserve_model.runtime.cost import work_per_pass
 
 
 @cache
@@ -55,6 +58,10 @@ class Recipe:
         if not folder.exists():
             vaeserve.train(self.training_data(), folder, progress=False, **self.flags)
         return folder
+
+    def most_passes(self, work: Path) -> int:
+        """That the default limits permit in one request."""
+        return Limits().max_work // work_per_pass(read_bundle(self.bundle(work)).manifest)
 
 
 def _fixed(likelihood: str, hidden: tuple[int, ...], latent_dim: int) -> dict[str, object]:

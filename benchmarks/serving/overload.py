@@ -37,7 +37,7 @@ def costly_requests() -> Iterator[tuple[str, Recipe, Request]]:
     yield "image /elbo, 64 rows of .npy", IMAGE, Request.npy("/elbo", IMAGE.rows(64))
 
 
-def largest_requests() -> Iterator[tuple[str, Recipe, Request]]:
+def largest_requests(work: Path) -> Iterator[tuple[str, Recipe, Request]]:
     room, row = LIMITS.max_body_bytes - 128, IMAGE.rows(1)
     for name, pixels in (("JSON", row), ("JSON, one digit a value", row.round().astype(np.uint8))):
         row_bytes = len(Request.json("", x=pixels).body) - len('{"x":[]}') + len(",")
@@ -46,8 +46,8 @@ def largest_requests() -> Iterator[tuple[str, Recipe, Request]]:
     yield "64 MiB of .npy", IMAGE, Request.npy("/encode", row.repeat(room // row.nbytes, 0))
     keyed = {f"x{place}": value for place, value in enumerate(TABLE.rows(1)[0].tolist())}
     yield "100,000 rows as objects", TABLE, Request.json("/elbo", x=[keyed] * LIMITS.max_rows)
-    rows = TABLE.rows(LIMITS.max_work // LIMITS.max_samples)
-    yield "5,000,000 draws", TABLE, Request.json(f"/elbo?samples={LIMITS.max_samples}", x=rows)
+    rows = TABLE.rows(TABLE.most_passes(work) // LIMITS.max_samples)
+    yield "The most work", TABLE, Request.json(f"/elbo?samples={LIMITS.max_samples}", x=rows)
     count = LIMITS.max_reply_values // (row.size + IMAGE.latent_dim)
     yield "20,000,000 values in the reply", IMAGE, Request(f"/sample?n={count}&seed=0&mean=true")
 
@@ -146,7 +146,7 @@ def main() -> None:
         header = ["Largest request", "MiB in, out", "Status", "Seconds", "Peak MB"]
         figures.table(
             [*header, "Worst /healthz, ms"],
-            (largest(*case, options.work) for case in largest_requests()),
+            (largest(*case, options.work) for case in largest_requests(options.work)),
         )
 
 

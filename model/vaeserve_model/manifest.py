@@ -64,6 +64,7 @@ class Manifest(Frozen):
     default_samples: DefaultSamples
     estimation: Estimation
     values_per_draw: int = Field(gt=0, description="The decoder's activations; sizes the chunks.")
+    products_per_draw: int = Field(ge=0, description="The decoder's multiply-adds.")
     draws_per_alarm: int = Field(1, gt=0, description="The draws that an anomaly score is worth.")
     settings: dict[str, Any] = Field(description="How the model was made.")
     reading: dict[str, Any] = Field(default_factory=dict, description="The flags of its file.")

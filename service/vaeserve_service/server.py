@@ -190,7 +190,9 @@ def uvicorn_config(
         ws="none",
         log_config=log_config,
         access_log=False,
-        proxy_headers=False,
+        # By default uvicorn would believe any X-Forwarded-For that comes from this machine.
+        proxy_headers=bool(settings.trusted_proxies),
+        forwarded_allow_ips=settings.trusted_proxies,
         server_header=False,
         timeout_keep_alive=75,  # longer than a proxy's, so that the proxy is the one to close
         timeout_lame_duck=settings.drain_seconds,

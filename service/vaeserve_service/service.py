@@ -15,8 +15,10 @@ from vaeserve_service.logs import log
 from vaeserve_service.metrics import Metrics
 from vaeserve_service.queue.codec import Codec
 from vaeserve_service.queue.cost import costing
+from vaeserve_service.queue.lane import Job
 from vaeserve_service.queue.memory import Memory
-from vaeserve_service.queue.scheduler import Job, Scheduler
+from vaeserve_service.queue.pace import Pace
+from vaeserve_service.queue.scheduler import Scheduler
 from vaeserve_service.served import Loaded, Served, named
 from vaeserve_service.settings import ServiceSettings
 
@@ -36,6 +38,7 @@ class Service:
         self._inference = ThreadPoolExecutor(1, "inference")  # CUDA graphs need a single thread
         self.codec = Codec(settings)
         self.scheduler = Scheduler(settings, self.metrics, self._inference)
+        self.refusals = Pace()
         self._reload_asked = False
         self._tasks: list[asyncio.Task[None]] = []
         for model in self.models.values():
@@ -98,9 +101,10 @@ class Service:
     async def _probe(self) -> None:
         """An unready replica gets no traffic, so only its own request can show that it is well."""
         loaded = next(model.loaded for model in self.models.values() if model.loaded)
+        costed, rows = loaded.costed(Elbo(samples=1)), loaded.runtime.example
         result = self.loop.create_future()
-        job = Job(loaded.runtime.example, result, lambda: None)
-        self.scheduler.submit(loaded.costed(Elbo(samples=1)), job)
+        job = Job(costed, rows, costed.seconds(len(rows)), result, lambda: None)
+        self.scheduler.submit(job, "probe")
         await asyncio.gather(result, return_exceptions=True)
 
     async def _keep_current(self) -> None:

@@ -1,5 +1,7 @@
 """Every setting of the service. Each is a `serve` option and a VAESERVE_<NAME> variable."""
 
+from ipaddress import ip_network
+
 from pydantic import Field, SecretStr, field_validator
 from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -15,6 +17,7 @@ class ServiceSettings(BaseSettings, DeviceSettings, Limits):
     port: int = Field(8000, ge=0, le=65535)
     workers: int = Field(1, ge=1)
     root_path: str = ""
+    trusted_proxies: str = ""
     api_key: SecretStr | None = None
     watch: bool = False
     access_log: bool = False
@@ -33,3 +36,16 @@ class ServiceSettings(BaseSettings, DeviceSettings, Limits):
         if isinstance(key, str) and not (key := key.strip()):
             raise PydanticCustomError("blank", "should hold more than spaces")
         return key
+
+    @field_validator("trusted_proxies")
+    @classmethod
+    def _networks(cls, listed: str) -> str:
+        """uvicorn would take a mistyped one in silence, and then trust nobody."""
+        try:
+            for network in listed.split(",") if listed else ():
+                ip_network(network.strip())
+        except ValueError:
+            raise PydanticCustomError(
+                "network", "should list IP addresses or networks, as in 10.0.0.7,10.1.0.0/16"
+            ) from None
+        return listed

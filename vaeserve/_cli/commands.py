@@ -114,6 +114,9 @@ def serve(
     watch: Annotated[Flag, option("Load a new bundle when it appears, as SIGHUP does.")] = None,
     access_log: Annotated[Flag, option("Log every request, not only the faulty ones.")] = None,
     root_path: Annotated[Text, option("The prefix that a proxy strips, for /docs.")] = None,
+    trusted_proxies: Annotated[
+        Text, option("Addresses or networks whose X-Forwarded-For is believed.")
+    ] = None,
     bind: Bind = None,
     cuda_graphs: CudaGraphs = None,
     gpu_memory_mb: Annotated[Count, option("For each graph. Default: 2048.")] = None,
@@ -121,7 +124,7 @@ def serve(
     max_rows: Annotated[Count, option("Default: 100,000.")] = None,
     max_samples: Annotated[Count, option("Default: 10,000.")] = None,
     max_refine: Annotated[Count, option("Default: 10,000.")] = None,
-    max_work: Annotated[Count, option("Rows times draws. Default: 5,000,000.")] = None,
+    max_work: Annotated[Count, option("Draws times model size. Default: 5,000,000.")] = None,
     max_reply_values: Annotated[Count, option("Default: 20,000,000.")] = None,
     max_queue: Annotated[Count, option("Requests waiting. Default: 512.")] = None,
     max_queue_seconds: Annotated[Number, option("Estimated work waiting. Default: 2.")] = None,

@@ -22,7 +22,7 @@ from vaeserve_model.errors import InputError, VaeserveError
 from vaeserve_model.fields.bins import Baseline
 from vaeserve_model.kinds import KINDS
 from vaeserve_model.operations import AnyOperation, Sample, SampleGiven
-from vaeserve_model.operations.limits import Limits
+from vaeserve_model.operations.limits import Limits, rows_within
 from vaeserve_model.types import Fields
 
 T = TypeVar("T")
@@ -55,6 +55,7 @@ class _Served:
     id: str
     signature: Signature
     limits: Limits
+    work_per_pass: int
 
 
 class Conversation:
@@ -139,9 +140,10 @@ class Conversation:
 
 def _piece_rows(operation: AnyOperation, served: _Served, row_bytes: int) -> int:
     limits, signature = served.limits, served.signature
+    passes = min(limits.max_work, PIECE_WORK) // served.work_per_pass
     sizes = (
         _body_rows(served, row_bytes),
-        min(limits.max_work, PIECE_WORK) // operation.passes(signature),
+        rows_within(passes, operation, signature),
         min(limits.max_reply_values, PIECE_BYTES) // operation.reply_values(signature),
     )
     return max(1, min(sizes))
@@ -153,7 +155,7 @@ def _body_rows(served: _Served, row_bytes: int) -> int:
 
 
 def _read_description(model: dict[str, Any]) -> _Served:
-    if "estimation" not in model:
+    if "work_per_pass" not in model:
         raise ServiceError("the service is of an older release than this client; upgrade it")
     signature = Signature(
         KINDS.validate_python(model["data"]),
@@ -166,7 +168,7 @@ def _read_description(model: dict[str, Any]) -> _Served:
         has_anomaly_score=bool(model["anomaly_quantiles"]),
     )
     limits = Limits(**{name: model["limits"][name] for name in Limits.model_fields})
-    return _Served(model["id"], signature, limits)
+    return _Served(model["id"], signature, limits, model["work_per_pass"])
 
 
 def _error(response: httpx.Response, first_row: int) -> ServiceError:

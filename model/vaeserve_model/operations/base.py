@@ -95,13 +95,20 @@ class Operation(Frozen, Generic[R_co]):
         return 0
 
     def passes(self, model: Signature) -> int:
-        """The passes through a network that one row costs."""
+        """The most that one row costs. A pass is the work of scoring one draw of z."""
         return 1
 
-    def seconds(self, runtime: Runtime, draws: int) -> float:
-        """About how long that many draws take."""
+    def fixed_passes(self, model: Signature) -> int:
+        """What a request costs however few its rows."""
+        return 0
+
+    def rows_charged(self, rows: Array) -> int:
+        return len(rows)
+
+    def seconds(self, runtime: Runtime, passes: int) -> float:
+        """About how long that many passes take on this device."""
         steps: int = getattr(self, "refine", 0)
-        return draws * runtime.seconds_per_draw + steps * REFINE_STEP_SECONDS
+        return passes * runtime.seconds_per_draw + steps * REFINE_STEP_SECONDS
 
     def reply_values(self, model: Signature) -> int:
         """The numbers that one row's result holds."""
@@ -160,6 +167,9 @@ class RowOperation(Operation[R_co]):
     @property
     def unanswered(self) -> int:
         return self.context
+
+    def rows_charged(self, rows: Array) -> int:
+        return max(1, len(rows) - self.context)
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
         return self.over(runtime, runtime.schema.batch(rows, self.context))

@@ -8,6 +8,7 @@ from pydantic import Field
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.operations.base import Operation
 from vaeserve_model.operations.result import Columns, Output, Result
+from vaeserve_model.runtime import cost
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
@@ -38,8 +39,8 @@ class Decode(Operation[Decoding]):
 
     parameters: bool = Field(False, description="Also give the likelihood's parameters.")
 
-    def seconds(self, runtime: Runtime, draws: int) -> float:
-        return super().seconds(runtime, draws * runtime.draws_per_decoding)
+    def passes(self, model: Signature) -> int:
+        return cost.passes_to_decode(model)
 
     def reply_values(self, model: Signature) -> int:
         width, parameters = model.schema.width, model.parameters.values()
@@ -55,4 +56,4 @@ class Decode(Operation[Decoding]):
             x = {"x": runtime.feature_map.rows(fields["x"])}
             return fields | x if self.parameters else x
 
-        return runtime.in_chunks(len(z), runtime.draws_per_decoding, decode)
+        return runtime.in_chunks(len(z), self.passes(runtime), decode)

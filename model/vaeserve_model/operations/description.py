@@ -46,6 +46,7 @@ class ModelDescription(Frozen):
     baseline: Baseline | None = Field(description="What /drift compares rows with.")
     default_samples: DefaultSamples
     estimation: Estimation
+    work_per_pass: int = Field(description="What each draw counts towards `limits.max_work`.")
     operations: tuple[str, ...] = Field(description="Those that this bundle supports.")
     can_refine: bool
     device: Literal["cpu", "cuda"] = Field(description="The device really in use.")
@@ -73,6 +74,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         baseline=manifest.baseline,
         default_samples=manifest.default_samples,
         estimation=manifest.estimation,
+        work_per_pass=runtime.work_per_pass,
         operations=[own.route for own in OPERATIONS if own.is_offered(runtime)],
         can_refine=Capability.REFINE in runtime.capabilities,
         device="cuda" if runtime.device == "cuda" else "cpu",

@@ -13,6 +13,7 @@ from vaeserve_model.estimators.bounds import LOWEST, bounds, estimates, saturate
 from vaeserve_model.estimators.refinement import refined
 from vaeserve_model.operations.base import Refine, RowOperation, Samples, Seed
 from vaeserve_model.operations.result import Columns, Output, Result
+from vaeserve_model.runtime import cost
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.p_values import unusualness
 from vaeserve_model.runtime.runtime import Runtime
@@ -74,8 +75,11 @@ class Elbo(RowOperation[Scores]):
         return self.samples or model.default_samples.elbo
 
     def passes(self, model: Signature) -> int:
-        scorings = 1 + self.explain * model.schema.passes_to_explain(model.estimation)
-        return self.sample_count(model) * scorings + self.refine * model.estimation.refine_draws
+        draws = max(self.sample_count(model), cost.fewest_passes(model))
+        # The anomaly score needs the bounds without refinement too.
+        scoring = draws * (2 if self.refine else cost.scorings(model))
+        explaining = cost.passes_to_explain(model, draws) if self.explain else 0
+        return scoring + explaining + cost.passes_to_refine(model, self.refine)
 
     def answer(self, runtime: Runtime, modelled: Array) -> Steps:
         refining = runtime.estimation.refine_draws if self.refine else 0

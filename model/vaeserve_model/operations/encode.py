@@ -9,6 +9,7 @@ from vaeserve_model.data.signature import Signature
 from vaeserve_model.estimators.refinement import refined
 from vaeserve_model.operations.base import Refine, RowOperation, Seed
 from vaeserve_model.operations.result import Output, Result
+from vaeserve_model.runtime import cost
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
@@ -37,12 +38,12 @@ class Encode(RowOperation[Encoding]):
     seed: Seed = 0
 
     def passes(self, model: Signature) -> int:
-        return 1 + self.refine * model.estimation.refine_draws
+        return 1 + cost.passes_to_refine(model, self.refine)
 
-    def seconds(self, runtime: Runtime, draws: int) -> float:
+    def seconds(self, runtime: Runtime, passes: int) -> float:
         if self.refine:
-            return super().seconds(runtime, draws)
-        return draws * runtime.seconds_per_encoding
+            return super().seconds(runtime, passes)
+        return passes * runtime.seconds_per_encoding
 
     def answer(self, runtime: Runtime, modelled: Array) -> Steps:
         def encode(chunk: slice) -> Steps:

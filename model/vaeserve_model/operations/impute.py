@@ -13,10 +13,13 @@ from vaeserve_model.estimators.candidates import chunk_cost, completions
 from vaeserve_model.estimators.imputation import best_fills
 from vaeserve_model.operations.base import Offset, RowOperation, Samples, Seed
 from vaeserve_model.operations.result import Columns, Output, Result
+from vaeserve_model.runtime import cost
 from vaeserve_model.runtime.bundle import Capability, Steps
 from vaeserve_model.runtime.draws import stream
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
+
+COPIES_A_FILL = 100  # the rows with no gap that are charged as one with gaps
 
 _ROW = {"type": "array", "items": {"type": ["number", "string", "boolean", "null"]}}
 _ROW_OR_DRAWS = {"anyOf": [_ROW, {"type": "array", "items": _ROW}]}
@@ -60,7 +63,12 @@ class Impute(RowOperation[Imputation]):
         return bool(self.draws)
 
     def passes(self, model: Signature) -> int:
-        return (self.draws or 1) * self._candidates(model)
+        return (self.draws or 1) * cost.passes_to_complete(model, self._candidates(model))
+
+    def rows_charged(self, rows: Array) -> int:
+        """A row with no gap is only copied."""
+        gappy = int(np.isnan(rows).any(1).sum())
+        return min(super().rows_charged(rows), gappy + 1 + len(rows) // COPIES_A_FILL)
 
     def reply_values(self, model: Signature) -> int:
         return model.schema.width * (self.draws or 1)

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError
 from vaeserve_model.frozen import Frozen
 from vaeserve_model.operations.base import AnyOperation
@@ -15,7 +16,7 @@ class Limits(Frozen):
     max_rows: int = Field(100_000, ge=1, description="The rows of a request.")
     max_samples: int = Field(10_000, ge=1, description="The `samples` option.")
     max_refine: int = Field(10_000, ge=0, description="The `refine` option.")
-    max_work: int = Field(5_000_000, ge=1, description="Rows × draws, with `explain` and `refine`.")
+    max_work: int = Field(5_000_000, ge=1, description="A request's passes × `work_per_pass`.")
     max_reply_values: int = Field(20_000_000, ge=1, description="The numbers in a reply.")
 
     def check_options(self, operation: AnyOperation) -> None:
@@ -29,7 +30,10 @@ class Limits(Frozen):
         if not rows:
             raise InputError("there are no rows; send at least one")
 
-    def check_work(self, operation: AnyOperation, runtime: Runtime, rows: int) -> None:
+    def check_work(
+        self, operation: AnyOperation, runtime: Runtime, rows: int, charged: int
+    ) -> None:
+        """Of so many rows, `charged` count towards the work."""
         self.check_rows(rows)
         operation.check(runtime)
         most = MOST_PYRAMID_NOISE // runtime.latent_dim
@@ -38,15 +42,34 @@ class Limits(Frozen):
                 f"option 'samples' is past the limit of {most:,} for a model with "
                 f"{runtime.latent_dim:,} latents; ask for fewer"
             )
-        rows = max(1, rows - operation.unanswered)
-        work = rows * operation.passes(runtime)
-        if work > self.max_work:
+        fitting = rows_within(self.max_work // runtime.work_per_pass, operation, runtime)
+        if charged > fitting:
+            passes = operation.fixed_passes(runtime) + charged * operation.passes(runtime)
             raise InputError(
-                f"{rows:,} rows × {work // rows:,} draws each is past the work limit of "
-                f"{self.max_work:,}; send fewer rows, or ask for fewer samples"
+                f"the request's work is {passes * runtime.work_per_pass:,} on this model, past "
+                f"the work limit of {self.max_work:,}; {_remedy(operation, runtime, fitting)}"
             )
-        if rows * operation.reply_values(runtime) > self.max_reply_values:
+        answered = max(1, rows - operation.unanswered)
+        if answered * operation.reply_values(runtime) > self.max_reply_values:
             raise InputError(
                 f"the reply would hold more than the limit of {self.max_reply_values:,} values; "
                 "ask for fewer rows"
             )
+
+
+def rows_within(passes: int, operation: AnyOperation, model: Signature) -> int:
+    """The most rows for which an operation takes no more than so many passes."""
+    return max(0, (passes - operation.fixed_passes(model)) // operation.passes(model))
+
+
+def _remedy(operation: AnyOperation, model: Signature, fitting: int) -> str:
+    """Each way to bring a request within the limit."""
+    remedies = [f"keep to {fitting:,} row{'s' * (fitting > 1)} a request"] if fitting else []
+    passes = operation.passes(model)
+    for name, value in operation.model_dump(exclude_defaults=True).items():
+        if (
+            operation.model_copy(update={name: 1 if name == "samples" else 0}).passes(model)
+            < passes
+        ):
+            remedies.append(f"leave out '{name}'" if value is True else f"lower '{name}'")
+    return ", or ".join(remedies) or "the service needs a higher --max-work"

@@ -12,10 +12,11 @@ from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError
 from vaeserve_model.estimators.candidates import chunk_cost, completions
-from vaeserve_model.estimators.conditions import require_possible
+from vaeserve_model.estimators.conditions import CELL_DRAWS, TRIAL_CANDIDATES, require_possible
 from vaeserve_model.operations.base import Offset, Operation, Seed
 from vaeserve_model.operations.decode import Decode
 from vaeserve_model.operations.result import Columns, Output, Result
+from vaeserve_model.runtime import cost
 from vaeserve_model.runtime.bundle import Capability, Steps
 from vaeserve_model.runtime.draws import SampleNoise, stream
 from vaeserve_model.runtime.runtime import Runtime
@@ -48,6 +49,9 @@ class Sample(Operation[Samples]):
     @property
     def goes_by_place(self) -> bool:
         return True
+
+    def passes(self, model: Signature) -> int:
+        return cost.PASSES_A_MADE_UP_ROW + self.mean * cost.passes_to_decode(model) + self.gaps
 
     def blank_rows(self) -> Array:
         return np.empty((self.n, 0))
@@ -127,10 +131,15 @@ class SampleGiven(Sample):
         return (("option 'given'", capability) for capability in self.requires)
 
     def passes(self, model: Signature) -> int:
-        return model.estimation.given_candidates
+        drawing = cost.passes_to_complete(model, model.estimation.given_candidates)
+        return drawing + super().passes(model)
+
+    def fixed_passes(self, model: Signature) -> int:
+        """To find out whether the condition can be met, had every cell been given."""
+        return cost.passes_to_complete(model, TRIAL_CANDIDATES) + CELL_DRAWS * model.schema.width
 
     def _drawn(self, runtime: Runtime, rows: Array) -> Steps:
-        count = self.passes(runtime)
+        count = runtime.estimation.given_candidates
 
         def complete(chunk: slice) -> Steps:
             places = range(self.offset + chunk.start, self.offset + chunk.stop)

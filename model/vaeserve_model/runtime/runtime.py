@@ -11,7 +11,7 @@ import numpy as np
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import BundleError, DeviceError, VaeserveError, first_line
 from vaeserve_model.manifest import REFERENCE
-from vaeserve_model.runtime import reference
+from vaeserve_model.runtime import cost, reference
 from vaeserve_model.runtime.bundle import Bundle, Steps
 from vaeserve_model.runtime.devices import (
     NEEDS,
@@ -78,9 +78,7 @@ class Runtime(Signature):
         example = next(case.inputs["x"] for case in cases if case.graph == "encode")
         self.example = self.schema.restored(self.feature_map.rows(example))
         self._most_rows, self._lean = most_rows, lean
-        # The mean of a flexible likelihood is a sum over many points.
-        flexible = any(feature.grid for feature in self.modelled.features)
-        self.draws_per_decoding = 32 if flexible else 1
+        self.work_per_pass = cost.work_per_pass(manifest)
 
         cuda, self.device_reason = choose_device(bundle.graph("encode"), settings)
         try:
@@ -195,7 +193,7 @@ class Runtime(Signature):
             run = partial(self.sessions[graph].run, inputs(graph, rows))
             return min(timeit.repeat(run, repeat=3, number=1)) / rows
 
-        costs = {"encode": 1, "sample": 1, "decode": self.draws_per_decoding}
+        costs = {"encode": 1, "sample": 1, "decode": cost.passes_to_decode(self)}
         costs |= self._scoring_graphs
         for graph, draws in costs.items() if self.bound else ():
             for rows in sizes_within(self._chunk_rows(draws)):  # the others fit the first's memory
@@ -203,7 +201,7 @@ class Runtime(Signature):
         for session in self.sessions.values():
             session.capture()
         scoring = sum(seconds_a_row(graph) for graph in self._scoring_graphs)
-        return scoring / len(eps), seconds_a_row("encode")
+        return scoring / (len(eps) * cost.scorings(self)), seconds_a_row("encode")
 
 
 def _open(

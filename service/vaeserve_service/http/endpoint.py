@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from starlette.types import Receive, Scope, Send
 
-from vaeserve_service.errors import CallerLeft
+from vaeserve_service.errors import CallerLeft, Overloaded
 from vaeserve_service.formats.replies import Headers, Reply
 from vaeserve_service.http.key import check_key
 from vaeserve_service.http.problems import HEADERS, problem_reply, status_of
@@ -55,6 +55,9 @@ class Endpoint:
                 raise
             except (Exception, asyncio.CancelledError) as error:
                 reply = self._refusal(error, request_id)
+                if isinstance(error, Overloaded):
+                    request.close()
+                    await asyncio.sleep(service.refusals.delay(time.monotonic()))
             status, headers = reply.status, _headers(request, request_id, reply)
             if not (request.connection and request.connection.send_ok(scope, headers, reply)):
                 await self._send(request, headers, reply, send)

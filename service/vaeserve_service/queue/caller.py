@@ -13,7 +13,7 @@ class Caller(Protocol):
 
     @property
     def address(self) -> str:
-        """Where it calls from, as far as can be told."""
+        """Where it calls from. Many callers may have one, as they do behind a proxy."""
 
     def is_alone(self) -> bool:
         """Whether it is certain that no other caller is on its way to share a batch."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from bisect import bisect_left
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -12,26 +13,25 @@ from vaeserve_service.settings import ServiceSettings
 
 T = TypeVar("T")
 
-LARGEST_ORDINARY = 2**22  # bytes that a request holds
+SIZES = (2**18, 2**22)  # of the bytes that a request holds, past which it takes the next thread
 
 
 class Codec:
-    """Large bodies share one thread, which bounds their memory. The others never wait for them."""
+    """Bodies of like size share a thread, which bounds their memory. None waits for larger ones."""
 
     def __init__(self, settings: ServiceSettings) -> None:
-        self._ordinary, self._large = _Thread(settings), _Thread(settings)
+        self._threads = [_Thread(settings) for _ in range(len(SIZES) + 1)]
 
     @property
     def depth(self) -> int:
-        return self._ordinary.depth + self._large.depth
+        return sum(thread.depth for thread in self._threads)
 
     def run(self, work: Callable[[], T], caller: Caller) -> Awaitable[T]:
-        thread = self._large if caller.memory.held > LARGEST_ORDINARY else self._ordinary
-        return thread.run(work, caller)
+        return self._threads[bisect_left(SIZES, caller.memory.held)].run(work, caller)
 
     def close(self) -> None:
-        self._ordinary.close()
-        self._large.close()
+        for thread in self._threads:
+            thread.close()
 
 
 class _Thread:

@@ -1,16 +1,17 @@
 """The queue between requests and the model. It knows nothing of HTTP.
 
-A batch is whatever has queued: nothing ever waits for a timer. Small jobs with equal options run
-together. Large ones take turns, a slice at a time, in a lane of their own. So a job waits for each
-other one no longer than it takes itself.
+Jobs that cost about the same share a lane, and lanes take turns, a slice of time each. The lane
+with the least work may go next, so cheap work passes dear work. A flood fills only its own lane,
+and only that lane's jobs are refused. None of this needs to know who sent a job.
+
+A batch is whatever has queued: nothing ever waits for a timer.
 """
 
 import asyncio
 import time
-from collections import Counter, deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Hashable
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from operator import attrgetter
 
 import numpy as np
 
@@ -22,44 +23,20 @@ from vaeserve_service.logs import logger
 from vaeserve_service.metrics import Metrics
 from vaeserve_service.queue.caller import Caller
 from vaeserve_service.queue.cost import CostedOperation
+from vaeserve_service.queue.lane import MOST_STARTED, Batch, Job, Lane
 from vaeserve_service.settings import ServiceSettings
 
 # Work this short runs on the event loop: a thread would cost more than the wait it saves.
 SLICE_SECONDS = 0.005
 GATHERING_TURNS = 3  # of the event loop
-
-
-@dataclass(slots=True)
-class Job:
-    rows: Array
-    result: asyncio.Future[Fields]  # whoever settles it early withdraws the job
-    on_wait: Callable[[], None]  # called if the job does not run at once
-    address: str = ""
-
-
-@dataclass(slots=True)
-class _Batch:
-    costed: CostedOperation
-    jobs: list[Job] = field(default_factory=list)
-    admitted: list[str] = field(default_factory=list)  # the address of each job
-    rows: int = 0
-    seconds: float = 0.0
-    steps: Steps | None = None
-    joined: Array = field(init=False)  # the rows that `steps` works on
-
-
-@dataclass(slots=True)
-class _Lane:
-    batches: deque[_Batch] = field(default_factory=deque)
-    seconds: float = 0.0  # an estimate of the work in it
-    jobs: Counter[str] = field(default_factory=Counter)  # by address
+PLACES_TAKEN = 8  # by one lane, for each place in the queue that it leaves free
 
 
 class Scheduler:
     def __init__(self, settings: ServiceSettings, metrics: Metrics, thread: Executor) -> None:
         self._settings, self._metrics, self._thread = settings, metrics, thread
-        self._small, self._large = _Lane(), _Lane()
-        self._open: dict[CostedOperation, _Batch] = {}  # batches that can still grow
+        self._lanes: dict[Hashable, Lane] = {}  # those that have jobs, in the order of their turns
+        self._passed = False  # whether the last turn was taken out of order
         self._fresh: list[Job] = []
         self._wake = asyncio.Event()
         self._busy_since: float | None = None
@@ -72,22 +49,25 @@ class Scheduler:
         return "inference is failing" if self._failing else None
 
     def compute(self, costed: CostedOperation, rows: Array, caller: Caller) -> Awaitable[Fields]:
-        costed.check(len(rows))
-        result = caller.expect_result()
-        if caller.is_alone() and (fields := self.run_at_once(costed, rows)):
+        charged = costed.charge(rows)
+        seconds, result = costed.seconds(charged), caller.expect_result()
+        if caller.is_alone() and (fields := self.run_at_once(costed, rows, seconds)):
             result.set_result(fields)
         else:
             reply_bytes = len(rows) * costed.reply_values * rows.itemsize
             caller.memory.hold(caller.memory.held + rows.nbytes + reply_bytes)
-            self.submit(costed, Job(rows, result, caller.watch, caller.address))
+            # Callers share a lane where that lets them share a batch. Otherwise each has its own.
+            owner = "" if 2 * len(rows) <= costed.batch_rows else caller.address
+            lane = costed.kind, charged.bit_length(), owner
+            self.submit(Job(costed, rows, seconds, result, caller.watch), lane)
         return result
 
-    def run_at_once(self, costed: CostedOperation, rows: Array) -> Fields | None:
+    def run_at_once(self, costed: CostedOperation, rows: Array, seconds: float) -> Fields | None:
         """For a job that has no other to be batched with. None if it must be submitted after all.
 
         A job that fails here is submitted too, so that failures are handled in one place.
         """
-        if self.depth or self._failing or not _is_brief(costed, len(rows)):
+        if self.depth or self._failing or not _is_brief(costed, seconds):
             return None
         try:
             fields = costed.operation.finished(costed.operation.steps(costed.runtime, rows))
@@ -97,26 +77,16 @@ class Scheduler:
         self._note_answered(costed, rows, fields)
         return fields
 
-    def submit(self, costed: CostedOperation, job: Job) -> None:
-        rows = len(job.rows)
-        small = rows <= costed.batch_rows
-        lane = self._small if small else self._large
-        self._admit(lane, costed, job)
-        if self._busy_since and self._stuck():
-            raise Unavailable("inference is stuck; try another replica")
-        batch = self._open.get(costed) if small else None
-        if batch is None or batch.rows + rows > costed.batch_rows:
-            batch = _Batch(costed)
-            lane.batches.append(batch)
+    def submit(self, job: Job, key: Hashable) -> None:
+        """Put a job in the lane with this key, or refuse it."""
+        lane = self._lanes.get(key) or Lane(key)
+        self._admit(job, lane)
+        if not lane.jobs:
+            self._lanes[key] = lane
             self._wake.set()
-            if small and costed.joins:
-                self._open[costed] = batch
-        batch.jobs.append(job)
-        batch.admitted.append(job.address)
-        lane.jobs[job.address] += 1
-        batch.rows += rows
-        before, batch.seconds = batch.seconds, costed.seconds(batch.rows)
-        lane.seconds += batch.seconds - before
+        lane.waiting.append(job)
+        lane.jobs += 1
+        lane.seconds += job.seconds
         self.depth += 1
         if self._busy_since:
             job.on_wait()
@@ -128,26 +98,34 @@ class Scheduler:
             await self._wake.wait()
             await self._gather()
             self._wake.clear()
-            while self._small.batches or self._large.batches:
-                for lane in (self._small, self._large):
-                    until = time.monotonic() + SLICE_SECONDS
-                    while lane.batches and time.monotonic() < until:
-                        await self._advance(lane)
-                if self._small.batches or self._large.batches:
+            while self._lanes:
+                until = time.monotonic() + SLICE_SECONDS
+                while self._lanes and time.monotonic() < until:
+                    await self._take_turn(self._next_lane())
+                if self._lanes:
                     self._tell_waiting()
                     await asyncio.sleep(0)
             self._fresh.clear()
 
-    def _admit(self, lane: _Lane, costed: CostedOperation, job: Job) -> None:
-        """Some room is kept for the callers that have nothing queued, so that none takes it all."""
-        most, patience = self._settings.max_queue, self._settings.max_queue_seconds
-        own = lane.jobs[job.address]
-        wait = lane.seconds
-        if lane is self._large:  # taking turns, no other job holds it up longer than it runs itself
-            seconds = costed.seconds(len(job.rows))
-            wait = sum(min(batch.seconds, seconds) for batch in lane.batches)
-        if self.depth >= most or own >= most - most // 8 or wait > patience * (1 if own else 2):
+    def _admit(self, job: Job, lane: Lane) -> None:
+        # The fuller the queue, the less a lane may hold (Choudhury and Hahne, 1998).
+        left_free = self._settings.max_queue - self.depth - 1
+        # A long job may wait longer, or two of them could never take turns.
+        patience = max(self._settings.max_queue_seconds, MOST_STARTED * job.seconds)
+        if lane.jobs > PLACES_TAKEN * left_free or self._wait(job, lane) > patience:
             raise Overloaded
+        if self._busy_since and self._stuck():
+            raise Unavailable("inference is stuck; try another replica")
+
+    def _wait(self, job: Job, lane: Lane) -> float:
+        """About how long other work would hold a job up, in seconds."""
+        own, ahead, passed = lane.seconds + job.seconds, 0.0, 0.0
+        for other in self._lanes.values():
+            if other.seconds < 2 * own:
+                ahead += other.seconds
+            else:  # all the lanes that it passes get every other turn between them
+                passed = own
+        return ahead + passed
 
     async def _gather(self) -> None:
         """Let in the requests that are already on their way from the socket to the queue."""
@@ -161,45 +139,50 @@ class Scheduler:
         since = self._busy_since
         return since is not None and time.monotonic() - since > self._settings.stuck_seconds
 
-    async def _advance(self, lane: _Lane) -> None:
-        """Give the first batch of a lane one slice of time."""
-        batch = lane.batches[0]
-        costed = batch.costed
-        if self._open.get(costed) is batch:
-            del self._open[costed]
-        waiting = [job for job in batch.jobs if not job.result.done()]
+    def _next_lane(self) -> Lane:
+        """The one with the least work. No two turns in a row are out of order, so none starves."""
+        first = next(iter(self._lanes.values()))
+        lane = first if self._passed else min(self._lanes.values(), key=attrgetter("seconds"))
+        self._passed = lane is not first
+        return lane
+
+    async def _take_turn(self, lane: Lane) -> None:
+        until = time.monotonic() + SLICE_SECONDS
+        await self._advance(lane)
+        while lane.jobs and time.monotonic() < until:
+            await self._advance(lane)
+        del self._lanes[lane.key]
+        if lane.jobs:
+            self._lanes[lane.key] = lane
+
+    async def _advance(self, lane: Lane) -> None:
+        """Give a lane's next batch one slice of time."""
+        batch = lane.next_batch()
+        costed, seconds = batch.jobs[0].costed, sum([job.seconds for job in batch.jobs])
         try:
-            if waiting:
-                if batch.steps is None:
-                    batch.jobs = waiting
-                    parts = [job.rows for job in waiting]
-                    batch.joined = np.concatenate(parts) if parts[1:] else parts[0]
-                    batch.steps = costed.operation.steps(costed.runtime, batch.joined)
-                    self._metrics.note_batch(costed.model, len(batch.joined))
-                brief = _is_brief(costed, batch.rows)
-                outcome = _slice(batch.steps) if brief else await self._in_thread(batch.steps)
+            if not all(job.result.done() for job in batch.jobs):
+                steps, brief = batch.steps or self._start(batch), _is_brief(costed, seconds)
+                outcome = _slice(steps) if brief else await self._in_thread(steps)
                 if outcome is None:
-                    lane.batches.rotate(-1)
+                    lane.started.append(batch)
                     return
                 self._failing = False
                 self._deliver(batch, *outcome)
         except Exception as error:
-            if waiting[1:]:
-                self._separate(lane)
+            if batch.jobs[1:]:  # they run again one by one, so that only the one at fault fails
+                lane.started.extend(Batch([job]) for job in batch.jobs)
                 return
-            self._fail(waiting[0], error)
-        lane.batches.popleft()
-        lane.seconds -= batch.seconds
-        lane.jobs -= Counter(batch.admitted)
-        self.depth -= len(batch.admitted)
+            self._fail(batch.jobs[0], error)
+        lane.jobs -= len(batch.jobs)
+        lane.seconds -= seconds
+        self.depth -= len(batch.jobs)
 
-    def _separate(self, lane: _Lane) -> None:
-        """Run a failed batch's jobs one by one, so that only the one at fault fails."""
-        batch = lane.batches.popleft()
-        *others, last = batch.jobs
-        batch.jobs, batch.steps = [last], None  # it is settled last, and so keeps the accounts
-        alone = [_Batch(batch.costed, [job], rows=len(job.rows)) for job in others]
-        lane.batches.extendleft(reversed([*alone, batch]))
+    def _start(self, batch: Batch) -> Steps:
+        costed, parts = batch.jobs[0].costed, [job.rows for job in batch.jobs]
+        batch.joined = np.concatenate(parts) if parts[1:] else parts[0]
+        batch.steps = costed.operation.steps(costed.runtime, batch.joined)
+        self._metrics.note_batch(costed.model, len(batch.joined))
+        return batch.steps
 
     def _fail(self, job: Job, error: Exception) -> None:
         if not isinstance(error, InputError):
@@ -227,9 +210,10 @@ class Scheduler:
         self._metrics.note_rows(costed.model, costed.operation, costed.runtime, rows)
         self._metrics.note_scores(costed.model, fields)
 
-    def _deliver(self, batch: _Batch, fields: Fields, finite: bool) -> None:
+    def _deliver(self, batch: Batch, fields: Fields, finite: bool) -> None:
+        costed = batch.jobs[0].costed
         if finite:
-            self._note_answered(batch.costed, batch.joined, fields)
+            self._note_answered(costed, batch.joined, fields)
         rows = slice(0)
         for job in batch.jobs:
             rows = slice(rows.stop, rows.stop + len(job.rows))
@@ -238,15 +222,14 @@ class Scheduler:
             own = {name: values[rows] for name, values in fields.items()}
             try:
                 if not finite:  # only the request that caused it fails
-                    checked = batch.costed.operation.require_finite(own)
-                    self._note_answered(batch.costed, job.rows, checked)
+                    self._note_answered(costed, job.rows, costed.operation.require_finite(own))
                 job.result.set_result(own)
             except RowError as error:
                 job.result.set_exception(error)
 
 
-def _is_brief(costed: CostedOperation, rows: int) -> bool:
-    return costed.runtime.device == "cpu" and costed.seconds(rows) < SLICE_SECONDS
+def _is_brief(costed: CostedOperation, seconds: float) -> bool:
+    return seconds < SLICE_SECONDS and costed.runtime.device == "cpu"
 
 
 def _slice(steps: Steps) -> tuple[Fields, bool] | None:

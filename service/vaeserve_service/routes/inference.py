@@ -98,7 +98,7 @@ async def _read_sample(request: Request, notes: Notes) -> tuple[Sample, Array]:
     request.service.settings.check_rows(sample.n)
     if not isinstance(sample, SampleGiven):
         return sample, sample.blank_rows()
-    request.costed(sample).check(sample.n)
+    request.costed(sample).charge(sample.blank_rows())
     return sample, sample.rows_given(request.runtime, given, notes)
 
 

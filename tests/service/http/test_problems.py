@@ -215,8 +215,7 @@ def test_a_body_over_the_limit_is_413(limited, chunked):
         ((1, "samples=50"), (1, "samples=51"), "'samples' is past its limit of 50"),
         ((1, "refine=3"), (1, "refine=4"), "'refine' is past its limit of 3"),
         ((4, "samples=50"), (5, "samples=50"), "work limit of 200"),
-        ((3, "refine=3"), (4, "refine=3"), "work limit of 200"),
-        ((1, "explain=true&samples=16"), (2, "explain=true&samples=16"), "work limit of 200"),
+        ((3, "refine=1"), (4, "refine=1"), "keep to 3 rows a request, or lower 'refine'"),
         ((5, "per_feature=true"), (6, "per_feature=true"), "limit of 72 values"),
     ],
 )

@@ -1,6 +1,8 @@
 import threading
 from contextlib import ExitStack
 
+import pytest
+
 from tests.support import data
 from tests.support.servers import serving_in_thread, settled, wait_for
 from tests.support.wire import (
@@ -39,8 +41,9 @@ def test_pictures_that_wait_to_be_decoded_are_bounded_too(image_bundle, monkeypa
         assert (len(decoded), metric(http, "batch_rows_count")) == (1, 0)
 
 
+@pytest.mark.parametrize("size", [2**20, 2**28])
 def test_a_huge_picture_holds_its_memory_and_no_other_pictures_thread(
-    image_bundle, monkeypatch, callers
+    image_bundle, monkeypatch, callers, size
 ):
     gate = threading.Event()
 
@@ -49,8 +52,8 @@ def test_a_huge_picture_holds_its_memory_and_no_other_pictures_thread(
         return data.blobs(1)[0]
 
     monkeypatch.setattr(inference, "decode_picture", decode)
-    monkeypatch.setattr(inference, "decoded_bytes", lambda body, schema: 2**28 * (body == b"huge"))
-    with serving_in_thread(image_bundle) as (http, service):
+    monkeypatch.setattr(inference, "decoded_bytes", lambda body, schema: size * (body == b"huge"))
+    with serving_in_thread(image_bundle, max_bytes_in_flight=size) as (http, service):
         first = callers.submit(http.post, "/elbo", content=b"huge", headers=PNG)
         wait_for(lambda: service.codec.depth)
         assert "bytes" in overloaded(http.post("/elbo", content=b"huge", headers=PNG))

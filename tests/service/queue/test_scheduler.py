@@ -10,12 +10,13 @@ from tests.support import data
 from tests.support.wire import assert_same
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import RowError
-from vaeserve_model.operations import Elbo, Encode, Sample
+from vaeserve_model.operations import Elbo, Encode, Sample, SampleGiven
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_service.errors import Overloaded, Unavailable
 from vaeserve_service.metrics import Metrics
 from vaeserve_service.queue import scheduler as scheduling
 from vaeserve_service.queue.cost import costing
+from vaeserve_service.queue.memory import Memory, Share
 from vaeserve_service.settings import ServiceSettings
 
 ROWS = data.measurements(200, seed=1)
@@ -27,6 +28,18 @@ class Overflowing(Elbo):
     def steps(self, runtime, rows):
         fields = yield from super().steps(runtime, rows)
         return fields | {"elbo": np.where(fields["elbo"] < -1e30, -np.inf, fields["elbo"])}
+
+
+class Caller:
+    has_left = False
+
+    def __init__(self, address="", alone=False):
+        self.address, self.memory = address, Share(Memory(2**30))
+        self.result = asyncio.get_running_loop().create_future()
+        self.expect_result, self.is_alone = lambda: self.result, lambda: alone
+
+    def watch(self):
+        pass
 
 
 class Bench:
@@ -65,14 +78,16 @@ class Bench:
         return outcomes
 
     def _submit(self, number, operation, rows, costed=None, address=""):
-        result, costed = asyncio.get_running_loop().create_future(), costed or self.costed
-        result.add_done_callback(lambda _: self.ended.append(number))
-        job = scheduling.Job(rows, result, lambda: None, address)
+        caller, costed = Caller(address), costed or self.costed
+        caller.result.add_done_callback(lambda _: self.ended.append(number))
         try:
-            self.scheduler.submit(costed(operation), job)
+            self.scheduler.compute(costed(operation), rows, caller)
         except Overloaded as error:
-            result.set_exception(error)
-        return result
+            caller.result.set_exception(error)
+        return caller.result
+
+    def admits(self, *jobs, **settings):
+        return [type(result) is dict for result in self.play(*jobs, **settings)]
 
 
 @pytest.fixture
@@ -82,9 +97,10 @@ def bench(numeric_bundle):
 
 def test_only_equal_options_are_merged_and_each_caller_gets_its_own_rows(bench):
     operations = [Elbo(), Elbo(seed=1), Elbo(seed=0), Encode(), Elbo(samples=2), Elbo(seed=1)]
-    jobs = [(operation, ROWS[10 * n : 11 * n + 1]) for n, operation in enumerate(operations)]
+    sizes = [2, 3, 2, 2, 3, 3]
+    jobs = [(operation, ROWS[10 * n :][: sizes[n]]) for n, operation in enumerate(operations)]
     results = bench.play(*jobs)
-    assert bench.runs == [1 + 3, 2 + 6, 5]
+    assert sorted(bench.runs) == [3, 2 + 2, 3 + 3]
     for (operation, rows), result in zip(jobs, results, strict=True):
         assert_same(result, operation.run(bench.runtime, rows))
 
@@ -101,7 +117,7 @@ def test_samples_with_one_seed_are_not_merged(bench):
     np.testing.assert_equal(first, second)
 
 
-@pytest.mark.parametrize(("samples", "runs"), [(1, [24]), (4, [9, 9, 6]), (12, [3] * 8)])
+@pytest.mark.parametrize(("samples", "runs"), [(2, [18, 6]), (4, [9, 9, 6]), (12, [3] * 8)])
 def test_a_batch_is_budgeted_by_rows_times_draws(bench, samples, runs):
     bench.play(*[(Elbo(samples=samples), ROWS[:3])] * 8)
     assert bench.runs == runs
@@ -116,7 +132,7 @@ def test_a_result_that_is_not_finite_fails_only_its_own_request(bench):
         assert_same(result, Elbo().run(bench.runtime, ROWS[:3]))
 
 
-@pytest.mark.parametrize(("last", "answered"), [(ROWS[5:6], 6), (np.full((1, 6), 3e38), 5)])
+@pytest.mark.parametrize(("last", "answered"), [(ROWS[5:7], 7), (np.full((2, 6), 3e38), 5)])
 def test_metrics_hear_of_each_answered_row_once(bench, last, answered):
     heard = []
     bench.metrics.note_rows = lambda model, operation, runtime, rows: heard.append(rows)
@@ -131,8 +147,9 @@ def test_a_row_that_breaks_the_graph_fails_only_its_own_request(bench):
 
     bench.before_run = break_on_a_seven
     before, failed, after = bench.play(
-        *[(Elbo(), rows) for rows in (ROWS[:2], np.full((1, 6), 7.0), ROWS[2:5])]
+        *[(Elbo(), rows) for rows in (ROWS[:2], np.full((2, 6), 7.0), ROWS[2:5])]
     )
+    assert bench.runs == [7, 2, 2, 3]
     assert type(failed) is Unavailable
     assert_same(before, Elbo().run(bench.runtime, ROWS[:2]))
     assert_same(after, Elbo().run(bench.runtime, ROWS[2:5]))
@@ -160,39 +177,87 @@ def test_a_large_request_stops_when_its_caller_leaves(bench, monkeypatch):
 
 
 def test_the_queue_is_bounded_by_requests(bench):
-    results = bench.play(*[(Elbo(), ROWS[:1])] * 5, max_queue=3)
-    assert [type(result) for result in results] == [dict] * 3 + [Overloaded] * 2
+    jobs = [(Elbo(), ROWS[: 2**power]) for power in range(5)]
+    assert bench.admits(*jobs, max_queue=3) == [True] * 3 + [False] * 2
 
 
 def test_a_backlog_of_large_work_refuses_only_more_as_large(bench):
-    jobs = [(Elbo(), ROWS[:rows]) for rows in (200, 200, 30, 1)]  # a row takes 16 microseconds
-    results = bench.play(*jobs, max_queue_seconds=1e-3)
-    assert [type(result) for result in results] == [dict, Overloaded, dict, dict]
+    jobs = [(Elbo(), ROWS[:rows]) for rows in (*[200] * 8, 190, 30, 1)]  # a row takes 16 µs
+    assert bench.admits(*jobs, max_queue_seconds=1e-3) == [True] * 8 + [False, True, True]
 
 
-def test_large_requests_take_turns(bench, monkeypatch):
+def test_a_request_is_admitted_past_any_number_of_dearer_lanes(bench):
+    dear = [(Elbo(), ROWS[: 200 - n], None, f"caller {n}") for n in range(8)]
+    dear += [(Elbo(), ROWS[:rows], None, f"caller {n}") for rows in (90, 40) for n in range(3)]
+    assert all(bench.admits(*dear, (Elbo(), ROWS[:15]), max_queue_seconds=1e-4))
+
+
+def test_short_requests_are_refused_when_their_wait_is_too_long(bench):
+    admitted = bench.admits(*[(Elbo(), ROWS[:1])] * 70, max_queue_seconds=1e-3)
+    assert admitted == [True] * 63 + [False] * 7  # 62 rows before it take 0.992 ms
+
+
+@pytest.mark.parametrize("shorter", [30, 130], ids=["in two lanes", "in one"])
+def test_large_requests_take_turns(bench, monkeypatch, shorter):
     monkeypatch.setattr(scheduling, "SLICE_SECONDS", 1e-6)
-    bench.play((Elbo(), ROWS), (Elbo(seed=1), ROWS[:30]))
+    order = []
+    bench.before_run = lambda x: order.append("long" if x[0, 0] else "short")
+    bench.play((Elbo(), ROWS), (Elbo(), np.zeros((shorter, 6))))
     assert bench.ended == [1, 0]
+    assert set(order[:3]) == {"long", "short"}
 
 
 @pytest.mark.parametrize("bound", [{"max_queue": 8}, {"max_queue_seconds": 1e-4}])
-def test_one_caller_cannot_take_the_whole_queue(bench, bound):
-    flood, other = [(Elbo(), ROWS[:1], None, "greedy")] * 9, (Elbo(), ROWS[:1], None, "modest")
-    results = bench.play(*flood, other, **bound)
-    assert [type(result) for result in results] == [dict] * 7 + [Overloaded] * 2 + [dict]
+@pytest.mark.parametrize(
+    ("flood", "other"),
+    [
+        ((Elbo(refine=2), ROWS[:1]), (Elbo(), ROWS[:1])),
+        ((Elbo(refine=2), ROWS[:1]), (Elbo(), ROWS)),
+        ((Elbo(), ROWS[:1]), (Elbo(), ROWS)),
+        ((Elbo(), ROWS, None, "greedy"), (Elbo(), ROWS, None, "modest")),
+    ],
+    ids=["cheap beside dear", "bulk beside dear", "bulk beside cheap", "another caller's"],
+)
+def test_a_flood_leaves_room_for_other_work(bench, flood, other, bound):
+    *flooding, admitted = bench.admits(*[flood] * 12, other, **bound)
+    assert (flooding[-1], admitted) == (False, True)
+
+
+def test_a_cheap_request_waits_for_one_dear_lane_at_most(bench, monkeypatch):
+    monkeypatch.setattr(scheduling, "SLICE_SECONDS", 1e-6)
+    dear = [(Elbo(), ROWS[:rows]) for rows in (200, 100, 50, 20)]
+    bench.play(*dear, (Elbo(), ROWS[:1]))
+    assert bench.runs.index(1) <= 1
+
+
+def test_cheap_requests_do_not_starve_a_dear_one(bench, monkeypatch):
+    monkeypatch.setattr(scheduling, "SLICE_SECONDS", 1e-6)
+    cheap = [(Elbo(seed=n, samples=1), ROWS[: 1 + n % 2]) for n in range(30)]
+    bench.play(*cheap, (Elbo(), ROWS[:50]))
+    assert 30 in bench.ended[:-5]
+
+
+def test_small_requests_of_different_callers_share_a_batch(bench):
+    bench.play(*[(Elbo(), ROWS[:1], None, address) for address in "abc"])
+    assert bench.runs == [3]
 
 
 def test_a_lone_job_runs_at_once_unless_it_is_long_fails_or_has_company(bench):
-    scheduler = scheduling.Scheduler(ServiceSettings(), bench.metrics, thread=None)
+    def at_once(*jobs):
+        """The result of the last job, if it has one before the scheduler has run."""
 
-    def at_once(rows):
-        return scheduler.run_at_once(bench.costed(Overflowing()), rows)
+        async def compute():
+            scheduler = scheduling.Scheduler(ServiceSettings(), bench.metrics, thread=None)
+            for operation, rows in jobs:
+                result = scheduler.compute(bench.costed(operation), rows, Caller(alone=True))
+            return result.result() if result.done() else None
 
-    assert_same(at_once(ROWS[:3]), Elbo().run(bench.runtime, ROWS[:3]))
-    assert at_once(np.tile(ROWS, (2, 1))) is None
-    assert at_once(np.full((1, 6), 3e38)) is None
-    refined = Elbo(refine=100)  # few draws, but many steps
-    assert scheduler.run_at_once(bench.costed(refined), ROWS[:1]) is None
-    scheduler.submit(bench.costed(Elbo()), scheduling.Job(ROWS[:1], None, lambda: None))
-    assert at_once(ROWS[:3]) is None
+        return asyncio.run(compute())
+
+    short, long = (Elbo(), ROWS[:3]), (Elbo(), np.tile(ROWS, (2, 1)))
+    assert_same(at_once(short), Elbo().run(bench.runtime, ROWS[:3]))
+    assert at_once(long) is None
+    assert at_once((Overflowing(), np.full((1, 6), 3e38))) is None
+    assert at_once((Elbo(refine=12), ROWS[:1])) is None  # few draws, but many steps
+    assert at_once((SampleGiven(), ROWS[:1])) is None  # its condition is tried first
+    assert at_once(long, short) is None

@@ -66,6 +66,7 @@ SERVING = LIMITS | {
     "watch": True,
     "access_log": True,
     "root_path": "/vae",
+    "trusted_proxies": "127.0.0.1",
     "bind": True,
     "cuda_graphs": True,
     "gpu_memory_mb": 99,

@@ -72,7 +72,9 @@ def _calibrate(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
             "a held-out row is too extreme to score; is a marker such as 1e30 meant for --missing?"
         )
     explain = Elbo(explain=True)
-    some = random_part(rows, min(256, 10 + SURPRISE_DRAWS // explain.passes(runtime)))
+    scorings = 1 + runtime.schema.passes_to_explain(runtime.estimation)  # no cell is redrawn yet
+    draws = scorings * explain.sample_count(runtime)
+    some = random_part(rows, min(256, 10 + SURPRISE_DRAWS // draws))
     surprise = np.ma.array(
         explain.run_modelled(runtime, some)["surprise"],
         mask=runtime.modelled.has_usual_surprise(some) == 0,

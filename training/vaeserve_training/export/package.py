@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.signature import DefaultSamples, Estimation
@@ -68,6 +69,7 @@ def package(
         default_samples=constants.default_samples,
         estimation=constants.estimation,
         values_per_draw=values_per_draw,
+        products_per_draw=_products_per_draw(vae),
         draws_per_alarm=1 + vae.alarm.values_per_row // values_per_draw,
         settings=dict(made),
     )
@@ -96,6 +98,13 @@ def _parameters(vae: VAE, schema: Kind) -> dict[str, tuple[str, ...]]:
             ]
             entries[parameter] = (*entries.get(parameter, ()), *names)
     return entries
+
+
+@torch.no_grad()
+def _products_per_draw(vae: VAE) -> int:
+    with FlopCounterMode(display=False) as counter:
+        vae.decode(torch.zeros(1, vae.latent))
+    return int(counter.get_total_flops()) // 2
 
 
 @torch.no_grad()

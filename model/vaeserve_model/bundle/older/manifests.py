@@ -39,13 +39,21 @@ def upgraded(manifest: Mapping[str, Any]) -> dict[str, Any]:
             estimation["fewest_effective"] = 16
         if version == 1:  # it hid every cell in turn, and stopped there
             estimation |= {"most_hidden": len(data["columns"]), "redraws": 0}
-    return {**manifest, "data": data, "default_samples": _SAMPLES, "estimation": estimation}
+    added = {"default_samples": _SAMPLES, "products_per_draw": _products(manifest)}
+    return {**manifest, "data": data, "estimation": estimation, **added}
 
 
 def hashed_files(manifest: Mapping[str, Any]) -> dict[str, str]:
     """The files that count towards a bundle's id. The report names its folder, which may be any."""
     counts_report = manifest["format_version"] == 1
     return {name: own for name, own in manifest["files"].items() if counts_report or name != REPORT}
+
+
+def _products(manifest: Mapping[str, Any]) -> int:
+    """A guess at the decoder's multiply-adds, from the inputs of its widest layer's activations."""
+    settings = manifest["settings"]
+    kernel = 9 if settings.get("architecture") in ("conv", "pyramid") else 1
+    return int(manifest["values_per_draw"] * kernel * max(settings.get("hidden") or [1]) // 2)
 
 
 def _field(column: Mapping[str, Any]) -> dict[str, Any]:
