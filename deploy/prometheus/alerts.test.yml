@@ -3,6 +3,10 @@ rule_files: [alerts.yml]
 tests:
   - interval: 1m
     input_series:
+      - {series: 'up{job="vaeserve", instance="a"}', values: 1x60}
+      - {series: 'up{job="vaeserve", instance="restarted"}', values: 1x57 0x2}
+      - {series: 'up{job="team/vaeserve", instance="keyless"}', values: 0x60}
+      - {series: 'up{job="another", instance="b"}', values: 0x60}
       - {series: 'vaeserve_p_value_bucket{job="calm", le="0.01"}', values: 0+1x60}
       - {series: 'vaeserve_p_value_bucket{job="calm", le="1.0"}', values: 0+100x60}
       - {series: 'vaeserve_p_value_bucket{job="quiet", le="0.01"}', values: 0+1x60}
@@ -11,6 +15,7 @@ tests:
       - {series: 'vaeserve_p_value_bucket{job="ill", le="1.0"}', values: 0+100x60}
       - {series: 'vaeserve_requests_total{job="calm", route="/elbo", status="200"}', values: 0+90x60}
       - {series: 'vaeserve_requests_total{job="calm", route="/readyz", status="503"}', values: 0+10x60}
+      - {series: 'vaeserve_requests_total{job="calm", route="/v2/health/ready", status="503"}', values: 0+10x60}
       - {series: 'vaeserve_requests_total{job="ill", route="/elbo", status="200"}', values: 0+90x60}
       - {series: 'vaeserve_requests_total{job="ill", route="/elbo", status="503"}', values: 0+10x60}
       - {series: 'vaeserve_model_served{job="calm", model="a"}', values: 1x60}
@@ -53,3 +58,12 @@ tests:
           - {labels: '{alertname="VaeserveOverloaded", job="ill"}', value: 1}
           - {labels: '{alertname="VaeserveQueueing", job="ill"}', value: 1}
           - {labels: '{alertname="VaeserveReloadRefused", job="ill"}', value: 1}
+          - {labels: '{alertname="VaeserveScrapeFailing", job="team/vaeserve"}', value: 1}
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="another", instance="b"}', values: 1x10}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="VaeserveAbsent"}', value: 1}

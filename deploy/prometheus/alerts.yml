@@ -1,6 +1,23 @@
 groups:
   - name: vaeserve
     rules:
+      # Without these two, a scrape that fails would silence every other alert.
+      - alert: VaeserveScrapeFailing
+        expr: up{job=~".*vaeserve.*"} == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped. It is down, or Prometheus lacks the API key."
+
+      - alert: VaeserveAbsent
+        expr: absent(up{job=~".*vaeserve.*"}) and absent(vaeserve_model_served)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Prometheus finds no replica of vaeserve to scrape.
+
       # Of rows like the held-out ones, at most 1% have a p_value of 0.01 or less.
       - alert: VaeserveDrift
         expr: >
@@ -47,8 +64,8 @@ groups:
 
       - alert: VaeserveOverloaded
         expr: >
-          sum by (job) (rate(vaeserve_requests_total{route!~"/health|/healthz|/readyz", status="503"}[5m]))
-            / sum by (job) (rate(vaeserve_requests_total{route!~"/health|/healthz|/readyz"}[5m])) > 0.01
+          sum by (job) (rate(vaeserve_requests_total{route!~".*(health|ready).*", status="503"}[5m]))
+            / sum by (job) (rate(vaeserve_requests_total{route!~".*(health|ready).*"}[5m])) > 0.01
         for: 5m
         labels:
           severity: critical

@@ -66,6 +66,7 @@ class App(FastAPI):
         allowed = methods or (error.headers or {}).get("Allow")
         status, headers = (405, {"Allow": allowed}) if allowed else (error.status_code, {})
         detail = f"this route takes {allowed}" if allowed else "there is no such route; see /docs"
+        self.service.metrics.note_unrouted(lone.name if lone else "", status)
         if lone and lone.loaded:
             headers["X-Model-Id"] = lone.loaded.runtime.manifest.id
         reply = (protocol.error_reply if "/v2/" in path else problem_reply)(status, detail)

@@ -109,7 +109,7 @@ def test_every_metric_and_bucket_is_served(http):
     served = http.get("/metrics", headers=key).text
     served = re.sub(r',model="\w*"', "", served)
     metrics = set(re.findall(r"^# TYPE (\w+)", served, re.MULTILINE))
-    families = {name.removesuffix("_bucket") for name in named(r"\bvaeserve_\w+")}
+    families = {re.sub("_(bucket|count)$", "", name) for name in named(r"\bvaeserve_\w+")}
     assert families == {name for name in metrics if not name.endswith("_created")}
     buckets = named(r'\bvaeserve_p_value_bucket\{le="[\d.]+"\}')
     assert buckets
@@ -126,6 +126,20 @@ def test_the_grace_periods_outlast_the_drain(pod):
 def test_the_service_name_cannot_set_the_port(pod):
     """Kubernetes gives pods <SERVICE>_PORT=tcp://..., which here would be a setting."""
     assert pod["enableServiceLinks"] is False
+
+
+def test_prometheus_scrapes_the_pods_with_their_key(pod):
+    template = load(KUBERNETES / "base/deployment.yaml")["spec"]["template"]["metadata"]
+    assert "annotations" not in template  # a scrape that follows them cannot send the key
+    [job] = load(ROOT / "deploy/prometheus/prometheus.yml")["scrape_configs"]
+    name, value = job["kubernetes_sd_configs"][0]["selectors"][0]["label"].split("=")
+    assert template["labels"][name] == value
+    [container] = pod["containers"]
+    assert job["relabel_configs"][0]["regex"] == container["ports"][0]["name"]
+    [secret] = (
+        item["valueFrom"]["secretKeyRef"] for item in container["env"] if "valueFrom" in item
+    )
+    assert job["authorization"]["credentials_file"].endswith("/{name}/{key}".format(**secret))
 
 
 def test_the_proxy_passes_the_largest_body():

@@ -34,8 +34,9 @@ def pinned(name):
 
 def still_promised(surface):
     """Less what CHANGELOG.md says has changed since the release."""
-    for name in ("metric vaeserve_scored_rows_total", "metric vaeserve_scored_rows_created"):
-        surface.pop(name, None)
+    for name in ("scored_rows", "elbo"):
+        for suffix in ("total", "sum", "count", "created"):
+            surface.pop(f"metric vaeserve_{name}_{suffix}", None)
     for field in ("features", "ignored", "missing", "resize"):
         surface.get("reply of /model", {}).pop(field, None)
     surface.get("train", {}).pop("options", None)  # each is now named in the signature

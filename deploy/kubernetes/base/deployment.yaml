@@ -15,10 +15,6 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: vaeserve
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "8000"
-        prometheus.io/path: /metrics
     spec:
       # A Service named vaeserve would otherwise set VAESERVE_PORT to a tcp:// address.
       enableServiceLinks: false

@@ -4,14 +4,7 @@ import os
 from collections import defaultdict
 
 import numpy as np
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    Summary,
-    generate_latest,
-)
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from vaeserve_model.cells.notes import Notes
@@ -25,6 +18,8 @@ SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2
 P_VALUES = (0.001, 0.005, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
 # Nats below the lowest held-out row, past which one absurd row would swamp the sum for good.
 ELBO_MARGIN = 1000
+# Prometheus takes any fall of a counter for a restart, so ELBOs of each sign are added up apart.
+SIGNS = {"positive": 1, "negative": -1}
 
 
 class _BulkHistogram(Histogram):
@@ -33,12 +28,6 @@ class _BulkHistogram(Histogram):
         for bucket, count in zip(self._buckets, np.bincount(places).tolist(), strict=False):
             bucket.inc(count)
         self._sum.inc(float(np.sum(amounts)))
-
-
-class _BulkSummary(Summary):
-    def observe_all(self, amounts: Array) -> None:
-        self._count.inc(len(amounts))
-        self._sum.inc(float(amounts.sum(dtype=np.float64)))
 
 
 class Metrics:
@@ -67,9 +56,7 @@ class Metrics:
             "request_duration_seconds", "From headers to reply.", SECONDS, "route"
         )
         self._p_values = histogram("p_value", "Of the scored rows.", P_VALUES)
-        self._elbo = _BulkSummary(
-            "elbo", "Of the scored rows.", ["model"], "vaeserve", registry=registry
-        )
+        self._elbo = counter("elbo_nats", "The sizes of the scored rows' ELBOs.", "sign")
         self._unseen = counter("unseen_labels", "Cells with a label new to the model.", "column")
         self.reloads = counter("reloads", "Attempts to load a new bundle.", "outcome")
         self._batch_rows = histogram(
@@ -96,8 +83,10 @@ class Metrics:
 
         Prometheus misses the first rise of a series that does not start at zero.
         """
-        for metric in (self._p_values, self._elbo, self._batch_rows, self._served):
+        for metric in (self._p_values, self._batch_rows, self._served):
             metric.labels(model)
+        for sign in SIGNS:
+            self._elbo.labels(model, sign)
         for outcome in ("loaded", "refused"):
             self.reloads.labels(model, outcome)
 
@@ -121,6 +110,10 @@ class Metrics:
     def note_request(self, model: str, route: str, status: int, seconds: float) -> None:
         self._durations[model, route, status].append(seconds)
 
+    def note_unrouted(self, model: str, status: int) -> None:
+        """A request for a path or a method that no route has."""
+        self._requests.labels(model, "unmatched", status).inc()
+
     def note_batch(self, model: str, rows: int) -> None:
         self._batches[model].append(rows)
 
@@ -141,7 +134,9 @@ class Metrics:
             model, scores = self._scores.popitem()
             elbos, p_values = map(np.concatenate, zip(*scores, strict=True))
             self._p_values.labels(model).observe_all(p_values)
-            self._elbo.labels(model).observe_all(elbos.clip(min=self._lowest_elbos[model]))
+            elbos = elbos.astype(np.float64).clip(min=self._lowest_elbos[model])
+            for sign, factor in SIGNS.items():
+                self._elbo.labels(model, sign).inc(float((factor * elbos).clip(min=0).sum()))
 
     def text(self) -> bytes:
         registry = self._registry

@@ -41,8 +41,11 @@ class DriftMetrics:
         self._watched: dict[str, _Watched] = {}
 
     def start_model(self, model: str, runtime: Runtime) -> None:
-        if model in self._watched and not self._shared:
-            for labels in self._watched[model].series:
+        before = self._watched.get(model)
+        if before and before.bundle == runtime.manifest.id:
+            return  # the same bundle was loaded again, and its counts go on
+        if before and not self._shared:
+            for labels in before.series:
                 self._cells.remove(*labels)
                 self._baseline.remove(*labels)
         self._watched[model] = watched = _Watched(runtime.manifest.id)
