@@ -1,6 +1,6 @@
 """The pace of refusals. Callers who try again at once would leave no time for anything else."""
 
-SECONDS_APART = 0.001
+SECONDS_APART = 0.002
 LONGEST_DELAY = 0.5  # seconds
 
 
