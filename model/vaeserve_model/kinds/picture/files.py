@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,10 +21,26 @@ WHITE_16 = 65_535
 _MODES = {1: "L", 3: "RGB"}
 _MOST_WHOLE_PIXELS, _STRIP_PIXELS = 2**24, 2**20
 _GUTTER, _GUTTER_SHADE = 2, 128
+_UPRIGHT = {  # by EXIF's orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class UnreadablePicture(InputError):
     """The bytes are not a whole PNG or JPEG."""
+
+
+class _Jpeg(JpegImagePlugin.JpegImageFile):
+    """Pillow reads the resolution from EXIF as it opens a JPEG, and fails on some faulty ones."""
+
+    def getexif(self) -> Image.Exif:
+        return Image.Exif()
 
 
 @dataclass(frozen=True)
@@ -41,7 +57,7 @@ def appearance_of(data: bytes, *, known_colour: bool = False) -> Appearance:
     """A grey picture saved as RGB counts as grey. `known_colour` spares decoding it to find out."""
     with _opened(data) as picture:
         width, height = picture.size
-        if picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+        if _orientation(picture) in (5, 6, 7, 8):
             width, height = height, width
         colour, exact = known_colour, picture.mode == "I;16"
         if not (colour or exact or picture.mode in ("1", "L", "LA")):
@@ -67,10 +83,21 @@ def decode_picture(data: bytes, schema: PictureKind) -> Array:
     height, width = schema.shape[:2]
     with _opened(data) as picture:
         _check(picture, data, schema)
-        ImageOps.exif_transpose(picture, in_place=True)
+        picture.load()
+        # ImageOps.exif_transpose also writes the EXIF back, which fails if any tag is faulty.
+        if (turn := _UPRIGHT.get(_orientation(picture))) is not None:
+            picture = picture.transpose(turn)
         if picture.size != (width, height) and schema.resize == "none":
             raise _wrong_size(picture, schema)
         return np.array(_covering(picture, schema)).reshape(schema.shape)
+
+
+def _orientation(picture: Image.Image) -> int:
+    """As a viewer does, take a picture whose EXIF cannot be read to be upright."""
+    with suppress(Exception):  # Pillow's parsers raise a dozen types on damaged bytes
+        exif = Image.Image.getexif(picture) if isinstance(picture, _Jpeg) else picture.getexif()
+        return int(exif.get(ExifTags.Base.Orientation, 1))
+    return 1
 
 
 def _check(picture: Image.Image, data: bytes, schema: PictureKind) -> None:
@@ -141,7 +168,7 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
     """The picture with only its header read. Damage found later, in decoding, is caught too."""
     # Image.open would try every format, and warn of bombs by a process-wide limit of its own.
     is_png = data.startswith(b"\x89PNG")
-    reader = PngImagePlugin.PngImageFile if is_png else JpegImagePlugin.JpegImageFile
+    reader = PngImagePlugin.PngImageFile if is_png else _Jpeg
     try:
         picture = reader(io.BytesIO(data))
         if picture.width * picture.height > MAX_PIXELS or max(picture.size) > MAX_SIDE:

@@ -53,6 +53,33 @@ def test_exif_turns_the_picture_upright():
     np.testing.assert_array_equal(decode_picture(data, schema(6, 4, 3)), np.rot90(PIXELS, -1))
 
 
+def exif_of(orientation, resolution):
+    """With its resolution as text, where the standard has a fraction."""
+    tags = [(0x0112, 3, 1, bytes([orientation])), (0x011A, 2, len(resolution), resolution)]
+    entries = b"".join(struct.pack("<HHI4s", *tag) for tag in [*tags, (0x0128, 3, 1, b"\2")])
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, 3) + entries + bytes(4)
+
+
+@pytest.mark.parametrize("form", ["JPEG", "PNG"])
+@pytest.mark.parametrize(
+    ("exif", "turns"),
+    [(exif_of(6, b"72\0"), -1), (exif_of(8, b"7\0"), 1), (b"Exif\0\0no TIFF header", 0)],
+)
+def test_faulty_exif_does_not_make_a_picture_damaged(form, exif, turns):
+    plain = decode_picture(saved(Image.fromarray(PIXELS), form), schema(4, 6, 3))
+    data, expected = saved(Image.fromarray(PIXELS), form, exif=exif), np.rot90(plain, turns)
+    assert appearance_of(data).size == expected.shape[:2]
+    np.testing.assert_array_equal(decode_picture(data, schema(*expected.shape)), expected)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_turned_as_pillow_turns_it(orientation):
+    (exif := Image.Exif())[0x0112] = orientation
+    data = saved(Image.fromarray(PIXELS), "JPEG", exif=exif)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))))
+    np.testing.assert_array_equal(decode_picture(data, schema(*expected.shape)), expected)
+
+
 def test_cover_keeps_the_centre_and_none_refuses():
     data = saved(Image.fromarray(PIXELS))
     covered = decode_picture(data, schema(4, 4, 3, resize="cover"))
