@@ -2,10 +2,21 @@
 
 import inspect
 import warnings
+from typing import Any
 
 
 class VaeserveError(Exception):
     """The root of every error that vaeserve raises on purpose."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Python's own way passes the message to `__init__`, which may take something else."""
+        return _unpickled, (type(self), self.args), vars(self)
+
+
+def _unpickled(kind: type[VaeserveError], args: tuple[Any, ...]) -> VaeserveError:
+    error = kind.__new__(kind)
+    super(VaeserveError, error).__init__(*args)
+    return error
 
 
 class InputError(VaeserveError, ValueError):
