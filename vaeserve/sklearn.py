@@ -77,7 +77,8 @@ class Detector(
 
     def score(self, X: Rows, y: object = None) -> float:
         """The mean ELBO, by which a search with no labels can choose."""
-        rows = self._rows(X)
+        if not len(rows := self._rows(X)):
+            raise InputError("there are no rows; give at least one")
         return float(self.model_.elbo(rows).elbo.mean(dtype=np.float64))
 
     def __sklearn_tags__(self) -> Any:

@@ -55,11 +55,24 @@ class Call(Generic[R]):
         else:
             rows = _matrix(self.given, self.operation.codec(model), self._notes)
         self._gaps = np.isnan(rows) if self.operation.echoes else None
-        if self.operation.takes == "x":
+        if not len(rows) and self.operation.summarises:
+            raise InputError("there are no rows; give at least one")
+        if self.operation.takes == "x" and len(rows):
             self._notes.skip(self.operation.unanswered)
             for warning in model.schema.batch(rows).warnings():
                 warn(warning)
         return rows
+
+    def no_answers(self, model: Signature) -> Fields:
+        """The fields for no rows, in the types and shapes that some rows would get."""
+        fields = self.operation.outputs(model)
+        if draws := getattr(self.operation, "draws", None):
+            fields["x"] = fields["x"][:, None].repeat(draws, 1)
+        if fields.pop("parameters", None) is not None:
+            for name, entries in model.parameters.items():
+                width = len(entries) or model.schema.width
+                fields[f"parameters.{name}"] = np.empty((0, width))
+        return fields
 
     def result(self, model: Signature, fields: Fields) -> R:
         for warning in self._notes.warnings():
@@ -101,7 +114,7 @@ def _matrix(given: Rows, codec: Numbers, notes: Notes) -> Array:
             f"expected an array, a DataFrame or a list of rows, not {type(given).__name__}"
         )
     if not len(given):
-        raise InputError("there are no rows; give at least one")
+        return np.empty((0, codec.width), codec.dtype)
     if not isinstance(given, list | tuple):
         masked = np.ma.is_masked(given)
         given = np.where(given.mask, np.nan, widened(given.data)) if masked else np.asarray(given)

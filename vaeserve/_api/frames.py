@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
@@ -9,14 +10,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from vaeserve._api.columns import flattened, with_draw_numbers
-from vaeserve._files.arrow_cells import is_text
-from vaeserve._files.frames import FrameColumn, columns_of
-from vaeserve_model.cells.spelling import spell
+from vaeserve._files.fills import spelt, with_fills
+from vaeserve._files.frames import Frame
+from vaeserve._files.matching import match_columns
 from vaeserve_model.errors import MissingExtraError
-from vaeserve_model.fields import Field
+from vaeserve_model.kinds.table.kind import Tabular
 from vaeserve_model.operations.result import Result, by_column
 from vaeserve_model.types import Array
 
@@ -35,7 +35,7 @@ def as_pandas(result: Result, origin: Origin) -> Any:
         )
     else:
         frame, index = origin.frame.iloc[_repeats(origin)], origin.index
-        for place, cells in _filled(origin, columns_of(origin.frame, origin.schema)):
+        for place, cells in _filled(origin, Frame(origin.frame)):
             frame.isetitem(place, _like(cells.to_pandas(), frame.dtypes.iloc[place]).array)
     frame.index = index.repeat(draws or 1)
     if draws:
@@ -45,13 +45,19 @@ def as_pandas(result: Result, origin: Origin) -> Any:
 
 
 def as_polars(result: Result, origin: Origin) -> Any:
-    frame = _library("polars").DataFrame(_table(result, origin, numbered=True))
-    given = origin.frame.schema if origin.library == "polars" and origin.frame is not None else {}
-    for name, kind in given.items():
-        with suppress(Exception):  # polars has many errors for a fill that the type cannot hold
-            if not kind.is_numeric():
-                frame = frame.cast({name: kind})
-    return frame
+    polars = _library("polars")
+    if origin.library != "polars" or origin.frame is None:
+        return polars.DataFrame(_table(result, origin, numbered=True))
+    columns = origin.frame[_repeats(origin)].to_dict()
+    for place, cells in _filled(origin, Frame(origin.frame)):
+        name, filled = origin.frame.columns[place], polars.Series(cells)
+        if not filled.dtype.is_numeric() and columns[name].dtype != polars.Null:
+            with suppress(Exception):  # polars has many errors for a fill that the type cannot hold
+                filled = filled.cast(columns[name].dtype)
+        columns[name] = filled
+    if draws := _draws(origin):
+        columns = with_draw_numbers(columns, len(_repeats(origin)) // draws, draws)
+    return polars.DataFrame(columns)
 
 
 def _table(result: Result, origin: Origin, numbered: bool) -> pa.Table:
@@ -69,44 +75,34 @@ def _table(result: Result, origin: Origin, numbered: bool) -> pa.Table:
         for place, column in enumerate(schema.fields):
             values = x[..., place].ravel()
             if column.labels and (values < 0).any():  # a label that training never saw
-                columns[column.name] = _as_given(fields["x"][..., place].ravel())
+                columns[column.name] = spelt(fields["x"][..., place].ravel())
             else:
                 columns[column.name] = column.to_arrow(values)
     else:
-        given = columns_of(origin.frame, schema)
-        cells = [own.cells.take(_repeats(origin)) for own in given]
-        for place, filled in _filled(origin, given):
-            cells[place] = filled
-        columns = {own.name: column for own, column in zip(given, cells, strict=True)}
+        given = Frame(origin.frame)
+        filled = dict(_filled(origin, given))
+        columns = {
+            name: filled[place] if place in filled else given.column(place).take(_repeats(origin))
+            for place, name in enumerate(given.names)
+        }
     if numbered and (draws := _draws(origin)):
         columns = with_draw_numbers(columns, len(x), draws)
     return pa.table(columns)
 
 
-def _filled(origin: Origin, given: list[FrameColumn]) -> Iterator[tuple[int, pa.Array]]:
+def _filled(origin: Origin, given: Frame) -> Iterator[tuple[int, pa.Array]]:
     """The place of each of the frame's columns that had gaps, and its cells with the fills."""
     schema, x, gaps = origin.schema, origin.x, origin.gaps
     assert x is not None
     assert gaps is not None
-    for place, own in enumerate(given):
-        if own.role is not None and gaps[:, own.role].any():
-            column, values = schema.fields[own.role], x[..., own.role].ravel()
-            cells, is_gap = own.cells.take(_repeats(origin)), gaps[_repeats(origin), own.role]
-            yield place, _with_fills(cells, is_gap, column, values)
-
-
-def _with_fills(cells: pa.Array, is_gap: Array, column: Field, values: Array) -> pa.Array:
-    """In the cells' own type if that can hold the fills, and otherwise in the column's."""
-    cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
-    gaps_only = np.where(is_gap, values, np.nan)
-    fills = _as_given(column.write(gaps_only)) if is_text(cells) else column.to_arrow(gaps_only)
-    with suppress(pa.ArrowException):
-        return pc.if_else(is_gap, fills.cast(cells.type), cells)
-    return column.to_arrow(values)
-
-
-def _as_given(cells: Array) -> pa.Array:
-    return pa.array([spell(cell) for cell in cells.tolist()], pa.string())
+    assert isinstance(schema, Tabular)
+    with warnings.catch_warnings(action="ignore"):  # they were given when the frame was read
+        places = match_columns(given.source, schema)
+    for role, column in enumerate(schema.fields):
+        if column.name in places and gaps[:, role].any():
+            place, repeats = places[column.name], _repeats(origin)
+            cells = given.column(place).take(repeats)
+            yield place, with_fills(cells, gaps[repeats, role], column, x[..., role].ravel())
 
 
 def _like(series: Any, dtype: Any) -> Any:

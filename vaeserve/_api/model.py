@@ -39,8 +39,11 @@ class Model(Blocking):
         return f"<vaeserve.Model {runtime.manifest.id}: {runtime.schema.kind}, on {runtime.device}>"
 
     def _perform(self, call: Call[R]) -> R:
-        runtime = self._runtime
-        return call.result(runtime, call.operation.run(runtime, call.rows(runtime)))
+        runtime, operation = self._runtime, call.operation
+        if len(rows := call.rows(runtime)):
+            return call.result(runtime, operation.run(runtime, rows))
+        operation.check(runtime)
+        return call.result(runtime, call.no_answers(runtime))
 
 
 def _unpickled(

@@ -1,17 +1,24 @@
 """The command line. A user's mistake is one line on standard error, never a traceback."""
 
 import os
+import signal
 import sys
 import warnings
+from types import FrameType
 
 import typer
 
 from vaeserve._cli.commands import app
 from vaeserve_model.errors import VaeserveError
 
+_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+
 
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    for number in _ENDINGS:
+        if signal.getsignal(number) is signal.SIG_DFL:  # nohup has SIGHUP ignored
+            signal.signal(number, _unwind)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], "vaeserve", standalone_mode=False))
     except BrokenPipeError:  # as in `vaeserve sample ... -o - | head`
@@ -23,3 +30,10 @@ def main() -> None:
     except typer.TyperException as error:
         print(f"vaeserve: {' '.join(error.format_message().split())}", file=sys.stderr)
         sys.exit(2)
+
+
+def _unwind(number: int, frame: FrameType | None) -> None:
+    """End as Ctrl-C does, so that partial files are removed. A second signal must not stop that."""
+    for ending in _ENDINGS:
+        signal.signal(ending, signal.SIG_IGN)
+    sys.exit(128 + number)

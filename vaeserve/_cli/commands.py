@@ -10,7 +10,6 @@ from typer import Argument, BadParameter, Context, Exit, Typer
 from vaeserve._cli.options import (
     Bind,
     Count,
-    Csv,
     CudaGraphs,
     Data,
     Device,
@@ -31,6 +30,10 @@ from vaeserve._cli.options import (
     with_flags,
 )
 from vaeserve_training.settings import Settings
+
+Written = Annotated[
+    Path, option("CSV, or Parquet if it ends in .parquet. - is standard output.", "--output", "-o")
+]
 
 app = Typer(
     help="Train a variational autoencoder on a table or images, and serve it.",
@@ -179,7 +182,7 @@ def score(
     context: Context,
     model: Model,
     data: Data,
-    output: Csv = Path("-"),
+    output: Written = Path("-"),
     top: Annotated[
         Count,
         option("Only this many of the most unusual rows, with their cells and a reason.", min=1),
@@ -255,7 +258,7 @@ def impute(
     context: Context,
     model: Model,
     data: Data,
-    output: Csv,
+    output: Written,
     draws: Annotated[
         Count, option("Write this many random completions of each row, not the one best fill.")
     ] = None,
@@ -275,7 +278,7 @@ def encode(
     context: Context,
     model: Model,
     data: Data,
-    output: Csv,
+    output: Written,
     refine: Annotated[Count, option("Steps that improve each row's posterior.")] = None,
     seed: Seed = None,
     device: Device = None,
@@ -291,7 +294,7 @@ def sample(
     context: Context,
     model: Model,
     output: Annotated[
-        Path, option("CSV for a table (- for standard output), PNG for images.", "--output", "-o")
+        Path, option("CSV (- for standard output), PNG for images, or Parquet.", "--output", "-o")
     ],
     n: Annotated[int, option("How many. Default: 1.", "-n")] = 1,
     seed: Annotated[Count, option("Default: a fresh one, which is printed.")] = None,

@@ -8,6 +8,7 @@ import numpy as np
 
 from vaeserve._cli.cells import own_columns
 from vaeserve._cli.pieces import Piece
+from vaeserve._files.arrow_cells import text_of
 from vaeserve_model.errors import InputError, warn
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.kinds.series.batches import SeriesBatch
@@ -69,7 +70,8 @@ def _alerts(piece: Piece, series: Series, scores: Fields, level: float) -> Itera
         return
     cells = own_columns(piece.chunk.take(rows), piece.runtime.schema)
     names = piece.chunk.file_names
-    written = zip(*(cells[names[role]] for role in (series.time, series.key) if role), strict=True)
+    texts = (text_of(cells[names[role]]).to_pylist() for role in (series.time, series.key) if role)
+    written = zip(*texts, strict=True)
     figures = scores["anomaly_score"][rows], scores["p_value"][rows]
     windows = map(np.copy, batch.modelled(rows))  # a view would keep all the others
     yield from map(Alert, keys, times, written, *figures, windows)

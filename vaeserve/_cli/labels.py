@@ -3,6 +3,7 @@
 import numpy as np
 
 from vaeserve._files import Chunk
+from vaeserve._files.arrow_cells import text_of
 from vaeserve_model.cells.conventions import BadCell, Conventions
 from vaeserve_model.data.sets import find_column
 from vaeserve_model.errors import InputError, RowError, quote
@@ -19,7 +20,7 @@ class Labelled:
         self._parts: list[tuple[Array, ...]] = []
 
     def add(self, chunk: Chunk, scores: Fields) -> None:
-        cells = chunk.carried[self._name_in(chunk)]
+        cells = text_of(chunk.carried[self._name_in(chunk)]).to_pylist()
         meanings = {cell: _meaning(cell) for cell in set(cells)}
         labels = np.array([meanings[cell] for cell in cells])
         if len(wrong := np.flatnonzero(np.isinf(labels))):

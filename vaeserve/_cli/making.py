@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from vaeserve._api.columns import flattened, unused_name, with_draw_numbers
+from vaeserve._cli.cells import filled_columns
+from vaeserve._cli.output import Columns, open_output
 from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import (
     chunk_rows,
@@ -13,30 +16,36 @@ from vaeserve._cli.streaming import (
     progress_bar,
     refuse_overwriting,
 )
-from vaeserve._files import CsvWriter
+from vaeserve._files.destination import blaming, destination
+from vaeserve._files.storage import PARQUET_SUFFIXES
 from vaeserve_model.cells.notes import Notes
+from vaeserve_model.data.kind import Kind
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.files import draw_grid
 from vaeserve_model.operations import Impute, Sample, SampleGiven
 from vaeserve_model.operations.limits import Limits
+from vaeserve_model.types import Array
 
 
 def impute(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
-    from vaeserve._cli.cells import filled_columns  # which loads Arrow
-
     refuse_overwriting(data, output)
     runtime = open_model(model, options)
     reading = read_options(runtime, data, options)
     operation = Impute.parse(options)
     operation.check(runtime)
     with (
-        CsvWriter(output) as writer,
+        open_output(output) as out,
         file_rows(runtime, data, reading, operation.passes(runtime)) as pieces,
     ):
         for piece in pieces:
-            filled = piece.answer(operation)["x"]
-            writer.write(filled_columns(piece.chunk, runtime.schema, piece.batch.rows, filled))
+            chunk, x, filled = piece.chunk, piece.batch.rows, piece.answer(operation)["x"]
+            cells = filled_columns(chunk, runtime.schema, x, filled, out.keeps_types)
+            if draws := operation.draws:
+                rows = {unused_name("row", cells): chunk.rows.repeat(draws)}
+                out.write(with_draw_numbers(rows | cells, len(x), draws))
+            else:
+                out.write_beside(chunk, cells, is_copy=True)
 
 
 def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
@@ -44,19 +53,19 @@ def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
     given, schema = _conditions(options.pop("given", ())), runtime.schema
     operation = (SampleGiven if given else Sample).parse(options)
     operation.check(runtime)
-    if (output.suffix.lower() == ".png") != bool(schema.picture_types):
-        raise InputError(
-            f"this model's samples are written as {'.png' if schema.picture_types else '.csv'}"
-        )
-    if isinstance(schema, PictureKind):
+    suffix = output.suffix.lower()
+    if suffix not in PARQUET_SUFFIXES and (suffix == ".png") != bool(schema.picture_types):
+        usual = ".png" if schema.picture_types else ".csv"
+        raise InputError(f"this model's samples are written as {usual} or .parquet")
+    if isinstance(schema, PictureKind) and suffix == ".png":
         if operation.n > (most := Limits().max_reply_values // schema.width):
             raise InputError(f"one picture holds at most {most:,} of these images; lower -n")
-        output.write_bytes(
-            draw_grid(operation.run(runtime, operation.blank_rows())["x"].clip(0, 1), schema)
-        )
+        png = draw_grid(operation.run(runtime, operation.blank_rows())["x"].clip(0, 1), schema)
+        with destination(output) as file, blaming(output):
+            file.write(png)
     else:
         size = chunk_rows(runtime, operation.passes(runtime))
-        with CsvWriter(output) as writer, progress_bar() as bar:
+        with open_output(output) as out, progress_bar() as bar:
             for start in bar.track(range(0, operation.n, size), description="Sampling"):
                 part = operation.model_copy(
                     update={"offset": start, "n": min(size, operation.n - start)}
@@ -66,10 +75,16 @@ def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
                     if isinstance(part, SampleGiven)
                     else part.blank_rows()
                 )
-                cells = zip(schema.fields, part.run(runtime, rows)["x"].T, strict=True)
-                writer.write({column.name: column.write(values) for column, values in cells})
+                out.write(_sampled(schema, part.run(runtime, rows)["x"], out.keeps_types))
     if "seed" not in options:
         print(f"Seed {operation.seed}", file=sys.stderr)
+
+
+def _sampled(schema: Kind, x: Array, typed: bool) -> Columns:
+    if not schema.fields:
+        return flattened({"x": x})
+    pairs = zip(schema.fields, x.T, strict=True)
+    return {c.name: c.to_arrow(values) if typed else c.write(values) for c, values in pairs}
 
 
 def _conditions(pairs: Sequence[str]) -> dict[str, str]:

@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from vaeserve._api.columns import flattened
-from vaeserve._cli.cells import own_columns
+from vaeserve._api.columns import LEADING, flattened
+from vaeserve._cli.cells import Cells, own_columns, with_numbers
 from vaeserve._cli.events import find_events
+from vaeserve._cli.output import Columns, open_output
 from vaeserve._cli.pieces import Piece
 from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows, open_model, refuse_overwriting
-from vaeserve._files import CsvWriter
+from vaeserve._files import Chunk
+from vaeserve._files.arrow_cells import text_of
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.operations import Elbo, Encode
@@ -29,9 +32,10 @@ class _Unusual:
     """A file's most unusual rows, the most unusual first."""
 
     x: Array
+    modelled: Array
     numbers: Array  # in the file
-    cells: Fields  # as they came, under the file's names
-    file_names: dict[str, str]  # by the model's
+    cells: Cells  # as they came
+    chunk: Chunk  # any one of the file's, for its names and types
 
 
 def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
@@ -44,19 +48,23 @@ def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> Non
     operation = Elbo.parse(options)
     each_row = operation.changed(explain=False, per_feature=False) if top or events else operation
     with (
-        CsvWriter(output) as writer,
+        open_output(output) as out,
         file_rows(runtime, data, reading, each_row.passes(runtime)) as pieces,
     ):
         if events:
-            writer.write(find_events(runtime, each_row, pieces, level, top))
+            out.write(find_events(runtime, each_row, pieces, level, top))
         elif top:
             worst = _most_unusual(each_row, pieces, top)
-            scores = _explained(runtime, operation, worst)
-            writer.write(_joined({"row": worst.numbers}, worst.cells, scores))
+            cells = worst.cells
+            if out.keeps_types:
+                cells = with_numbers(cells, worst.chunk, runtime.schema, worst.x)
+            out.write(
+                {"row": worst.numbers, **_joined(cells, _explained(runtime, operation, worst))}
+            )
         else:
             for piece in pieces:
                 scores = flattened(piece.answer(operation), runtime.schema.names, by_column(Scores))
-                writer.write(_joined({}, _beside_scores(piece), scores))
+                out.write_beside(piece.chunk, _joined(_beside_scores(piece), scores))
 
 
 def encode(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
@@ -65,15 +73,15 @@ def encode(model: Path, data: Path, output: Path, options: dict[str, Any]) -> No
     reading = read_options(runtime, data, options)
     operation = Encode.parse(options)
     with (
-        CsvWriter(output) as writer,
+        open_output(output) as out,
         file_rows(runtime, data, reading, operation.passes(runtime)) as pieces,
     ):
         for piece in pieces:
             mean = flattened({"mean": piece.answer(operation)["mean"]})
-            writer.write(_joined({}, _beside_scores(piece), mean))
+            out.write_beside(piece.chunk, _joined(_beside_scores(piece), mean))
 
 
-def _beside_scores(piece: Piece) -> Fields:
+def _beside_scores(piece: Piece) -> Cells:
     """The columns that the model does not use and, for a series, those that say when and where."""
     if not isinstance(schema := piece.runtime.schema, SeriesKind):
         return piece.chunk.carried
@@ -83,34 +91,45 @@ def _beside_scores(piece: Piece) -> Fields:
 
 def _most_unusual(operation: Elbo, pieces: Iterable[Piece], count: int) -> _Unusual:
     """Only `count` rows are ever kept."""
-    kept = list[Array]()
+    kept: list[Array] = []
+    cells: Cells = {}
     for piece in pieces:
         score = unusualness(piece.answer(operation))
         best = np.argsort(-score, kind="stable")[:count]
-        cells = own_columns(piece.chunk.take(best), piece.runtime.schema)
-        found = [score[best], piece.batch.modelled(best), piece.first + best + 1, *cells.values()]
-        found = list(map(np.concatenate, zip(kept, found, strict=True))) if kept else found
+        chunk = piece.chunk.take(best)
+        found = [score[best], piece.batch.rows[best], piece.batch.modelled(best), chunk.rows]
+        own = own_columns(chunk, piece.runtime.schema)
+        if kept:
+            found = list(map(np.concatenate, zip(kept, found, strict=True)))
+            own = {name: pa.concat_arrays([cells[name], own[name]]) for name in own}
         order = np.argsort(-found[0], kind="stable")[:count]
         kept = [values[order] for values in found]
-    _, x, numbers, *columns = kept
-    return _Unusual(x, numbers, dict(zip(cells, columns, strict=True)), piece.chunk.file_names)
+        cells = {name: column.take(order) for name, column in own.items()}
+    _, x, modelled, numbers = kept
+    return _Unusual(x, modelled, numbers, cells, chunk)
 
 
 def _explained(runtime: Runtime, operation: Elbo, rows: _Unusual) -> Fields:
-    fields = operation.changed(explain=True).run_modelled(runtime, rows.x)
+    fields = operation.changed(explain=True).run_modelled(runtime, rows.modelled)
     surprise = fields["surprise"] if operation.explain else fields.pop("surprise")
-    given = {column: rows.cells[name] for column, name in rows.file_names.items()}
-    why = np.array(runtime.modelled.reasons(runtime, rows.x, surprise, given), object)
-    return {"reason": why} | flattened(fields, runtime.schema.names, by_column(Scores))
+    names = rows.chunk.file_names.items()
+    given = {column: np.array(text_of(rows.cells[name]), object) for column, name in names}
+    why = np.array(runtime.modelled.reasons(runtime, rows.modelled, surprise, given), object)
+    return flattened(fields | {"reason": why}, runtime.schema.names, by_column(Scores))
 
 
-def _joined(before: Fields, own: Fields, after: Fields) -> Fields:
-    """A column of the user's is renamed if one of ours has its name, as in a file scored before."""
+def _joined(own: Cells, ours: Fields) -> Columns:
+    """What users act on, then their own columns, then our other figures.
+
+    A column of theirs is renamed if one of ours has its name, as in a file that was scored before.
+    """
+    taken = {"row", *ours}
 
     def unused(name: str) -> str:
-        if name in before or name in after:
-            while name in before or name in after or name in own:
+        if name in taken:
+            while name in taken or name in own:
                 name = f"input_{name}"
         return name
 
-    return before | {unused(name): values for name, values in own.items()} | after
+    leading = {name: ours[name] for name in LEADING if name in ours}
+    return leading | {unused(name): values for name, values in own.items()} | ours

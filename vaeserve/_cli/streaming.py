@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
@@ -32,22 +33,24 @@ def file_rows(
     runtime: Runtime, data: Path, reading: ReadOptions, draws: int
 ) -> Iterator[Iterator[Piece]]:
     """A file's rows, a piece at a time. An error names its row in the whole file."""
-    first, notes = 0, Notes()  # the first row of the piece that is being read or worked on
+    notes = Notes()
+    numbers = np.ones(1, int)  # of the rows of the piece that is being read or worked on
 
     def read() -> Iterator[tuple[Array, tuple[Chunk, int]]]:
-        nonlocal first, notes
+        nonlocal numbers, notes
         done, notes = 0, Notes()
         for chunk in stream_rows(data, runtime.schema, reading, chunk_rows(runtime, draws)):
-            first = done
+            numbers = chunk.rows
             yield runtime.rows.from_data(chunk.data, notes), (chunk, done)
             done += len(chunk.data)
         if not done:
             raise InputError(f"{data} has no rows")
 
     def pieces() -> Iterator[Piece]:
-        nonlocal first
+        nonlocal numbers
         task = bar.add_task("Reading", total=1)
         for batch, (chunk, first) in runtime.schema.stream(read):
+            numbers = chunk.rows
             yield Piece(runtime, batch, chunk, first)
             rows = f"{first + len(batch.rows):,} rows"
             bar.update(task, completed=chunk.progress, description=rows)
@@ -56,7 +59,8 @@ def file_rows(
         with progress_bar() as bar:
             yield pieces()
     except RowError as error:
-        raise InputError(f"{data}: data {error.shifted(first + 1)}") from None
+        place = min(error.row, len(numbers) - 1)  # a series also holds the rows around the piece
+        raise InputError(f"{data}: data {error.shifted(int(numbers[place]) - place)}") from None
     except CellError as error:
         raise InputError(f"{data}: {error}") from None
     for warning in notes.warnings():

@@ -87,6 +87,8 @@ class Conversation:
 
     def _in_pieces(self, call: Call[R], served: _Served) -> Talk[Fields]:
         operation, rows = call.operation, call.rows(served.signature)
+        if not len(rows):
+            return call.no_answers(served.signature)
         size, most = (
             _piece_rows(operation, served, rows[0].nbytes),
             _body_rows(served, rows[0].nbytes),

@@ -4,11 +4,9 @@ from vaeserve._files.array_tables import data_from_array
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.readers import read_data, stream_rows
 from vaeserve._files.stream import Chunk, RowStream
-from vaeserve._files.writer import CsvWriter
 
 __all__ = [
     "Chunk",
-    "CsvWriter",
     "ReadOptions",
     "RowStream",
     "data_from_array",

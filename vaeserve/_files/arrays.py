@@ -77,7 +77,8 @@ def stream_images(opener: Opener, schema: PictureKind, chunk_rows: int) -> RowSt
             )
         _brightest(pixels, start)
         pixels = pixels.astype(np.uint8 if pixels.dtype.kind in "iu" else np.float32, copy=False)
-        yield Chunk(Images(pixels), {}, (start + len(pixels)) / count)
+        rows = start + 1 + np.arange(len(pixels))
+        yield Chunk(Images(pixels), {}, rows, rows[-1] / count)
 
 
 def _is_idx(start: bytes) -> bool:

@@ -92,10 +92,31 @@ def _decoded(column: pa.Array) -> pa.Array:
 
 
 def without_views(column: pa.Array) -> pa.Array:
-    """polars holds text as views, for which Arrow has few kernels."""
-    if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
-        return pa.DictionaryArray.from_arrays(column.indices, without_views(column.dictionary))
-    return column.cast(pa.string()) if pa.types.is_string_view(column.type) else column
+    """polars holds text and bytes as views, for which Arrow has few kernels."""
+    kind = _without_views(column.type)
+    if kind == column.type:
+        return column
+    if pa.types.is_dictionary(kind):
+        values = without_views(column.dictionary)
+        return pa.DictionaryArray.from_arrays(column.indices, values, ordered=kind.ordered)
+    return column.cast(kind)
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    def inner(field: pa.Field) -> pa.Field:
+        return field.with_type(_without_views(field.type))
+
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
+    if pa.types.is_struct(kind):
+        return pa.struct(map(inner, kind))
+    if pa.types.is_large_list(kind):
+        return pa.large_list(inner(kind.value_field))
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(inner(kind.value_field), getattr(kind, "list_size", -1))
+    if pa.types.is_binary_view(kind):
+        return pa.large_binary()
+    return pa.string() if pa.types.is_string_view(kind) else kind
 
 
 def _float_text(column: pa.Array, decimal: str | None) -> pa.Array:

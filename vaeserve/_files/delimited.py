@@ -47,7 +47,7 @@ class _Dialect:
 
         lines: Iterable[str] = islice(lines_of(bounded()), self.skipped, None)
         if self.padding:
-            lines = (line.rstrip(self.padding + "\n") + "\n" for line in lines)
+            lines = map(self._unpadded, lines)
         reader = csv.reader(
             lines,
             delimiter=self.separator,
@@ -64,6 +64,10 @@ class _Dialect:
                 f"line {place} has a quote that does not close at the end of its cell ({error}); "
                 f"write a quote inside a cell as {2 * self.quote}, or set --separator"
             ) from error
+
+    def _unpadded(self, line: str) -> str:
+        text = line.rstrip("\r\n")
+        return text.rstrip(self.padding) + line[len(text) :]
 
 
 def delimited_source(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Source:
@@ -99,7 +103,7 @@ def _find_dialect(text: Iterator[str], options: ReadOptions) -> _Dialect:
         for row in _split(lines, separator)
     ]
     mark = "'" if separator != "'" and (any(quoted[:1]) or mostly(quoted)) else '"'
-    last = lines[0].rstrip("\n")[-1]
+    last = lines[0].rstrip("\r\n")[-1]
     return _Dialect(skipped, separator, mark, last if last in ",;" and last != separator else "")
 
 

@@ -47,11 +47,14 @@ def read_folder(folder: Path, options: ReadOptions) -> Images:
 
 
 def stream_folder(folder: Path, schema: PictureKind, chunk_rows: int) -> RowStream:
+    import pyarrow as pa
+
     names = _picture_names(folder)
     for start in range(0, len(names), chunk_rows):
         some = names[start : start + chunk_rows]
         images = Images(_decoded(folder, some, schema), schema.resize)
-        yield Chunk(images, {"file": np.array(some, object)}, (start + len(some)) / len(names))
+        rows = start + 1 + np.arange(len(some))
+        yield Chunk(images, {"file": pa.array(some)}, rows, rows[-1] / len(names))
 
 
 def _picture_names(folder: Path) -> list[str]:

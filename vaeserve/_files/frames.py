@@ -1,9 +1,7 @@
 """Data frames: pandas, and any other that speaks Arrow, such as polars or pyarrow's own."""
 
-import warnings
 from collections.abc import Generator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,75 +11,71 @@ from vaeserve._files.arrow_cells import ArrowCells, is_text, without_views
 from vaeserve._files.matching import match_columns
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
-from vaeserve._files.tables import read_table, stream_table
-from vaeserve_model.cells.conventions import Cells
+from vaeserve._files.tables import distinct_names, read_table
 from vaeserve_model.cells.spelling import LABEL_GAPS, spell
-from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import InputError, first_line, quote, warn
 from vaeserve_model.fields import Field
 from vaeserve_model.kinds.table.kind import Tabular
 
 
+class Frame:
+    """A column becomes Arrow's only when it is asked for, so the others may be of any type."""
+
+    def __init__(self, frame: Any, decimal: str | None = None) -> None:
+        self.is_pandas, self._is_polars = hasattr(frame, "iloc"), hasattr(frame, "to_series")
+        if self.is_pandas:
+            names = [f"x{i}" if type(n) is tuple else spell(n) or "" for i, n in enumerate(frame)]
+        elif self._is_polars:
+            names = frame.columns
+        else:
+            try:
+                frame = pa.RecordBatchReader.from_stream(frame).read_all()
+            except pa.ArrowException as error:
+                raise InputError(f"this is not a table of columns ({first_line(error)})") from None
+            names = frame.column_names
+        self._frame, self._decimal = frame, decimal
+        self.source = Source(names, self._batches)
+        self.names = distinct_names(self.source)
+
+    def column(self, place: int) -> pa.Array:
+        if self.is_pandas:
+            return _from_pandas(self._frame.iloc[:, place], self._decimal)
+        if self._is_polars:
+            return _from_polars(self._frame.to_series(place), self._decimal)
+        return without_views(self._frame.column(place).combine_chunks())
+
+    def _batches(self, rows: int) -> Generator[Batch, None, None]:
+        columns = [self.column(place) for place in range(len(self.names))]
+        yield Batch(columns, np.arange(len(self._frame)), 1.0)  # it is all in memory already
+
+
 def read_frame(frame: Any, options: ReadOptions) -> Table:
-    return read_table(_source(frame, options.decimal), options)
+    return read_table(Frame(frame, options.decimal).source, options)
 
 
-def match_frame(frame: Any, schema: Tabular) -> Table:
+def match_frame(given: Any, schema: Tabular) -> Table:
     """Just the model's columns, found by their names."""
-    [chunk] = stream_table(_source(frame), schema, ReadOptions(), 1, carry=False)
-    table = chunk.data
-    assert isinstance(table, Table)
-    if not hasattr(frame, "iloc"):  # only pandas loses labels
-        return table
+    frame, fields = Frame(given), dict(zip(schema.names, schema.columns, strict=True))
     cells = {
-        column.name: _restored(table.columns[column.name], column)
-        for column in schema.columns
-        if column.name in table.columns
+        name: ArrowCells(frame.column(place))
+        for name, place in match_columns(frame.source, schema).items()
     }
-    return replace(table, columns=cells)
+    if frame.is_pandas:  # only pandas loses labels
+        cells = {name: _restored(own, fields[name]) for name, own in cells.items()}
+    return Table(cells)
 
 
-@dataclass(frozen=True)
-class FrameColumn:
-    name: str
-    cells: pa.Array
-    role: int | None  # its place among the model's columns, if it is one of them
+def _from_polars(series: Any, decimal: str | None) -> pa.Array:
+    if not series.dtype.is_object():
+        with suppress(pa.ArrowException):
+            return without_views(pa.chunked_array(series).combine_chunks())
+    # Arrow has no type for Python's objects, nor for integers of 128 bits.
+    return pa.array([spell(value, decimal) for value in series.to_list()], pa.string())
 
 
-def columns_of(frame: Any, schema: Kind) -> list[FrameColumn]:
-    assert isinstance(schema, Tabular)
-    source = _source(frame)
-    with warnings.catch_warnings(action="ignore"):  # they were given when the frame was read
-        places = match_columns(source, schema)
-    roles = {place: schema.names.index(name) for name, place in places.items()}
-    columns = enumerate(zip(source.names, next(source.batches(1)).columns, strict=True))
-    return [
-        FrameColumn(name, without_views(cells), roles.get(place))
-        for place, (name, cells) in columns
-    ]
-
-
-def _source(frame: Any, decimal: str | None = None) -> Source:
-    if hasattr(frame, "iloc"):  # pandas, whose own way to Arrow refuses a column of mixed types
-        names = [
-            f"x{i}" if type(name) is tuple else spell(name) or "" for i, name in enumerate(frame)
-        ]
-        columns = [_series(series, decimal) for _, series in frame.items()]
-    else:
-        try:
-            table = pa.RecordBatchReader.from_stream(frame).read_all()
-        except pa.ArrowException as error:
-            raise InputError(f"this is not a table of columns ({first_line(error)})") from None
-        names, columns = table.column_names, [column.combine_chunks() for column in table.columns]
-
-    def batches(rows: int) -> Generator[Batch, None, None]:
-        yield Batch(columns, np.arange(len(columns[0])), 1.0)  # it is all in memory already
-
-    return Source(names, batches)
-
-
-def _series(series: Any, decimal: str | None) -> pa.Array:
+def _from_pandas(series: Any, decimal: str | None) -> pa.Array:
+    """pandas' own way to Arrow refuses a column of mixed types."""
     with suppress(pa.ArrowException, TypeError, OverflowError):
         column = pa.array(series, from_pandas=True)
         if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
@@ -91,9 +85,8 @@ def _series(series: Any, decimal: str | None) -> pa.Array:
     return pa.array([None if gap else spell(value, decimal) for value, gap in cells], pa.string())
 
 
-def _restored(cells: Cells, column: Field) -> Cells:
+def _restored(cells: ArrowCells, column: Field) -> ArrowCells:
     """`pandas.read_csv` turns a label such as None into a gap. Undo that, if it is unambiguous."""
-    assert isinstance(cells, ArrowCells)
     lost = sorted({*LABEL_GAPS, "None"}.intersection(column.labels) - {"?"})
     if not lost or not cells.column.null_count or not set(lost).isdisjoint(cells.distinct()[0]):
         return cells

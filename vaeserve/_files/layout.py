@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, takewhile
+from itertools import dropwhile, islice, takewhile
 from typing import TypeAlias
 
 import numpy as np
@@ -29,6 +29,7 @@ Record: TypeAlias = tuple[int, list[str]]  # a row's place and its cells
 @dataclass(frozen=True)
 class Layout:
     header: list[str] | int
+    top: int  # the place of the header, or 0
     start: int  # the place of the first row of data
     kept: range  # the cells that hold the table; those around them are empty
     echoes: Sequence[str] = ()  # the names again, if a later row of them is a header and not data
@@ -36,31 +37,37 @@ class Layout:
     def batches(
         self, records: Iterator[Record], rows: int, progress: ShareRead
     ) -> Generator[Batch, None, None]:
-        """The rows of data, as columns of text."""
-        width = len(self.kept)
-        first = next((record for record in records if record[0] >= self.start), None)
-        records = chain([first] if first else [], records)
+        """The rows of data, as columns of text. No batch is empty."""
+        width, done, empty_lines = len(self.kept), 0, list[Array]()
         step = max(_PIECE_CELLS // width, 1)
+        records = dropwhile(lambda record: record[0] <= self.top, records)
         while True:
-            sizes = (min(step, rows - done) for done in range(0, rows, step))
+            sizes = (min(step, rows - start) for start in range(0, rows, step))
             pieces = (self._piece(islice(records, size)) for size in sizes)
             found = list(takewhile(lambda piece: len(piece[0]), pieces))
             if not found:
                 return
-            places = np.concatenate([places for places, _ in found])
-            cells = pa.concat_arrays([cells for _, cells in found])
-            starts = width * np.flatnonzero(self._is_data(cells, places))
-            columns = [cells.take(starts + i) for i in range(width)]
-            yield Batch(columns, places[starts // width], progress())
+            places = np.concatenate([places for places, _, _ in found])
+            cells = pa.concat_arrays([cells for _, cells, _ in found])
+            numbers, done = done + 1 + np.arange(len(places)), done + len(places)
+            empty_lines.append(numbers[np.isin(places, [p for *_, own in found for p in own])])
+            if len(data := np.flatnonzero(self._is_data(cells, places))):
+                columns = [cells.take(width * data + i) for i in range(width)]
+                empty = np.concatenate(empty_lines)
+                yield Batch(columns, places[data], progress(), numbers[data], empty)
+                empty_lines = [empty[empty > numbers[data[-1]]]]
 
-    def _piece(self, records: Iterable[Record]) -> tuple[Array, pa.Array]:
-        """The records' places, and their cells end to end."""
+    def _piece(self, records: Iterable[Record]) -> tuple[Array, pa.Array, list[int]]:
+        """The records' places, their cells end to end, and the places of the empty lines."""
         first, last = self.kept.start, self.kept.stop
         places: list[int] = []
         flat: list[str] = []
+        empty: list[int] = []
         for place, cells in records:
-            if first or len(cells) != last:
-                if is_blank(cells):
+            if first or len(cells) != last or place < self.start:
+                if place < self.start or is_blank(cells):  # such as a rule under the names
+                    if len(cells) < min(last, 2):
+                        empty.append(place)
                     cells = [""] * last
                 if len(cells) < last or not is_blank(cells[:first] + cells[last:]):
                     raise InputError(
@@ -71,7 +78,7 @@ class Layout:
                 cells = cells[first:last]
             places.append(place)
             flat += cells
-        return np.array(places, np.int64), pa.array(flat, pa.string())
+        return np.array(places, np.int64), pa.array(flat, pa.string()), empty
 
     def _is_data(self, cells: pa.Array, places: Array) -> Array:
         """False for blank rows, and for the header where it comes again, as in joined files."""
@@ -153,7 +160,7 @@ def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[s
         )
     if not named:
         kept = range(span) if span == len(wanted) else range(used[0], used[-1] + 1)
-        return Layout(len(kept), places[top], kept)
+        return Layout(len(kept), 0, places[top], kept)
     used = [i for i in used if any(row[i] for row in grid[top:])]
     used += [i for i, name in enumerate(grid[top]) if name]
     kept = range(min(used), max(used) + 1)
@@ -175,7 +182,7 @@ def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[s
         name and name == cell for row in below for name, cell in zip(names, row, strict=False)
     )
     echoes = () if ticks or all(map(is_number_like, names)) else names
-    return Layout(names, places[body[0]] if body else places[-1] + 1, kept, echoes)
+    return Layout(names, places[top], places[body[0]] if body else places[-1] + 1, kept, echoes)
 
 
 def _below_titles(grid: list[list[str]], used: list[int]) -> int:

@@ -1,5 +1,6 @@
 """A Parquet file, or a folder of parts as Spark, Hive and pandas write them."""
 
+import io
 import os
 import re
 from collections.abc import Generator, Iterator
@@ -18,6 +19,9 @@ from vaeserve_model.errors import InputError, first_line, quote
 
 # Buffered and without reading ahead, so that memory does not grow with a row group.
 _FLAT = {"buffer_size": 1 << 16, "pre_buffer": False}
+# polars notes integers of 128 bits among a file's Arrow types, and Arrow then refuses the whole
+# file. Under another key the note is passed over, and those integers come as their 16 bytes.
+_TYPES_KEY, _HIDDEN_KEY, _INT128 = b"ARROW:schema", b"ARROW:hidden", pa.binary(16)
 
 
 def parquet_source(path: Path) -> Source:
@@ -27,6 +31,8 @@ def parquet_source(path: Path) -> Source:
         with _opened(part, path) as file:
             _check_size(file, part)
             own, count = file.schema_arrow, count + file.metadata.num_rows
+        if _HIDDEN_KEY in (own.metadata or {}):
+            own = pa.schema(f.with_type(pa.string()) if f.type == _INT128 else f for f in own)
         schemas.append(pa.schema([*own, *((k, pa.string()) for k in keys if k not in own.names)]))
         if odd := set(schemas[0].names) ^ set(schemas[-1].names):
             raise InputError(
@@ -47,7 +53,7 @@ def parquet_source(path: Path) -> Source:
                         columns[index] = columns[index].dictionary_encode()
                     yield Batch(columns, np.arange(start, done), done / count)
 
-    return Source(schema.names, batches)
+    return Source(schema.names, batches, stored=schema.with_metadata(own.metadata or {}))
 
 
 def _parts(folder: Path) -> dict[Path, dict[str, str | None]]:
@@ -90,6 +96,10 @@ def _categories(schema: pa.Schema) -> list[str]:
 def _column(batch: pa.RecordBatch, field: pa.Field, keys: dict[str, str | None]) -> pa.Array:
     if (index := batch.schema.get_field_index(field.name)) < 0:
         return pa.repeat(pa.scalar(keys[field.name], pa.string()), len(batch))
+    if batch[index].type == _INT128 != field.type:
+        cells = batch[index].to_pylist()
+        digits = [own and str(int.from_bytes(own, "little", signed=True)) for own in cells]
+        return pa.array(digits, pa.string())
     return batch[index].cast(field.type)
 
 
@@ -124,16 +134,25 @@ def _check_size(file: pq.ParquetFile, path: Path) -> None:
                     check(size, int(lengths.max()))
 
 
+def _metadata(part: Path, size: int) -> pq.FileMetaData:
+    try:
+        return pq.read_metadata(part)
+    except pa.ArrowNotImplementedError:
+        with part.open("rb") as raw:
+            raw.seek(-size - 8, os.SEEK_END)
+            return pq.read_metadata(io.BytesIO(raw.read().replace(_TYPES_KEY, _HIDDEN_KEY)))
+
+
 @contextmanager
 def _opened(part: Path, whole: Path) -> Iterator[pq.ParquetFile]:
     with part.open("rb") as raw:
         raw.seek(max(raw.seek(0, os.SEEK_END) - 8, 0))
         ending = raw.read()
+    footer, most = int.from_bytes(ending[:4], "little"), limits.PARQUET_FOOTER_BYTES
     if ending.endswith(b"PAR1"):
-        footer, most = int.from_bytes(ending[:4], "little"), limits.PARQUET_FOOTER_BYTES
         limits.check(footer, most, "the metadata", "bytes", "save the table in larger row groups")
     try:
-        with pq.ParquetFile(part, **_FLAT) as file:
+        with pq.ParquetFile(part, metadata=_metadata(part, footer), **_FLAT) as file:
             yield file
     except (pa.ArrowException, OSError) as error:
         subject = "this" if part == whole else part.relative_to(whole)

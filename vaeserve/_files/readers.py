@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from vaeserve._files import arrays
 from vaeserve._files.array_tables import data_from_array
 from vaeserve._files.options import ReadOptions
-from vaeserve._files.storage import PICTURE_SUFFIXES, open_bytes
+from vaeserve._files.storage import PARQUET_SUFFIXES, PICTURE_SUFFIXES, open_bytes
 from vaeserve._files.stream import RowStream
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Images, Table
@@ -82,7 +82,7 @@ def _format_of(path: Path) -> Format:
         raise InputError("the file is empty")
     if suffix == ".npy" or arrays.is_array(start):
         return "array"
-    if suffix in (".parquet", ".pq") or start.startswith(b"PAR1\x15"):
+    if suffix in PARQUET_SUFFIXES or start.startswith(b"PAR1\x15"):
         return "parquet"
     for suffixes, remedy in _REMEDIES.items():
         if suffix in suffixes:

@@ -1,9 +1,10 @@
 """What every table format is reduced to, before any cell is judged."""
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 
 from vaeserve_model.cells.spelling import tidy
@@ -13,8 +14,10 @@ from vaeserve_model.types import Array
 @dataclass(frozen=True)
 class Batch:
     columns: Sequence[pa.Array]
-    places: Array  # each row's number, as the user would count it
+    places: Array  # each row's number in a message, as the user would count it
     progress: float
+    rows: Array | None = None  # as in a `Chunk`, from a reader that passes over some rows
+    empty_lines: Array = field(default_factory=lambda: np.empty(0, int))
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,8 @@ class Source:
     batches: Callable[[int], Generator[Batch, None, None]]  # from the start, so many rows each
     unit: Literal["line", "row"] = "row"
     separator: str | None = None  # of delimited text, whose decimal mark is yet to be found
-    handmade: bool = False  # a spreadsheet or its export, which may end in a row of totals
+    handmade: bool = False  # a spreadsheet or its export, which may have rows of totals
+    stored: pa.Schema | None = None  # of a file that has a type for each column
 
     @property
     def named(self) -> bool:

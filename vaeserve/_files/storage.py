@@ -19,6 +19,7 @@ from vaeserve_model.errors import InputError
 from vaeserve_model.types import Array
 
 IN_MEMORY_BYTES = 256 << 20
+PARQUET_SUFFIXES = (".parquet", ".pq")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")
 
 _USUAL_ENCODINGS = "utf-8", "cp1252", "utf-16", "latin-1"
@@ -38,11 +39,14 @@ def open_bytes(path: Path) -> Iterator[tuple[BinaryIO | gzip.GzipFile, ShareRead
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[tuple[TextIO, ShareRead]]:
-    """The file as text. A UnicodeError while it is open is put down to the encoding."""
+    """The file as text, with its own line ends. A UnicodeError is put down to the encoding."""
     tried = codecs.lookup(encoding).name.removesuffix("-sig")
     codec = "utf-8-sig" if tried == "utf-8" else encoding
     try:
-        with open_bytes(path) as (stream, progress), io.TextIOWrapper(stream, codec) as text:
+        with (
+            open_bytes(path) as (stream, progress),
+            io.TextIOWrapper(stream, codec, newline="") as text,
+        ):
             yield text, progress
     except UnicodeError as error:
         others = [name for name in _USUAL_ENCODINGS if codecs.lookup(name).name != tried]
@@ -56,16 +60,18 @@ def blocks_of(text: TextIO) -> Iterator[str]:
     """Whole lines, many at a time. None is held whole if it is past the limit."""
     place, most = 1, limits.LINE_CHARACTERS
     while block := text.read(1 << 16):
-        place += block.count("\n")
         block += text.readline(most + 1)
-        last = len(block) - 1 - block.rfind("\n", 0, -1)
-        limits.check(last, most, f"line {place}", "characters", "put each row on its own line")
-        place += block.count("\n", 1 << 16)
+        plain = block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block
+        start = plain.rfind("\n", 0, -1) + 1  # of the last line, the only one that can be long
+        place += plain.count("\n", 0, start)
+        remedy = "put each row on its own line"
+        limits.check(len(plain) - start, most, f"line {place}", "characters", remedy)
+        place += 1
         yield block
 
 
 def lines_of(blocks: Iterable[str]) -> Iterator[str]:
-    return chain.from_iterable(map(io.StringIO, blocks))
+    return chain.from_iterable(io.StringIO(block, newline="") for block in blocks)
 
 
 def allocate(shape: tuple[int, ...], dtype: DTypeLike = np.uint8) -> Array:

@@ -1,7 +1,6 @@
 """A source of any format as a Table: whole for training, or in chunks that fit a model."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -11,45 +10,46 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vaeserve._files.arrow_cells import ArrowCells, text_of
+from vaeserve._files.arrow_cells import ArrowCells, without_views
 from vaeserve._files.matching import match_columns
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.source import Batch, Source
 from vaeserve._files.stream import Chunk, RowStream
+from vaeserve._files.totals import refuse_last_total, refuse_subtotals
 from vaeserve_model.cells.conventions import Conventions
-from vaeserve_model.cells.spelling import NUMBER, fold, is_number_like
+from vaeserve_model.cells.spelling import NUMBER, fold
 from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.kinds.table.kind import Tabular
 
 _BATCH_CELLS = 1_000_000
-_TOTAL = r"(?i)^(?:(?:grand |sub)?totals?|sum|summe|gesamt|totaal|totale|итого|合计|合計):?$"
 
 
 def read_table(source: Source, options: ReadOptions) -> Table:
-    names = _distinct_names(source)
-    batches = list(_filled_batches(source, _batch_rows(source)))
-    parts = zip(*(batch.columns for batch in batches), strict=True)
-    places = np.concatenate([batch.places for batch in batches])
-    whole = Batch([pa.concat_arrays(part) for part in parts], places, 1.0)
-    del batches
+    names = distinct_names(source)
+    whole = _joined(list(_filled_batches(source, _batch_rows(source))))
     as_text = set(map(fold, options.text))
-    _refuse_totals(source, whole, as_text)
+    if source.handmade:
+        real = set(map(fold, options.keep))
+        refuse_subtotals(source, whole, real)
+        refuse_last_total(source, whole, as_text, real)
     columns = dict(zip(names, whole.columns, strict=True))
     numeric = (column for name, column in columns.items() if fold(name) not in as_text)
     return _table(columns, _conventions(source, numeric, options), source, whole)
 
 
-def stream_table(
-    source: Source, schema: Tabular, options: ReadOptions, rows: int, *, carry: bool = True
-) -> RowStream:
-    names = _distinct_names(source)
+def stream_table(source: Source, schema: Tabular, options: ReadOptions, rows: int) -> RowStream:
+    names = distinct_names(source)
     positions = match_columns(source, schema)
     roles = dict.fromkeys(names) | {names[position]: name for name, position in positions.items()}
-    others = sorted(set(range(len(names))) - set(positions.values())) if carry else []
-    # The first cells settle the decimal mark, so that every chunk is read alike.
+    others = sorted(set(range(len(names))) - set(positions.values()))
+    # The first cells show any subtotals, and settle the decimal mark for every chunk alike.
     batches, voters = _filled_batches(source, rows), _batch_rows(source)
-    first = list(islice(batches, math.ceil(voters / rows) if source.separator else 0))
+    first = list(islice(batches, math.ceil(voters / rows) if source.handmade else 0))
+    labels = (label for column in schema.columns for label in column.labels)
+    real = set(map(fold, chain(options.keep, schema.keep, labels) if source.handmade else ()))
+    if source.handmade:
+        refuse_subtotals(source, _joined(first), real)
     numeric = (
         pa.chunked_array([batch.columns[positions[column.name]] for batch in first])[:voters]
         for column in schema.columns
@@ -58,16 +58,25 @@ def stream_table(
     conventions = _conventions(source, numeric, options)
     if options.date_order:
         conventions = replace(conventions, day_first=options.date_order == "dmy")
-    batches = chain(iter(first), batches)
+    batches, done = chain(iter(first), batches), 0
     del first
     for batch in batches:
         columns = {name: batch.columns[position] for name, position in positions.items()}
-        carried = {
-            names[i]: text_of(batch.columns[i]).to_numpy(zero_copy_only=False) for i in others
-        }
-        yield Chunk(_table(columns, conventions, source, batch), carried, batch.progress, roles)
-    labelled = (c for c in schema.columns if any(re.match(_TOTAL, label) for label in c.labels))
-    _refuse_totals(source, batch, {fold(column.name) for column in labelled})
+        table = _table(columns, conventions, source, batch)
+        carried = {names[i]: without_views(batch.columns[i]) for i in others}
+        numbers = done + 1 + np.arange(len(table)) if batch.rows is None else batch.rows
+        done += len(table)
+        yield Chunk(
+            table, carried, numbers, batch.progress, roles, batch.empty_lines, source.stored
+        )
+    if source.handmade:
+        refuse_last_total(source, batch, set(), real)
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    parts = zip(*(batch.columns for batch in batches), strict=True)
+    places = np.concatenate([batch.places for batch in batches])
+    return Batch([pa.concat_arrays(part) for part in parts], places, 1.0)
 
 
 def _table(
@@ -110,7 +119,7 @@ def _filled_batches(source: Source, rows: int) -> Iterator[Batch]:
         raise InputError("there are column names but no rows of data")
 
 
-def _distinct_names(source: Source) -> list[str]:
+def distinct_names(source: Source) -> list[str]:
     names = source.names
     if not names:
         raise InputError("there are no columns")
@@ -121,18 +130,3 @@ def _distinct_names(source: Source) -> list[str]:
             f"{count} columns are named {quote(name)}; rename them{hint if source.handmade else ''}"
         )
     return names
-
-
-def _refuse_totals(source: Source, batch: Batch, exempt: set[str]) -> None:
-    """A last row that says Total, and otherwise holds only numbers, is not an observation."""
-    if not source.handmade:
-        return
-    last = [column[-1].as_py().strip() for column in batch.columns]
-    words = [i for i, cell in enumerate(last) if cell and not is_number_like(cell)]
-    if len(words) != 1 or not re.match(_TOTAL, word := last[words[0]]):
-        return
-    column, name = batch.columns[words[0]], source.names[words[0]]
-    if fold(name) not in exempt and column.index(column[-1]).as_py() == len(column) - 1:
-        raise InputError(
-            f"{source.unit} {batch.places[-1]}, {quote(word)}, is a row of totals; delete it"
-        )

@@ -1,18 +1,23 @@
 """A workbook's size, measured before calamine lays out every cell up to the last one in memory."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, reduce
 from pathlib import Path
+from typing import TypeAlias
 from xml.parsers import expat
 from zipfile import ZipFile, is_zipfile
 
 from vaeserve._files import limits
 
+Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]  # two corners' row and column, from 0
 
-def check_workbook(path: Path) -> None:
+
+def check_workbook(path: Path) -> dict[str, list[Merge]]:
+    """Also gives the merged cells of each sheet of an ods file, which calamine does not."""
+    merges: dict[str, list[Merge]] = {}
     if not is_zipfile(path):  # xls is not packed, and has at most 65,536 rows
-        return
+        return merges
     with ZipFile(path) as archive:
         size = sum(part.file_size for part in archive.infolist())
         most = limits.unpacked_workbook(path.stat().st_size)
@@ -33,6 +38,8 @@ def check_workbook(path: Path) -> None:
                 "cells",
                 "delete any stray cell far from the table, or save the table as CSV",
             )
+            merges |= extent.merges
+    return merges
 
 
 @dataclass
@@ -44,6 +51,8 @@ class _Extent:
     height: int = 0
     width: int = 0
     filled: int = 0
+    sheet: str = ""
+    merges: dict[str, list[Merge]] = field(default_factory=dict)
 
     def visit(self, tag: str, attributes: dict[str, str]) -> None:
         match tag.rpartition(":")[2]:
@@ -56,7 +65,7 @@ class _Extent:
             case "row":
                 self.row, self.column = _count(attributes.get("r", "")) or self.row + 1, 0
             case "table":
-                self.row = 0
+                self.row, self.sheet = 0, attributes.get("table:name", "")
             case "table-row":
                 self.row += _count(attributes.get("table:number-rows-repeated", "1"))
                 self.column = 0
@@ -64,6 +73,15 @@ class _Extent:
                 self.column += _count(attributes.get("table:number-columns-repeated", "1"))
                 if "office:value-type" in attributes:
                     self._fill()
+                    self._note_merge(attributes)
+
+    def _note_merge(self, attributes: dict[str, str]) -> None:
+        down = _count(attributes.get("table:number-rows-spanned", "1"))
+        across = _count(attributes.get("table:number-columns-spanned", "1"))
+        if down * across > 1:
+            top, left = self.row - 1, self.column - 1
+            corners = (top, left), (top + down - 1, left + across - 1)
+            self.merges.setdefault(self.sheet, []).append(corners)
 
     def _fill(self) -> None:
         self.height, self.width = max(self.height, self.row), max(self.width, self.column)

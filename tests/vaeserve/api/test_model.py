@@ -76,7 +76,7 @@ def test_saved_model_is_the_same_model(model, tmp_path):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda m: m.elbo([]), "no rows"),
+        (lambda m: m.drift([]), "no rows"),
         (lambda m: m.elbo("rows.csv"), "not str"),
         (lambda m: m.elbo([1.0] * 9), "also for one row"),
         (lambda m: m.elbo(np.zeros((2, 4))), "9 values"),

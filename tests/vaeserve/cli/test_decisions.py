@@ -34,7 +34,7 @@ def test_top_lists_the_most_unusual_rows_with_their_cells_and_why(run, table_bun
     top = pd.read_csv(io.StringIO(output.out))
     scores = pd.read_csv(io.StringIO(run("score", table_bundle, "rows.csv")[1].out))
     assert list(top.row - 1) == list(scores.anomaly_score.nlargest(10).index)
-    assert list(top.columns[1:13]) == [*rows.columns, "reason"]
+    assert list(top.columns[:15]) == ["row", "p_value", "anomaly_score", "reason", *rows.columns]
     assert list(top.customer_id) == list(rows.customer_id[top.row - 1])
 
     reasons = dict(zip(top.row, top.reason, strict=True))

@@ -41,7 +41,7 @@ def test_parts_stream_in_order_and_match_by_name(folder):
     )
     schema = TableKind(columns=[field(name="v", type="r")])
     chunks = list(stream_rows(path, schema, ReadOptions(), 10))
-    assert [cell for chunk in chunks for cell in chunk.carried["id"]] == ["a", "b", "c"]
+    assert [cell for chunk in chunks for cell in chunk.carried["id"].to_pylist()] == ["a", "b", "c"]
     assert chunks[-1].progress == 1
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.fields import field
 from vaeserve._files import ReadOptions, stream_rows
+from vaeserve._files.arrow_cells import text_of
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import TableKind
 
@@ -27,7 +28,8 @@ def stream(cells):
         for chunk in chunks:
             assert tuple(chunk.data.columns) == schema.names
             assert 1 <= len(chunk.data) <= rows
-            for name, values in (cells(chunk.data, schema) | chunk.carried).items():
+            carried = {name: text_of(own).to_pylist() for name, own in chunk.carried.items()}
+            for name, values in (cells(chunk.data, schema) | carried).items():
                 joined.setdefault(name, []).extend(values)
         return joined
 
@@ -42,6 +44,13 @@ def test_the_size_of_chunks_changes_nothing(save, stream, rows):
         "ok": ["true", "false", None],
         "id": ["007", "a\n\nb", "NA"],
     }
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_line_break_within_quotes_is_kept_as_it_is(save, stream, end):
+    notes = ["a\rb", "a\r\nb", "a\nb"] * 3000  # enough for a line's end to fall between blocks
+    text = end.join(["size,ok,note", *(f'1,true,"{note}"' for note in notes)])
+    assert stream(save(text), 5000)["note"] == notes
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
