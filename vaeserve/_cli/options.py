@@ -34,7 +34,6 @@ Data = Annotated[
         help="CSV, TSV, Parquet, JSON Lines, xlsx, .npy, IDX or a folder of pictures.",
     ),
 ]
-Csv = Annotated[Path, option("The CSV to write, or - for standard output.", "--output", "-o")]
 Device = Annotated[Literal["auto", "cuda", "cpu"] | None, option("Default: CUDA if it works.")]
 Host = Annotated[Text, option("The address to listen on. Default: 127.0.0.1.")]
 Port = Annotated[Count, option("Default: 8000. 0 takes a free one.")]

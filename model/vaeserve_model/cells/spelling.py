@@ -126,7 +126,8 @@ def number_of(digits: str, mark: str) -> float:
 
 def loose_label(label: str) -> str | Decimal:
     """What is left of a label after any tool: 02134 is 2134, 100.0 is 100, and true is 1."""
-    text = BOOLEANS.get(fold(label), fold(label))
+    folded = fold(label).replace("\r\n", "\n").replace("\r", "\n")
+    text = BOOLEANS.get(folded, folded)
     return Decimal(text.replace(",", ".")) if re.match(_RESPELLED, text) else text
 
 

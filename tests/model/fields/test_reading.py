@@ -103,3 +103,7 @@ def test_fill_of_ordered_levels_is_the_likeliest_and_not_the_one_between():
     rank = LevelField(name="rank", type="ordinal", levels=(1, 2, 3))
     candidates, chances = np.array([[1.0, 2.0, 3.0]]), np.array([[0.4, 0.15, 0.45]])
     assert rank.best_fill(candidates, chances).tolist() == [3]
+
+
+def test_label_of_several_lines_is_known_whatever_ends_them():
+    assert labelled("a\nb", "c").read("a\r\nb", Conventions()) == 0
