@@ -15,6 +15,14 @@ REFERENCE = "reference.npz"
 WEIGHTS = "weights.safetensors"
 REPORT = "report.html"
 
+Grade = Literal["fit", "limited", "unfit", "unknown"]
+GRADES: dict[Grade, str] = {
+    "fit": "fit to use",
+    "limited": "use with care",
+    "unfit": "not fit to use",
+    "unknown": "cannot tell",
+}
+
 
 class Latent(Frozen):
     """One latent dimension, over the held-out rows."""
@@ -50,6 +58,16 @@ class Calibration(Frozen):
     anomaly_scores: tuple[float, ...] = Field((), description="The held-out rows', ascending.")
 
 
+class Verdict(Frozen):
+    """Whether a model is fit for one use. The report has the evidence."""
+
+    grade: Grade
+    summary: str
+
+    def __str__(self) -> str:
+        return f"{GRADES[self.grade]}. {self.summary}"
+
+
 class Manifest(Frozen):
     format_version: int = FORMAT_VERSION
     id: str = Field("", description="A hash of every other field, and of each file but the report.")
@@ -70,6 +88,7 @@ class Manifest(Frozen):
     reading: dict[str, Any] = Field(default_factory=dict, description="The flags of its file.")
     ending: str | None = Field(None, description="Why training stopped.")
     held_out: HeldOut | None = None
+    verdicts: dict[str, Verdict] = Field(default_factory=dict, description="On alerts and samples.")
     calibration: Calibration | None = None
     baseline: Baseline | None = None
     files: dict[str, str] = Field(default_factory=dict, description="Each file's SHA-256.")

@@ -12,8 +12,8 @@ def without_refinement():
 
 
 def without_report():
-    """Drawing the charts takes seconds, and most tests never open the page."""
-    return mock.patch("vaeserve_training.report.page.render", return_value=b"")
+    """Its evidence takes time to gather, and most tests never open the page."""
+    return mock.patch("vaeserve_training.report.page.reported", lambda bundle, *_: bundle)
 
 
 @contextmanager

@@ -67,7 +67,7 @@ def test_a_run_outlives_its_gradient_and_its_report(tmp_path, monkeypatch, caplo
         raise RuntimeError("broken")
 
     monkeypatch.setattr("vaeserve_training.export.graphs.trace_gradient", fail)
-    monkeypatch.setattr("vaeserve_training.report.page.render", fail)
+    monkeypatch.setattr("vaeserve_training.report.page.reported", fail)
     rows = data.measurements(30)
     model = vaeserve.train(rows, tmp_path / "model", epochs=1, hidden=[4], likelihood="gaussian")
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from vaeserve_training.fit.ranks import join_ranks
 from vaeserve_training.recipes import Recipe, recipe_for
 from vaeserve_training.report.diagnosis import warnings_about
 from vaeserve_training.report.page import with_report
-from vaeserve_training.report.run import RunFacts
+from vaeserve_training.report.run import RunFacts, Training
 from vaeserve_training.report.terminal import Display
 from vaeserve_training.resuming import SavedRun
 from vaeserve_training.settings import Settings
@@ -113,9 +114,11 @@ def _bundled(
         held_out=figures, ending=progress.ending, reading=source.reading
     )
     warnings = warnings_about(manifest, progress, recipe.decisions)
-    facts = RunFacts(name, source.name, len(dataset), progress.history, recipe.decisions, warnings)
-    sections = recipe.sections(runtime, held_out)
-    return with_report(replace(bundle, manifest=manifest), sections, facts), warnings
+    training = Training(source.name, len(dataset), dataset.split, recipe.settings, progress)
+    facts = RunFacts(name, training, recipe.decisions, warnings)
+    examine = partial(recipe.examine, runtime)
+    with _repeatable(vae, design):
+        return with_report(replace(bundle, manifest=manifest), examine, facts), warnings
 
 
 def _recorded(settings: Settings, design: Design, schema: Kind) -> dict[str, Any]:

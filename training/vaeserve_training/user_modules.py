@@ -2,8 +2,9 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +35,12 @@ from vaeserve_training.fields.contents import Contents
 from vaeserve_training.fields.types import type_named
 from vaeserve_training.reading.pictures import picture_kind
 from vaeserve_training.recipes.picture.alarm import picture_alarm
+from vaeserve_training.recipes.picture.examination import examine_pictures, pictures_to_examine
 from vaeserve_training.recipes.picture.recipe import PictureRecipe
-from vaeserve_training.recipes.picture.sections import picture_section
 from vaeserve_training.recipes.table.alarm import fit_alarm, table_alarm
+from vaeserve_training.recipes.table.examination import examine_table, rows_to_examine
 from vaeserve_training.recipes.table.recipe import TableRecipe
-from vaeserve_training.recipes.table.sections import column_sections
+from vaeserve_training.report.evidence import Findings, RealRows
 from vaeserve_training.report.page import with_report
 from vaeserve_training.report.run import RunFacts
 
@@ -84,8 +86,8 @@ def export(modules: Modules, data: Table | Images, destination: Path) -> None:
     except Exception as error:  # the user's code and the exporter raise errors of every kind
         cause = str(error) if isinstance(error, VaeserveError) else _named(error)
         raise TrainingError(f"the modules cannot be exported ({cause}); {ADVICE}") from error
-    sections = _sections(schema, runtime, rows)
-    write_bundle(destination, with_report(bundle, sections, RunFacts(destination.name)))
+    examine = partial(_examine, schema, runtime, rows)
+    write_bundle(destination, with_report(bundle, examine, RunFacts(destination.name)))
 
 
 def _alarm(vae: VAE, schema: Kind, rows: Array, draws: int) -> Alarm:
@@ -95,11 +97,11 @@ def _alarm(vae: VAE, schema: Kind, rows: Array, draws: int) -> Alarm:
     return alarm
 
 
-def _sections(schema: Kind, runtime: Runtime, rows: Array) -> Iterator[str]:
+def _examine(schema: Kind, runtime: Runtime, rows: Array) -> Findings:
     if isinstance(schema, PictureKind):
-        yield picture_section(schema, runtime, rows)
-    else:
-        yield from column_sections(runtime, rows, schema.width)
+        real = RealRows.all_held_out(rows, pictures_to_examine(schema.width))
+        return examine_pictures(runtime, schema, real)
+    return examine_table(runtime, RealRows.all_held_out(rows, rows_to_examine(schema.width)))
 
 
 @torch.no_grad()

@@ -38,6 +38,7 @@ def inspect(folder: Path, as_json: bool) -> None:
         ]
     if manifest.ending:
         lines.append(("stopped", f"because {manifest.ending}"))
+    lines += [(use, str(verdict)) for use, verdict in manifest.verdicts.items()]
     _print([*lines, *schema.lines()])
 
 

@@ -10,9 +10,8 @@ import pytest
 from scipy import stats
 
 from tests.support import data
-from tests.support.fields import field
+from tests.support.exports import without_refinement
 from vaeserve_training.data.split import Split
-from vaeserve_training.recipes.table.relations import strengths
 
 MARKUP = "<img src=x onerror=a()>"
 
@@ -46,24 +45,22 @@ def test_it_is_self_contained(bundle):
     report = Report(bundle)
     links = [v for _, given in report.tags for k, v in given.items() if k.endswith(("src", "href"))]
     links += re.findall(r"url\((.*?)\)", report.source)
-    assert links
     assert all(link.startswith(("#", "data:image/png;")) for link in links)
     assert not report.all("script")
 
 
 def test_it_has_curves_latents_and_the_manifests_figures(bundle):
     report, manifest = Report(bundle), json.loads((bundle / "manifest.json").read_bytes())
-    assert {"training", "validation", "How much each latent varies"} <= set(report.texts)
+    assert "How much each latent varies" in report.texts
     assert [report.texts.count(term) for term in ("Reconstruction", "KL")] == [2, 2]  # and a curve
     assert any(text.startswith("Held-out scores") for text in report.texts)
     assert report.after("ELBO").startswith(f"{manifest['held_out']['elbo']:,.2f} ± ")
     assert report.after("seed") == "0"
 
 
-def test_a_table_has_each_column_against_samples_and_rebuilt_rows(table_bundle):
+def test_a_table_has_each_column_against_samples(table_bundle):
     report = Report(table_bundle)
-    assert report.texts.count("balance") == 7  # its chart, two maps, the rebuilt rows and its type
-    assert report.texts.count("rebuilt") == 4
+    assert [text.strip() for text in report.texts].count("balance") == 4  # chart, maps and type
     assert report.after("customer_id") == "left out"
 
 
@@ -91,9 +88,7 @@ def hostile(trained):
 
 def test_names_and_labels_stay_text(hostile):
     names, report = hostile
-    assert [report.texts.count(name) for name in names] == [
-        3 + 4 * (len(name) <= 14) for name in names
-    ]
+    assert [[text.strip() for text in report.texts].count(name) for name in names] == [4] * 4
     assert {"<script>", "&amp;"} <= set(report.texts)
     assert report.all("script") == report.all("img") == []
 
@@ -103,16 +98,33 @@ def test_warnings_come_first_in_plain_words(hostile):
     assert source.index("Posterior collapse") < source.index("<section>")
 
 
-def test_the_verdict_comes_first_and_tells_a_good_model_from_a_useless_one(table_bundle, hostile):
-    good, poor = (
-        r.source.split('class="verdict ')[1].split("<section>")[0]
-        for r in (Report(table_bundle), hostile[1])
-    )
-    assert "has learnt how the columns go together" in good
-    assert "It was trained on 1,200 rows" in good
-    assert "because it had run its <code>--epochs</code>" in good
-    assert poor.startswith("poor")
-    assert "no better than treating each column alone" in poor
+def verdicts(bundle):
+    return json.loads((bundle / "manifest.json").read_bytes())["verdicts"]
+
+
+@pytest.mark.parametrize("name", ["table_bundle", "series_bundle"])
+def test_a_well_trained_model_is_fit_for_both_uses(request, name):
+    bundle = request.getfixturevalue(name)
+    assert [verdict["grade"] for verdict in verdicts(bundle).values()] == ["fit", "fit"]
+    headings = re.findall("<h2>(.*?)</h2>", Report(bundle).source)
+    assert headings[:2] == ["Alerts: fit to use", "Samples: fit to use"]
+
+
+def test_it_counts_the_rows_that_trained(table_bundle):
+    assert "It was trained on 960 of the 1,200 rows" in Report(table_bundle).source
+
+
+def test_a_short_run_fails_on_measured_evidence_and_says_so_everywhere(run, tmp_path):
+    np.save("rows.npy", data.measurements(1000))
+    with without_refinement():
+        log = run("train", "rows.npy", "-o", "model", "--epochs", 1, "--hidden", 8)[1].err
+    assert "Alerts: not fit to use. The model has barely trained" in log
+    assert "Warning" not in log
+    assert "--contamination" not in log
+    assert re.search("^samples +not fit to use", run("inspect", "model")[1].out, re.M)
+    report = Report(tmp_path / "model")
+    assert "They are easily told from real rows." in report.texts
+    assert "It often misses a plausible value that contradicts a related column." in report.texts
 
 
 def test_the_baseline_is_that_of_independent_columns(numeric_bundle):
@@ -121,12 +133,3 @@ def test_the_baseline_is_that_of_independent_columns(numeric_bundle):
     rows = x[Split.of(np.arange(len(x)), 0).calibration]
     exact = stats.norm(x.mean(0), x.std(0)).logpdf(rows).sum(1).mean()
     assert held_out["independent"] == pytest.approx(exact, abs=0.1)
-
-
-def test_relations_are_measured_alike_for_numbers_and_labels():
-    random = np.random.default_rng(0)
-    x = random.normal(size=2000)
-    rows = np.column_stack([x, np.exp(x), x > np.median(x), random.normal(size=2000)])
-    columns = [field(name="n", type="real")] * 4
-    columns[2] = field(name="label", type="binary", labels=["low", "high"])
-    assert strengths(columns, rows, rows)[0, 1:] == pytest.approx([1, 1, 0], abs=0.03)

@@ -10,13 +10,13 @@ from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.data.split import Split
 from vaeserve_training.export.package import Constants
 from vaeserve_training.fields.column import Decision
 from vaeserve_training.fit.design import Design
 from vaeserve_training.recipes.screening import screened
+from vaeserve_training.report.evidence import Findings
 from vaeserve_training.settings import Settings
 
 
@@ -65,5 +65,5 @@ class Recipe(ABC):
         return None
 
     @abstractmethod
-    def sections(self, runtime: Runtime, held_out: Array) -> Iterator[str]:
-        """The parts of the report that show the data, as HTML."""
+    def examine(self, runtime: Runtime) -> Findings:
+        """The evidence for the report's verdicts, and its sections that show the data."""

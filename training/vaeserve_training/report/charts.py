@@ -1,165 +1,132 @@
-"""The report's charts, as inline SVG. They are to be drawn under `STYLE`."""
+"""The report's charts. Only their marks are SVG, which stretches to the room that there is.
 
-import io
-import itertools
+All their words are HTML, so they keep the page's size on any screen, and wrap when they are long.
+"""
+
 import math
-import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Literal, Self
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.figure import Figure
 
-from vaeserve_model.fields import Field
-from vaeserve_model.manifest import Latent
-from vaeserve_model.operations.evaluation import ACTIVE_VARIANCE
 from vaeserve_model.types import Array
-from vaeserve_training.fit.progress import Round
 
-REAL, MODEL, SOFT, LINE = "#b4bccc", "#4f46e5", "#616a7e", "#cdd2de"
-ALARM = "#c8321f"
-MOST_BARS = 12
-STYLE: dict[Any, Any] = {
-    "axes.edgecolor": LINE,
-    "axes.labelcolor": SOFT,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlesize": 10,
-    "font.size": 9,
-    "legend.frameon": False,
-    "svg.fonttype": "none",  # the browser has the fonts for any script
-    "svg.hashsalt": "vaeserve",  # the same run gives the same file
-    "text.parse_math": False,  # a column may be called $x$
-    "xtick.color": LINE,
-    "xtick.labelcolor": SOFT,
-    "ytick.color": LINE,
-    "ytick.labelcolor": SOFT,
-}
+Colour = Literal["real", "model", "soft", "shade", "alarm"]  # each is a class in style.css
+SIZE = 1000  # of a plot's side, in the SVG's own units
 
 
-def curves(history: Sequence[Round]) -> Iterator[str]:
-    epochs = [past.epoch for past in history]
-    for title, field in (("ELBO", "elbo"), ("Reconstruction", "reconstruction"), ("KL", "kl")):
-        axes = panel(title)
-        if field == "elbo":
-            axes.plot(
-                epochs, [past.training_elbo for past in history], ".-", color=REAL, label="training"
-            )
-        axes.plot(
-            epochs,
-            [getattr(past, field) for past in history],
-            ".-",
-            color=MODEL,
-            label="validation",
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    ticks: Mapping[float, str]
+
+    @classmethod
+    def over(cls, low: float, high: float, whole: bool = False) -> Self:
+        """With two to five ticks at round numbers, which are `whole` if asked."""
+        if low == high:
+            low, high = low - 1 - abs(low) / 10, high + 1 + abs(high) / 10
+        power = 10.0 ** math.floor(math.log10((high - low) / 5))
+        step = next(power * times for times in (1, 2, 5, 10, 20) if high - low < 5 * power * times)
+        ticks = _multiples(low, high, step, whole)
+        longest = max(map(len, ticks.values()), default=0)
+        if longest > 7 or longest * len(ticks) > 24:  # then only the two ends have room
+            ticks = _multiples(low, high, step / 10, whole)
+            ticks = {end: ticks[end] for end in (min(ticks), max(ticks))}
+        return cls(low, high, ticks)
+
+    def place(self, values: Array | float) -> Array:
+        """From 0 at the low end to 1 at the high end."""
+        return np.asarray((values - self.low) / (self.high - self.low)).clip(0, 1)
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Points that are joined by a line, drawn as dots, or the edge of an area. NaN is a break."""
+
+    shape: Literal["line", "dots", "area"]
+    colour: Colour
+    x: Array
+    y: Array
+
+    def svg(self, across: Axis, up: Axis) -> str:
+        known = ~np.isnan(self.x + self.y)
+        joined = np.r_[False, known[:-1]][known] & (self.shape != "dots")
+        x, y = SIZE * across.place(self.x[known]), SIZE * (1 - up.place(self.y[known]))
+        # A stroke of no length shows as a dot, so a point with no neighbour is not lost.
+        path = "".join(
+            f"L{a:.0f} {b:.0f}" if joins else f"M{a:.0f} {b:.0f}h0"
+            for a, b, joins in zip(x.tolist(), y.tolist(), joined.tolist(), strict=True)
         )
-        axes.set_xlabel("epoch")
-        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-        for before, after in itertools.pairwise(history):
-            if before.stage != after.stage:  # the curves may jump here
-                axes.axvline(before.epoch, color=SOFT, ls=":", lw=1, label=f"{after.stage} stage")
-        if field == "elbo":
-            axes.legend()
-        yield svg(axes)
+        return f'<path class="{self.shape} {self.colour}" d="{path}"/>'
 
 
-def latents(described: Sequence[Latent]) -> str:
-    """A bar for each latent's spread over rows, by which it counts as active or not."""
-    axes = panel("How much each latent varies")
-    spreads = np.array([latent.spread for latent in described])
-    least = math.sqrt(ACTIVE_VARIANCE)
-    axes.bar(range(len(spreads)), spreads, color=np.where(spreads > least, MODEL, REAL))
-    axes.axhline(least, color=SOFT, ls=":", lw=1)
-    axes.set_xlabel("latent; those above the line are active")
-    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-    return svg(axes)
+def steps(shape: Literal["line", "area"], colour: Colour, edges: Array, heights: Array) -> Mark:
+    """The outline of a histogram."""
+    return Mark(shape, colour, edges.repeat(2), np.r_[0, heights.repeat(2), 0])
 
 
-def scores(title: str, values: Sequence[float]) -> str:
-    axes = panel(title)
-    axes.hist(
-        np.clip(values, *np.quantile(values, [0.01, 0.99])),
-        _bin_count(len(values)),
-        color=MODEL,
-        rwidth=0.9,
+def plot(title: str, across: Axis, up: Axis, marks: Iterable[Mark], note: str = "") -> str:
+    paths = "".join(mark.svg(across, up) for mark in marks)
+    drawing = f'<svg viewBox="0 0 {SIZE} {SIZE}" preserveAspectRatio="none">{paths}</svg>'
+    body = f'<div class="plot">{_ticks("up", up)}{drawing}{_ticks("across", across)}</div>'
+    return figure(title, body, note)
+
+
+def histogram(title: str, sides: Mapping[Colour, Array], across: Axis, edges: Array) -> str:
+    """The first side is filled, and any other is a line. Outer values join the outer bars."""
+    shares = {
+        colour: np.histogram(values.clip(edges[0], edges[-1]), edges)[0] / max(1, len(values))
+        for colour, values in sides.items()
+    }
+    marks = [
+        steps("line" if place else "area", colour, edges, heights)
+        for place, (colour, heights) in enumerate(shares.items())
+    ]
+    return plot(title, across, Axis(0, max(map(max, shares.values())), {}), marks)
+
+
+def bars(title: str, names: Sequence[str], shares: Array, note: str) -> str:
+    """`shares` has a row for the real rows and one for samples, and a column for each name."""
+    lengths = shares / shares.max(initial=1e-9)
+    lines = (
+        f'<span>{escape(name)}</span><span><i class="real" style="width:{real:.1%}"></i>'
+        f'<i class="model" style="width:{sampled:.1%}"></i></span>'
+        for name, real, sampled in zip(names, *lengths, strict=True)
     )
-    axes.locator_params(axis="y", integer=True)
-    axes.locator_params(axis="x", nbins=5)
-    axes.set_xlabel("the outer 1% are in the outer bars")
-    return svg(axes)
+    return figure(title, f'<div class="bars">{"".join(lines)}</div>', note)
 
 
-def column(described: Field, real: Array, sampled: Array) -> str:
-    axes, (seen, made) = (
-        panel(shortened(described.name, 36)),
-        (v[~np.isnan(v)] for v in (real, sampled)),
+def heat_map(title: str, names: Sequence[str], strengths: Array) -> str:
+    """Each row has its name and a number, by which the columns go."""
+    cells = ["<span></span>", *(f"<b>{number + 1}</b>" for number in range(len(names)))]
+    for number, (name, row) in enumerate(zip(names, strengths, strict=True), 1):
+        wrapping = escape(name).replace("_", "_<wbr>")
+        cells.append(f"<span>{wrapping}&nbsp;<b>{number}</b></span>")
+        cells += [
+            "<u></u>" if np.isnan(value) else f'<i title="{value:.2f}" style="--v:{value:.0%}"></i>'
+            for value in row
+        ]
+    return figure(title, f'<div class="map" style="--n:{len(names)}">{"".join(cells)}</div>')
+
+
+def figure(title: str, body: str, note: str = "") -> str:
+    note = note and f"<small>{escape(note)}</small>"
+    return f"<figure><figcaption>{escape(title)}</figcaption>{body}{note}</figure>"
+
+
+def _multiples(low: float, high: float, step: float, whole: bool) -> dict[float, str]:
+    step = max(step, 1.0) if whole else step
+    values = (step * n for n in range(math.ceil(low / step), math.floor(high / step) + 1))
+    return {value: f"{value:,.15g}" for value in values}
+
+
+def _ticks(side: str, axis: Axis) -> str:
+    texts = (
+        f'<span style="--at:{axis.place(value):.1%}">{escape(text)}</span>'
+        for value, text in axis.ticks.items()
     )
-    axes.set_yticks([])
-    axes.spines["left"].set_visible(False)
-    axes.set_position((0.05, 0.25, 0.9, 0.6))
-    axes.locator_params(axis="x", nbins=4, integer=described.is_whole)
-    if described.categories:
-        _category_bars(axes, described, seen, made)
-    elif len(seen):
-        low, high = np.quantile(np.concatenate([seen, made]), [0.005, 0.995])
-        bins = np.linspace(low, high + (high == low), _bin_count(len(seen)) + 1)
-        if described.is_whole and high - low < 30:
-            bins = np.arange(round(low) - 0.5, high + 1)
-        if described.is_text:
-            ends = np.quantile([low, high], [0.15, 0.85])
-            axes.set_xticks(ends, [text[:10] for text in described.write(ends)])
-        for values, colour, fill in ((seen, REAL, True), (made, MODEL, False)):
-            shares = np.histogram(values, bins)[0] / len(values)
-            axes.stairs(shares, bins, color=colour, fill=fill, lw=0 if fill else 1.5)
-    return svg(axes)
-
-
-def relations(title: str, names: Sequence[str], strengths: Array) -> str:
-    axes, places = panel(title, (4, 4)), np.arange(len(names))
-    axes.set_position((0.3, 0.28, 0.66, 0.64))
-    shades = LinearSegmentedColormap.from_list("", ["#f3f4f8", MODEL])
-    axes.pcolormesh(places, places, strengths, cmap=shades, vmin=0, vmax=1, edgecolor="white")
-    short = [shortened(name, 14) for name in names]
-    axes.set_xticks(places, short, rotation=90)
-    axes.set_yticks(places, short)
-    axes.invert_yaxis()
-    axes.spines[:].set_visible(False)
-    return svg(axes)
-
-
-def _category_bars(axes: Axes, column: Field, seen: Array, made: Array) -> None:
-    real, model = (
-        (side[:, None] == column.categories).sum(0) / max(1, len(side)) for side in (seen, made)
-    )
-    shown = np.sort(np.argsort(-real)[:MOST_BARS])
-    places, names = np.arange(len(shown)), column.features[0].category_names
-    axes.bar(places - 0.2, real[shown], 0.4, color=REAL)
-    axes.bar(places + 0.2, model[shown], 0.4, color=MODEL)
-    slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "size": 8} if len(shown) > 3 else {}
-    axes.set_xticks(places, [shortened(names[i], 9 if slanted else 12) for i in shown], **slanted)
-
-
-def _bin_count(values: int) -> int:
-    return min(30, round(2 * math.sqrt(values)))
-
-
-def panel(title: str, size: tuple[float, float] = (3.2, 2.3)) -> Axes:
-    """A figure of its own, so that the page can set it wherever there is room."""
-    axes: Axes = Figure(figsize=size).add_axes((0.17, 0.2, 0.79, 0.67))
-    axes.set_title(title)
-    return axes
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
-
-
-def svg(axes: Axes) -> str:
-    file, figure = io.StringIO(), axes.get_figure(root=True)
-    assert figure
-    with warnings.catch_warnings(action="ignore"):  # of glyphs that only the browser needs
-        figure.savefig(
-            file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
-    return file.getvalue()[file.getvalue().index("<svg") :]
+    longest = max(map(len, axis.ticks.values()), default=0)
+    return f'<div class="{side}" style="--longest:{longest}ch">{"".join(texts)}</div>'

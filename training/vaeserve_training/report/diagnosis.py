@@ -1,4 +1,4 @@
-"""What went wrong in a run, in plain words."""
+"""What went wrong in a run, where its user can do something about it."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from vaeserve_model.manifest import Manifest
 from vaeserve_training.fields.column import Decision
 from vaeserve_training.fit.progress import Round, RunProgress
 
-COPYING = 0.6  # beyond what chance gives
+MOST_SKIPPED = 0.01  # of the steps; a run loses nothing by skipping a few
 
 
 def warnings_about(
@@ -17,28 +17,22 @@ def warnings_about(
     assert held_out is not None
     found = [f"Column {quote(d.name)}: {remark}." for d in decisions for remark in d.remarks]
     if held_out.active_latents == 0 or held_out.kl < 0.1:
+        part, is_weighted = manifest.data.value_noun, manifest.settings["beta"] > 1
         found.append(
-            "Posterior collapse: the latents carry almost nothing, so the model treats features as "
-            "independent and every row encodes alike. If the features are related, train for "
-            "longer, lower --beta, or use a likelihood that learns its scale."
+            f"Posterior collapse: the model treats each {part} alone, so `encode` says nothing "
+            f"about a {manifest.data.row_noun}. If the {part}s are related, "
+            + ("lower --beta." if is_weighted else "train for longer, or on more data.")
         )
     if (best := _best_long_before_the_end(manifest, progress)) is not None:
         found.append(
             f"Overfitting: the held-out ELBO fell after epoch {best.epoch:.0f}, whose weights "
             "were kept. Fewer --epochs would do as well, or leave the option out."
         )
-    if held_out.closer and held_out.closer > COPYING + 1 / held_out.rows**0.5:
+    if progress.skipped > MOST_SKIPPED * progress.steps:
         found.append(
-            f"Copying: {held_out.closer:.0%} of samples lie nearer to a training row than to a "
-            "held-out one. More rows, fewer --epochs or a smaller --hidden would lessen it."
+            f"{progress.skipped:,} of {progress.steps:,} training steps overflowed and were "
+            "skipped. Lower --learning-rate."
         )
-    if held_out.rows < 99:
-        found.append(
-            f"Only {held_out.rows} rows calibrate p_value, so it is never below "
-            f"{1 / (held_out.rows + 1):.3f}. About 1,000 rows in all allow a threshold of 0.01."
-        )
-    if progress.skipped:
-        found.append(f"{progress.skipped} updates were not finite and were skipped.")
     return found
 
 

@@ -5,13 +5,8 @@ from vaeserve_model.runtime.runtime import Runtime, finish
 from vaeserve_model.types import Array, Fields
 
 
-def spread(rows: Array, most: int) -> Array:
-    """Evenly spaced rows: the first few of a sorted file are all alike."""
-    return rows[:: max(1, len(rows) // most)][:most]
-
-
-def sampled(runtime: Runtime, count: int) -> Fields:
-    sample = Sample(n=count, seed=0)
+def sampled(runtime: Runtime, count: int, gaps: bool = False) -> Fields:
+    sample = Sample(n=count, seed=0, gaps=gaps)
     return sample.finished(sample.modelled_rows(runtime, sample.blank_rows()))
 
 

@@ -32,4 +32,4 @@ def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
         return "<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     lines = line("th", header) + "".join(line("td", row) for row in rows)
-    return f'<div class="scroll"><table>{lines}</table></div>'
+    return f"<table>{lines}</table>"

@@ -105,11 +105,8 @@ class Display:
                 f"Held-out ELBO {figures.elbo:.2f} ± {figures.elbo_std_error:.2f} nats a row"
                 f"{bits}; {figures.active_latents} of {len(manifest.latents)} latents active"
             )
-            if figures.closer is not None:
-                self.say(
-                    f"{figures.closer:.0%} of samples lie nearer to a training row than to a "
-                    "held-out one (50% is no copying)"
-                )
+        for use, verdict in manifest.verdicts.items():
+            self.say(f"{use.title()}: {verdict}")
         report = f"; see {destination / REPORT}" if REPORT in manifest.files else ""
         self.say(f"Wrote {destination} (model {manifest.id}){report}")
 

@@ -1,77 +1,223 @@
-"""Whether to trust a model, for a reader who knows no VAEs."""
+"""Whether a model is fit for alerts and for samples, for a reader who knows no VAEs."""
 
-import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from vaeserve_model.manifest import Manifest
-from vaeserve_training.report.run import RunFacts
+from vaeserve_model.manifest import Grade, Manifest, Verdict
+from vaeserve_training.report.detection import FEWEST_ROWS
+from vaeserve_training.report.evidence import (
+    LEVELS,
+    AlertEvidence,
+    Relation,
+    SampleEvidence,
+    Share,
+    Trial,
+    expected_false_alerts,
+)
+from vaeserve_training.report.run import Training
 
-LEAST_GAIN = 0.1  # nats a row, below which the model and the baseline are as good as equal
-CUT_SHORT = ("--epochs", "--time-limit")
+WORST_FIRST: tuple[Grade, ...] = ("unfit", "unknown", "limited", "fit")
+# A run that an option ends before these many steps is limited, and unfit.
+FEW_STEPS, VERY_FEW_STEPS = 300, 100
+# The shares at which samples become limited, and unfit.
+DETECTED = 0.75, 0.9  # of the pairs in which the classifier picks the real row
+LOST = 0.25, 0.6  # of a strong relation's strength
+COPYING = 0.6  # of samples that lie nearer to a training row, beyond what chance gives
 
 
 @dataclass(frozen=True)
-class Verdict:
-    tone: Literal["good", "fair", "poor"]
-    headline: str
-    sentences: list[str]
-    advice: list[str]
+class Check:
+    """One piece of evidence, and what follows from it."""
+
+    grade: Grade
+    claim: str  # a few words, which sum up the verdict if no check is worse
+    evidence: str
+    advice: Sequence[str] = ()
+    is_caveat: bool = False  # whether it limits the use of a model that is fit all the same
 
 
-def verdict_on(manifest: Manifest, run: RunFacts) -> Verdict:
-    held_out, schema = manifest.held_out, manifest.data
-    assert held_out
-    noun, part = schema.row_noun, schema.value_noun
-    if run.rows is None or held_out.independent is None:
-        made = f"It was trained elsewhere, on {schema.summary}."
-        checked = f"Its scores are calibrated on the {held_out.rows:,} {noun}s that you gave."
-        return Verdict("fair", "This model was exported as it is", [made, checked], [])
+@dataclass(frozen=True)
+class Judgement:
+    checks: Sequence[Check]
+    if_fit: str  # the summary, if every check passes
+    usage: Sequence[str]  # advice for a model that may be used
 
-    source = f" from {run.file}" if run.file else ""
-    sentences = [
-        f"It was trained on {run.rows:,} {noun}s{source}: {schema.summary}. "
-        f"Training stopped because {manifest.ending}.",
-        f"It was then tested on {held_out.rows:,} {noun}s that it had never seen, beside a simple "
-        f"model that learns each {part} by itself.",
+    @property
+    def verdict(self) -> Verdict:
+        worst = min(self.checks, key=lambda check: WORST_FIRST.index(check.grade))
+        caveats = [check.claim for check in self.checks if check.is_caveat]
+        summary = ". ".join([self.if_fit, *caveats]) if worst.grade == "fit" else worst.claim
+        return Verdict(grade=worst.grade, summary=summary)
+
+    @property
+    def advice(self) -> list[str]:
+        remedies = [line for check in self.checks if check.grade != "fit" for line in check.advice]
+        is_usable = self.verdict.grade in ("fit", "limited")
+        return list(dict.fromkeys([*remedies, *(self.usage if is_usable else ())]))
+
+
+def on_alerts(manifest: Manifest, found: AlertEvidence, training: Training | None) -> Judgement:
+    assert manifest.held_out
+    rows, noun, level = manifest.held_out.rows, manifest.data.row_noun, found.level
+    lowest = 1 / (rows + 1)
+    floor = f"p_value is a rank among {rows:,} held-out {noun}s, so is never below {lowest:.2g}."
+    more = f"Train on 1,000 {noun}s or more to alert at {LEVELS[0]}."
+    if level is None:
+        too_few = Check("unknown", f"Too few {noun}s were held out", floor, [more])
+        return Judgement([too_few, *_length(training)], "", ())
+    own_faults = f"If you have {noun}s with known faults, score them to see how many alert."
+    expected = expected_false_alerts(rows, level)
+    checks = [
+        *_length(training),
+        *(_trial(manifest, trial, level, training) for trial in found.trials),
+        _false_alerts(manifest, found, expected, floor),
     ]
-    gain = held_out.log_likelihood - held_out.independent
-    if gain > LEAST_GAIN:
-        sentences[1] += (
-            f" It finds a typical one {_times(gain)} as likely as the simple model does."
-        )
-        notes = "; read the warnings below" if run.warnings else ""
-        headline = f"The model has learnt how the {part}s go together{notes}"
-        return Verdict("fair" if notes else "good", headline, sentences, _advice(manifest, False))
-    if gain < -LEAST_GAIN:
-        sentences[1] += f" The simple model finds a typical one {_times(-gain)} as likely."
-    sentences.append(
-        f"So do not count on it to see a broken relation between {part}s, to fill a gap from the "
-        "rest, or to keep relations in its samples."
+    if not found.trials:
+        evidence = f"These {noun}s allow none of the faults that the report plants."
+        checks.append(Check("unknown", "It could not be tried on faults", evidence, [own_faults]))
+    usage = [f"Alert when p_value, from vaeserve score or POST /elbo, is at most {level}."]
+    if level > LEVELS[0]:
+        usage.append(f"A threshold of {LEVELS[0]} would never fire. {more}")
+    missed = (trial.name for trial in found.trials if trial.caught.value < 0.5)
+    usage += [f"Do not rely on it alone to find {name}." for name in missed]
+    if not manifest.data.rows_stand_alone:
+        usage.append("False alerts come in bursts: count events, with vaeserve score --events.")
+    usage.append(own_faults)
+    return Judgement(checks, _expectation(noun, found, expected), usage)
+
+
+def on_samples(manifest: Manifest, found: SampleEvidence, training: Training | None) -> Judgement:
+    noun, remedies = manifest.data.row_noun, _remedies(manifest, training)
+    checks = [*_length(training), _detection(noun, found, remedies)]
+    if found.detection:  # or else the rows are too few for any check
+        checks += [*_copying(manifest), *_relation(found.weakened, remedies)]
+    if not manifest.data.fields:
+        usage = ["For pictures to look at, vaeserve sample --mean leaves out the pixels' noise."]
+    elif manifest.data.rows_stand_alone:
+        usage = ["Check your own rules on the samples: the model enforces none."]
+    else:
+        usage = ["Use samples as single readings. They do not follow each other in time."]
+    usage.append("Do not assume that samples are anonymous.")
+    return Judgement(checks, f"They are hard to tell from real {noun}s", usage)
+
+
+def _length(training: Training | None) -> Iterator[Check]:
+    if training and training.limits and (steps := training.progress.steps) < FEW_STEPS:
+        flags = " or ".join(training.limits)
+        evidence = f"It took {steps:,} steps under {flags}; it needs hundreds at the least."
+        grade: Grade = "unfit" if steps < VERY_FEW_STEPS else "limited"
+        yield Check(grade, "The model has barely trained", evidence, [_longer(training)])
+
+
+def _trial(manifest: Manifest, trial: Trial, level: float, training: Training | None) -> Check:
+    """A gross fault must mostly alert. A subtle one must alert clearly more than by chance."""
+    caught, noun = trial.caught, manifest.data.row_noun
+    evidence = f"Of {trial.rows} held-out {noun}s given this fault, {_percent(caught)} alert."
+    if caught.value >= 0.5:
+        return Check("fit", f"It usually catches {trial.name}", evidence)
+    missed = f"It often misses {trial.name}"
+    if trial.is_gross:
+        return Check("unfit", missed, evidence, _remedies(manifest, training))
+    if caught.low > 2 * level:
+        return Check("fit", missed, evidence, is_caveat=True)
+    evidence += " That is little more than with no fault."
+    return Check("limited", missed, evidence, _remedies(manifest, training))
+
+
+def _false_alerts(manifest: Manifest, found: AlertEvidence, expected: Share, floor: str) -> Check:
+    noun, seen = manifest.data.row_noun, found.false_alerts
+    evidence = (
+        f"This model's own rate may be from {_in_1000(expected.low)} to {_in_1000(expected.high)}, "
+        f"as long as new {noun}s are like the old. {floor}"
     )
-    headline = f"The model is no better than treating each {part} alone"
-    return Verdict("poor", headline, sentences, _advice(manifest, True))
+    if seen:
+        count = round(seen.value * found.ordinary_rows)
+        evidence += f" Of {found.ordinary_rows:,} other held-out {noun}s, {count:,} alerted."
+    if seen and seen.low > expected.high:
+        advice = [f"Train on more {noun}s, which cover all that is ordinary."]
+        return Check("limited", "It raises more false alerts than it should", evidence, advice)
+    return Check("fit", _expectation(noun, found, expected), evidence)
 
 
-def _advice(manifest: Manifest, is_poor: bool) -> list[str]:
-    advice = []
-    if flag := next((flag for flag in CUT_SHORT if flag in (manifest.ending or "")), None):
-        advice.append(f"It may still have been improving: raise {flag}, or leave it out.")
-    if is_poor:
-        advice += [
-            f"Give it more {manifest.data.row_noun}s"
-            + (
-                ", and leave out identifiers and codes with --ignore."
-                if manifest.data.fields
-                else "."
-            ),
-            "If the data really has no relations, nothing is wrong: the model then only knows "
-            "which values are usual, and still flags those that are not.",
-        ]
-    return advice
+def _expectation(noun: str, found: AlertEvidence, expected: Share) -> str:
+    count = _in_1000(expected.value)
+    return f"At p_value ≤ {found.level}, expect about {count} false alerts in 1,000 {noun}s"
 
 
-def _times(nats: float) -> str:
-    if nats > math.log(1e6):
-        return f"about 10^{nats / math.log(10):,.0f} times"
-    return f"about {float(f'{math.exp(nats):.2g}'):,g} times"
+def _detection(noun: str, found: SampleEvidence, remedies: Sequence[str]) -> Check:
+    if found.detection is None:
+        evidence = f"{found.rows} were, and comparing them with samples takes {FEWEST_ROWS}."
+        more = [f"Train on more {noun}s. Until then, judge the samples by eye."]
+        return Check("unknown", f"Too few {noun}s were held out", evidence, more)
+    grade = _grade(found.detection.value, *DETECTED)
+    ease = {"fit": "are hard to tell", "limited": "can be told", "unfit": "are easily told"}[grade]
+    evidence = (
+        f"Shown a sample and one of {found.rows:,} held-out {noun}s, a classifier picks the real "
+        f"one in {_percent(found.detection)} of tries. Guessing gets 50%, and the pass mark is "
+        f"{DETECTED[0]:.0%} or less."
+    )
+    return Check(grade, f"They {ease} from real {noun}s", evidence, remedies)
+
+
+def _relation(weakened: Relation | None, remedies: Sequence[str]) -> Iterator[Check]:
+    if weakened is None:
+        return
+    pair = " and ".join(f"“{name}”" for name in weakened.columns)
+    grade = _grade(1 - weakened.sampled / weakened.real, *LOST)
+    claim = "They keep strong relations" if grade == "fit" else "They weaken a strong relation"
+    evidence = (
+        f"The one kept worst is between {pair}: {weakened.real:.2f} in real rows and "
+        f"{weakened.sampled:.2f} in samples, on a scale of 0 to 1."
+    )
+    if weakened.sampled_clashes >= 0.01:
+        evidence += (
+            f" {weakened.sampled_clashes:.0%} of samples pair two values that almost never go "
+            f"together, against {weakened.real_clashes:.0%} of held-out rows."
+        )
+    yield Check(grade, claim, evidence, remedies)
+
+
+def _copying(manifest: Manifest) -> Iterator[Check]:
+    assert manifest.held_out
+    if (closer := manifest.held_out.closer) is None:
+        return
+    evidence = (
+        f"{closer:.0%} lie nearer to a training row than to a held-out one. Fresh rows would "
+        "give 50%, and copies 100%."
+    )
+    if closer > COPYING + manifest.held_out.rows**-0.5:
+        advice = ["Train on more rows, or with fewer --epochs or a smaller --hidden."]
+        yield Check("limited", "They lie close to training rows", evidence, advice)
+    else:
+        yield Check("fit", "On average, they are not copies of training rows", evidence)
+
+
+def _remedies(manifest: Manifest, training: Training | None) -> list[str]:
+    """What may improve a model that failed a check, the likeliest first."""
+    if training is None:
+        return ["Train the model further and export it again, or try vaeserve train."]
+    if training.limits and not training.peaked_early:
+        return [_longer(training)]
+    remedies = [f"Train on more {manifest.data.row_noun}s."]
+    if manifest.data.fields:
+        remedies.append(
+            "Check each column's type below, and leave out with --ignore any column that can be "
+            "worked out from the others."
+        )
+    return remedies
+
+
+def _longer(training: Training) -> str:
+    return f"Train for longer: raise {' and '.join(training.limits)}, or give no limit."
+
+
+def _grade(value: float, limited: float, unfit: float) -> Grade:
+    return "unfit" if value > unfit else "limited" if value > limited else "fit"
+
+
+def _percent(share: Share) -> str:
+    return f"{share.value:.0%} ({100 * share.low:.0f} to {share.high:.0%})"
+
+
+def _in_1000(share: float) -> str:
+    return f"{1000 * share:.0f}"

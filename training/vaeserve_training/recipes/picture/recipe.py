@@ -12,7 +12,6 @@ from vaeserve_model.data.signature import DefaultSamples, Estimation
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array
 from vaeserve_training.export.package import Constants
 from vaeserve_training.fit.building import build
 from vaeserve_training.fit.design import Design
@@ -21,7 +20,8 @@ from vaeserve_training.recipes.base import Recipe
 from vaeserve_training.recipes.picture.alarm import picture_alarm
 from vaeserve_training.recipes.picture.dataset import PictureDataset
 from vaeserve_training.recipes.picture.design import TINY, networks, picture_design
-from vaeserve_training.recipes.picture.sections import picture_section
+from vaeserve_training.recipes.picture.examination import examine_pictures, pictures_to_examine
+from vaeserve_training.report.evidence import Findings, RealRows
 from vaeserve_training.settings import Settings
 
 SCAN_PICTURES = 4000  # from which the scan for blemishes learns
@@ -74,5 +74,6 @@ class PictureRecipe(Recipe):
         pictures = dataset.held_out(seen), dataset.held_out(dataset.split.validation)
         vae.alarm = picture_alarm(vae, self.schema, *pictures, draws)
 
-    def sections(self, runtime: Runtime, held_out: Array) -> Iterator[str]:
-        yield picture_section(self.schema, runtime, held_out)
+    def examine(self, runtime: Runtime) -> Findings:
+        real = RealRows.of(self.dataset, pictures_to_examine(self.schema.width))
+        return examine_pictures(runtime, self.schema, real)

@@ -5,26 +5,29 @@ import base64
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.files import draw_grid
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array
-from vaeserve_training.report.examples import decoded, reconstructed, sampled, spread
+from vaeserve_model.types import Array, Fields
+from vaeserve_training.report.charts import figure
+from vaeserve_training.report.examples import decoded, reconstructed
 from vaeserve_training.report.html import grid, section
 
+SHOWN = 25
 GRID_PIXELS = 64  # small pictures are enlarged to this, so that the lines between them stay thin
 
 
-def picture_section(schema: PictureKind, runtime: Runtime, held_out: Array) -> str:
-    def figure(caption: str, rows: Array) -> str:
+def picture_section(schema: PictureKind, runtime: Runtime, held_out: Array, drawn: Fields) -> str:
+    def tiles(caption: str, rows: Array) -> str:
         zoom = max(1, GRID_PIXELS // max(schema.shape[:2]))
         data = base64.b64encode(draw_grid(rows.clip(0, 1), schema, zoom)).decode()
-        image = f'<img alt="{caption}" src="data:image/png;base64,{data}">'
-        return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
+        return figure(caption, f'<img alt="{caption}" src="data:image/png;base64,{data}">')
 
-    real, drawn = spread(held_out, 25), sampled(runtime, 25)
-    figures = (
-        figure("Held-out images", real)
-        + figure("Their reconstructions", reconstructed(runtime, real))
-        + figure("Samples: the decoder's mean", decoded(runtime, drawn["z"]))
-        + figure("Samples: drawn pixels", drawn["x"])
+    figures = [
+        tiles("Held-out images", held_out[:SHOWN]),
+        tiles("Their reconstructions", reconstructed(runtime, held_out[:SHOWN])),
+        tiles("Samples: with --mean", decoded(runtime, drawn["z"][:SHOWN])),
+        tiles("Samples: drawn pixels", drawn["x"][:SHOWN]),
+    ]
+    meaning = (
+        "A reconstruction is the model's own drawing of a picture, and should look like it. "
+        "Samples should look like new pictures of the same kind."
     )
-    meaning = "Reconstructions should look like their pictures, and samples like new ones."
-    return section("Reconstructions and samples", meaning, grid([figures]))
+    return section("Reconstructions and samples", meaning, grid(figures, "narrow"))

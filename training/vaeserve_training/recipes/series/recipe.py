@@ -1,7 +1,6 @@
 """A time series, from its columns to its report. All that is not here is as for a table."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Self
 
@@ -15,14 +14,13 @@ from vaeserve_model.nn.alarms.neighbourhoods import Coordinates, Neighbourhoods,
 from vaeserve_model.nn.alarms.table import TableAlarm
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array
 from vaeserve_training.fit.design import Design
 from vaeserve_training.reading.series import read_series
 from vaeserve_training.recipes.series.dataset import SeriesDataset
-from vaeserve_training.recipes.series.sections import series_section
+from vaeserve_training.recipes.series.examination import examine_series
 from vaeserve_training.recipes.table.alarm import NEAR, SAMPLES, samples_of, unseen_costs
 from vaeserve_training.recipes.table.recipe import MANY_ROWS, TableRecipe
-from vaeserve_training.recipes.table.sections import column_sections
+from vaeserve_training.report.evidence import Findings
 from vaeserve_training.settings import Settings
 
 
@@ -63,7 +61,5 @@ class SeriesRecipe(TableRecipe):
     def closer(self, runtime: Runtime) -> None:
         """Windows overlap, so nearness says nothing of copying."""
 
-    def sections(self, runtime: Runtime, held_out: Array) -> Iterator[str]:
-        yield series_section(runtime, self.schema, self.dataset)
-        newest = sum(part.is_own for part in self.schema.modelled.parts)
-        yield from column_sections(runtime, held_out, newest)
+    def examine(self, runtime: Runtime) -> Findings:
+        return examine_series(runtime, self.schema, self.dataset)

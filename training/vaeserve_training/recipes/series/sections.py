@@ -8,43 +8,43 @@ from vaeserve_model.operations import Elbo
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 from vaeserve_training.recipes.series.dataset import SeriesDataset
-from vaeserve_training.report.charts import ALARM, LINE, MODEL, SOFT, panel, shortened, svg
+from vaeserve_training.report.charts import Axis, Colour, Mark, plot
 from vaeserve_training.report.html import grid, section
 
-MOST_ROWS, MOST_TRACES = 2000, 8
-LEVEL = 0.01  # the p_value up to which a row is an alert
+MOST_ROWS, MOST_TRACES = 1000, 8
 
 
-def series_section(runtime: Runtime, schema: SeriesKind, dataset: SeriesDataset) -> str:
+def series_section(
+    runtime: Runtime, schema: SeriesKind, dataset: SeriesDataset, level: float
+) -> str:
     """The end of the last series, scored as a request would have it."""
-    assert runtime.p_values
     timeline, split, series = dataset.timeline, dataset.split, schema.series
     index = timeline.order[-MOST_ROWS:]
     index = index[timeline.keys[index] == timeline.keys[index[-1]]]
-    scores, level = Elbo().run(runtime, timeline.rows[index]), max(LEVEL, runtime.p_values.lowest)
-    alerts, held_out = (
-        scores["p_value"] <= level,
-        np.isin(index, np.r_[split.validation, split.calibration]),
-    )
+    scores = Elbo().run(runtime, timeline.rows[index])
+    alerts = scores["p_value"] <= level
+    held_out = np.isin(index, np.r_[split.validation, split.calibration])
     cells = dict(zip(schema.names, schema.batch(timeline.rows[index]).to_fill().T, strict=True))
     times = cells.pop(series.time)
     cells.pop(series.key or "", None)
-    ticks = np.quantile(times, [0.15, 0.85], method="lower")
-    written = schema.columns[schema.names.index(series.time)].write(ticks).tolist()
+    ends = np.array([np.nanmin(times), np.nanmax(times)])
+    written = schema.columns[schema.names.index(series.time)].write(ends).tolist()
+    ticks = {end: spell(time) or "" for end, time in zip(ends.tolist(), written, strict=True)}
+    across = Axis(ends[0], max(ends[1], ends[0] + series.step), ticks)
 
-    def trace(name: str, values: Array, colour: str = SOFT) -> str:
-        axes = panel(shortened(name, 60), (5.2, 1.7))
-        axes.set_position((0.12, 0.17, 0.86, 0.66))
-        axes.plot(times, values, color=colour, lw=0.7)
-        axes.plot(times[alerts], values[alerts], ".", color=ALARM, ms=4)
-        band = axes.get_xaxis_transform()
-        axes.fill_between(
-            times, 0, 1, held_out.tolist(), color=LINE, alpha=0.4, lw=0, transform=band
-        )
-        axes.set_xticks(ticks, [spell(time) or "" for time in written])
-        return svg(axes)
+    def trace(name: str, values: Array, colour: Colour = "soft") -> str:
+        if np.isnan(values).all():
+            return ""
+        up = Axis.over(np.nanmin(values), np.nanmax(values))
+        band = np.r_[up.low, np.where(held_out, up.high, up.low), up.low]
+        marks = [
+            Mark("area", "shade", np.r_[ends[0], times, ends[1]], band),
+            Mark("line", colour, times, values),
+            Mark("dots", "alarm", times[alerts], values[alerts]),
+        ]
+        return plot(name, across, up, marks)
 
-    traces = [trace("anomaly_score", scores["anomaly_score"], MODEL)]
+    traces = [trace("anomaly_score", scores["anomaly_score"], "model")]
     traces += [trace(*column) for column in list(cells.items())[:MOST_TRACES]]
     meaning = (
         f"The last {len(index):,} rows. Red marks an alert, a p_value of at most {level:.2g}. "

@@ -9,11 +9,11 @@ from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import CHUNK_VALUES, Dataset
 
 BLOCK_ROWS = 256
-SAMPLES, MOST_ROWS = 4000, 10_000
+SAMPLES, MOST_ROWS = 2000, 10_000
 
 
 def copying_of(runtime: Runtime, dataset: Dataset) -> float:
-    """`closer` for a table's model, on as many rows as take a second or two."""
+    """`closer` for a table's model, on as many rows as take a fraction of a second."""
     schema, split = dataset.schema, dataset.split
     most = min(MOST_ROWS, CHUNK_VALUES // sum(len(c.labels) or 1 for c in schema.fields))
     unseen = np.random.default_rng(0).permutation(np.r_[split.validation, split.calibration])

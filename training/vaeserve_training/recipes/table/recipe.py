@@ -1,6 +1,5 @@
 """A table, from its columns to its report."""
 
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -12,7 +11,6 @@ from vaeserve_model.kinds import TableKind
 from vaeserve_model.nn.alarms.table import TableAlarm
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array
 from vaeserve_training.export.package import Constants
 from vaeserve_training.fields.choosing import decide, table_of
 from vaeserve_training.fit.building import build, fully_connected
@@ -22,7 +20,8 @@ from vaeserve_training.recipes.table.alarm import fit_alarm, table_alarm
 from vaeserve_training.recipes.table.completion import fit_gap_pattern, fit_proposal
 from vaeserve_training.recipes.table.copying import copying_of
 from vaeserve_training.recipes.table.dataset import TableDataset
-from vaeserve_training.recipes.table.sections import column_sections
+from vaeserve_training.recipes.table.examination import examine_table, rows_to_examine
+from vaeserve_training.report.evidence import Findings, RealRows
 from vaeserve_training.settings import Settings
 
 WIDE = 256  # columns, past which a table gets other networks
@@ -99,8 +98,8 @@ class TableRecipe(Recipe):
     def closer(self, runtime: Runtime) -> float | None:
         return copying_of(runtime, self.dataset)
 
-    def sections(self, runtime: Runtime, held_out: Array) -> Iterator[str]:
-        return column_sections(runtime, held_out, self.schema.width)
+    def examine(self, runtime: Runtime) -> Findings:
+        return examine_table(runtime, RealRows.of(self.dataset, rows_to_examine(self.schema.width)))
 
     def _has_frequent_number(self) -> bool:
         """Each frequent value takes a logistic of its own. Smooth columns do with half as many."""
