@@ -127,7 +127,7 @@ def print_reading(data: Location | Rows, options: Mapping[str, Any]) -> None:
 
 
 def require_trainer() -> None:
-    if not all(map(find_spec, ("torch", "onnx", "safetensors", "matplotlib", "sklearn"))):
+    if not all(map(find_spec, ("torch", "onnx", "safetensors", "sklearn"))):
         raise MissingExtraError("training needs torch and more; install the extra [train]")
     onnxruntime()
 

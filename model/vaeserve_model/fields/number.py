@@ -107,5 +107,6 @@ class NumberField(Numeric):
         if self.type in ("integer", "count") and value != round(value):
             return "it holds whole numbers"
         if self.grid and not self.grid.reaches(value):
-            return f"its values run from {self.shown(self.grid.low)} to {self.shown(self.grid.high)}"
+            low, high = self.shown(self.grid.low), self.shown(self.grid.high)
+            return f"its values run from {low} to {high}"
         return None
