@@ -36,7 +36,9 @@ def require_possible(
         return bounds(runtime, runtime.feature_map.features(cells), runtime.draws(CELL_DRAWS, 0))
 
     trial = yield from candidates(runtime, row[None], [stream(0)], TRIAL_CANDIDATES, temperature)
-    effective = 1 / np.square(weights_of(trial["log_weight"])).sum()
+    # One lucky candidate among many sound ones must not decide, so weights are cut (Ionides, 2008).
+    weights = weights_of(trial["log_weight"]).clip(max=TRIAL_CANDIDATES**-0.5)
+    effective = weights.sum() ** 2 / np.square(weights).sum()
     contradicts = False
     if len(given) > 1:
         together = np.logaddexp.reduce(trial["log_weight"][0]) - math.log(TRIAL_CANDIDATES)
