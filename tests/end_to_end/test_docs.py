@@ -134,8 +134,8 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
                         shell(line.replace("make", "make --dry-run", 1), cwd=ROOT)
                     case ["source", _]:
                         pass
-                    case ["vaeserve", "train", *_]:  # the demo shows that a run stops by itself
-                        train(f"{line} --epochs 5")
+                    case ["vaeserve", "train", *arguments] if "--dry-run" not in arguments:
+                        train(f"{line} --epochs 5")  # the demo shows that a run stops by itself
                     case ["vaeserve", "serve", *arguments]:
                         server = servers.enter_context(serving(*[a for a in arguments if a != "&"]))
                         address = server.url.removeprefix("http://")

@@ -66,6 +66,8 @@ def test_every_way_in_gives_the_models_own_answer(command, model, url, run, orde
             placed=pd.to_datetime(written.placed, dayfirst=True),
             packed=pd.to_datetime(written.packed),
         )
+    if command in ("score", "encode"):
+        assert written.pop("row").tolist() == list(range(1, len(expected) + 1))
     assert len(written.columns) >= 9
     assert_alike(written, expected[written.columns])
 

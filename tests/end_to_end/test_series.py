@@ -131,7 +131,7 @@ def test_requests_are_never_joined_and_context_gets_no_answer(series_bundle, mod
             == FRESH[29:30].to_numpy().tolist()
         )
         assert "leaves none" in refusal(http.post("/elbo?context=30", json=body), 422)
-        assert not service.lone.loaded.costed(Elbo()).joins
+        assert service.lone.loaded.costed(Elbo()).batch_rows == 0
 
 
 @pytest.mark.parametrize("unsorted", [False, True])

@@ -86,7 +86,8 @@ def test_dates_keep_their_spelling_range_weekdays_hours_and_order(drawn):
 
 
 def test_a_date_scores_alike_in_any_spelling_and_as_a_gap_when_absent(model, fresh, http):
-    rows = fresh[:8]
+    # `to_dict` would give a float32 the digits of another number.
+    rows = fresh[:8].astype({"weight": str}).astype({"weight": float})
     typed = rows.assign(placed=pd.to_datetime(rows.placed, format=PLACED))
     scores = model.elbo(rows)
     assert model.elbo(rows, per_feature=True).per_feature.shape == rows.shape
@@ -94,9 +95,9 @@ def test_a_date_scores_alike_in_any_spelling_and_as_a_gap_when_absent(model, fre
     assert_array_equal(model.elbo(typed.to_dict("records")).elbo, scores.elbo)
 
     undated, blank = rows.drop(columns="packed"), model.elbo(rows.assign(packed=None)).elbo
-    assert_array_equal(model.elbo(undated.to_dict("records")).elbo, blank)
-    with pytest.warns(vaeserve.DataWarning, match="no column 'packed'"):
-        assert_array_equal(model.elbo(undated).elbo, blank)
+    for given in (undated, undated.to_dict("records")):
+        with pytest.warns(vaeserve.DataWarning, match="no column 'packed'"):
+            assert_array_equal(model.elbo(given).elbo, blank)
     row = rows.dropna().to_dict("records")[0] | {"placed": "12/31/2023 10:00"}
     assert "day first" in refusal(http.post("/elbo", json={"x": [row]}), 422)
 

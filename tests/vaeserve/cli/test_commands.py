@@ -133,7 +133,7 @@ def test_inspect_and_check_describe_the_bundle(run, table_bundle):
         ("train rows.csv -o model --column age", "NAME=TYPE"),
         ("train rows.csv -o model --posterior wide", "--posterior"),
         ("train rows.csv -o model --resume", "no checkpoint"),
-        ("train rows.csv", "--output"),
+        ("train rows.csv", "-o: name the bundle folder"),
         ("serve absent", "no bundle folder"),
         ("serve {model} --workers 0", "--workers should be"),
         ("inspect .", "not a bundle"),
