@@ -1,5 +1,6 @@
 """The command line. A user's mistake is one line on standard error, never a traceback."""
 
+import io
 import os
 import signal
 import sys
@@ -15,6 +16,8 @@ _ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "S
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     for number in _ENDINGS:
         if signal.getsignal(number) is signal.SIG_DFL:  # nohup has SIGHUP ignored

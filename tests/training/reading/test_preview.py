@@ -1,5 +1,6 @@
 """`--dry-run`."""
 
+import os
 import re
 import subprocess
 import sys
@@ -66,3 +67,10 @@ def test_series_and_pictures_in_python(capsys):
     assert "20 images of shape 10 × 12, with the pixel likelihood" in capsys.readouterr().out
     with pytest.raises(vaeserve.InputError, match="at least 10 rows"):
         vaeserve.train(SALES[:5], dry_run=True)
+
+
+def test_a_label_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    (tmp_path / "a.csv").write_text("town,size\n" + "Zürich,1\nGenève,2\n" * 10, "utf-8")
+    command = [sys.executable, "-m", "vaeserve", "train", tmp_path / "a.csv", "--dry-run"]
+    shown = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert rb"Z\xfcrich" in shown
