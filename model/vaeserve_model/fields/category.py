@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 UNSEEN = -1.0  # stands for a label that training never saw
+LIKELY = 2 / 3  # of the likeliest level's chance
 MOST_LISTED = 10  # categories, in a message or an example
 
 
@@ -38,7 +39,15 @@ class Category(Field):
         return (Feature(self.name, self.type, self.categories, self.category_names),)
 
     def best_fill(self, candidates: Array, weights: Array) -> Array:
-        return likeliest(candidates, weights)[0]
+        """The likeliest category or, if they have an order, the likely one nearest their mean."""
+        if not self.is_ordered:
+            return likeliest(candidates, weights)[0]
+        levels = np.array(self.categories)
+        chances = np.stack([(weights * (candidates == level)).sum(1) for level in levels], 1)
+        is_likely = chances >= LIKELY * chances.max(1, keepdims=True)
+        distances = np.abs(levels - (chances @ levels)[:, None])
+        nearest: Array = levels[np.where(is_likely, distances, np.inf).argmin(1)]
+        return nearest
 
     def bins(self, values: Array) -> Bins:
         return Bins.by_category(values)

@@ -99,10 +99,10 @@ def test_close_levels_have_two_names_and_a_third_is_unseen(names):
     assert column.unseen(np.array([low, high, 2 * high - low, np.nan])).tolist() == [2]
 
 
-def test_fill_of_ordered_levels_is_the_likeliest_and_not_the_one_between():
+def test_fill_of_ordered_levels_is_the_middle_one_only_if_that_is_likely():
     rank = LevelField(name="rank", type="ordinal", levels=(1, 2, 3))
-    candidates, chances = np.array([[1.0, 2.0, 3.0]]), np.array([[0.4, 0.15, 0.45]])
-    assert rank.best_fill(candidates, chances).tolist() == [3]
+    candidates, chances = np.array([[1.0, 2.0, 3.0]] * 2), np.array([[8, 3, 9], [7, 6, 7]]) / 20
+    assert rank.best_fill(candidates, chances).tolist() == [3, 2]
 
 
 def test_label_of_several_lines_is_known_whatever_ends_them():
