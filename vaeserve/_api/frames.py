@@ -16,6 +16,7 @@ from vaeserve._files.fills import spelt, with_fills
 from vaeserve._files.frames import Frame
 from vaeserve._files.matching import match_columns
 from vaeserve_model.errors import MissingExtraError
+from vaeserve_model.fields.number import Numeric
 from vaeserve_model.kinds.table.kind import Tabular
 from vaeserve_model.operations.result import Result, by_column
 from vaeserve_model.types import Array
@@ -74,7 +75,8 @@ def _table(result: Result, origin: Origin, numbered: bool) -> pa.Table:
         columns = {}
         for place, column in enumerate(schema.fields):
             values = x[..., place].ravel()
-            if column.labels and (values < 0).any():  # a label that training never saw
+            has_unseen_label = column.labels and (values < 0).any()
+            if has_unseen_label or (isinstance(column, Numeric) and column.notation):
                 columns[column.name] = spelt(fields["x"][..., place].ravel())
             else:
                 columns[column.name] = column.to_arrow(values)

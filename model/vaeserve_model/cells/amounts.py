@@ -9,7 +9,8 @@ LONGEST = 80  # characters; the pattern is slow to fail on a long run of spaces
 
 _AMOUNT = re.compile(
     rf"(?P<before>[-+(]?\s*(?:(?P<first>{CURRENCY}|%)\s*)?[-+(]?)(?P<digits>{DIGITS})"
-    rf"(?P<after>[-)]?(?:\s*(?P<last>{UNIT}))?[-)]?)"
+    # The hyphen of 4-door is no minus.
+    rf"(?P<after>(?:\)|-(?![^\W\d]))?(?:\s*(?P<last>{UNIT}))?[-)]?)"
 )
 _NOTHING = re.compile(rf"({CURRENCY})\s*-|-\s*({CURRENCY})")  # a spreadsheet's zero, $ -
 _NO_CENTS = re.compile(r"(?<=[0-9])[.,]-+")  # 12,- €

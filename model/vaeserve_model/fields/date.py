@@ -39,7 +39,8 @@ class DateField(Field):
     def from_numbers(self, values: Array, conventions: Conventions) -> Array:
         """For dates such as 20241231, which an array may hold as they are or as seconds."""
         century = values // 10 ** (len(self.shown(0)) - 2)
-        is_written = (century >= 16) & (century <= 21) & (values % DAY != 0)
+        may_be_seconds = (values % DAY == 0) & (values < 1e10)
+        is_written = (century >= 16) & (century <= 21) & ~may_be_seconds
         rows, seconds = np.flatnonzero(is_written | conventions.marked(values)), values.copy()
         seconds[rows] = convert(NumberCells(values), lambda c: self.read(c, conventions), rows)
         return seconds

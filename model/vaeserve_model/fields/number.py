@@ -9,6 +9,7 @@ import pydantic
 
 from vaeserve_model.cells.conventions import FLOAT32_MAX, Cells, Conventions
 from vaeserve_model.cells.spelling import EXACT, spell
+from vaeserve_model.errors import InputError, quote
 from vaeserve_model.fields.base import Field, likeliest
 from vaeserve_model.fields.features import Feature, Grid
 from vaeserve_model.fields.notation import Notation
@@ -16,6 +17,8 @@ from vaeserve_model.types import Array, Json
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+FEWEST_FRACTIONS = 5  # with none above 1, in a column of percentages
 
 
 class Numeric(Field):
@@ -78,6 +81,17 @@ class NumberField(Numeric):
     @property
     def features(self) -> tuple[Feature, ...]:
         return (Feature(self.name, self.type, grid=self.grid),)
+
+    def read_all(self, cells: Cells, conventions: Conventions) -> Array:
+        """A spreadsheet shows 12.5% and stores 0.125, which here would be 0.125%."""
+        if self.notation and self.notation.unit == "%" and self.grid and self.grid.high > 1:
+            bare = np.abs(conventions.plain_numbers(cells))
+            if np.sum(bare > 0) >= FEWEST_FRACTIONS and not np.any(bare > 1):
+                raise InputError(
+                    f"column {quote(self.name)} was trained in %, and these numbers look like "
+                    "fractions; write 0.125 as 12.5% or 12.5, or as 0.125% if you mean that"
+                )
+        return super().read_all(cells, conventions)
 
     def shown(self, value: float, digits: int = 15) -> str:
         if (grid := self.grid) and grid.high > grid.low:  # 1e9 ± 10 needs more digits than 0 ± 10

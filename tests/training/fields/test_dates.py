@@ -98,11 +98,12 @@ def test_years_of_two_digits_get_the_century_that_fits(spelling, first, last, na
     assert_array_equal(learnt(days.strftime(spelling), name)[1][:, 0], seconds(days))
 
 
-def test_years_that_fit_two_centuries_are_asked_about():
-    cells = years_from_now(2, 30).strftime("%d/%m/%y")
+@pytest.mark.parametrize("ahead", [2, 20])
+def test_years_that_fit_two_centuries_are_asked_about(ahead):
+    cells = years_from_now(ahead, 30).strftime("%d/%m/%y")
     with pytest.raises(InputError, match="--two-digit-years past or future"):
         learnt(cells)
-    for answer, year in (("past", THIS_YEAR - 98), ("future", THIS_YEAR + 2)):
+    for answer, year in (("past", THIS_YEAR + ahead - 100), ("future", THIS_YEAR + ahead)):
         first = learnt(cells, two_digit_years=answer)[1][0, 0]
         assert first == pd.Timestamp(f"{year}-01-20").timestamp()
 
@@ -168,3 +169,20 @@ def test_digits_that_are_no_date_are_refused_among_dates_and_else_are_numbers():
 def test_the_simple_likelihood_leaves_dates_out():
     with pytest.raises(InputError, match="dates or times"):
         learnt(TIMES, likelihood="simple")
+
+
+def test_a_month_and_a_day_is_no_month_and_year():
+    with pytest.raises(InputError, match="a month and a day, with no year"):
+        learnt(pd.date_range("2024-01-01", periods=80).strftime("%b-%d"))
+
+
+def test_durations_are_no_times_of_day():
+    cells = [f"{minutes}:30" for minutes in range(10, 50)] * 3
+    assert learnt(cells)[0].columns[0].type == "categorical"
+
+
+def test_digits_with_a_time_are_never_taken_for_seconds():
+    times = pd.date_range("2024-01-01", periods=300, freq="h")
+    digits = times.strftime("%Y%m%d%H%M%S").astype(int).to_numpy()
+    assert (digits % 86_400 == 0).any()
+    assert_array_equal(learnt(digits)[0].codec.from_array(digits[:, None])[:, 0], seconds(times))

@@ -29,6 +29,7 @@ def is_left_out(name, cells, **options):
         ("Invoice No.", SPARSE),
         ("orderNumber", RANDOM.permutation(SPARSE)),
         ("v", 310_000 + LINES),
+        ("v", [f"{number}A" for number in COUNTER]),
         ("v", [f"INV-{number:04}" for number in LINES]),
     ],
 )
@@ -48,6 +49,7 @@ def test_a_counter_is_left_out(name, cells):
         ("v", RANDOM.integers(1950, 2021, ROWS)),
         ("week_no", RANDOM.integers(1, 53, 400)),
         ("price", COUNTER),
+        ("revenue_per_order", SPARSE),
         ("v", np.array([f"${number}" for number in COUNTER])),
     ],
 )

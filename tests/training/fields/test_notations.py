@@ -96,6 +96,8 @@ def test_what_is_not_in_one_unit_is_refused_by_name(cells, message):
     "labels",
     [
         ["3G", "4G", "5G"],
+        ["2-door", "4-door", "5-door"],
+        [f"{room}-{wing}" for room in range(101, 111) for wing in "ABC"],
         ["6 months", "1 year", "2 years"],
         ["1 bed", "2 beds", "studio"],
         [f"{row}{seat}" for row in range(1, 9) for seat in "ABC"],
@@ -124,3 +126,29 @@ def test_a_column_with_a_unit_keeps_its_decimal_mark_in_a_file_that_has_the_othe
     pd.DataFrame(columns).to_csv(tmp_path / "a.csv", index=False)
     settings, table = read_for_training(tmp_path / "a.csv", {})
     assert [table.read(own.column).tolist() for own in decide(table, settings)] == [VALUES] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("a,v\n1.5,875 €\n2.5,1.250 €\n", [875, 1250]),
+        ("a;v\n1,5;$1,234\n2,5;$2,000\n", [1234, 2000]),
+    ],
+)
+def test_whole_amounts_keep_their_thousands_whatever_the_files_mark(text, values, tmp_path):
+    (tmp_path / "a.csv").write_text(text, "utf-8")
+    settings, table = read_for_training(tmp_path / "a.csv", {})
+    assert table.read(decide(table, settings)[1].column).tolist() == values
+
+
+def test_percentages_that_have_become_fractions_are_refused():
+    shares = np.random.default_rng(0).uniform(2, 40, 30).round(1)
+    codec = schema_of({"v": [f"{share}%" for share in shares]})[0].codec
+
+    def read(cells):
+        return codec.from_data(read_for_training(pd.DataFrame({"v": cells}), {})[1])[:, 0]
+
+    assert_array_equal(read(shares), shares)
+    assert_array_equal(read(["0.5%"] * 9), [0.5] * 9)
+    with pytest.raises(InputError, match="look like fractions"):
+        read(shares / 100)

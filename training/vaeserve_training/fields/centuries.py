@@ -23,7 +23,7 @@ def last_year_of(
     furthest = int(ahead[turn])  # how far the column reaches into the future, if it does
     if _BIRTHS.search(name):
         return now
-    is_past = furthest > FURTHEST or ahead[1] > SOON
+    is_past = furthest > FURTHEST
     if furthest > SOON and not is_past and not doubtful:
         return None
     if is_past or (furthest > SOON and doubtful == "past"):

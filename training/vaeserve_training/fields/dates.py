@@ -43,6 +43,7 @@ _IN_ORDER = {
 }
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", "T%H:%M")
 _CLOCK = re.compile(r"\d+:.*")
+_DURATION = re.compile(r"(2[5-9]|[3-9]\d):[\d:]+")  # too many hours for a time of day
 
 
 def detect(column: Column) -> Decision | None:
@@ -60,6 +61,8 @@ def holds_dates(contents: Contents) -> bool:
     if _digits_of(contents):
         return True
     texts, is_date = contents.texts, re.compile(spelling.DATE).match
+    if sum(_DURATION.fullmatch(text) is not None for text in texts) > FEW_WORDS:
+        return False
     found = [count for text, count in texts.items() if is_date(text)]
     slips, cells = (
         len(texts) - len(found) + len(contents.levels),
@@ -120,9 +123,20 @@ def spelling_of(column: Column) -> Calendar:
     formats = map("".join, product({*_IN_ORDER[None], *_IN_ORDER[day_first]}, _CLOCKS))
     fitting = (form.strip() for form in sorted(formats) if _all_match(some, form.strip()))
     calendar = Calendar(spelling=next(fitting, ""), day_first=day_first)
+    if calendar.spelling == MONTH_AND_YEAR:
+        _refuse_days_as_years(name, texts)
     moments = list(_readable(some, calendar))
     zoned = bool(moments and moments[len(moments) // 2].tzinfo)
     return calendar.changed(zoned=zoned, last_year=_last_year(column, texts, calendar, moments))
+
+
+def _refuse_days_as_years(name: str, texts: Sequence[str]) -> None:
+    numbers = [int(digits) for text in texts for digits in re.findall(r"\d+", text)]
+    if 1 <= min(numbers) <= 7 and 28 <= max(numbers) <= 31:
+        raise InputError(
+            f"column {quote(name)}: {quote(texts[0])} may be a month and a day, with no year; "
+            "write the year with four digits, or use --ignore"
+        )
 
 
 def _last_year(

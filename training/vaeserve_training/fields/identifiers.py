@@ -42,7 +42,7 @@ def why_identifier(name: str, values: Array, is_series: bool, is_code: bool = Fa
     counts_rows = (steps == steps[0]).all() and steps[0] > 0
     if distinct == 1 and (counts_rows or levels[-1] - levels[0] == len(levels) - 1):
         return "an identifier: it numbers the rows"
-    is_named = is_code or words[-1] in _SURE_NAMES | _LIKELY_NAMES
+    is_named = is_code or (words[-1] in _SURE_NAMES | _LIKELY_NAMES and "per" not in words)
     if is_series or (not is_named and _MEASURES.intersection(words)):
         return None
     if distinct < 0.9 and (distinct < 0.1 or len(levels) < FEWEST_REPEATED):

@@ -70,7 +70,7 @@ def _mark_of(amounts: Sequence[Amount], conventions: Conventions) -> str:
     if shown := set(filter(None, (spelling.mark_of(amount.digits) for amount in amounts))):
         return shown.pop() if len(shown) == 1 else ""
     unclear = [amount for amount in amounts if re.match(spelling.AMBIGUOUS, amount.digits)]
-    if conventions.mark or not unclear:
+    if not unclear:
         return conventions.mark or "." * _is_english(amounts[0])
     first, separator = unclear[0], unclear[0].digits[-4]
     if separator == "," and _is_english(first):
@@ -80,7 +80,7 @@ def _mark_of(amounts: Sequence[Amount], conventions: Conventions) -> str:
     if has_hundreds and (first.is_money or separator == ","):
         return _OTHER_MARK[separator]
     with suppress(BadCell):
-        return conventions.mark_for(first.digits, first)
+        return conventions.mark or conventions.mark_for(first.digits, first)
     return "." * (_is_english(first) and not conventions.wary)
 
 

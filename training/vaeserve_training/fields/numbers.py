@@ -1,11 +1,14 @@
 """What a column of numbers is like: its type, its rounding, its range and its outliers."""
 
+import re
+
 import numpy as np
 
 from vaeserve_model.cells.spelling import EXACT, spell
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.fields import LevelField, NumberField
 from vaeserve_model.fields.features import Grid
+from vaeserve_model.fields.notation import DIGITS, Notation
 from vaeserve_model.types import Array
 from vaeserve_training.fields.column import ASKED, MOST_CATEGORIES, Column, Decision
 from vaeserve_training.fields.identifiers import doubt_about, why_identifier
@@ -26,7 +29,9 @@ def detect(column: Column) -> Decision | None:
         kind, reason = column.asked, ASKED
     elif column.cells.is_category and len(levels) <= MOST_CATEGORIES:
         kind, reason = "categorical", "a category in its source"
-    elif not notation and (why := why_identifier(column.name, present, bool(settings.time))):
+    elif _may_name_rows(notation) and (
+        why := why_identifier(column.name, present, bool(settings.time))
+    ):
         return column.left_out(f"{why}; --column NAME=integer keeps it")
     elif settings.likelihood not in ("auto", "simple"):
         kind, reason = settings.likelihood, "asked for with --likelihood"
@@ -38,6 +43,11 @@ def detect(column: Column) -> Decision | None:
     is_sure = column.asked or notation or settings.time
     doubts = () if is_sure else filter(None, [doubt_about(column.name, present)])
     return column.modelled(field, column.values, reason, *doubts)
+
+
+def _may_name_rows(notation: Notation | None) -> bool:
+    """Plain numbers may, and so may those with a letter attached, such as 480001A."""
+    return not notation or re.fullmatch(f"{DIGITS}[A-Z]", notation.positive) is not None
 
 
 def _field(column: Column, kind: str, values: Array, levels: Array) -> LevelField | NumberField:
