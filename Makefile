@@ -29,7 +29,7 @@ install: .venv/installed-train
 test:
 	$(MAKE) --jobs 2 lint pytest
 
-# The same, and scikit-learn's estimator checks, which train dozens of models.
+# The same, with scikit-learn's checks, the last release's client and a few slow variants.
 test-long:
 	VAESERVE_TEST_LONG=1 $(MAKE) test
 

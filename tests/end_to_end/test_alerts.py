@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import vaeserve
 from tests.support import data
+from tests.support.marks import long
 from vaeserve_model.runtime.sessions import Session
 
 pytestmark = pytest.mark.filterwarnings("ignore::vaeserve.DataWarning")
@@ -76,7 +77,7 @@ def test_an_absurd_cell_gets_the_lowest_p_value_and_harms_no_other_row(bundle, r
     )
 
 
-@pytest.mark.parametrize("likelihood", ["auto", "simple"])
+@pytest.mark.parametrize("likelihood", ["auto", pytest.param("simple", marks=long)])
 def test_the_score_has_no_units(trained, likelihood):
     def scores(unit):
         rows, fresh = (data.measurements(300, 3, seed) for seed in (0, 1))
@@ -104,7 +105,7 @@ def test_a_later_year_raises_no_alert_no_blame_and_no_drift(orders_bundle):
     assert model.drift(later).drifted == []
 
 
-@pytest.mark.parametrize("share", [0, 0.1], ids=["by default", "with contamination"])
+@pytest.mark.parametrize("share", [0, pytest.param(0.1, marks=long)])
 def test_a_cluster_of_anomalies_in_the_training_file_is_found(trained, share):
     rows, anomalous = data.measurements(1000), np.arange(1000) % 25 == 0
     rows[anomalous] = 0.05 * rows[anomalous] + [4, -4, 4, -4, 4, -4]

@@ -22,6 +22,7 @@ from tests.release.observations import (
     rows_for,
 )
 from tests.support.exports import only_the_model
+from tests.support.marks import long
 from tests.support.servers import serving_in_thread
 
 RELEASE = "2d25618"
@@ -107,6 +108,7 @@ def released_code(tmp_path_factory):
     return folder
 
 
+@long
 @pytest.mark.parametrize("kind", ["format2/table", "format2/image"])
 def test_released_client_works_on_a_model_trained_today(kind, released_code, trained):
     data, options = RUNS[kind]

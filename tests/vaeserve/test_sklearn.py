@@ -32,6 +32,7 @@ def test_it_has_every_setting_of_training():
     assert clone(Detector(hidden=[4], seed=3)).get_params()["hidden"] == [4]
 
 
+@long
 def test_it_works_in_a_pipeline_and_a_search_on_a_frame_with_text_and_gaps():
     rows = data.customers(400)[["customer_id", "plan", "age", "spend"]]
     steps = make_pipeline(FunctionTransformer(), Detector(hidden=[8], likelihood="gaussian"))

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from tests.support import data
+from tests.support.marks import long
 from tests.support.models import every_kind, packaged, random_vae, schema_of
 from vaeserve_model.bundle.folder import read_bundle, write_bundle
 from vaeserve_model.errors import TrainingError
@@ -63,12 +64,14 @@ def odd_colour_pictures():
     return vae, schema, x
 
 
-BUILT = [all_likelihoods, sizes_of_the_trace, one_column_and_one_latent, odd_colour_pictures]
+BUILT = [sizes_of_the_trace, one_column_and_one_latent, odd_colour_pictures]
 
 TRAINED = ["table_bundle", "numeric_bundle", "image_bundle", "pyramid_bundle"]
 
 
-@pytest.fixture(scope="module", params=[*BUILT, *TRAINED])
+@pytest.fixture(
+    scope="module", params=[pytest.param(all_likelihoods, marks=long), *BUILT, *TRAINED]
+)
 def bundle(request):
     if isinstance(request.param, str):
         return read_bundle(request.getfixturevalue(request.param))
