@@ -13,6 +13,7 @@ from vaeserve_model.data.rows import Codec
 from vaeserve_model.fields import Field
 from vaeserve_model.fields.bins import Bins
 from vaeserve_model.fields.features import Described, Feature, Traits
+from vaeserve_model.rules import Rule
 from vaeserve_model.types import Array, Json
 
 if TYPE_CHECKING:
@@ -52,6 +53,11 @@ class Kind(Described, ABC):
     @property
     def fields(self) -> Sequence[Field]:
         """Its columns, if it has any."""
+        return ()
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        """Those that every good row keeps."""
         return ()
 
     @cached_property

@@ -12,10 +12,12 @@ from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.signature import Estimation
 from vaeserve_model.fields import AnyField, DateField, Field
 from vaeserve_model.fields.features import Traits
+from vaeserve_model.fields.text import TextField
 from vaeserve_model.kinds.table.dates import DatedFeatureMap
 from vaeserve_model.kinds.table.reasons import reason_for
 from vaeserve_model.kinds.table.rows import TableRows
 from vaeserve_model.kinds.table.surprise import table_surprise
+from vaeserve_model.rules import AnyRule, Rule
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Json
@@ -33,6 +35,7 @@ class Tabular(Kind):
     kind: Literal["table"] = "table"
     columns: tuple[AnyField, ...] = pydantic.Field(min_length=1)
     ignored: tuple[str, ...] = pydantic.Field((), description="Columns that training left out.")
+    texts: tuple[TextField, ...] = pydantic.Field((), description="What it learnt of those.")
     missing: tuple[str, ...] = pydantic.Field((), description="The user's own markers of a gap.")
     keep: tuple[str, ...] = pydantic.Field((), description="Labels that only look like markers.")
 
@@ -107,3 +110,8 @@ class Tabular(Kind):
 
 class TableKind(Tabular):
     form: Literal["table"] = "table"
+    row_rules: tuple[AnyRule, ...] = ()
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return self.row_rules
