@@ -33,11 +33,14 @@ def _in_words(report: DriftReport) -> str:
     lines = [f"{'':<{width}}  shift  p_value  drifted"]
     for name, own in shifts:
         verdict = f"yes      {own.change}" if own.drifted else "no"
-        lines.append(f"{name:<{width}}  {own.shift:5.3f}  {own.p_value:7.1g}  {verdict}")
+        figures = f"{own.shift:5.3f}  {own.p_value:7.1g}"
+        if own.compared != "values" and not own.drifted:
+            figures, verdict = f"{'-':>5}  {'-':>7}", f"no       only {own.compared} are compared"
+        lines.append(f"{name:<{width}}  {figures}  {verdict}")
     if report.drifted:
         verdict = f"{len(report.drifted)} of {len(report.columns)} columns drifted"
     elif report.overall.drifted:
-        verdict = "no column drifted, but the rows as a whole did"
+        verdict = "the rows as a whole drifted, though no one column did"
     else:
         verdict = "nothing drifted"
     return "\n".join([f"In {report.rows:,} rows, {verdict}.", "", *lines])

@@ -41,6 +41,7 @@ def file_rows(
         done, notes = 0, Notes()
         for chunk in stream_rows(data, runtime.schema, reading, chunk_rows(runtime, draws)):
             numbers = chunk.rows
+            notes.labels.clear()
             yield runtime.rows.from_data(chunk.data, notes), (chunk, done)
             done += len(chunk.data)
         if not done:

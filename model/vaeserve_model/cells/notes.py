@@ -18,6 +18,7 @@ class Notes:
     first_row: int = 0  # of the piece being converted
     verbatim: dict[tuple[int, int], Any] = field(default_factory=dict)  # by row and column
     unseen: dict[str, Counter[str | None]] = field(default_factory=dict)  # by column
+    labels: dict[tuple[int, str], Any] = field(default_factory=dict)  # unseen, by row and column
     absent: Counter[str] = field(default_factory=Counter)  # the rows that left each date out
     key: str | None = None  # the column that tells series apart
 
@@ -35,6 +36,8 @@ class Notes:
         """The first so many rows get no answer."""
         kept = self.verbatim.items()
         self.verbatim = {(row - rows, place): cell for (row, place), cell in kept if row >= rows}
+        labels = self.labels.items()
+        self.labels = {(row - rows, name): cell for (row, name), cell in labels if row >= rows}
 
     def warnings(self) -> Iterator[str]:
         for column, rows in self.absent.items():

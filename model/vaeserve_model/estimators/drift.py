@@ -3,14 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import pydantic
 
-from vaeserve_model.fields import Field
+from vaeserve_model.fields import DateField, Field
 from vaeserve_model.fields.bins import Baseline, Bins
 from vaeserve_model.types import Array
+
+Compared = Literal["values", "gaps and far dates", "gaps"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,9 @@ class Shift:
     p_value: Annotated[float, pydantic.Field(description="Its chance, had nothing changed.")]
     drifted: bool
     change: Annotated[str, pydantic.Field(description="The largest part of the shift, in words.")]
+    compared: Annotated[
+        Compared, pydantic.Field(description="What was tested. Later dates are no drift.")
+    ]
 
 
 def counts_of(baseline: Baseline, places: Array) -> list[Array]:
@@ -43,7 +48,8 @@ def shifts(
         shift = float(np.abs(now / now.sum() - before / before.sum()).sum() / 2)
         p_value = g_test(before, now)
         drifted = p_value <= level / len(counts) and shift >= min_shift
-        return Shift(shift, p_value, drifted, _change(bins, now, column) if shift else "none")
+        change = _change(bins, now, column) if shift else "none"
+        return Shift(shift, p_value, drifted, change, _compared(bins, column))
 
     return list(map(judged, baseline.parts, counts, [*columns, None]))
 
@@ -68,6 +74,12 @@ def _chi_square_tail(statistic: float, freedom: int) -> float:
     return min(1.0, tail + freedom % 2 * math.erfc(math.sqrt(half)))
 
 
+def _compared(bins: Bins, column: Field | None) -> Compared:
+    if isinstance(column, DateField):
+        return "gaps and far dates" if bins.edges else "gaps"
+    return "values" if bins.edges or bins.categories or not column else "gaps"
+
+
 def _change(bins: Bins, counts: Array, column: Field | None) -> str:
     """Of the gaps, each category, and the values up to each edge: the share that moved most."""
     shares = np.array([np.divide(bins.counts, sum(bins.counts)), counts / counts.sum()])
@@ -75,6 +87,9 @@ def _change(bins: Bins, counts: Array, column: Field | None) -> str:
     if column and bins.categories:
         names = list(map(column.shown, bins.categories))
         events |= dict(zip([*names, "rare or new values"], shares.T, strict=False))
+    elif isinstance(column, DateField) and bins.edges:
+        first, last = map(column.shown, bins.edges)
+        events |= {f"dates before {first}": shares[:, 0], f"dates after {last}": shares[:, 2]}
     else:
         names = [
             f"values up to {e:.6g}" if column else f"p_value up to {e:.2g}" for e in bins.edges

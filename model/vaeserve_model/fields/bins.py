@@ -30,6 +30,11 @@ class Bins(Described):
         return cls(categories=_common(known) if len(known) else ())._counting(values)
 
     @classmethod
+    def within(cls, values: Array, low: float, high: float) -> Self:
+        """Only whether a value is below a span, within it or above it is counted."""
+        return cls(edges=(low, high))._counting(values)
+
+    @classmethod
     def of_gaps(cls, values: Array) -> Self:
         """Only whether a value is a gap is counted."""
         return cls()._counting(values)

@@ -138,9 +138,13 @@ class Operation(Frozen, Generic[R_co]):
                 )
         return fields
 
+    def worded(self, fields: Fields, notes: Notes) -> Fields:
+        """The fields, with what their text quotes of the cells as they came."""
+        return fields
+
     def result(self, model: Signature, fields: Fields, notes: Notes) -> R_co:
         """The arrays as Python's users get them. Any that a newer service adds are left out."""
-        values = grouped(fields)
+        values = grouped(self.worded(fields, notes))
         values |= {"seed": getattr(self, "seed", None), "columns": list(model.schema.names) or None}
         if "x" in values and model.rows.textual:
             values["x"] = model.rows.to_objects(values["x"])

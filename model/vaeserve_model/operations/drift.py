@@ -1,7 +1,7 @@
 """Which columns have shifted since training."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
 import numpy as np
@@ -25,7 +25,10 @@ from vaeserve_model.types import Array, Fields
 class DriftReport(Result):
     """Its frame has a line for each column."""
 
-    drifted: Annotated[list[str], Field(description="Their names, the most shifted first.")]
+    has_drifted: Annotated[bool, Field(description="The verdict: a column did, or `overall`.")] = (
+        field(kw_only=True)
+    )
+    drifted: Annotated[list[str], Field(description="Those columns, the most shifted first.")]
     rows: int
     columns: dict[str, Shift]
     overall: Annotated[Shift, Field(description="Of the rows' p_value, which sees relations too.")]
@@ -56,11 +59,7 @@ class Drift(RowOperation[DriftReport]):
     def over(self, runtime: Runtime, batch: Batch) -> Steps:
         """It only puts each row into its bins, so that rows may be cut up and joined freely."""
         baseline, scores = _baseline(runtime), (yield from Elbo().over(runtime, batch))
-        places = np.empty((len(batch.rows), len(baseline.parts)), np.int32)
-        places[:, -1] = baseline.overall.place(scores["p_value"])
-        for place, bins in enumerate(baseline.columns):
-            places[:, place] = bins.place(batch.rows[:, place])
-        return {"bins": places}
+        return (yield from binned(baseline, batch.rows, scores["p_value"]))
 
     def result(self, model: Signature, fields: Fields, notes: Notes) -> DriftReport:
         return self.report(model, self.counts(model, fields))
@@ -73,7 +72,18 @@ class Drift(RowOperation[DriftReport]):
         *each, overall = shifts(columns, baseline, counts, self.level, self.min_shift)
         named = dict(zip(model.schema.names, each, strict=True))
         drifted = sorted((n for n in named if named[n].drifted), key=lambda n: -named[n].shift)
-        return DriftReport(drifted, int(counts[-1].sum()), named, overall)
+        has_drifted = bool(drifted) or overall.drifted
+        return DriftReport(drifted, int(counts[-1].sum()), named, overall, has_drifted=has_drifted)
+
+
+def binned(baseline: Baseline, rows: Array, p_values: Array) -> Steps:
+    """The field `bins`: where each row falls in each of the baseline's parts."""
+    places = np.empty((len(rows), len(baseline.parts)), np.int32)
+    places[:, -1] = baseline.overall.place(p_values)
+    for place, bins in enumerate(baseline.columns):
+        places[:, place] = bins.place(rows[:, place])
+        yield
+    return {"bins": places}
 
 
 def _baseline(model: Signature) -> Baseline:

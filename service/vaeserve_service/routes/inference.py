@@ -64,6 +64,8 @@ async def infer(kind: type[AnyOperation], request: Request) -> Reply:
 
     if costed.unanswered:
         notes.skip(costed.unanswered)
+    if notes.labels:
+        fields = operation.worded(fields, notes)
     values = len(rows) * costed.reply_values
     if wanted == NPZ:
         return replies.as_npz(fields, extras, values)

@@ -178,7 +178,11 @@ class TableRows(Codec):
             notes.key = self._key
             for place, column in self._categorical:
                 if (rows := column.unseen(matrix[:, place])) is not None:
-                    notes.add_unseen(column.name, given(place, rows))
+                    cells = list(given(place, rows))
+                    notes.add_unseen(column.name, cells)
+                    for row, cell in zip(rows.tolist(), cells, strict=True):
+                        if cell != matrix[row, place]:  # an array's index is no label
+                            notes.labels[notes.first_row + row, column.name] = cell
             if notes.echo:
                 self._keep_verbatim(matrix, notes, given)
         return matrix
