@@ -10,6 +10,7 @@ from vaeserve_model.errors import InputError, quote
 from vaeserve_training.fields import dates, labels, numbers
 from vaeserve_training.fields.column import Column, Decision
 from vaeserve_training.fields.contents import Contents
+from vaeserve_training.fields.texts import with_text_field
 from vaeserve_training.fields.types import type_named
 from vaeserve_training.settings import Settings
 
@@ -46,7 +47,8 @@ def decide(
             elif _UNNAMED.fullmatch(name) and name not in asked:
                 decisions.append(column.left_out("no name, so probably a row index"))
             else:
-                decisions.append(detect(column))
+                own = detect(column)
+                decisions.append(own if own.column else with_text_field(own, column))
         except InputError as error:
             decisions.append(Decision(name, None, str(error), is_refused=True))
     if refused := [decision for decision in decisions if decision.is_refused]:
@@ -82,5 +84,6 @@ def table_of(decisions: Iterable[Decision], settings: Settings) -> dict[str, Any
         reasons = "; ".join(f"{quote(d.name)}: {d.reason}" for d in decisions[:3])
         raise InputError(f"no column can be modelled ({reasons}); --column NAME=TYPE keeps one")
     ignored = tuple(decision.name for decision in decisions if not decision.column)
+    texts = tuple(decision.text for decision in decisions if decision.text)
     markers = {"missing": settings.missing, "keep": settings.keep}
-    return {"columns": columns, "ignored": ignored, **markers}
+    return {"columns": columns, "ignored": ignored, "texts": texts, **markers}

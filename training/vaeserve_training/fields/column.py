@@ -12,7 +12,7 @@ from vaeserve_model.cells.conventions import Cells, count_cells
 from vaeserve_model.cells.spelling import BOOLEANS, fold, spell
 from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import CellError, InputError, quote
-from vaeserve_model.fields import Field, LabelField, NumberField
+from vaeserve_model.fields import Field, LabelField, NumberField, TextField
 from vaeserve_model.types import Array
 from vaeserve_training.fields.contents import Contents
 from vaeserve_training.fields.notations import notation_of
@@ -30,6 +30,7 @@ class Decision:
     reason: str
     remarks: tuple[str, ...] = ()  # what its user should be warned of
     is_refused: bool = False  # it stops training, and `reason` says why
+    text: TextField | None = None  # what is still checked of a column that is left out
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,10 @@ def doubt_about(name: str, values: Array) -> str | None:
     return f"it only {trend}; if it is an identifier, later rows will alert unless you --ignore it"
 
 
+def is_named_as_key(name: str) -> bool:
+    return _words(name)[-1] in _SURE_NAMES
+
+
 def _words(name: str) -> list[str]:
     """Of invoice_no, Invoice No. or invoiceNo."""
     parted = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
