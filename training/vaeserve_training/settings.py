@@ -72,6 +72,10 @@ class Settings(Frozen):
     two_digit_years: Literal["past", "future"] | None = _option(
         None, "Whether 31/12/45 is in 1945 or in 2045, where a column's years fit both."
     )
+    rule: tuple[str, ...] = _option(
+        (), "What every good row keeps, such as 'total >= fare + tip'. Repeatable.", "TEXT"
+    )
+    find_rules: bool = _option(True, "Look for the rules that a table keeps. Default: yes.")
     time: str | None = _option(None, "The rows are a series, in this column's order.", "COLUMN")
     window: int | None = _option(
         None, "The steps that a row is judged with, its own too. Default: 32.", ge=1, le=10_000
@@ -83,9 +87,16 @@ class Settings(Frozen):
     def _split_widths(cls, widths: object) -> object:
         return widths.split(",") if isinstance(widths, str) else widths
 
+    @field_validator("rule", mode="before")
+    @classmethod
+    def _list_lone_rule(cls, rules: object) -> object:
+        return [rules] if isinstance(rules, str) else rules
+
     def require_consistent(self) -> None:
         if (self.window or self.series) and not self.time:
             raise InputError("--window and --series need --time, the column that orders the rows")
+        if self.rule and self.time:
+            raise InputError("--rule is for tables, and --time makes this a series")
 
     @property
     def is_flexible(self) -> bool:

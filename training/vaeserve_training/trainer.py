@@ -63,6 +63,7 @@ def train(
         gains = recipe.gains_from_bfloat16(design, ranks.device)
         vae.mixed_precision = {"auto": gains, "mixed": True, "float32": False}[settings.precision]
         display.columns(recipe.decisions)
+        display.rules(recipe.rulebook)
         display.plan(list(recipe.remarks()), dataset, design, ranks, settings.contamination > 0)
 
         checkpoint = Checkpoint(path, settings, design, dataset)
@@ -115,7 +116,7 @@ def _bundled(
     )
     warnings = warnings_about(manifest, progress, recipe.decisions)
     training = Training(source.name, len(dataset), dataset.split, recipe.settings, progress)
-    facts = RunFacts(name, training, recipe.decisions, warnings)
+    facts = RunFacts(name, training, recipe.decisions, warnings, recipe.rulebook)
     examine = partial(recipe.examine, runtime)
     with _repeatable(vae, design):
         return with_report(replace(bundle, manifest=manifest), examine, facts), warnings

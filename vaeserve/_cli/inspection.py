@@ -39,7 +39,7 @@ def inspect(folder: Path, as_json: bool) -> None:
     if manifest.ending:
         lines.append(("stopped", f"because {manifest.ending}"))
     lines += [(use, str(verdict)) for use, verdict in manifest.verdicts.items()]
-    _print([*lines, *schema.lines()])
+    _print([*lines, *schema.lines(), *(("rule", rule.line) for rule in schema.rules)])
 
 
 def check(folder: Path, **options: Any) -> None:

@@ -27,6 +27,7 @@ class ModelDescription(Frozen):
     data: AnyKind = Field(description="The rows in full, as the bundle's manifest has them.")
     columns: tuple[str, ...] | None = Field(None, description="A table's columns, in order.")
     types: tuple[str, ...] | None = Field(None, description="Each column's type.")
+    rules: tuple[str, ...] = Field((), description="What its rows keep, as --rule takes them.")
     shape: tuple[int, ...] | None = Field(
         None, description="An image's height, width and channels."
     )
@@ -61,6 +62,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         id=manifest.id,
         kind=schema.kind,
         data=schema,
+        rules=[rule.text for rule in schema.rules],
         latent_dim=runtime.latent_dim,
         global_latents=manifest.global_latents,
         likelihood=schema.likelihood,

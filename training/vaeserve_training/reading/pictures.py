@@ -14,6 +14,8 @@ def read_pictures(images: Images, settings: Settings) -> PictureKind:
         raise InputError(
             "--ignore, --column, --missing, --keep and --time are for tables, not for images"
         )
+    if settings.rule:
+        raise InputError("--rule is for tables, not for images")
     return picture_kind(images, settings.likelihood)
 
 

@@ -14,6 +14,7 @@ from vaeserve_training.fields.choosing import RefusedColumns, decide, table_of
 from vaeserve_training.fields.column import Decision
 from vaeserve_training.reading.pictures import read_pictures
 from vaeserve_training.reading.series import read_series
+from vaeserve_training.rules.rulebook import Rulebook
 from vaeserve_training.settings import Settings
 
 EXAMPLE_ROWS = 1000  # among which a cell that is no gap is looked for
@@ -40,9 +41,12 @@ def preview(data: Table | Images, settings: Settings) -> Iterator[str]:
         names = [quote(own.name) for own in refusal.decisions if own.is_refused]
         raise InputError(f"training would refuse {', '.join(names)}") from None
     yield from _column_lines(data, decisions)
-    used = len(table_of(decisions, settings)["columns"])
+    used = table_of(decisions, settings)["columns"]
     require_enough(len(data))
-    yield f"{len(data):,} rows; {used} of {len(decisions)} columns in use. Nothing was trained."
+    if not settings.time:
+        yield from Rulebook.of(data, used, settings).lines()
+    in_use = f"{len(used)} of {len(decisions)} columns in use"
+    yield f"{len(data):,} rows; {in_use}. Nothing was trained."
 
 
 def _column_lines(table: Table, decisions: Sequence[Decision]) -> Iterator[str]:

@@ -17,6 +17,7 @@ from vaeserve_training.fields.column import Decision
 from vaeserve_training.fit.design import Design
 from vaeserve_training.recipes.screening import screened
 from vaeserve_training.report.evidence import Findings
+from vaeserve_training.rules.rulebook import NO_RULES, Rulebook
 from vaeserve_training.settings import Settings
 
 
@@ -26,11 +27,16 @@ class Recipe(ABC):
     constants: ClassVar[Constants]
 
     def __init__(
-        self, schema: Kind, dataset: Dataset, settings: Settings, decisions: Sequence[Decision] = ()
+        self,
+        schema: Kind,
+        dataset: Dataset,
+        settings: Settings,
+        decisions: Sequence[Decision] = (),
+        rulebook: Rulebook = NO_RULES,
     ) -> None:
         """`schema` is for the bundle. The `dataset` has the rows that are modelled."""
         self.schema, self.dataset = schema, dataset
-        self.settings, self.decisions = settings, decisions
+        self.settings, self.decisions, self.rulebook = settings, decisions, rulebook
 
     @classmethod
     @abstractmethod

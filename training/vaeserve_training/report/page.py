@@ -53,6 +53,13 @@ def _page(
     yield f'<div class="verdicts">{"".join(verdicts)}</div>'
     yield from (f'<p class="warning">{prose(warning)}</p>' for warning in run.warnings)
     yield from found.sections
+    if rules := run.rulebook.checked:
+        kept = [
+            (own.rule.text, "declared" if own.rule.is_declared else "found", own.outcome)
+            for own in rules
+        ]
+        meaning = "A row that breaks one is an alert. Declare more with --rule TEXT."
+        yield section("Rules", meaning, table(["rule", "origin", "in the training file"], kept))
     if run.decisions:
         lines = [
             (d.name, d.column.type if d.column else "left out", d.reason) for d in run.decisions

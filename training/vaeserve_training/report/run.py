@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from vaeserve_training.data.split import Split
 from vaeserve_training.fields.column import Decision
 from vaeserve_training.fit.progress import RunProgress
+from vaeserve_training.rules.rulebook import NO_RULES, Rulebook
 from vaeserve_training.settings import Settings
 
 
@@ -37,3 +38,4 @@ class RunFacts:
     training: Training | None = None  # None for a model that was trained elsewhere
     decisions: Sequence[Decision] = ()
     warnings: Sequence[str] = ()
+    rulebook: Rulebook = NO_RULES

@@ -16,6 +16,7 @@ from vaeserve_training.fields.column import Decision
 from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.fit.ranks import Ranks
+from vaeserve_training.rules.rulebook import Rulebook
 
 MOST_LISTED = 100  # of a wider table, only the columns left out are listed
 LOG_SECONDS = 5.0  # between lines, where there is no terminal to redraw
@@ -41,6 +42,10 @@ class Display:
             kinds = Counter(d.column.type for d in decisions if d.column)
             counted = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
             self.say(f"Columns: {counted}; report.html lists them")
+
+    def rules(self, rulebook: Rulebook) -> None:
+        for line in rulebook.lines():
+            self.say(line)
 
     def plan(
         self, remarks: list[str], dataset: Dataset, design: Design, ranks: Ranks, screened: bool

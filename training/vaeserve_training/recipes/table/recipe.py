@@ -22,6 +22,7 @@ from vaeserve_training.recipes.table.copying import copying_of
 from vaeserve_training.recipes.table.dataset import TableDataset
 from vaeserve_training.recipes.table.examination import examine_table, rows_to_examine
 from vaeserve_training.report.evidence import Findings, RealRows
+from vaeserve_training.rules.rulebook import Rulebook
 from vaeserve_training.settings import Settings
 
 WIDE = 256  # columns, past which a table gets other networks
@@ -40,8 +41,11 @@ class TableRecipe(Recipe):
         if not isinstance(data, Table):
             return None
         decisions = decide(data, settings)
-        schema = TableKind(**table_of(decisions, settings))
-        return cls(schema, TableDataset(data, schema, settings.seed), settings, decisions)
+        table = table_of(decisions, settings)
+        rulebook = Rulebook.of(data, table["columns"], settings)
+        schema = TableKind(**table, row_rules=rulebook.rules)
+        dataset = TableDataset(data, schema, settings.seed)
+        return cls(schema, dataset, settings, decisions, rulebook)
 
     def design(self, settings: Settings, rows: int) -> Design:
         if settings.architecture in ("conv", "pyramid"):

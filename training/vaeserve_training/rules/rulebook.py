@@ -1,0 +1,107 @@
+"""A table's rules, declared and found, each checked against the whole file."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from vaeserve_model.data.sets import Table
+from vaeserve_model.errors import InputError, quote
+from vaeserve_model.fields import Field
+from vaeserve_model.rules import Comparison, Dependency, Rule
+from vaeserve_model.rules.parsing import parse_rule
+from vaeserve_training.data.split import FEWEST_ROWS
+from vaeserve_training.rules.dependencies import FEWEST_HOLDERS, with_mapping
+from vaeserve_training.rules.rounding import with_rounding
+from vaeserve_training.rules.sample import MOST_COLUMNS, Sample
+from vaeserve_training.rules.search import find_rules
+from vaeserve_training.settings import Settings
+
+MOST_DECLARED = 200
+NAMED_ROWS = 5  # of those that break a rule
+
+
+@dataclass(frozen=True)
+class Checked:
+    rule: Rule
+    first_exceptions: Sequence[str]  # as the user counts them, such as "line 7"
+
+    @property
+    def outcome(self) -> str:
+        """How the file fares under it."""
+        rule = self.rule
+        if not rule.exceptions:
+            return f"holds in all {rule.rows:,} rows that it applies to"
+        places = ", ".join(self.first_exceptions) + ", ..." * (rule.exceptions > NAMED_ROWS)
+        return f"is broken by {rule.exceptions:,} of {rule.rows:,} rows: {places}"
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    checked: Sequence[Checked] = ()
+    was_searched: bool = False
+    is_too_wide: bool = False  # for the search to take in every column
+
+    @classmethod
+    def of(cls, table: Table, fields: Sequence[Field], settings: Settings) -> Self:
+        """`fields` are the columns in use. The same table and settings give the same rules."""
+        if len(settings.rule) > MOST_DECLARED:
+            raise InputError(f"--rule may be given at most {MOST_DECLARED} times")
+        by_name = {field.name: field for field in fields}
+        left_out = [name for name in table.columns if name not in by_name]
+        parsed = (parse_rule(text, fields, left_out) for text in settings.rule)
+        declared = {rule.text: rule.changed(is_declared=True) for rule in parsed}
+        checked = [_accepted(_checked(rule, table, by_name)) for rule in declared.values()]
+        if searches := settings.find_rules and len(table) >= FEWEST_ROWS:
+            found = find_rules(Sample.of(table, fields), [own.rule for own in checked])
+            checked += [own for rule in found if (own := _checked(rule, table, by_name)).rule.rows]
+        return cls(checked, searches, searches and len(fields) > MOST_COLUMNS)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return tuple(own.rule for own in self.checked)
+
+    def lines(self) -> Iterator[str]:
+        """For a terminal."""
+        if self.was_searched and not self.checked:
+            yield "No rules were found."
+        for own in self.checked:
+            origin = "Declared rule" if own.rule.is_declared else "Found rule"
+            if own.rule.is_declared and own.rule.exceptions:
+                origin = "Warning: declared rule"
+            yield f"{origin}: {own.rule.line}  ({own.outcome})"
+        if self.is_too_wide:
+            yield f"Rules were sought only among the first {MOST_COLUMNS} columns in use."
+
+
+NO_RULES = Rulebook()
+
+
+def _checked(rule: Rule, table: Table, fields: Mapping[str, Field]) -> Checked:
+    """With its mapping or its rounding from the whole file, and its exceptions there."""
+    values = {name: table.read(fields[name]) for name in rule.columns}
+    counted = rule
+    if isinstance(rule, Comparison):
+        counted = rule = with_rounding(rule, fields, values)
+    elif isinstance(rule, Dependency) and rule.is_declared:
+        # Every row that disagrees is reported, even if its key is too rare to be stored.
+        counted = with_mapping(rule, values, fewest=1, dissent=1)
+        rule = with_mapping(rule, values, dissent=0.5)
+    elif isinstance(rule, Dependency):
+        counted = rule = with_mapping(rule, values)
+    broken = np.flatnonzero(counted.breaks(values))
+    rule = rule.changed(rows=int(counted.applies(values).sum()), exceptions=len(broken))
+    return Checked(rule, [table.place_of(row) for row in broken[:NAMED_ROWS]])
+
+
+def _accepted(declared: Checked) -> Checked:
+    rule, start = declared.rule, f"--rule {quote(declared.rule.text, 80)}"
+    if rule.exceptions > rule.rows / 2:
+        raise InputError(f"{start} {declared.outcome}; a rule is something that most rows keep")
+    if isinstance(rule, Dependency) and not rule.keys:
+        raise InputError(
+            f"{start} could check no row: its mapping is learnt from the file, where no value "
+            f"of {quote(rule.determinant)} has {FEWEST_HOLDERS} rows that agree"
+        )
+    return declared

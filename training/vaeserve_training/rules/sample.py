@@ -1,0 +1,51 @@
+"""The rows that rules are sought in: one half suggests them, and the other confirms them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from vaeserve_model.data.sets import Table
+from vaeserve_model.fields import DateField, Field
+from vaeserve_model.rules.base import Values
+from vaeserve_model.rules.expressions import Cell
+from vaeserve_training.data.split import originals_of, row_hashes
+
+MOST_ROWS, MOST_COLUMNS = 20_000, 300
+
+
+@dataclass(frozen=True)
+class Sample:
+    fields: dict[str, Field]  # in the file's order
+    rows: Values  # in random order
+    searched: Values  # their first half
+    held_out: Values  # and their second
+
+    @classmethod
+    def of(cls, table: Table, fields: Sequence[Field]) -> Self:
+        """Copies of a row are left out, since they would confirm any coincidence in it."""
+        random, fields = np.random.default_rng(0), fields[:MOST_COLUMNS]
+        if len(table) > MOST_ROWS:
+            table = table.take(np.sort(random.choice(len(table), MOST_ROWS, replace=False)))
+        matrix = np.column_stack([table.read(field) for field in fields])
+        originals = originals_of(row_hashes(matrix), matrix.__getitem__, MOST_ROWS)
+        order = random.permutation(np.flatnonzero(originals == np.arange(len(matrix))))
+        rows = {field.name: cells[order] for field, cells in zip(fields, matrix.T, strict=True)}
+        half = len(order) // 2
+        return cls(
+            {field.name: field for field in fields},
+            rows,
+            {name: cells[:half] for name, cells in rows.items()},
+            {name: cells[half:] for name, cells in rows.items()},
+        )
+
+    def quantities(self) -> list[Cell]:
+        """The columns that arithmetic makes sense on: dates, and numbers that are not codes."""
+        return [
+            Cell(column=name, is_date=isinstance(field, DateField))
+            for name, field in self.fields.items()
+            if not field.labels
+            and (field.is_ordered or len(field.levels) == 2)
+            and np.fmin.reduce(self.searched[name]) < np.fmax.reduce(self.searched[name])
+        ]
