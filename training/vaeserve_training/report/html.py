@@ -3,6 +3,18 @@
 import re
 from collections.abc import Iterable, Mapping
 from html import escape
+from importlib.resources import files
+
+
+def document(title: str, parts: Iterable[str], layout: str = "") -> str:
+    """A whole page, which needs no other file. `layout` is a class in style.css."""
+    style = (files(__package__) / "style.css").read_text()
+    head = (
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>'
+        f'<meta name="viewport" content="width=device-width"><style>{style}</style>'
+        f'<body class="{layout}">'
+    )
+    return "\n".join([head, *parts])
 
 
 def section(title: str, meaning: str, body: str) -> str:
@@ -16,6 +28,10 @@ def grid(figures: Iterable[str], size: str = "") -> str:
 def prose(text: str) -> str:
     """A line must not break inside a flag."""
     return re.sub(r"--[a-z-]+", r"<code>\g<0></code>", escape(text))
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "<ul>" + "".join(f"<li>{prose(line)}</li>" for line in lines) + "</ul>"
 
 
 def _text(value: object) -> str:
