@@ -52,10 +52,18 @@ class HeldOut(Frozen):
     )
 
 
+class Ladder(Frozen):
+    """Some values of one column's `surprise` on held-out rows, and the p-value of each."""
+
+    surprise: tuple[float, ...] = Field(description="Ascending.")
+    p_values: tuple[float, ...]
+
+
 class Calibration(Frozen):
     scores: tuple[float, ...] = Field(description="The held-out rows' ELBOs, ascending.")
     usual_surprise: tuple[float, ...] = Field(description="Each feature's held-out median.")
     anomaly_scores: tuple[float, ...] = Field((), description="The held-out rows', ascending.")
+    cells: tuple[Ladder, ...] = Field((), description="One for each column.")
 
 
 class Verdict(Frozen):

@@ -29,6 +29,8 @@ def as_pandas(result: Result, origin: Origin) -> Any:
     pandas, draws = _library("pandas"), _draws(origin)
     if origin.frame is None or origin.index is None:
         frame = _table(result, origin, numbered=False).to_pandas()
+        if result._columns():
+            return frame
         if lines := result._lines():
             return frame.set_index(lines[0])
         index = (
@@ -63,6 +65,8 @@ def as_polars(result: Result, origin: Origin) -> Any:
 
 def _table(result: Result, origin: Origin, numbered: bool) -> pa.Table:
     schema, x, fields = origin.schema, origin.x, vars(result)
+    if typed := result._columns():
+        return pa.table({name: pa.array(*own) for name, own in typed.items()})
     if lines := result._lines():
         index, records = lines
         return pa.Table.from_pylist(records) if records else pa.table({index: pa.array([], "str")})

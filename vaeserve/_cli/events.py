@@ -9,13 +9,13 @@ import numpy as np
 from vaeserve._cli.cells import own_columns
 from vaeserve._cli.pieces import Piece
 from vaeserve._files.arrow_cells import text_of
+from vaeserve_model.data.cause import Cause, sentence
 from vaeserve_model.errors import InputError, warn
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.kinds.series.batches import SeriesBatch
 from vaeserve_model.kinds.series.timeline import Series
-from vaeserve_model.kinds.table.reasons import blamed_columns
 from vaeserve_model.operations import Elbo
-from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.runtime.runtime import Runtime, finish
 from vaeserve_model.types import Array, Fields
 
 LEVEL = 0.01
@@ -92,15 +92,12 @@ def _merged(events: Iterable[Event], series: Series) -> list[Event]:
 
 
 def _lines(runtime: Runtime, series: Series, operation: Elbo, events: list[Event]) -> Fields:
-    peaks, blamed, why = [event.peak for event in events], [], []
+    peaks = [event.peak for event in events]
+    causes: list[list[Cause]] = []
     if events:
-        windows = np.stack([peak.window for peak in peaks])
-        surprise = operation.changed(explain=True).run_modelled(runtime, windows)["surprise"]
-        names, notable = runtime.schema.names, runtime.estimation.notable
-        blamed = [
-            ", ".join(names[place] for place in blamed_columns(own, notable)) for own in surprise
-        ]
-        why = runtime.modelled.reasons(runtime, windows, surprise, {})
+        with np.errstate(all="ignore"):
+            causes = finish(operation.causes(runtime, np.stack([peak.window for peak in peaks])))
+    blamed = [", ".join(cause.column or "" for cause in own) for own in causes]
     texts = {"series": [peak.written[1] for peak in peaks]} if series.key else {}
     for moment in ("start", "end", "peak"):
         texts[moment] = [getattr(event, moment).written[0] for event in events]
@@ -109,5 +106,5 @@ def _lines(runtime: Runtime, series: Series, operation: Elbo, events: list[Event
         "anomaly_score": np.array([peak.anomaly_score for peak in peaks]),
         "p_value": np.array([peak.p_value for peak in peaks]),
         "columns": np.array(blamed, object),
-        "reason": np.array(why, object),
+        "reason": np.array([sentence(own) for own in causes], object),
     }

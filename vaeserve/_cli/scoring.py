@@ -17,6 +17,7 @@ from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows, open_model, refuse_overwriting
 from vaeserve._files import Chunk
 from vaeserve._files.arrow_cells import text_of
+from vaeserve_model.data.cause import quoting
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.operations import Elbo, Encode
@@ -63,7 +64,9 @@ def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> Non
             )
         else:
             for piece in pieces:
-                scores = flattened(piece.answer(operation), runtime.schema.names, by_column(Scores))
+                cells = own_columns(piece.chunk, runtime.schema) if operation.explain else {}
+                fields = piece.answer(operation)
+                scores = _columns(runtime, fields, piece.batch.rows, piece.chunk, cells)
                 out.write_beside(piece.chunk, _joined(_beside_scores(piece), scores))
 
 
@@ -111,11 +114,22 @@ def _most_unusual(operation: Elbo, pieces: Iterable[Piece], count: int) -> _Unus
 
 def _explained(runtime: Runtime, operation: Elbo, rows: _Unusual) -> Fields:
     fields = operation.changed(explain=True).run_modelled(runtime, rows.modelled)
-    surprise = fields["surprise"] if operation.explain else fields.pop("surprise")
-    names = rows.chunk.file_names.items()
-    given = {column: np.array(text_of(rows.cells[name]), object) for column, name in names}
-    why = np.array(runtime.modelled.reasons(runtime, rows.modelled, surprise, given), object)
-    return flattened(fields | {"reason": why}, runtime.schema.names, by_column(Scores))
+    if not operation.explain:
+        fields = {k: own for k, own in fields.items() if k not in ("surprise", "cell_p_value")}
+    return _columns(runtime, fields, rows.x, rows.chunk, rows.cells)
+
+
+def _columns(runtime: Runtime, fields: Fields, x: Array, chunk: Chunk, cells: Cells) -> Fields:
+    """The fields as a file's columns. Reasons quote each unseen label from the `cells`."""
+    if "reason" in fields:
+        reasons = fields["reason"].astype(object)
+        for column, values in zip(runtime.schema.fields, x.T, strict=False):
+            if column.labels and (rows := column.unseen(values)) is not None:
+                labels = text_of(cells[chunk.file_names[column.name]].take(rows)).to_pylist()
+                for row, label in zip(rows, labels, strict=True):
+                    reasons[row] = quoting(reasons[row], column.name, label)
+        fields = fields | {"reason": reasons}
+    return flattened(fields, runtime.schema.names, by_column(Scores))
 
 
 def _joined(own: Cells, ours: Fields) -> Columns:

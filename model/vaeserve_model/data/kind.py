@@ -1,20 +1,21 @@
 """A kind of data: what a model's rows look like, and all that is particular to them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
 from vaeserve_model.data.batch import Batch, Cut
+from vaeserve_model.data.cause import Cause
 from vaeserve_model.data.feature_map import FeatureMap
 from vaeserve_model.data.rows import Codec
 from vaeserve_model.fields import Field
 from vaeserve_model.fields.bins import Bins
 from vaeserve_model.fields.features import Described, Feature, Traits
 from vaeserve_model.rules import Rule
-from vaeserve_model.types import Array, Json
+from vaeserve_model.types import Array, Fields, Json
 
 if TYPE_CHECKING:
     from vaeserve_model.data.signature import Estimation
@@ -136,10 +137,10 @@ class Kind(Described, ABC):
         return np.ones(x.shape, bool)
 
     @abstractmethod
-    def reasons(
-        self, runtime: "Runtime", x: Array, surprise: Array, given: Mapping[str, Array]
-    ) -> list[str]:
-        """Why each modelled row is unusual, in plain words. `given` has the cells as they came."""
+    def causes(
+        self, runtime: "Runtime", row: Array, scores: Fields
+    ) -> Generator[None, None, list[Cause]]:
+        """Why a modelled row is unusual, likeliest first. `scores` has its entry of each field."""
 
     @abstractmethod
     def json_schema(self) -> Json:

@@ -22,6 +22,9 @@ class Estimation(Described):
 
     most_hidden: int = Field(32, description="The cells of a row that `explain` hides in turn.")
     notable: float = Field(4.0, description="The surprise, in nats, from which a cell is wrong.")
+    rare_cell: float = Field(
+        0.01, description="And the most `cell_p_value` that it has. With 0 there are none."
+    )
     tie: float = Field(1.5, description="Nats within which two cells are equally to blame.")
     redraws: int = Field(3, description="How often `explain` replaces the worst cell of a row.")
     fewest_candidates: int = Field(32, description="From which a random completion is picked.")
@@ -50,3 +53,4 @@ class Signature:
         self.posterior, self.parameters, self.baseline = posterior, parameters, baseline
         self.default_samples, self.estimation = default_samples, estimation
         self.has_anomaly_score = has_anomaly_score
+        self.has_cell_p_values = bool(schema.fields and estimation.rare_cell)

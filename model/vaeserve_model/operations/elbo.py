@@ -7,6 +7,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from vaeserve_model.cells.notes import Notes
+from vaeserve_model.data.cause import Cause, quoting, sentence
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.estimators.anomaly import anomaly
 from vaeserve_model.estimators.bounds import LOWEST, bounds, estimates, saturated
@@ -15,9 +17,12 @@ from vaeserve_model.operations.base import Refine, RowOperation, Samples, Seed
 from vaeserve_model.operations.result import Columns, Output, Result
 from vaeserve_model.runtime import cost
 from vaeserve_model.runtime.bundle import Steps
+from vaeserve_model.runtime.cell_p_values import cell_p_values
 from vaeserve_model.runtime.p_values import unusualness
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
+
+ROWS_A_PAUSE = 32  # whose reasons take a few milliseconds to put into words
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,19 @@ class Scores(Result):
             when=lambda _, model: model.has_anomaly_score,
         ),
     ] = None
+    cell_p_value: Annotated[
+        Array | None,
+        Output(
+            "How seldom an ordinary cell of its column fits its row this badly.",
+            ("column",),
+            holds="float64",
+            when=lambda elbo, model: elbo.explain and model.has_cell_p_values,
+        ),
+    ] = None
+    reason: Annotated[
+        Array | None,
+        Output("What is unusual, in a sentence.", holds="text", when=lambda elbo, _: elbo.explain),
+    ] = None
 
 
 class Elbo(RowOperation[Scores]):
@@ -68,7 +86,9 @@ class Elbo(RowOperation[Scores]):
     per_feature: bool = Field(
         False, description="Also give each feature's part of `reconstruction`."
     )
-    explain: bool = Field(False, description="Also give each feature's `surprise`.")
+    explain: bool = Field(
+        False, description="Also give `reason`, and each value's `surprise` and `cell_p_value`."
+    )
     refine: Refine = 0
 
     def sample_count(self, model: Signature) -> int:
@@ -82,12 +102,34 @@ class Elbo(RowOperation[Scores]):
         return scoring + explaining + cost.passes_to_refine(model, self.refine)
 
     def answer(self, runtime: Runtime, modelled: Array) -> Steps:
+        return (self._with_reasons if self.explain else self.figures)(runtime, modelled)
+
+    def causes(self, runtime: Runtime, modelled: Array) -> Generator[None, None, list[list[Cause]]]:
+        """For each row, the clauses of its `reason`."""
+        fields = yield from self.changed(explain=True).figures(runtime, modelled)
+        return (yield from _causes(runtime, modelled, fields))
+
+    def worded(self, fields: Fields, notes: Notes) -> Fields:
+        if "reason" not in fields or not notes.labels:
+            return fields
+        reasons = fields["reason"].tolist()
+        for (row, column), cell in notes.labels.items():
+            reasons[row] = quoting(reasons[row], column, cell)
+        return fields | {"reason": np.array(reasons)}
+
+    def figures(self, runtime: Runtime, modelled: Array) -> Steps:
+        """All its outputs but `reason`."""
         refining = runtime.estimation.refine_draws if self.refine else 0
         # These never run at the same time, so the largest of them sizes a chunk.
         draws = max(self.sample_count(runtime), refining, runtime.draws_per_alarm)
         return runtime.in_chunks(
             len(modelled), draws, lambda chunk: self._score(runtime, modelled[chunk])
         )
+
+    def _with_reasons(self, runtime: Runtime, modelled: Array) -> Steps:
+        fields = yield from self.figures(runtime, modelled)
+        causes = yield from _causes(runtime, modelled, fields)
+        return fields | {"reason": np.array([sentence(own) for own in causes])}
 
     def _score(self, runtime: Runtime, x: Array) -> Steps:
         eps = runtime.draws(self.sample_count(runtime), self.seed)
@@ -121,10 +163,24 @@ class Elbo(RowOperation[Scores]):
         fields = {"per_feature": per_feature} if self.per_feature else {}
         if self.explain:
             fields |= yield from runtime.modelled.surprise(runtime, x, eps, self.seed, per_feature)
+            if (calibration := runtime.manifest.calibration) and calibration.cells:
+                known = runtime.feature_map.share(~np.isnan(x))
+                rarity = cell_p_values(calibration.cells, fields["surprise"])
+                fields["cell_p_value"] = np.where(known, rarity, 1.0)
         return fields
 
     def _settle_diagnostics(self, fields: Fields, draws: int) -> None:
         del fields["log_effective_samples"]
+
+
+def _causes(runtime: Runtime, x: Array, fields: Fields) -> Generator[None, None, list[list[Cause]]]:
+    causes = []
+    for place, row in enumerate(x):
+        scores = {name: values[place] for name, values in fields.items()}
+        causes.append((yield from runtime.modelled.causes(runtime, row, scores)))
+        if place % ROWS_A_PAUSE == ROWS_A_PAUSE - 1:
+            yield
+    return causes
 
 
 class Diagnose(Elbo):

@@ -75,6 +75,10 @@ class Result:
         """For a result that is not by row: the name of its frame's index, and the frame's lines."""
         return None
 
+    def _columns(self) -> dict[str, tuple[list[Any], str]] | None:
+        """For a result whose frame has no index: each column's values, and Arrow's type of them."""
+        return None
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_origin": self._origin} if hasattr(self, "_origin") else vars(self)
 

@@ -52,10 +52,11 @@ def passes_to_complete(model: Signature, candidates: int) -> int:
 
 
 def passes_to_explain(model: Signature, draws: int) -> int:
-    """For the worst row: one that has a cell redrawn, and is judged again, as often as may be."""
+    """For the worst row: a cell is redrawn as often as may be, and its reason needs draws."""
     constants = model.estimation
     judging = draws * model.schema.passes_to_explain(constants)
     if not judging:
         return fewest_passes(model)  # a picture's map takes about as long as its anomaly score
     redrawing = passes_to_complete(model, constants.fewest_candidates)
-    return judging + constants.redraws * (redrawing + judging)
+    expecting = passes_to_complete(model, model.default_samples.impute)
+    return judging + constants.redraws * (redrawing + judging) + expecting

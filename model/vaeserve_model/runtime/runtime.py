@@ -1,16 +1,18 @@
 """A bundle opened on a device, checked and warm."""
 
+import copy
 import re
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import lru_cache, partial
+from typing import TypeVar
 
 import numpy as np
 
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import BundleError, DeviceError, VaeserveError, first_line
-from vaeserve_model.manifest import REFERENCE
+from vaeserve_model.manifest import REFERENCE, Calibration
 from vaeserve_model.runtime import cost, reference
 from vaeserve_model.runtime.bundle import Bundle, Steps
 from vaeserve_model.runtime.devices import (
@@ -31,6 +33,8 @@ from vaeserve_model.runtime.sessions import (
     sizes_within,
 )
 from vaeserve_model.types import Array, Fields
+
+T = TypeVar("T")
 
 # A chunk's size is counted in the decoder's activations, here called values.
 CPU_CHUNK_VALUES = 2**20  # a few milliseconds of work; with less, starting operators would rule
@@ -88,6 +92,13 @@ class Runtime(Signature):
                 raise
             self.device_reason = f"CUDA is not in use: it started, but {error}"
             self._start(bundle, cases, settings, "cpu")
+
+    def calibrated(self, calibration: Calibration | None) -> "Runtime":
+        """One that runs the same sessions, and measures its scores against other rows."""
+        other = copy.copy(self)
+        other.manifest = self.manifest.model_copy(update={"calibration": calibration})
+        other.p_values = PValues(calibration) if calibration else None
+        return other
 
     def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps | Fields]) -> Steps:
         """Do `work` on consecutive slices of `count` rows that each cost `draws`, and join them."""
@@ -227,7 +238,7 @@ def _failed(device: str, fault: str) -> DeviceError:
     return DeviceError(f"the self-check failed on {device}: {fault}{needs}")
 
 
-def finish(steps: Steps) -> Fields:
+def finish(steps: Generator[None, None, T]) -> T:
     """Run to the end without pausing."""
     try:
         while True:

@@ -2,22 +2,17 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 
-from vaeserve_model.errors import TrainingError
-from vaeserve_model.estimators.bounds import LOWEST
 from vaeserve_model.fields.bins import Baseline, Bins
-from vaeserve_model.manifest import Calibration, HeldOut, Latent, Manifest
+from vaeserve_model.manifest import HeldOut, Latent, Manifest
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.operations import Elbo
+from vaeserve_model.operations.calibration import calibration_of
 from vaeserve_model.operations.evaluation import EVALUATION_SAMPLES, Evaluation
 from vaeserve_model.runtime.p_values import PValues
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import random_part
-
-SURPRISE_DRAWS = 500_000  # spent on finding each feature's usual surprise
 
 
 @dataclass(frozen=True)
@@ -29,7 +24,7 @@ class CalibrationRows:
 
 def calibrated(runtime: Runtime, rows: CalibrationRows) -> Manifest:
     """The runtime's manifest, with all that it learns from rows."""
-    calibration = _calibrate(runtime, rows.held_out, rows.fresh)
+    calibration = calibration_of(runtime, rows.held_out, rows.fresh)
     overall = Bins.by_quantile(PValues(calibration).of_held_out())
     return runtime.manifest.changed(
         held_out=_held_out(runtime, rows.held_out),
@@ -61,26 +56,4 @@ def _held_out(runtime: Runtime, rows: Array) -> HeldOut:
         active_latents=evaluation.active_latents,
         bits_per_dim=evaluation.bits_per_dim("elbo"),
         **{name: means[name] for name in ("elbo", "reconstruction", "kl", "log_likelihood")},
-    )
-
-
-def _calibrate(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
-    """Scores come from the served graphs with the default options, exactly as a request's do."""
-    scores = Elbo().run_modelled(runtime, fresh)
-    if scores["elbo"].min() <= LOWEST:
-        raise TrainingError(
-            "a held-out row is too extreme to score; is a marker such as 1e30 meant for --missing?"
-        )
-    explain = Elbo(explain=True)
-    scorings = 1 + runtime.schema.passes_to_explain(runtime.estimation)  # no cell is redrawn yet
-    draws = scorings * explain.sample_count(runtime)
-    some = random_part(rows, min(256, 10 + SURPRISE_DRAWS // draws))
-    surprise = np.ma.array(
-        explain.run_modelled(runtime, some)["surprise"],
-        mask=runtime.modelled.has_usual_surprise(some) == 0,
-    )
-    return Calibration(
-        scores=np.sort(scores["elbo"]).tolist(),
-        usual_surprise=np.ma.median(surprise, axis=0).filled(0).tolist(),  # type: ignore[no-untyped-call]
-        anomaly_scores=np.sort(scores["anomaly_score"]).tolist(),
     )

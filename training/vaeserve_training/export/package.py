@@ -18,7 +18,6 @@ from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime import reference
 from vaeserve_model.runtime.bundle import Bundle
 from vaeserve_model.runtime.devices import DeviceSettings
-from vaeserve_model.runtime.p_values import PValues
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_training.export.calibration import CalibrationRows, calibrated, latents_of
 from vaeserve_training.export.graphs import Converter, require_agreement
@@ -78,9 +77,7 @@ def package(
     # The model's own samples are the reference; real rows may take other branches.
     require_agreement(runtime.sessions, [converter.case_of_rows(features[:64])])
     manifest = calibrated(runtime, rows)
-    assert manifest.calibration
-    runtime.p_values = PValues(manifest.calibration)
-    return replace(bundle, manifest=manifest), runtime
+    return replace(bundle, manifest=manifest), runtime.calibrated(manifest.calibration)
 
 
 def _parameters(vae: VAE, schema: Kind) -> dict[str, tuple[str, ...]]:

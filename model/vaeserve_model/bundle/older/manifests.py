@@ -15,6 +15,7 @@ _SAMPLES = {"elbo": 16, "impute": 256}
 _ESTIMATION = {
     "most_hidden": 32,
     "notable": 4.0,
+    "rare_cell": 0.0,
     "tie": 1.5,
     "redraws": 3,
     "fewest_candidates": 32,

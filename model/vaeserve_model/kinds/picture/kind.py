@@ -1,20 +1,21 @@
 """Pictures, as a bundle records them. In a matrix, a picture is its pixels in [0, 1], flattened."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
+from vaeserve_model.data.cause import Cause
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.estimators.usual import beyond_usual
 from vaeserve_model.fields.features import Feature, Traits
 from vaeserve_model.kinds.picture.rows import PictureRows
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array, Json
+from vaeserve_model.types import Array, Fields, Json
 
 
 class PictureKind(Kind):
@@ -71,10 +72,11 @@ class PictureKind(Kind):
         found = runtime.run("surprise", x=x, per_feature=per_feature)
         return {"surprise": beyond_usual(runtime, x, found["improbability"])}
 
-    def reasons(
-        self, runtime: Runtime, x: Array, surprise: Array, given: Mapping[str, Array]
-    ) -> list[str]:
-        return list(map(self._reason, surprise))
+    def causes(
+        self, runtime: Runtime, row: Array, scores: Fields
+    ) -> Generator[None, None, list[Cause]]:
+        yield from ()
+        return [Cause(None, None, self._reason(scores["surprise"]))]
 
     def json_schema(self) -> Json:
         def list_of(size: int, items: Json) -> Json:

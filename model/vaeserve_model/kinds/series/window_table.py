@@ -1,6 +1,5 @@
 """The wider table that the VAE of a series models. Each of its rows stands for a window."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -11,8 +10,7 @@ from pydantic import InstanceOf
 from vaeserve_model.data.feature_map import FeatureMap
 from vaeserve_model.kinds.series.timeline import Cycle
 from vaeserve_model.kinds.table.kind import Tabular
-from vaeserve_model.kinds.table.reasons import beside_expected, blamed_columns, expectation
-from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.kinds.table.reasons import Expected, beside_expected, unseen_clause
 from vaeserve_model.types import Array
 
 
@@ -56,36 +54,24 @@ class WindowTable(Tabular):
     def feature_map(self) -> FeatureMap:
         return WindowFeatureMap(self.owners, [n not in self.unblamed for n in self.series_columns])
 
-    def reasons(
-        self, runtime: Runtime, x: Array, surprise: Array, given: Mapping[str, Array]
-    ) -> list[str]:
-        return [
-            "; ".join(
-                self._fault_of(runtime, row, blamed)
-                for blamed in blamed_columns(own, runtime.estimation.notable)
-            )
-            for row, own in zip(x, surprise, strict=True)
-        ]
-
-    @np.errstate(all="ignore")
-    def _fault_of(self, runtime: Runtime, row: Array, blamed: int) -> str:
+    def clause(self, row: Array, place: int, expected: Expected | None) -> str:
         """Of a column to blame, the part of its window that is furthest from what is expected."""
-        places = np.flatnonzero((self.owners == blamed) & ~np.isnan(row)).tolist()
-        expected = expectation(runtime, row, places) if places else None
+        name, parts = (
+            self.series_columns[place],
+            np.flatnonzero((self.owners == place) & ~np.isnan(row)),
+        )
         if expected is None:
-            return f"{self.series_columns[blamed]} is unusual"
+            return f"{name} is the least usual"
         drawn, weights = expected
         errors = np.abs(row - weights @ drawn)
         errors /= np.sqrt(weights @ np.square(drawn - weights @ drawn)) + 1e-3 * errors
-        place = max(places, key=lambda place: np.nan_to_num(errors[place]))
-        column, value = self.columns[place], row[place]
-        if self.parts[place].kind == "jitter":
-            manner = "steadier" if value < weights @ drawn[:, place] else "more restless"
-            return f"{self.series_columns[blamed]} is {manner} than usual"
-        if column.unseen(row[[place]]) is not None:
-            return f"{column.name} is a value that training never saw"
-        beside = beside_expected(column, value, drawn[:, place], weights, "the rest of the window")
-        return f"{column.name} is {column.shown(value, 4)}{beside}"
+        part = max(parts, key=lambda part: np.nan_to_num(errors[part]))
+        column, value = self.columns[part], row[part]
+        if self.parts[part].kind == "jitter":
+            manner = "steadier" if value < weights @ drawn[:, part] else "more restless"
+            return f"{name} is {manner} than usual"
+        beside = beside_expected(column, value, drawn[:, part], weights, "the rest of the window")
+        return unseen_clause(column, value) or f"{column.name} is {column.shown(value, 4)}{beside}"
 
 
 class WindowFeatureMap(FeatureMap):

@@ -1,12 +1,13 @@
 """A table, as a bundle records it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pydantic
 
+from vaeserve_model.data.cause import Cause
 from vaeserve_model.data.feature_map import FeatureMap
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.signature import Estimation
@@ -14,13 +15,13 @@ from vaeserve_model.fields import AnyField, DateField, Field
 from vaeserve_model.fields.features import Traits
 from vaeserve_model.fields.text import TextField
 from vaeserve_model.kinds.table.dates import DatedFeatureMap
-from vaeserve_model.kinds.table.reasons import reason_for
+from vaeserve_model.kinds.table.reasons import Expected, beside_expected, causes_of, unseen_clause
 from vaeserve_model.kinds.table.rows import TableRows
 from vaeserve_model.kinds.table.surprise import table_surprise
 from vaeserve_model.rules import AnyRule, Rule
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array, Json
+from vaeserve_model.types import Array, Fields, Json
 
 
 class Tabular(Kind):
@@ -80,13 +81,18 @@ class Tabular(Kind):
         hurdles = [column.traits.hurdle for column in self.columns]
         return self.feature_map.share(~np.isnan(x) & ~(hurdles & (x == 0)))
 
-    def reasons(
-        self, runtime: Runtime, x: Array, surprise: Array, given: Mapping[str, Array]
-    ) -> list[str]:
-        return [
-            reason_for(runtime, x[row], surprise[row], {k: own[row] for k, own in given.items()})
-            for row in range(len(x))
-        ]
+    def causes(
+        self, runtime: Runtime, row: Array, scores: Fields
+    ) -> Generator[None, None, list[Cause]]:
+        return causes_of(runtime, row, scores, self.clause)
+
+    def clause(self, row: Array, place: int, expected: Expected | None) -> str:
+        """What is wrong with one of the user's columns in a modelled row."""
+        column, value = self.columns[place], row[place]
+        beside = (
+            beside_expected(column, value, expected[0][:, place], expected[1]) if expected else ""
+        )
+        return unseen_clause(column, value) or f"{column.name} is {column.shown(value)}{beside}"
 
     def json_schema(self) -> Json:
         cells = {c.name: {"title": c.name} | c.json_schema() for c in self.columns}

@@ -1,60 +1,81 @@
 """Why a row is unusual, in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Generator
 
 import numpy as np
 
-from vaeserve_model.errors import quote
+from vaeserve_model.data.cause import NEW_LABEL, Cause
 from vaeserve_model.estimators.candidates import candidates, weights_of
 from vaeserve_model.fields import Field
 from vaeserve_model.runtime.bundle import Capability
 from vaeserve_model.runtime.draws import stream
-from vaeserve_model.runtime.runtime import Runtime, finish
-from vaeserve_model.types import Array
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array, Fields
 
 MOST_CELLS = MOST_LABELS = 3  # that one reason names
 FEW_VALUES = 6  # which are named, where more are given as a range
-EXPECTATION_DRAWS = 512
 EXPECTED = 0.9  # the chance that what is called expected covers
+ORDINARY = 0.05  # the p_value above which a row is worth no draws, unless a cell stands out
+
+Expected = tuple[Array, Array]  # rows, and their weights
 
 
-def blamed_columns(surprise: Array, notable: float) -> list[int]:
-    """The places of the few notable columns or, if none is, of the most surprising one."""
-    worst = np.argsort(-np.where(surprise == 0, -np.inf, surprise))[:MOST_CELLS].tolist()
-    return [place for place in worst if surprise[place] >= notable] or worst[:1]
+def blamed(runtime: Runtime, row: Array, scores: Fields) -> tuple[list[int], bool]:
+    """The places of the few columns that stand out, and True; or else of the worst, and False."""
+    surprise, constants = scores["surprise"], runtime.estimation
+    stands_out, order = surprise >= constants.notable, -surprise
+    if constants.rare_cell:
+        order = scores["cell_p_value"]
+        stands_out &= order <= constants.rare_cell
+    known = runtime.feature_map.share(~np.isnan(row[None]))[0]
+    worst = [place for place in np.lexsort((-surprise, order)).tolist() if known[place]]
+    outstanding = [place for place in worst if stands_out[place]][:MOST_CELLS]
+    return outstanding or worst[:1], bool(outstanding)
 
 
-@np.errstate(all="ignore")
-def reason_for(runtime: Runtime, row: Array, surprise: Array, given: Mapping[str, object]) -> str:
-    """`given` has the cells as they came, since a matrix does not keep an unseen label."""
-    worst = [place for place in np.argsort(-surprise) if not np.isnan(row[place])][:MOST_CELLS]
-    if not worst:
-        return "every cell is a gap"
-    blamed = [place for place in worst if surprise[place] >= runtime.estimation.notable]
-    named, clauses = blamed or worst[:1], []
-    expected = expectation(runtime, row, named)
-    for place in named:
-        column, value = runtime.modelled.fields[place], row[place]
-        if column.unseen(row[[place]]) is not None:
-            cell = quote(given[column.name]) if column.name in given else "a value"
-            clause = f"{column.name} is {cell}, which training never saw"
-        else:
-            clause = f"{column.name} is {column.shown(value)}"
-            if expected:
-                clause += beside_expected(column, value, expected[0][:, place], expected[1])
-        clauses.append(clause)
-    return "; ".join(clauses) if blamed else f"no one cell stands out, but {clauses[0]}"
+def causes_of(
+    runtime: Runtime,
+    row: Array,
+    scores: Fields,
+    clause: Callable[[Array, int, Expected | None], str],
+) -> Generator[None, None, list[Cause]]:
+    """`scores` has this row's entry of each field."""
+    places, stand_out = blamed(runtime, row, scores)
+    if not places:
+        return [Cause(None, None, "every cell is a gap")]
+    expected = None
+    if stand_out or scores["p_value"] <= ORDINARY:
+        expected = yield from _expectation(runtime, row, places)
+    lead = "" if stand_out else "no one cell stands out, but "
+    return [
+        Cause(
+            runtime.schema.names[place],
+            float(scores["cell_p_value"][place]) if "cell_p_value" in scores else None,
+            lead + clause(row, place, expected),
+        )
+        for place in places
+    ]
 
 
-def expectation(runtime: Runtime, row: Array, places: list[int]) -> tuple[Array, Array] | None:
-    """Rows like this one but for those cells, and their weights, if the bundle can draw them."""
+def _expectation(
+    runtime: Runtime, row: Array, places: list[int]
+) -> Generator[None, None, Expected | None]:
+    """Rows like this one but for those columns, if the bundle can draw them."""
     if Capability.COMPLETE not in runtime.capabilities:
         return None
-    rest = row[None].copy()
-    rest[:, places] = np.nan
-    made = finish(candidates(runtime, rest, [stream(0)], EXPECTATION_DRAWS))
+    yield
+    hidden = runtime.feature_map.cells_of(np.isin(range(runtime.schema.width), places)[None])
+    rest = np.where(hidden, np.nan, row)
+    made = yield from candidates(runtime, rest, [stream(0)], runtime.default_samples.impute)
     weights = weights_of(made["log_weight"])[0]
     return (made["x"][0], weights) if np.isfinite(weights).all() else None
+
+
+def unseen_clause(column: Field, value: float) -> str | None:
+    if column.unseen(np.array([value])) is None:
+        return None
+    shown = NEW_LABEL if column.is_coded else column.shown(value)
+    return f"{column.name} is {shown}, which training never saw"
 
 
 def beside_expected(

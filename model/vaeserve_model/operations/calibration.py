@@ -1,0 +1,56 @@
+"""What ordinary rows say of a model: the scale of its scores. This needs no torch."""
+
+import numpy as np
+
+from vaeserve_model.errors import TrainingError
+from vaeserve_model.estimators.bounds import LOWEST
+from vaeserve_model.manifest import Calibration
+from vaeserve_model.operations.elbo import Elbo
+from vaeserve_model.runtime.cell_p_values import ladder_of
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
+
+SURPRISE_DRAWS = 500_000  # spent on each look at the cells
+MOST_USUAL_ROWS, MOST_LADDER_ROWS = 256, 2000
+
+
+def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
+    """From modelled rows that did not train the model. Any earlier calibration plays no part.
+
+    `fresh` is the same rows, as they would be read had the training file lacked them. Scores come
+    from the served graphs with the default options, exactly as a request's do.
+    """
+    runtime = runtime.calibrated(None)
+    scores = Elbo().run_modelled(runtime, fresh)
+    if scores["elbo"].min() <= LOWEST:
+        raise TrainingError(
+            "a held-out row is too extreme to score; is a marker such as 1e30 meant for --missing?"
+        )
+    some = _affordable(runtime, rows, MOST_USUAL_ROWS)
+    surprise = np.ma.array(
+        _surprise(runtime, some), mask=runtime.modelled.has_usual_surprise(some) == 0
+    )
+    calibration = Calibration(
+        scores=np.sort(scores["elbo"]).tolist(),
+        usual_surprise=np.ma.median(surprise, axis=0).filled(0).tolist(),  # type: ignore[no-untyped-call]
+        anomaly_scores=np.sort(scores["anomaly_score"]).tolist(),
+    )
+    if not runtime.has_cell_p_values:
+        return calibration
+    some = _affordable(runtime, fresh, MOST_LADDER_ROWS)
+    surprise = _surprise(runtime.calibrated(calibration), some)
+    known = runtime.feature_map.share(~np.isnan(some)) > 0
+    ladders = [ladder_of(own[where]) for own, where in zip(surprise.T, known.T, strict=True)]
+    return calibration.changed(cells=ladders)
+
+
+def _affordable(runtime: Runtime, rows: Array, most: int) -> Array:
+    """A random part of the rows. A file may be sorted, so its first few would not be typical."""
+    scorings = 1 + runtime.schema.passes_to_explain(runtime.estimation)
+    count = min(most, 10 + SURPRISE_DRAWS // (scorings * runtime.default_samples.elbo))
+    return rows[np.random.default_rng(0).permutation(len(rows))[:count]]
+
+
+def _surprise(runtime: Runtime, rows: Array) -> Array:
+    explain = Elbo(explain=True)
+    return explain.finished(explain.figures(runtime, rows))["surprise"]
