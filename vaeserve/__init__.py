@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from vaeserve_model.operations.encode import Encoding
     from vaeserve_model.operations.impute import Imputation
     from vaeserve_model.operations.sample import Samples
+    from vaeserve_model.operations.validation.result import Validation
 
 __all__ = [
     "AsyncClient",
@@ -49,6 +50,7 @@ __all__ = [
     "ServiceError",
     "TrainingError",
     "VaeserveError",
+    "Validation",
     "export",
     "load",
     "train",

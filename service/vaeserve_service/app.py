@@ -14,12 +14,13 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from vaeserve_model.operations import OPERATIONS, Sample
+from vaeserve_model.operations import OPERATIONS, Sample, Validate
 from vaeserve_service.http.endpoint import Endpoint
 from vaeserve_service.http.problems import problem_reply
 from vaeserve_service.routes import explorer, protocol, status
 from vaeserve_service.routes.inference import infer
 from vaeserve_service.routes.openapi import document
+from vaeserve_service.routes.validation import validate
 from vaeserve_service.served import Served
 from vaeserve_service.service import Service
 
@@ -91,7 +92,8 @@ def _endpoints(service: Service) -> Iterator[tuple[str, Endpoint]]:
 def _of_model(service: Service, model: Served | None) -> Iterator[Endpoint]:
     endpoint = partial(Endpoint, service, model)
     for kind in OPERATIONS:
-        yield endpoint("POST" if kind.takes else "GET", f"/{kind.route}", partial(infer, kind))
+        handler = validate if kind is Validate else partial(infer, kind)
+        yield endpoint("POST" if kind.takes else "GET", f"/{kind.route}", handler)
     yield endpoint("POST", "/sample", partial(infer, Sample))
     yield endpoint("GET", "/model", status.model)
     yield endpoint("GET", "/healthz", status.live, needs_key=False)

@@ -11,10 +11,11 @@ from vaeserve._files import ReadOptions, data_from_array
 from vaeserve_model.cells.floats import widened
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.cells.spelling import spell
-from vaeserve_model.data.rows import Numbers
+from vaeserve_model.data.rows import Codec, Numbers
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError, warn
+from vaeserve_model.kinds.table.forgiving import ForgivingRows
 from vaeserve_model.kinds.table.kind import Tabular
 from vaeserve_model.operations import Operation, Sample, SampleGiven
 from vaeserve_model.operations.result import Result
@@ -44,16 +45,14 @@ class Call(Generic[R]):
             return self.operation.rows_given(model, self.cells, self._notes)
         if isinstance(self.operation, Sample):
             return self.operation.blank_rows()
-        if (
-            is_frame(self.given)
-            and isinstance(model.schema, Tabular)
-            and self.operation.takes == "x"
-        ):
+        reader = self.operation.reader(model)
+        if is_frame(self.given) and isinstance(model.schema, Tabular) and isinstance(reader, Codec):
             from vaeserve._files.frames import match_frame
 
-            rows = model.rows.from_data(match_frame(self.given, model.schema), self._notes)
+            table = match_frame(self.given, model.schema, isinstance(reader, ForgivingRows))
+            rows = reader.from_data(table, self._notes)
         else:
-            rows = _matrix(self.given, self.operation.codec(model), self._notes)
+            rows = _matrix(self.given, reader, self._notes)
         self._gaps = np.isnan(rows) if self.operation.echoes else None
         if not len(rows) and self.operation.summarises:
             raise InputError("there are no rows; give at least one")

@@ -15,6 +15,7 @@ from vaeserve_model.operations import (
     Operation,
     Sample,
     SampleGiven,
+    Validate,
 )
 from vaeserve_model.operations.sample import Samples
 
@@ -85,6 +86,7 @@ class Blocking:
     elbo = _blocking(_on_rows(Elbo))
     impute = _blocking(_on_rows(Impute))
     drift = _blocking(_on_rows(Drift))
+    validate = _blocking(_on_rows(Validate))
 
     def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError
@@ -97,6 +99,7 @@ class Awaiting:
     elbo = _awaiting(_on_rows(Elbo))
     impute = _awaiting(_on_rows(Impute))
     drift = _awaiting(_on_rows(Drift))
+    validate = _awaiting(_on_rows(Validate))
 
     async def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError

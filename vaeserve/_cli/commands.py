@@ -178,6 +178,26 @@ def check(
 
 @app.command()
 @reads_a_file
+def validate(
+    context: Context,
+    model: Model,
+    data: Data,
+    level: Annotated[Number, option("The p_value up to which a row alerts. Default: 0.01.")] = None,
+    output: Annotated[
+        Path | None, option("Write every alert here, as CSV or .parquet.", "--output", "-o")
+    ] = None,
+    report: Annotated[Path | None, option("Write a page of HTML here, to hand on.")] = None,
+    as_json: Json = False,
+    device: Device = None,
+) -> None:
+    """Check DATA against MODEL. The exit status is 0 if it passes, and 3 if not."""
+    from vaeserve._cli import validation
+
+    raise Exit(validation.run(model, data, output, report, options_of(context)))
+
+
+@app.command()
+@reads_a_file
 def score(
     context: Context,
     model: Model,

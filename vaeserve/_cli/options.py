@@ -100,5 +100,5 @@ def options_of(context: Context) -> dict[str, Any]:
     return {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in options
-        if value not in (None, (), []) and name not in ("model", "data", "output")
+        if value not in (None, (), []) and name not in ("model", "data", "output", "report")
     }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vaeserve._files import Chunk
+from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.batch import Batch
 from vaeserve_model.operations import RowOperation
 from vaeserve_model.runtime.runtime import Runtime
@@ -16,6 +17,7 @@ class Piece:
     batch: Batch
     chunk: Chunk
     first: int  # the place of its first row in the file
+    notes: Notes  # of reading it
 
     def answer(self, operation: RowOperation[Any]) -> Fields:
         if operation.goes_by_place:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from vaeserve._cli.pieces import Piece
+from vaeserve._cli.reading import matrix_of
 from vaeserve._files import Chunk, ReadOptions, stream_rows
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.cells.notes import Notes
@@ -36,13 +38,13 @@ def file_rows(
     notes = Notes()
     numbers = np.ones(1, int)  # of the rows of the piece that is being read or worked on
 
-    def read() -> Iterator[tuple[Array, tuple[Chunk, int]]]:
+    def read() -> Iterator[tuple[Array, tuple[Chunk, int, Notes]]]:
         nonlocal numbers, notes
         done, notes = 0, Notes()
         for chunk in stream_rows(data, runtime.schema, reading, chunk_rows(runtime, draws)):
             numbers = chunk.rows
-            notes.labels.clear()
-            yield runtime.rows.from_data(chunk.data, notes), (chunk, done)
+            notes = replace(notes, labels={}, findings=None)  # only its counts go on
+            yield matrix_of(runtime, chunk, reading, notes), (chunk, done, notes)
             done += len(chunk.data)
         if not done:
             raise InputError(f"{data} has no rows")
@@ -50,9 +52,9 @@ def file_rows(
     def pieces() -> Iterator[Piece]:
         nonlocal numbers
         task = bar.add_task("Reading", total=1)
-        for batch, (chunk, first) in runtime.schema.stream(read):
+        for batch, (chunk, first, own) in runtime.schema.stream(read):
             numbers = chunk.rows
-            yield Piece(runtime, batch, chunk, first)
+            yield Piece(runtime, batch, chunk, first, own)
             rows = f"{first + len(batch.rows):,} rows"
             bar.update(task, completed=chunk.progress, description=rows)
 

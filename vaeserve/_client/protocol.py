@@ -23,7 +23,7 @@ from vaeserve_model.fields.bins import Baseline
 from vaeserve_model.kinds import KINDS
 from vaeserve_model.operations import AnyOperation, Sample, SampleGiven
 from vaeserve_model.operations.limits import Limits, rows_within
-from vaeserve_model.types import Fields
+from vaeserve_model.types import Array, Fields
 
 T = TypeVar("T")
 Talk = Generator[httpx.Request | float, Any, T]
@@ -101,7 +101,7 @@ class Conversation:
         for piece in cut.pieces:
             response = yield from self._send(self._request(call, piece), served.id, piece.first)
             with np.load(io.BytesIO(response.content), allow_pickle=False) as arrays:
-                parts.append({k: arrays[k][: piece.answers] for k in arrays if k != "seed"})
+                parts.append({k: _kept(arrays[k], piece) for k in arrays if k != "seed"})
         return {
             name: np.concatenate([part[name] for part in parts])[cut.order] for name in parts[0]
         }
@@ -138,6 +138,12 @@ class Conversation:
         if not response.is_success:
             raise _error(response, first_row)
         return response
+
+
+def _kept(answers: Array, piece: Piece) -> Array:
+    """Strings of bytes lose their padding, since most are empty and a few are long."""
+    answers = answers[: piece.answers]
+    return answers.astype(object) if answers.dtype.kind == "S" else answers
 
 
 def _piece_rows(operation: AnyOperation, served: _Served, row_bytes: int) -> int:

@@ -54,15 +54,15 @@ def read_frame(frame: Any, options: ReadOptions) -> Table:
     return read_table(Frame(frame, options.decimal).source, options)
 
 
-def match_frame(given: Any, schema: Tabular) -> Table:
-    """Just the model's columns, found by their names."""
+def match_frame(given: Any, schema: Tabular, forgiving: bool = False) -> Table:
+    """The model's columns, found by their names. A `forgiving` reader gets the others too."""
     frame, fields = Frame(given), dict(zip(schema.names, schema.columns, strict=True))
-    cells = {
-        name: ArrowCells(frame.column(place))
-        for name, place in match_columns(frame.source, schema).items()
-    }
+    places = match_columns(frame.source, schema, forgiving)
+    cells = {name: ArrowCells(frame.column(place)) for name, place in places.items()}
     if frame.is_pandas:  # only pandas loses labels
         cells = {name: _restored(own, fields[name]) for name, own in cells.items()}
+    for place in sorted({*range(len(frame.names))} - {*places.values()}) if forgiving else ():
+        cells[frame.names[place]] = ArrowCells(frame.column(place))
     return Table(cells)
 
 

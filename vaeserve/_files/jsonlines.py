@@ -17,10 +17,19 @@ from vaeserve._files.storage import blocks_of, lines_of, open_text
 from vaeserve_model.cells.spelling import spell
 from vaeserve_model.errors import InputError, quote
 
-_KEY_LINES = 10_000  # the columns of JSON Lines are the keys of so many lines
+_KEY_LINES = (
+    10_000  # the columns of JSON Lines are the keys of so many lines, or if forgiving of all
+)
 _PIECE_CELLS = 1 << 15  # held as Python objects at one time
 
 _Row: TypeAlias = tuple[int, dict[str, Any], float]  # its place, its cells and the share read
+
+
+class _Broken(dict[str, Any]):
+    """A line that is no object, and was forgiven. It has no cells."""
+
+    def __init__(self, problem: str) -> None:
+        self.problem = problem
 
 
 def json_source(path: Path, options: ReadOptions) -> Source:
@@ -37,12 +46,18 @@ def json_source(path: Path, options: ReadOptions) -> Source:
         with open_text(path, options.encoding) as (file, progress):
             lines = enumerate(lines_of(blocks_of(file)), 1)
             for place, line in islice(lines, options.skip_rows, None):
-                if not line.isspace():
+                if line.isspace():
+                    continue
+                try:
                     yield place, _object(line, place), progress()
+                except InputError as error:
+                    if not options.forgiving or place == 1:  # the file may be no JSON Lines at all
+                        raise
+                    yield place, _Broken(str(error)), progress()
 
     keys: dict[str, None] = {}
     with closing(objects()) as head:
-        for place, row, _ in islice(head, None if is_array else _KEY_LINES):
+        for place, row, _ in islice(head, None if is_array or options.forgiving else _KEY_LINES):
             keys |= dict.fromkeys(row)
             limits.check_columns(len(keys), f"{unit} {place}")
 
@@ -86,7 +101,7 @@ def _array(file: TextIO) -> list[dict[str, Any]]:
 
 
 def _batch(rows: Iterator[_Row], keys: list[str], decimal: str | None) -> Batch | None:
-    known, places, pieces = set(keys), [], []
+    known, places, pieces, broken = set(keys), [], [], {}
     while piece := list(islice(rows, _PIECE_CELLS // len(keys) + 1)):
         for place, row, _ in piece:
             if not row.keys() <= known:
@@ -95,10 +110,13 @@ def _batch(rows: Iterator[_Row], keys: list[str], decimal: str | None) -> Batch 
                     f"{_KEY_LINES:,} lines lack; add it to the first line, as null"
                 )
             places.append(place)
+            if isinstance(row, _Broken):
+                broken[place] = row.problem
         cells = [spell(row.get(key), decimal) for _, row, _ in piece for key in keys]
         pieces.append(pa.array(cells, pa.string()))
         progress = piece[-1][2]
     if not pieces:
         return None
     flat, starts = pa.concat_arrays(pieces), len(keys) * np.arange(len(places))
-    return Batch([flat.take(starts + i) for i in range(len(keys))], np.array(places), progress)
+    columns = [flat.take(starts + i) for i in range(len(keys))]
+    return Batch(columns, np.array(places), progress, broken=broken)

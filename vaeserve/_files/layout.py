@@ -33,6 +33,7 @@ class Layout:
     start: int  # the place of the first row of data
     kept: range  # the cells that hold the table; those around them are empty
     echoes: Sequence[str] = ()  # the names again, if a later row of them is a header and not data
+    forgiving: bool = False  # a row of the wrong length becomes a row of gaps
 
     def batches(
         self, records: Iterator[Record], rows: int, progress: ShareRead
@@ -43,7 +44,8 @@ class Layout:
         records = dropwhile(lambda record: record[0] <= self.top, records)
         while True:
             sizes = (min(step, rows - start) for start in range(0, rows, step))
-            pieces = (self._piece(islice(records, size)) for size in sizes)
+            broken: dict[int, str] = {}
+            pieces = (self._piece(islice(records, size), broken) for size in sizes)
             found = list(takewhile(lambda piece: len(piece[0]), pieces))
             if not found:
                 return
@@ -54,11 +56,16 @@ class Layout:
             if len(data := np.flatnonzero(self._is_data(cells, places))):
                 columns = [cells.take(width * data + i) for i in range(width)]
                 empty = np.concatenate(empty_lines)
-                yield Batch(columns, places[data], progress(), numbers[data], empty)
+                yield Batch(columns, places[data], progress(), numbers[data], empty, broken)
                 empty_lines = [empty[empty > numbers[data[-1]]]]
 
-    def _piece(self, records: Iterable[Record]) -> tuple[Array, pa.Array, list[int]]:
-        """The records' places, their cells end to end, and the places of the empty lines."""
+    def _piece(
+        self, records: Iterable[Record], broken: dict[int, str]
+    ) -> tuple[Array, pa.Array, list[int]]:
+        """The records' places, their cells end to end, and the places of the empty lines.
+
+        What is wrong with a row that it forgives goes into `broken`.
+        """
         first, last = self.kept.start, self.kept.stop
         places: list[int] = []
         flat: list[str] = []
@@ -70,11 +77,14 @@ class Layout:
                         empty.append(place)
                     cells = [""] * last
                 if len(cells) < last or not is_blank(cells[:first] + cells[last:]):
-                    raise InputError(
+                    problem = (
                         f"line {place}, which starts {quote(cells[0])}, has {len(cells)} cells "
-                        f"where the table has {last}; mend or quote it, or set --separator or "
-                        "--skip-rows"
+                        f"where the table has {last}"
                     )
+                    if not self.forgiving:
+                        remedy = "mend or quote it, or set --separator or --skip-rows"
+                        raise InputError(f"{problem}; {remedy}")
+                    broken[place], cells = problem, ["NA"] * last
                 cells = cells[first:last]
             places.append(place)
             flat += cells
@@ -160,7 +170,7 @@ def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[s
         )
     if not named:
         kept = range(span) if span == len(wanted) else range(used[0], used[-1] + 1)
-        return Layout(len(kept), 0, places[top], kept)
+        return Layout(len(kept), 0, places[top], kept, forgiving=options.forgiving)
     used = [i for i in used if any(row[i] for row in grid[top:])]
     used += [i for i, name in enumerate(grid[top]) if name]
     kept = range(min(used), max(used) + 1)
@@ -182,7 +192,8 @@ def find_layout(head: Sequence[Record], options: ReadOptions, wanted: Sequence[s
         name and name == cell for row in below for name, cell in zip(names, row, strict=False)
     )
     echoes = () if ticks or all(map(is_number_like, names)) else names
-    return Layout(names, places[top], places[body[0]] if body else places[-1] + 1, kept, echoes)
+    start = places[body[0]] if body else places[-1] + 1
+    return Layout(names, places[top], start, kept, echoes, options.forgiving)
 
 
 def _below_titles(grid: list[list[str]], used: list[int]) -> int:

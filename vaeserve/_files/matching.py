@@ -9,8 +9,11 @@ from vaeserve_model.errors import InputError, quote, warn
 from vaeserve_model.kinds.table.kind import Tabular
 
 
-def match_columns(source: Source, schema: Tabular) -> dict[str, int]:
-    """Where each of the model's columns stands in the source. A date may be absent."""
+def match_columns(source: Source, schema: Tabular, forgiving: bool = False) -> dict[str, int]:
+    """Where each of the model's columns stands in the source.
+
+    A date may be absent and, if it is `forgiving`, any column, as long as one is there.
+    """
     names = source.names
     exact = {name: position for position, name in enumerate(names)}
     unclaimed = sorted(exact.keys() - {*schema.names, *schema.ignored}, key=exact.__getitem__)
@@ -30,9 +33,11 @@ def match_columns(source: Source, schema: Tabular) -> dict[str, int]:
             f"there are {len(names)} columns without names, and the model takes "
             f"{schema.width}: {_listed(schema.names)}; give them names, or just those in order"
         )
-    undated = [c.name for c in schema.columns if c.may_be_absent and not found[c.name]]
-    if len(undated) < schema.width:
-        found = {name: alike for name, alike in found.items() if name not in undated}
+    excused = [
+        c.name for c in schema.columns if (forgiving or c.may_be_absent) and not found[c.name]
+    ]
+    if len(excused) < schema.width:
+        found = {name: alike for name, alike in found.items() if name not in excused}
     if absent := [name for name, alike in found.items() if not alike]:
         hint = " (see --skip-rows, --separator and --no-header)" if source.handmade else ""
         raise InputError(
@@ -48,7 +53,7 @@ def match_columns(source: Source, schema: Tabular) -> dict[str, int]:
             raise InputError(
                 f"{quote(alike[0])} could be several of the model's columns; rename it"
             )
-    for name in undated:
+    for name in () if forgiving else excused:
         warn(f"there is no column {quote(name)}, so its dates count as gaps")
     return {name: exact[alike[0]] for name, alike in found.items()}
 

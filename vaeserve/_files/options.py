@@ -26,6 +26,7 @@ class ReadOptions:
     text: tuple[str, ...] = ()  # columns that tell neither the decimal mark nor a row of totals
     date_order: str | None = None  # when scoring; training finds it out for each column
     image_size: tuple[int, int] | None = None  # height and width
+    forgiving: bool = False  # go on past absent columns and broken lines, which are then alerts
 
     def __post_init__(self) -> None:
         if (mark := self.delimiter) is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):

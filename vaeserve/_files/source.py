@@ -1,6 +1,6 @@
 """What every table format is reduced to, before any cell is judged."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -18,6 +18,7 @@ class Batch:
     progress: float
     rows: Array | None = None  # as in a `Chunk`, from a reader that passes over some rows
     empty_lines: Array = field(default_factory=lambda: np.empty(0, int))
+    broken: Mapping[int, str] = field(default_factory=dict)  # by place: why a row is only gaps
 
 
 @dataclass(frozen=True)

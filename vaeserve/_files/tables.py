@@ -40,7 +40,7 @@ def read_table(source: Source, options: ReadOptions) -> Table:
 
 def stream_table(source: Source, schema: Tabular, options: ReadOptions, rows: int) -> RowStream:
     names = distinct_names(source)
-    positions = match_columns(source, schema)
+    positions = match_columns(source, schema, options.forgiving)
     roles = dict.fromkeys(names) | {names[position]: name for name, position in positions.items()}
     others = sorted(set(range(len(names))) - set(positions.values()))
     # The first cells show any subtotals, and settle the decimal mark for every chunk alike.
@@ -53,7 +53,7 @@ def stream_table(source: Source, schema: Tabular, options: ReadOptions, rows: in
     numeric = (
         pa.chunked_array([batch.columns[positions[column.name]] for batch in first])[:voters]
         for column in schema.columns
-        if not column.is_text
+        if not column.is_text and column.name in positions
     )
     conventions = _conventions(source, numeric, options)
     if options.date_order:
@@ -83,7 +83,8 @@ def _table(
     columns: Mapping[str, pa.Array], conventions: Conventions, source: Source, batch: Batch
 ) -> Table:
     cells = {name: ArrowCells(column) for name, column in columns.items()}
-    return Table(cells, conventions, source.unit, batch.places)
+    broken = {int(batch.places.searchsorted(at)): why for at, why in batch.broken.items()}
+    return Table(cells, conventions, source.unit, batch.places, broken)
 
 
 def _conventions(source: Source, columns: Iterable[pa.Array], options: ReadOptions) -> Conventions:

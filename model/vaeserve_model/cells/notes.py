@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from vaeserve_model.cells.findings import Findings
 from vaeserve_model.cells.spelling import spell
 from vaeserve_model.errors import quote
 
@@ -21,6 +22,7 @@ class Notes:
     labels: dict[tuple[int, str], Any] = field(default_factory=dict)  # unseen, by row and column
     absent: Counter[str] = field(default_factory=Counter)  # the rows that left each date out
     key: str | None = None  # the column that tells series apart
+    findings: Findings | None = None  # of a forgiving reader
 
     def add_unseen(self, column: str, cells: Iterable[Any]) -> None:
         counts = self.unseen.setdefault(column, Counter())
@@ -40,6 +42,8 @@ class Notes:
         self.labels = {(row - rows, name): cell for (row, name), cell in labels if row >= rows}
 
     def warnings(self) -> Iterator[str]:
+        if self.findings:  # its alerts say more
+            return
         for column, rows in self.absent.items():
             yield (
                 f"there is no column {quote(column)} in {rows:,} of the rows, "

@@ -19,6 +19,7 @@ class Table:
     conventions: Conventions = field(default_factory=Conventions)
     unit: str = "row"
     places: Array | None = None  # each row's number, as its user counts `unit`s
+    broken: Mapping[int, str] = field(default_factory=dict)  # why some rows have no true cells
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))

@@ -7,8 +7,9 @@ from vaeserve_model.operations.elbo import Diagnose, Elbo
 from vaeserve_model.operations.encode import Encode
 from vaeserve_model.operations.impute import Impute
 from vaeserve_model.operations.sample import Sample, SampleGiven
+from vaeserve_model.operations.validation.operation import Validate
 
-OPERATIONS: tuple[type[AnyOperation], ...] = (Encode, Decode, Sample, Elbo, Impute, Drift)
+OPERATIONS: tuple[type[AnyOperation], ...] = (Encode, Decode, Sample, Elbo, Impute, Drift, Validate)
 
 __all__ = [
     "OPERATIONS",
@@ -23,4 +24,5 @@ __all__ = [
     "RowOperation",
     "Sample",
     "SampleGiven",
+    "Validate",
 ]

@@ -70,6 +70,10 @@ class Operation(Frozen, Generic[R_co]):
         """The codec of the rows that it takes."""
         return model.latents if cls.takes == "z" else model.rows
 
+    def reader(self, model: Signature) -> Numbers:
+        """That codec, as its options have it read one batch."""
+        return self.codec(model)
+
     def check(self, runtime: Runtime) -> None:
         """Refuse what this model cannot do."""
         for asked, capability in self._requirements():

@@ -40,15 +40,17 @@ LARGEST_INLINE = 2**15  # bytes of JSON that may be read cell by cell on the eve
 async def infer(kind: type[AnyOperation], request: Request) -> Reply:
     service, loaded, headers = request.service, request.require_loaded(), request.headers
     runtime, schema = loaded.runtime, loaded.runtime.schema
-    wanted = _reply_type(kind, schema.picture_types, headers.get(b"accept", b""))
+    wanted = reply_type(kind, schema.picture_types, headers.get(b"accept", b""))
     notes = Notes(kind.echoes)
     if name := kind.takes:
         operation = operation_of(kind, request.scope["query_string"])
-        given = _body_type(name, schema.picture_types, headers.get(b"content-type", b""))
+        given = body_type(name, schema.picture_types, headers.get(b"content-type", b""))
         body, codec = await receive_body(request), kind.codec(runtime)
         may_be_plain = given == JSON and len(body) <= LARGEST_WHOLE
         plain = read_plain(body, name, codec, notes) if may_be_plain else None
-        rows, options = plain or await _read(request, body, given, name, codec, notes)
+        rows, options = plain or await read_rows(
+            request, body, given, name, codec, notes, service.settings
+        )
         del body  # it may be large, and the wait in the queue long
         if options:
             operation = with_options(operation, options)
@@ -104,20 +106,27 @@ async def _read_sample(request: Request, notes: Notes) -> tuple[Sample, Array]:
     return sample, sample.rows_given(request.runtime, given, notes)
 
 
-async def _read(
-    request: Request, body: bytes, given: bytes, name: str, codec: Numbers, notes: Notes
+async def read_rows(
+    request: Request,
+    body: bytes,
+    given: bytes,
+    name: str,
+    codec: Numbers,
+    notes: Notes,
+    limits: Limits,
 ) -> Body:
-    """A body that would hold up the event loop is read in a thread."""
+    """A body that could hold up the event loop is read in a thread."""
     service, schema = request.service, request.runtime.schema
     if given in schema.picture_types and isinstance(schema, PictureKind):
         return await _read_picture(request, body, codec, schema), {}
     if given == JSON:
-        read = partial(read_json, body, name, codec, service.settings, notes)
+        read = partial(read_json, body, name, codec, limits, notes)
     else:
         gaps = b"missing=nan" in request.headers[b"content-type"].lower().replace(b'"', b"")
-        read = partial(_read_array, body, gaps, codec, service.settings, notes)
+        read = partial(_read_array, body, gaps, codec, limits, notes)
     is_quick = len(body) <= (LARGEST_INLINE if given == JSON else LARGEST_WHOLE)
-    return read() if is_quick else await service.codec.run(read, request)
+    # The size of a body says little of what it costs to find every fault in it.
+    return read() if is_quick and not notes.findings else await service.codec.run(read, request)
 
 
 def _read_array(body: bytes, gaps: bool, codec: Numbers, limits: Limits, notes: Notes) -> Body:
@@ -141,7 +150,7 @@ async def _read_picture(
 
 
 @lru_cache(maxsize=256)
-def _body_type(name: str, picture_types: tuple[bytes, ...], content_type: bytes) -> bytes:
+def body_type(name: str, picture_types: tuple[bytes, ...], content_type: bytes) -> bytes:
     given = content_type.lower().partition(b";")[0].strip()
     others = (NPY, *picture_types) if name == "x" else (NPY,)
     if given in JSON_TYPES:
@@ -153,7 +162,7 @@ def _body_type(name: str, picture_types: tuple[bytes, ...], content_type: bytes)
 
 
 @lru_cache(maxsize=256)
-def _reply_type(kind: type[AnyOperation], picture_types: tuple[bytes, ...], accept: bytes) -> bytes:
+def reply_type(kind: type[AnyOperation], picture_types: tuple[bytes, ...], accept: bytes) -> bytes:
     offered = reply_types(kind, picture_types)
     wanted = replies.preferred(accept, offered)
     if wanted is None:

@@ -33,7 +33,7 @@ class TableRows(Codec):
     ) -> None:
         """`key` is the column that tells series apart, in which a new label is ordinary."""
         super().__init__(len(columns))
-        self.columns, self.names, self._key = columns, [column.name for column in columns], key
+        self.columns, self.names, self.key = columns, [column.name for column in columns], key
         placed = list(enumerate(columns))
         self.textual = [place for place, column in placed if column.is_text]
         self.all_floats = not any(column.is_text or column.is_whole for column in columns)
@@ -56,7 +56,8 @@ class TableRows(Codec):
         matrix = np.ascontiguousarray(array) if array.dtype == np.float64 else widened(array)
         if not _surely_within_float32(matrix):
             wrong = np.abs(matrix) > FLOAT32_MAX if gaps else ~(np.abs(matrix) <= FLOAT32_MAX)
-            self._refuse(matrix, wrong, f"{self.expected} (a missing cell is null in JSON)")
+            expected = f"{self.expected} (a missing cell is null in JSON)"
+            matrix = self._without(matrix, wrong, expected)
         if self._conventions.marker_numbers:
             marked = self._conventions.marked(array)
             marked[:, self._coded] = False
@@ -92,13 +93,11 @@ class TableRows(Codec):
         """The table has the model's columns under the model's names, but perhaps not its dates."""
         if not isinstance(data, Table):
             raise InputError("this model takes a table, not images")
-        missing = self._conventions.missing + data.conventions.missing
-        keep = self._conventions.keep + data.conventions.keep
-        conventions = replace(data.conventions, missing=missing, keep=keep)
-        data = replace(data, conventions=conventions)
-        matrix = np.empty((len(data), self.width))
+        data = replace(data, conventions=self._conventions_of(data))
+        matrix = np.full((len(data), self.width), np.nan)
         for place, column in enumerate(self.columns):
-            matrix[:, place] = data.read(column) if column.name in data.columns else np.nan
+            if column.name in data.columns:
+                matrix[:, place] = self._read_column(data, column)
 
         def given(place: int, rows: Array) -> Iterable[Any]:
             values, codes = data.columns[self.names[place]].take(rows).distinct()
@@ -120,6 +119,14 @@ class TableRows(Codec):
         for column, values in zip(self.columns, matrix.T, strict=True):
             values[:] = column.tidy(values, whole_only)
         return matrix
+
+    def _conventions_of(self, data: Table) -> Conventions:
+        ours, theirs = self._conventions, data.conventions
+        missing, keep = ours.missing + theirs.missing, ours.keep + theirs.keep
+        return replace(theirs, missing=missing, keep=keep, mark=theirs.mark or ours.mark)
+
+    def _read_column(self, data: Table, column: Field) -> Array:
+        return data.read(column)
 
     def _with_seconds(self, matrix: Array) -> Array:
         matrix = matrix.copy()
@@ -173,9 +180,9 @@ class TableRows(Codec):
         if self._unit:
             outside = np.zeros(matrix.shape, dtype=bool)
             outside[:, self._unit] = np.abs(matrix[:, self._unit] - 0.5) > 0.5
-            self._refuse(matrix, outside, "a value in [0, 1]")
+            matrix = self._without(matrix, outside, "a value in [0, 1]")
         if notes:
-            notes.key = self._key
+            notes.key = self.key
             for place, column in self._categorical:
                 if (rows := column.unseen(matrix[:, place])) is not None:
                     cells = list(given(place, rows))
@@ -203,11 +210,13 @@ class TableRows(Codec):
                 problem = f"{quote(cell)} has more digits than a number keeps, so it would change"
                 raise RowError(row, problem, self.names[place])
 
-    def _refuse(self, matrix: Array, wrong: Array, expected: str) -> None:
+    def _without(self, matrix: Array, wrong: Array, expected: str) -> Array:
+        """The matrix with no wrong cell. A strict reader has only one way to that."""
         if wrong.any():
             row, place = divmod(int(wrong.argmax()), self.width)
             problem = f"expected {expected}, not {matrix[row, place]:g}"
             raise RowError(row, problem, self.names[place])
+        return matrix
 
 
 def _surely_within_float32(matrix: Array) -> bool:

@@ -1,0 +1,45 @@
+"""All that a verdict needs to know of a batch. It does not grow with the rows."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from vaeserve_model.data.signature import Signature
+from vaeserve_model.operations.validation.result import AlertKind
+from vaeserve_model.types import Array
+
+
+@dataclass
+class Tally:
+    model: Signature
+    level: float
+    lowest: float = 1.0  # the least p_value that the model gives
+
+    rows: int = 0
+    alerting: int = 0  # rows, for any cause
+    within_level: int = 0  # rows whose p_value is at most `level`
+    at_lowest: int = 0
+    unexplained: int = 0  # rows whose causes were past a service's limit of work
+    alerts: Counter[tuple[AlertKind, str | None]] = field(default_factory=Counter)  # by column
+    gaps: Counter[str] = field(default_factory=Counter)  # not counting cells that were unreadable
+    filled: Counter[str] = field(default_factory=Counter)  # the cells of left-out columns
+    flaws: Counter[int] = field(default_factory=Counter)  # rows, by the place of each `Flaw`
+    bins: list[Array] = field(default_factory=list)  # the counts for drift
+    present: set[str] = field(default_factory=set)
+    unknown: set[str] = field(default_factory=set)
+
+    @property
+    def held_out_rows(self) -> int:
+        return round(1 / self.lowest) - 1
+
+    @property
+    def training_rows(self) -> int:
+        """Those that the bundle has counts of. An old one only shows that it held out a tenth."""
+        baseline = self.model.baseline
+        if baseline and baseline.columns:
+            return sum(baseline.columns[0].counts)
+        return 10 * self.held_out_rows
+
+    @property
+    def unprecedented(self) -> float:
+        """The p-value of something that no training row had."""
+        return 1 / (self.training_rows + 1)

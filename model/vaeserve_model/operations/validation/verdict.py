@@ -1,0 +1,237 @@
+"""Whether a batch passes. Each test compares a count in it with the same count in training."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from vaeserve_model.data.kind import Kind
+from vaeserve_model.errors import quote
+from vaeserve_model.estimators.drift import Shift
+from vaeserve_model.estimators.excess import chance_of_as_many
+from vaeserve_model.fields import Field
+from vaeserve_model.fields.text import TextField
+from vaeserve_model.kinds import SeriesKind
+from vaeserve_model.kinds.table.kind import Tabular
+from vaeserve_model.operations.drift import Drift, DriftReport
+from vaeserve_model.operations.validation.flaws import flaws_of
+from vaeserve_model.operations.validation.result import Alert, ColumnCheck, Validation
+from vaeserve_model.operations.validation.tally import Tally
+
+# The chance that each group of tests fails an ordinary batch. Together they stay below 1%.
+ALERTS, STRANGEST, GAPS, FLAWS, DRIFT = 0.002, 0.002, 0.0015, 0.002, 0.002
+# However certain it is, a share must double, or else rise by this much, to be a problem.
+AMPLE_RISE = 0.05
+LEAST_RISE_OF_ALERTS = 0.005
+MOST_NAMED = 5  # columns in a sentence
+
+
+class Problem(NamedTuple):
+    column: str | None
+    sentence: str
+
+
+class Count(NamedTuple):
+    """The rows that have something now, and those that had it among some earlier ones."""
+
+    what: str
+    column: str | None
+    now: int
+    before: int
+    earlier_rows: int
+
+
+def texts_of(schema: Kind) -> Sequence[TextField]:
+    return schema.texts if isinstance(schema, Tabular) else ()
+
+
+class Verdict:
+    def __init__(self, tally: Tally) -> None:
+        self._tally, self._schema = tally, tally.model.schema
+        self._texts = [field for field in texts_of(self._schema) if field.name in tally.present]
+        self._columns: list[Field | TextField] = [*self._schema.fields, *self._texts]
+        # The steps of a series that share a window go wrong together, and so count as one.
+        self._run = self._schema.series.window if isinstance(self._schema, SeriesKind) else 1
+        # Of the held-out rows and one more, so many have a p_value within the level.
+        self._ranks = math.floor(tally.level / tally.lowest * (1 + 1e-12))
+
+    def result(self, alerts: list[Alert]) -> Validation:
+        tally, problems = self._tally, self._problems()
+        failed, counts = {problem.column for problem in problems}, self._alerts_by_column()
+        shifts: dict[str, Shift] = self._drift.columns if self._drift else {}
+        return Validation(
+            passed=not problems,
+            problems=[problem.sentence for problem in problems],
+            notes=list(self._notes()),
+            rows=tally.rows,
+            alerting_rows=tally.alerting,
+            expected_alerting_rows=tally.rows * self._ranks * tally.lowest,
+            level=tally.level,
+            lowest_p_value=tally.lowest,
+            columns={
+                (name := column.name): ColumnCheck(
+                    name in failed,
+                    counts[name],
+                    tally.gaps[name] / tally.rows,
+                    column.gaps,
+                    shifts.get(name),
+                )
+                for column in self._columns
+            },
+            overall=self._drift.overall if self._drift else None,
+            alerts=alerts,
+        )
+
+    def _problems(self) -> list[Problem]:
+        problems = [
+            *self._unreadable(),
+            *self._too_many(list(self._gap_counts()), GAPS),
+            *self._too_many(list(self._flaw_counts()), FLAWS),
+            *self._too_many_alerts(),
+        ]
+        if self._schema.rows_stand_alone:
+            named = {problem.column for problem in problems} - {None}
+            problems += [problem for problem in self._drifted() if problem.column not in named]
+        return problems
+
+    def _unreadable(self) -> Iterator[Problem]:
+        """Training would have refused these, and so does every other operation."""
+        tally = self._tally
+        for name in self._schema.names:
+            if name not in tally.present:
+                yield Problem(name, f"column {quote(name)} is absent")
+            if count := tally.alerts["unreadable", name]:
+                yield Problem(name, f"column {quote(name)} cannot be read in {self._share(count)}")
+        if count := tally.alerts["unreadable", None]:
+            yield Problem(None, f"{self._share(count)} cannot be read at all")
+
+    def _gap_counts(self) -> Iterator[Count]:
+        tally, rows = self._tally, self._tally.training_rows
+        for column in self._columns:
+            if column.gaps is not None and (name := column.name) in tally.present:
+                what, before = f"column {quote(name)} is a gap", math.ceil(column.gaps * rows - 0.1)
+                yield Count(what, name, tally.gaps[name], before, rows)
+
+    def _flaw_counts(self) -> Iterator[Count]:
+        tally, rows = self._tally, self._tally.training_rows
+        for place, flaw in enumerate(flaws_of(self._schema)):
+            now = tally.flaws[place]
+            yield Count(flaw.what, flaw.column, now, flaw.before, flaw.earlier_rows or rows)
+
+        def before(chance: float) -> int:
+            return max(0, round(chance * (rows + 1)) - 1)
+
+        for field in self._texts:
+            name, column = field.name, f"column {quote(field.name)}"
+            what, now = f"{column} does not have its usual shape", tally.alerts["shape", name]
+            yield Count(what, name, now, before(field.misfit_chance), rows)
+            if field.is_unique:
+                what, now = f"{column} repeats an earlier key", tally.alerts["repeat", name]
+                yield Count(what, name, now, before(field.repeat_chance), rows)
+
+    def _too_many(self, counts: list[Count], chance: float) -> Iterator[Problem]:
+        for count in counts:
+            if self._is_excess(count, chance / len(counts)):
+                usual = _percent(count.before / count.earlier_rows) if count.before else "none"
+                sentence = f"{count.what} in {self._share(count.now)}, against {usual} in training"
+                yield Problem(count.column, sentence)
+
+    def _too_many_alerts(self) -> Iterator[Problem]:
+        """Plainly wrong rows stand out best among those that are stranger than any held-out row."""
+        tally = self._tally
+        tests = [
+            (tally.level, tally.within_level, self._ranks, ALERTS),
+            (tally.lowest, tally.at_lowest, 1, STRANGEST + ALERTS * (self._ranks <= 1)),
+        ]
+        for level, now, ranks, chance in tests:
+            count = Count("", None, now, ranks - 1, tally.held_out_rows)
+            if ranks and self._is_excess(count, chance, LEAST_RISE_OF_ALERTS):
+                blamed = Counter({n: tally.alerts["unusual", n] for n in self._schema.names})
+                named = [f"{quote(name)} ({n:,})" for name, n in blamed.most_common(3) if n]
+                yield Problem(
+                    None,
+                    f"{self._share(now)} are unusual, with a p_value up to {level:.2g}, against "
+                    f"{_percent(ranks * tally.lowest)} of ordinary rows"
+                    + f"; the most alerts are in {', '.join(named)}"
+                    * bool(named),
+                )
+                return
+
+    def _is_excess(self, count: Count, chance: float, least_rise: float = 0) -> bool:
+        rows, usual = self._tally.rows, count.before / count.earlier_rows
+        if count.now / rows <= usual + min(AMPLE_RISE, max(usual, least_rise)):
+            return False
+        now, rows, earlier = (
+            math.ceil(n / self._run) for n in (count.now, rows, count.earlier_rows)
+        )
+        return chance_of_as_many(now, rows, count.before // self._run, earlier) <= chance
+
+    @cached_property
+    def _drift(self) -> DriftReport | None:
+        tally = self._tally
+        return Drift(level=DRIFT).report(tally.model, tally.bins) if tally.bins else None
+
+    def _drifted(self) -> Iterator[Problem]:
+        if not (drift := self._drift):
+            return
+        for name in drift.drifted:
+            yield Problem(name, f"column {quote(name)} has drifted ({drift.columns[name].change})")
+        if drift.overall.drifted:
+            cause = "" if drift.drifted else ", as when columns no longer go together"
+            yield Problem(None, f"the rows as a whole have drifted{cause} ({drift.overall.change})")
+
+    def _notes(self) -> Iterator[str]:
+        tally = self._tally
+        if tally.unknown:
+            yield f"not checked, since training had no such column: {_listed(tally.unknown)}"
+        texts = texts_of(self._schema)
+        if absent := [t.name for t in texts if t.gaps < 1 and t.name not in tally.present]:
+            yield f"absent, but the model does not need them: {_listed(absent)}"
+        for field in self._texts:
+            if field.gaps == 1 and (count := tally.filled[field.name]):
+                yield (
+                    f"column {quote(field.name)} was empty in training, and is now filled in "
+                    f"{self._share(count)}; train again to have it checked"
+                )
+        if not self._ranks:
+            yield (
+                f"with {tally.held_out_rows:,} held-out rows, no p_value is below "
+                f"{tally.lowest:.2g}, so at the level {tally.level:g} only plain faults alert; the "
+                f"level {_rounded_up(tally.lowest):g} would add {tally.at_lowest:,} unusual rows"
+            )
+        if not tally.model.baseline:
+            yield "this bundle is too old to tell drift; train the model again"
+        if not self._schema.rows_stand_alone:
+            # Its test takes rows to be independent, and the steps of a series are not.
+            yield from (f"{own.sentence}, which a series may by chance" for own in self._drifted())
+        if tally.unexplained:
+            yield (
+                f"the reasons of {tally.unexplained:,} rows are past the service's limit of work; "
+                "send fewer rows at a time, as the clients do"
+            )
+
+    def _alerts_by_column(self) -> Counter[str | None]:
+        counts = Counter[str | None]()
+        for (_, column), count in self._tally.alerts.items():
+            counts[column] += count
+        return counts
+
+    def _share(self, count: int) -> str:
+        rows = self._tally.rows
+        return f"{count:,} of {rows:,} row{'s' * (rows > 1)} ({_percent(count / rows)})"
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if 1e-6 < share < 0.1 else f"{share:.0%}"
+
+
+def _rounded_up(share: float) -> float:
+    """To two digits."""
+    unit = 10.0 ** (math.floor(math.log10(share)) - 1)
+    return math.ceil(share / unit) * unit
+
+
+def _listed(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    return ", ".join(map(quote, ordered[:MOST_NAMED])) + ", ..." * (len(ordered) > MOST_NAMED)

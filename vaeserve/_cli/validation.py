@@ -1,0 +1,125 @@
+"""`vaeserve validate`: one verdict on a file, and its alerts as they are found."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from vaeserve._cli.output import Columns, open_output
+from vaeserve._cli.pieces import Piece
+from vaeserve._cli.reading import read_options
+from vaeserve._cli.streaming import file_rows, open_model, refuse_overwriting
+from vaeserve._cli.worst_rows import WorstRows
+from vaeserve._files.destination import blaming, destination
+from vaeserve_model.errors import InputError
+from vaeserve_model.operations import Elbo, Validate
+from vaeserve_model.operations.validation.gate import Gate
+from vaeserve_model.operations.validation.result import Alert, Validation
+
+SHOWN_ROWS, REPORTED_ROWS = 5, 100
+FAILED, CUT_SHORT = 3, 141
+
+
+def run(
+    model: Path, data: Path, output: Path | None, report: Path | None, options: dict[str, Any]
+) -> int:
+    """The exit status."""
+    try:
+        return 0 if _validate(model, data, output, report, options) else FAILED
+    except BrokenPipeError:  # other commands take `| head` for success, but here 0 is a verdict
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CUT_SHORT
+
+
+def _validate(
+    model: Path, data: Path, output: Path | None, report: Path | None, options: dict[str, Any]
+) -> bool:
+    """Whether the file passed."""
+    as_json = options.pop("as_json")
+    _check_destinations(data, [path for path in (output, report) if path], as_json)
+    runtime = open_model(model, options)
+    options["forgiving"] = True
+    reading = read_options(runtime, data, options)
+    operation = Validate.parse(options)
+    gate, worst = Gate(runtime, operation.level), WorstRows(REPORTED_ROWS)
+    # JSON has the verdict first, so its alerts wait on disk.
+    with tempfile.TemporaryFile("w+") as waiting:
+        with ExitStack() as files:
+            out = files.enter_context(open_output(output)) if output else None
+            page = files.enter_context(destination(report)) if report else None
+            with file_rows(runtime, data, reading, Elbo().passes(runtime)) as pieces:
+                for piece in pieces:
+                    fields = piece.answer(operation)
+                    alerts = gate.add(fields, piece.notes)
+                    worst.add(piece, alerts, fields["unusualness"])
+                    if out:
+                        out.write(_columns(piece, alerts))
+                    if as_json:
+                        waiting.writelines(f"{json.dumps(vars(alert))}\n" for alert in alerts)
+            result = gate.verdict(worst.alerts)
+            if page and report:
+                from vaeserve._cli.validation_page import validation_page
+
+                names = {"model_name": model.resolve().name, "data_name": data.name}
+                with blaming(report):
+                    page.write(validation_page(result, **names, cells=worst.cells).encode())
+        if as_json:
+            _print_json(result, waiting)
+        else:
+            is_taken = Path("-") in (output, report)
+            print(_in_words(result, output), file=sys.stderr if is_taken else sys.stdout)
+    sys.stdout.flush()
+    return result.passed
+
+
+def _check_destinations(data: Path, paths: list[Path], as_json: bool) -> None:
+    for path in paths:
+        refuse_overwriting(data, path)
+    places = [path.resolve() for path in [*paths, *[Path("-")] * as_json]]
+    if len(set(places)) < len(places):
+        raise InputError("-o, --report and --json each need a place of their own to write to")
+
+
+def _columns(piece: Piece, alerts: Sequence[Alert]) -> Columns:
+    rows = piece.chunk.rows[[alert.row - piece.first for alert in alerts]]
+    types = {"column": "string", "p_value": "float64", "reason": "string", "kind": "string"}
+    return {"row": rows} | {
+        name: pa.array([alert[name] for alert in alerts], kind) for name, kind in types.items()
+    }
+
+
+def _print_json(result: Validation, alerts: IO[str]) -> None:
+    """With an alert on each line. They are the last field."""
+    print(json.dumps(asdict(replace(result, alerts=[])), indent=2).removesuffix("]\n}"), end="")
+    alerts.seek(0)
+    for place, line in enumerate(alerts):
+        print(f"{',' * bool(place)}\n    {line.rstrip()}", end="")
+    print("\n  ]\n}")
+
+
+def _in_words(result: Validation, output: Path | None) -> str:
+    """The result has only the alerts of the worst rows."""
+    lines = [
+        f"{'Passed' if result.passed else 'FAILED'}: {result.alerting_rows:,} of {result.rows:,} "
+        f"rows alert, and about {result.expected_alerting_rows:,.0f} would in an ordinary batch.",
+        *(f"  Problem: {problem}" for problem in result.problems),
+        *(f"  Note: {note}" for note in result.notes),
+    ]
+    reasons: dict[int, list[str]] = {}
+    for alert in result.alerts:
+        reasons.setdefault(alert.row, []).append(alert.reason)
+    if shown := list(reasons.items())[:SHOWN_ROWS]:
+        lines += ["", "The worst rows:"]
+    for row, own in shown:
+        more = f"; and {len(own) - 2} more" * (len(own) > 2)
+        lines.append(f"  {row + 1:>7}  {'; '.join(own[:2])}{more}")
+    if result.alerting_rows > len(shown) and not output:
+        lines += ["", "-o alerts.csv lists every alert."]
+    return "\n".join(lines)
