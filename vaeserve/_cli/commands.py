@@ -86,7 +86,11 @@ def train(
     image_size: Annotated[Text, option("For a folder of pictures: 64, or height x width.")] = None,
     resume: Annotated[bool, option("Continue an interrupted run.", "--resume")] = False,
     dry_run: Annotated[
-        Flag, option("Only print how each column would be read. It needs no -o.", "--dry-run")
+        Flag,
+        option(
+            "Only print how each column would be read, and which rules hold. It needs no -o.",
+            "--dry-run",
+        ),
     ] = None,
 ) -> None:
     """Fit a VAE to DATA, and write a checked bundle."""

@@ -21,7 +21,7 @@ from vaeserve._files.destination import blaming, destination
 from vaeserve_model.errors import InputError
 from vaeserve_model.operations import Elbo, Validate
 from vaeserve_model.operations.validation.gate import Gate
-from vaeserve_model.operations.validation.result import Alert, Validation
+from vaeserve_model.operations.validation.result import Alert, Validation, columns_of
 
 SHOWN_ROWS, REPORTED_ROWS = 5, 100
 FAILED, CUT_SHORT = 3, 141
@@ -89,10 +89,7 @@ def _check_destinations(data: Path, paths: list[Path], as_json: bool) -> None:
 
 def _columns(piece: Piece, alerts: Sequence[Alert]) -> Columns:
     rows = piece.chunk.rows[[alert.row - piece.first for alert in alerts]]
-    types = {"column": "string", "p_value": "float64", "reason": "string", "kind": "string"}
-    return {"row": rows} | {
-        name: pa.array([alert[name] for alert in alerts], kind) for name, kind in types.items()
-    }
+    return {name: pa.array(*own) for name, own in columns_of(alerts).items()} | {"row": rows}
 
 
 def _print_json(result: Validation, alerts: IO[str]) -> None:

@@ -31,7 +31,7 @@ AWKWARD = (
     "--missing -200 --keep NA --date-order dmy"
 )
 WORKBOOK = "book.xlsx --sheet Rows"
-READERS = ["score", "encode -o -", "impute -o -", "evaluate --refine 0", "drift"]
+READERS = ["score", "encode -o -", "impute -o -", "evaluate --refine 0", "drift", "validate"]
 TRAINING = {
     "latent_dim": 3,
     "architecture": "deep",
@@ -115,6 +115,9 @@ ONE_OFF = {
     "--json --device cpu",
     "binarize": "evaluate model grey.npy --binarize --refine 0",
     "drift": "drift table plain.csv --level 0.9 --min-shift 0.15 --json --device cpu",
+    "validate": "validate table plain.csv --level 0.3 -o out.csv --report out.html --json "
+    "--device cpu",
+    "rules": "train plain.csv --dry-run --rule age>=18 --find-rules",
     "inspect": "inspect table --json",
     "check": "check table --device cpu --bind --cuda-graphs",
     "serve": f"serve table {flags(SERVING)}",
@@ -258,6 +261,17 @@ def test_drift(say):
     drifted = json.loads(say(ONE_OFF["drift"]))
     report = vaeserve.load("table").drift(ROWS, level=0.9, min_shift=0.15)
     assert (drifted["drifted"], drifted["overall"]) == (report.drifted, vars(report.overall))
+
+
+def test_validate(say):
+    rows = {alert["row"] for alert in json.loads(say(ONE_OFF["validate"]))["alerts"]}
+    assert rows == set(np.flatnonzero(vaeserve.load("table").elbo(ROWS).p_value <= 0.3))
+    assert rows == set(pd.read_csv("out.csv").row - 1)
+    assert "plain.csv" in Path("out.html").read_text()
+
+
+def test_a_dry_run_checks_a_declared_rule(say):
+    assert "rule: age >= 18  (" in say(ONE_OFF["rules"])
 
 
 def test_inspect_and_check(say):

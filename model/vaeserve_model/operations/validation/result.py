@@ -1,6 +1,6 @@
 """What `validate` gives."""
 
-from collections.abc import KeysView
+from collections.abc import KeysView, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -65,5 +65,11 @@ class Validation(Result):
             f"rows={self.rows}, alerts=<{len(self.alerts):,} in {self.alerting_rows:,} rows>)"
         )
 
-    def _lines(self) -> tuple[str, list[dict[str, Any]]]:
-        return "row", list(map(vars, self.alerts))
+    def _columns(self) -> dict[str, tuple[list[Any], str]]:
+        return columns_of(self.alerts)
+
+
+def columns_of(alerts: Sequence[Alert]) -> dict[str, tuple[list[Any], str]]:
+    """Each field's values, and Arrow's name for their type."""
+    types = {"row": "int64", "column": "str", "p_value": "double", "reason": "str", "kind": "str"}
+    return {name: ([alert[name] for alert in alerts], kind) for name, kind in types.items()}
