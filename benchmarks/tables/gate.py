@@ -15,7 +15,7 @@ SPOILT_ROWS = 1000
 
 
 class Spoiler:
-    """Each fault gives a spoilt copy of a batch of text, or None if the table has no such column."""
+    """Each fault gives a spoilt copy of a batch of text, or None if it has no such column."""
 
     def __init__(self, model, random):
         data, self.random = model.describe()["data"], random
