@@ -43,7 +43,7 @@ def test_clients_join_their_pieces(table_bundle, expected):
 
 
 def test_limits_cut_the_reasons_short_but_never_change_the_verdict(table_bundle, expected):
-    limits = {"max_work": 3000, "max_reply_values": 2500, "max_body_bytes": 2**14}
+    limits = {"max_work": 2000, "max_reply_values": 2500, "max_body_bytes": 2**14}
     with serving_in_thread(table_bundle, threads=1, **limits) as (http, service):
         result = http.post("/validate?level=0.05", json={"x": records(spoilt())}).json()
         assert (result["passed"], result["alerting_rows"]) == (False, expected.alerting_rows)
