@@ -25,10 +25,10 @@ class Formula:
     offset: float = 0.0
 
     @property
-    def dates(self) -> float:
+    def _dates(self) -> int:
         """1 if it gives a date, and 0 if it gives a number. Any other value makes no sense."""
         signs = (sign for term, sign in self.terms if isinstance(term, Cell) and term.is_date)
-        return self.factor * sum(signs)
+        return sum(signs)
 
     @property
     def expression(self) -> Expression:
@@ -44,27 +44,24 @@ class Formula:
             terms += ((offset, 1 if self.offset > 0 else -1),)
         return _joined(terms, "+", "-")
 
-    def with_constants(self, result: Array, rows: Values) -> Iterator["Formula"]:
+    def with_constants(self, result: Cell, rows: Values) -> Iterator["Formula"]:
         """With constants that may give `result`: first none, and then ever more digits."""
-        bare = self.expression.value(rows)
-        known = np.isfinite(bare + result)
-        bare, result = bare[known], result[known]
-        if len(np.unique(bare)) < 2:
+        bare, wanted = self.expression.value(rows), result.value(rows)
+        known = np.isfinite(bare + wanted)
+        bare, wanted = bare[known], wanted[known]
+        if self._dates != result.is_date or len(np.unique(bare)) < 2:
             return
-        slope = self._slope(bare, result)
-        spread = np.abs(result - np.median(result)).mean()
-        tried = set()
-        for digits in range(MOST_DIGITS + 1):
-            for factor in (1.0, _rounded(slope, digits) or 1.0):
-                misses = result - factor * bare
-                for offset in (
-                    0.0,
-                    0.0 if self.is_product else _rounded(np.median(misses), digits),
-                ):
-                    if (factor, offset) not in tried:
-                        tried.add((factor, offset))
-                        if np.median(np.abs(misses - offset)) <= MOST_MISSED * spread:
-                            yield replace(self, factor=factor, offset=offset)
+        slope = 1.0 if result.is_date else self._slope(bare, wanted)
+        most_missed = MOST_MISSED * np.abs(wanted - np.median(wanted)).mean()
+        for factor in dict.fromkeys([1.0, *_roundings(slope or 1)]):
+            misses = wanted - factor * bare
+            middle = 0.0 if self.is_product else float(np.median(misses))
+            if (scatter := np.median(np.abs(misses - middle))) <= most_missed:
+                # An offset within the scatter would only make up for rounding down.
+                offsets = _roundings(middle) if abs(middle) > 3 * scatter else []
+                for offset in dict.fromkeys([0.0, *offsets]):
+                    if abs(offset - middle) <= 3 * scatter + 1e-5 * most_missed:
+                        yield replace(self, factor=factor, offset=offset)
 
     def _slope(self, bare: Array, result: Array) -> float:
         """A median over the rows that tell it best, which neither rounding nor errors move."""
@@ -77,15 +74,17 @@ class Formula:
         return float(np.median(rises[runs > 0] / runs[runs > 0]))
 
 
-def _rounded(number: float, digits: int) -> float:
-    return float(f"{number:.{digits}g}") if digits else 0.0
+def _roundings(number: float) -> list[float]:
+    return [float(f"{number:.{digits}g}") for digits in range(1, MOST_DIGITS + 1)]
 
 
 def _joined(terms: Terms, forward: Operator, inverse: Operator) -> Expression:
-    """Terms that are added or multiplied come first, and a date leads them."""
+    """Terms that are added or multiplied come first, and a date or a product leads a sum."""
 
     def place(pair: tuple[Expression, int]) -> tuple[bool, bool]:
-        return pair[1] < 0, not (isinstance(pair[0], Cell) and pair[0].is_date)
+        term, sign = pair
+        leads = term.is_date if isinstance(term, Cell) else forward == "+" and bool(term.columns)
+        return sign < 0, not leads
 
     ordered = sorted(terms, key=place)
     if ordered[0][1] < 0:

@@ -14,9 +14,8 @@ from vaeserve_training.rules.rounding import with_rounding
 from vaeserve_training.rules.sample import Sample
 
 TRIED_ROWS = 1000
-LEAST_CHANCE = (
-    0.05  # that shuffled columns break an order; with less, it only restates their ranges
-)
+# Shuffling must break an order in this share of rows, or it only restates two ranges.
+LEAST_CHANCE = 0.02
 LEAST_CHANCE_OF_PART = 0.01  # that shuffling one part breaks a total
 MOST_PARTS = 8
 MOST_UNEXPLAINED = 0.3  # of a total's spread, by the parts that the file lacks
