@@ -55,7 +55,8 @@ def train(
     """Fit a VAE to a path, a NumPy array or a DataFrame, and write its bundle to `output`.
 
     The options are those of `vaeserve train`, under the same names. With no `output` the model
-    lives in memory until `Model.save`. A `dry_run` only prints how the data would be read.
+    lives in memory until `Model.save`. A `dry_run` only prints how the data would be read,
+    and which rules it keeps.
     """
     options = {name: value for name, value in options.items() if value is not None}
     if dry_run:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from rich import progress as bars
 from rich.console import Console
-from rich.table import Table
 
 from vaeserve_model.manifest import REPORT, Manifest
 from vaeserve_training.data.dataset import Dataset
@@ -16,6 +15,7 @@ from vaeserve_training.fields.column import Decision
 from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.fit.ranks import Ranks
+from vaeserve_training.reading.listing import listing
 from vaeserve_training.rules.rulebook import Rulebook
 
 MOST_LISTED = 100  # of a wider table, only the columns left out are listed
@@ -31,13 +31,7 @@ class Display:
     def columns(self, decisions: Sequence[Decision]) -> None:
         listed = [d for d in decisions if len(decisions) <= MOST_LISTED or d.column is None]
         if listed:
-            table = Table("column", "type", "why", box=None, pad_edge=False)
-            for decision in listed:
-                name = decision.name if decision.name.isprintable() else repr(decision.name)
-                table.add_row(
-                    name, decision.column.type if decision.column else "left out", decision.reason
-                )
-            self._console.print(table)
+            self.say("\n".join(listing(listed)))
         if len(listed) < len(decisions):
             kinds = Counter(d.column.type for d in decisions if d.column)
             counted = ", ".join(f"{count} {kind}" for kind, count in kinds.items())

@@ -65,7 +65,8 @@ class _Search:
         Where that does not tell, the result is the one that needs no minus, or else the last.
         """
         formula, rule, result = trial.formula, trial.rule, trial.result
-        tight = rule.changed(rounding={k: v * (k == result.column) for k, v in rule.rounding.items()})
+        own = {name: half * (name == result.column) for name, half in rule.rounding.items()}
+        tight = rule.changed(rounding=own)
         return (
             formula.factor != 1 or formula.offset != 0,
             len(rule.columns),

@@ -28,15 +28,15 @@ def is_confirmed(rule: Rule, sample: Sample, least_chance: float = 0.0) -> bool:
     """
     applied, exceptions = rule.applies(sample.rows).sum(), rule.breaks(sample.rows).sum()
     applies = rule.applies(sample.held_out)
-    if exceptions > allowance(applied) or not (rows := int(applies.sum())):
+    if exceptions > allowance(applied) or not applies.any():
         return False
     held_out = {name: sample.held_out[name][applies] for name in rule.columns}
-    rate = float(rule.breaks(held_out).mean())
+    rate, witnesses = float(rule.breaks(held_out).mean()), sample.distinct * applies.sum()
     chances = [chance_of_breaking(rule, held_out, name) for name in rule.columns]
     return bool(
-        min(chances) - rate >= max(least_chance, FEWEST_BREAKS / rows)
+        min(chances) - rate >= max(least_chance, FEWEST_BREAKS / witnesses)
         and max(chances) >= LEAST_CONTRAST * exceptions / applied
-        and rows * _divergence(rate, max(chances)) >= LEAST_EVIDENCE
+        and witnesses * _divergence(rate, max(chances)) >= LEAST_EVIDENCE
     )
 
 

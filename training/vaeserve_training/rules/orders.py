@@ -5,17 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from vaeserve_model.rules import Comparison
-from vaeserve_model.rules.base import Values
 from vaeserve_model.rules.expressions import Cell
 from vaeserve_model.types import Array
-from vaeserve_training.rules.evidence import allowance
+from vaeserve_training.rules.evidence import allowance, is_confirmed
 from vaeserve_training.rules.formulas import Formula
 from vaeserve_training.rules.rounding import with_rounding
 from vaeserve_training.rules.sample import Sample
 
 TRIED_ROWS = 1000
 # Shuffling must break an order in this share of rows, or it only restates two ranges.
-LEAST_CHANCE = 0.02
+LEAST_CHANCE = 0.03
 LEAST_CHANCE_OF_PART = 0.01  # that shuffling one part breaks a total
 MOST_PARTS = 8
 MOST_UNEXPLAINED = 0.3  # of a total's spread, by the parts that the file lacks
@@ -46,9 +45,9 @@ class Orders:
         ]
         for place, total in enumerate(self._cells):
             parts = self._parts(place, [at for at in self._below[place] if is_amount[at]])
-            if len(parts) > 1:
-                right = Formula(tuple((self._cells[at], 1) for at in sorted(parts))).expression
-                rule = Comparison(left=total, sign=">=", right=right)
+            for count in range(len(parts), 1, -1):  # the last may be too rare to be confirmed
+                terms = tuple((self._cells[at], 1) for at in sorted(parts[:count]))
+                rule = Comparison(left=total, sign=">=", right=Formula(terms).expression)
                 yield with_rounding(rule, self._sample.fields, self._sample.searched)
 
     def _cells_below(self, place: int) -> dict[int, float]:
@@ -78,17 +77,20 @@ class Orders:
         return parts if spread <= MOST_UNEXPLAINED * whole else []
 
 
-def is_a_limit(rule: Comparison, rows: Values) -> bool:
-    """Whether the rows that break it look like errors, and not like the tail of the others.
+def is_a_limit(rule: Comparison, sample: Sample) -> bool:
+    """Whether it is confirmed, and the rows that break it look like errors and not like a tail.
 
     A tail thins out gradually, so about as many rows lie just inside the line as just beyond it.
     """
-    broken, margins = rule.breaks(rows), rule.margin(rows)
-    if not broken.any():
-        return True
-    depth = -np.median(margins[broken])
-    is_idle = rule.right.value(rows) == 0  # 0 <= 0 says nothing of a limit
-    return bool(np.sum(~broken & ~is_idle & (margins <= depth)) >= WALL * broken.sum())
+    broken, margins = rule.breaks(sample.rows), rule.margin(sample.rows)
+    if broken.any():
+        is_near = ~broken & (margins <= -np.median(margins[broken]))
+        is_idle = rule.right.value(sample.rows) == 0  # 0 <= 0 says nothing of a limit
+        if np.sum(is_near & ~is_idle) < WALL * broken.sum():
+            return False
+    if len(rule.columns) > 2:
+        return is_confirmed(rule, sample, LEAST_CHANCE_OF_PART)
+    return is_confirmed(rule, sample, LEAST_CHANCE + WALL * float(broken.mean()))
 
 
 def _spreads(rests: Array) -> Array:

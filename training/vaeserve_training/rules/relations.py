@@ -65,7 +65,7 @@ def _arranged(
         sizes = sorted(map(abs, others.values()))
         size = 1.0 if is_product else sizes[len(sizes) // 2]
         if isinstance(result := terms[place], Cell) and (
-            1 - NEAR <= sizes[0] / size and sizes[-1] / size <= 1 + NEAR
+            sizes[0] / size >= 1 - NEAR and sizes[-1] / size <= 1 + NEAR
         ):
             signed = tuple((terms[at], 1 if own > 0 else -1) for at, own in others.items())
             formula = Formula(signed, is_product)

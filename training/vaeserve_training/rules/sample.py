@@ -18,26 +18,31 @@ MOST_ROWS, MOST_COLUMNS = 20_000, 300
 @dataclass(frozen=True)
 class Sample:
     fields: dict[str, Field]  # in the file's order
-    rows: Values  # in random order
-    searched: Values  # their first half
-    held_out: Values  # and their second
+    rows: Values
+    searched: Values  # one half of them, in random order
+    held_out: Values  # the other half
+    distinct: float  # the share of the rows that are no copies, and so count as evidence
 
     @classmethod
     def of(cls, table: Table, fields: Sequence[Field]) -> Self:
-        """Copies of a row are left out, since they would confirm any coincidence in it."""
+        """A row's copies stay in its half, or they would confirm any coincidence in it."""
         random, fields = np.random.default_rng(0), fields[:MOST_COLUMNS]
         if len(table) > MOST_ROWS:
             table = table.take(np.sort(random.choice(len(table), MOST_ROWS, replace=False)))
         matrix = np.column_stack([table.read(field) for field in fields])
         originals = originals_of(row_hashes(matrix), matrix.__getitem__, MOST_ROWS)
-        order = random.permutation(np.flatnonzero(originals == np.arange(len(matrix))))
+        distinct = random.permutation(np.unique(originals))
+        is_held_out = np.isin(originals, distinct[len(distinct) // 2 :])
+        order = random.permutation(len(matrix))
+        order = order[np.argsort(is_held_out[order], kind="stable")]
         rows = {field.name: cells[order] for field, cells in zip(fields, matrix.T, strict=True)}
-        half = len(order) // 2
+        half = np.sum(~is_held_out)
         return cls(
             {field.name: field for field in fields},
             rows,
             {name: cells[:half] for name, cells in rows.items()},
             {name: cells[half:] for name, cells in rows.items()},
+            len(distinct) / len(matrix),
         )
 
     def quantities(self) -> list[Cell]:

@@ -33,7 +33,11 @@ def _new(suggestions: Iterable[R], known: Known) -> Iterator[R]:
 
 
 def _equations(sample: Sample, known: Known) -> Iterator[Rule]:
-    return (rule for rule in _new(equations(sample), known) if is_confirmed(rule, sample))
+    for rule in _new(equations(sample), known):
+        # Among flags, an exception is no error, but a rare flag that the sum lacks.
+        only_flags = all(len(sample.fields[name].levels) == 2 for name in rule.columns)
+        if not (only_flags and rule.breaks(sample.rows).any()) and is_confirmed(rule, sample):
+            yield rule
 
 
 def _blanks(sample: Sample, known: Known) -> Iterator[Rule]:
@@ -49,14 +53,11 @@ def _dependencies(sample: Sample, known: Known) -> Iterator[Rule]:
 
 
 def _orders(sample: Sample, known: Known) -> Iterator[Rule]:
-    def holds(rule: Comparison, least_chance: float) -> bool:
-        return orders.is_a_limit(rule, sample.rows) and is_confirmed(rule, sample, least_chance)
-
     search = orders.Orders(sample)
     for rule in search.totals():
         total, *parts = rule.columns
         is_new = not (known.is_computed(total) or all(known.relates(total, own) for own in parts))
-        if is_new and holds(rule, orders.LEAST_CHANCE_OF_PART):
+        if is_new and orders.is_a_limit(rule, sample):
             yield rule
     pairs = list(search.pairs())
     for low, high in pairs:
@@ -65,5 +66,5 @@ def _orders(sample: Sample, known: Known) -> Iterator[Rule]:
     open_pairs = (pair for pair in pairs if not known.orders(pair[0].column, pair[1].column))
     for low, high in islice(open_pairs, MOST_TRIED):
         rule = Comparison(left=low, sign="<=", right=high, rounding={low.column: 0, high.column: 0})
-        if holds(rule, orders.LEAST_CHANCE):
+        if orders.is_a_limit(rule, sample):
             yield rule
