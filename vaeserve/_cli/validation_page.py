@@ -1,0 +1,146 @@
+"""`validate --report`: one page about a batch, for someone who has never heard of vaeserve."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+from itertools import groupby
+
+from vaeserve_model.operations.validation.result import Alert, ColumnCheck, Validation
+
+from vaeserve_training.report.html import bullets, document, prose, section, table
+
+# So that it prints on about a page.
+MOST_ROWS = 6
+MOST_COLUMNS = 8
+MOST_LINES = 6  # of problems, and of notes
+MOST_REASONS = 3  # of one row
+MOST_CELLS = 16  # of one row
+LONGEST_CELL = 40  # characters
+
+
+def validation_page(
+    result: Validation, model_name: str, data_name: str, cells: Mapping[int, Mapping[str, str]]
+) -> str:
+    """`result.alerts` starts with the worst row's. `cells` has those rows as the file has them."""
+    origin = (
+        f"Its {_counted(result.rows, 'row')} {'was' if result.rows == 1 else 'were'} compared "
+        f"with the model {model_name}, which vaeserve trained on earlier data of the same kind."
+    )
+    parts = [
+        f"<h1>Data check of {escape(data_name)}</h1><p>{escape(origin)}</p>",
+        _verdict(result),
+        f'<div class="pair">{_alerts(result)}{_columns(result.columns)}</div>',
+        _worst_rows(result, cells),
+    ]
+    title = f"{data_name}: {'passed' if result.passed else 'failed'}"
+    return document(title, parts, layout="brief")
+
+
+def _verdict(result: Validation) -> str:
+    if result.passed:
+        tone, headline = "fit", "Passed"
+        why = "<p>As a whole, this data is like the data that the model learnt from.</p>"
+    else:
+        tone, headline, why = "unfit", "Failed", bullets(_some(result.problems))
+    notes = f"<h3>Also worth knowing</h3>{bullets(_some(result.notes))}" if result.notes else ""
+    return (
+        f'<div class="verdict {tone}"><h2>{headline}</h2>{why}{notes}'
+        f"<h3>What to do</h3>{bullets(_advice(result))}</div>"
+    )
+
+
+def _advice(result: Validation) -> Iterator[str]:
+    if result.passed:
+        yield "The data can be used."
+        if result.alerts:
+            yield "Single rows may still be wrong. If each one matters, look at those below."
+        return
+    rows = ", starting with the rows below" * bool(result.alerts)
+    yield f"Before the data is used, check these points with whoever produced it{rows}."
+    yield "If it is wrong, mend it and check it again."
+    yield "If it is right and things have changed, have the model trained on newer data."
+
+
+def _alerts(result: Validation) -> str:
+    found, expected = result.alerting_rows, result.expected_alerting_rows
+    longest = max(found, expected, 1)
+    lines = [
+        ("Found", f"{found:,}", found, "model" if result.passed else "alarm"),
+        ("By chance", f"about {expected:,.{int(expected < 10)}f}", expected, "real"),
+    ]
+    bars = "".join(
+        f'<span>{name}: <b>{shown}</b></span><i class="{colour}" style="width:{n / longest:.1%}">'
+        "</i>"
+        for name, shown, n, colour in lines
+    )
+    meaning = "An alert marks a row that looks wrong. A few good rows get one by chance."
+    return section("Rows with an alert", meaning, f'<div class="bars">{bars}</div>')
+
+
+def _columns(columns: Mapping[str, ColumnCheck]) -> str:
+    if not columns:
+        return ""
+    notable = [name for name, own in columns.items() if own.failed or own.alerts or _change(own)]
+    notable.sort(key=lambda name: (not columns[name].failed, -columns[name].alerts))
+    failed = sum(own.failed for own in columns.values())
+    meaning = f"{_counted(len(columns), 'column')} checked; {failed or 'none'} failed."
+    if len(notable) > MOST_COLUMNS:
+        meaning += f" These are the {MOST_COLUMNS} with most to report."
+    lines = [
+        (name, _counted(columns[name].alerts, "alert"), _finding(columns[name]))
+        for name in notable[:MOST_COLUMNS]
+    ]
+    return section("Columns", meaning, table(["column", "alerts", "finding"], lines) * bool(lines))
+
+
+def _finding(column: ColumnCheck) -> str:
+    return ": ".join(filter(None, ["Failed" if column.failed else "Passed", _change(column)]))
+
+
+def _change(column: ColumnCheck) -> str:
+    if column.drift and column.drift.drifted:
+        return column.drift.change
+    if column.gaps > (column.usual_gaps or 0) and (column.failed or column.usual_gaps == 0):
+        return f"{column.gaps:.1%} of its cells are blank, and {column.usual_gaps or 0:.1%} were"
+    return ""
+
+
+def _worst_rows(result: Validation, cells: Mapping[int, Mapping[str, str]]) -> str:
+    rows = [list(own) for _, own in groupby(result.alerts, lambda alert: alert.row)][:MOST_ROWS]
+    if not rows:
+        return ""
+    title = "The rows with an alert"
+    if len(rows) < result.alerting_rows:
+        title = f"The worst {len(rows)} of {result.alerting_rows:,} rows with an alert"
+    meaning = "Row 1 is the first row of data. The cells that look wrong are marked."
+    listed = "".join(_row(alerts, cells.get(alerts[0].row, {})) for alerts in rows)
+    return section(title, meaning, f'<ol class="rows">{listed}</ol>')
+
+
+def _row(alerts: Sequence[Alert], cells: Mapping[str, str]) -> str:
+    reasons = _some(list(dict.fromkeys(alert.reason for alert in alerts)), MOST_REASONS)
+    wrong = {alert.column for alert in alerts}
+    kept = set(sorted(cells, key=lambda name: name not in wrong)[:MOST_CELLS])
+    shown = [_cell(name, text, name in wrong) for name, text in cells.items() if name in kept]
+    if len(cells) > len(kept):
+        shown.append(f"<span>and {len(cells) - len(kept):,} more</span>")
+    said = prose("; ".join(reasons))
+    return (
+        f'<li><p><b>Row {alerts[0].row + 1:,}</b> {said}</p><p class="cells">{"".join(shown)}</p>'
+    )
+
+
+def _cell(name: str, text: str, is_wrong: bool) -> str:
+    tag = "mark" if is_wrong else "span"
+    return f"<{tag}>{_cut(name)} <bdi>{_cut(text) or '(blank)'}</bdi></{tag}>"
+
+
+def _cut(text: str) -> str:
+    return escape(text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…")
+
+
+def _some(lines: Sequence[str], most: int = MOST_LINES) -> Sequence[str]:
+    return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most:,} more"]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
