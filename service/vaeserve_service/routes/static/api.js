@@ -20,11 +20,11 @@ class Unreachable extends Error {}
  * The JSON reply of `path`. A Blob is posted as it is, and any other body as JSON.
  * With `asNumbers` it is the cells of the reply's `x`, end to end, as the service has read them.
  */
-export async function request(path, body, { modelId, asNumbers } = {}) {
+export async function request(path, body, { modelId, asNumbers, patience } = {}) {
   let reply;
   for (;;) {
     const tried = key;
-    reply = await send(path, body, asNumbers ? NPZ : "application/json");
+    reply = await send(path, body, asNumbers ? NPZ : "application/json", patience);
     if (reply.status !== 401 || (key === tried && !(await askForKey()))) break;
   }
   if (reply.status === 401) throw new Error("This service needs its API key. Try again to enter it.");
@@ -48,7 +48,7 @@ function firstArray(archive) {
   return new Float64Array(archive.slice(start + 10 + bytes.getUint16(start + 8, true), end));
 }
 
-function send(path, body, accept = "*/*") {
+function send(path, body, accept = "*/*", patience = PATIENCE_MS) {
   const headers = { Accept: accept };
   // A header is a string of bytes, and the service compares them with the key's UTF-8.
   if (key)
@@ -57,7 +57,7 @@ function send(path, body, accept = "*/*") {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);
   }
-  const [method, signal] = [body ? "POST" : "GET", AbortSignal.timeout(PATIENCE_MS)];
+  const [method, signal] = [body ? "POST" : "GET", AbortSignal.timeout(patience)];
   return fetch(path, { method, headers, body, signal, cache: "no-store" }).catch(unreachable);
 }
 
@@ -65,7 +65,7 @@ function unreachable({ name }) {
   throw new Unreachable(
     name === "TypeError"
       ? "The service cannot be reached."
-      : `The service did not answer within ${PATIENCE_MS / 1000} seconds.`,
+      : "The service did not answer in time.",
   );
 }
 

@@ -3,39 +3,95 @@
 const SEPARATORS = [",", "|", ";", "\t"];
 const HEAD_LINES = 100; // in which the header is looked for, past any title
 const UTF16 = { "255,254": "utf-16le", "254,255": "utf-16be" }; // by first bytes
-// Numbers that can only have the one decimal mark, and any that may have a comma for it.
-const SURE_COMMA = /^(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?[\d.]*,\d+(e[-+]?\d+)?$/i;
-const SURE_POINT = /^(?![-+]?[1-9]\d{0,2}\.\d{3}$)[-+]?[\d,]*\.\d+(e[-+]?\d+)?$/i;
-const WITH_COMMA = /^[-+]?(\d*|\d{1,3}(\.\d{3})+)(,\d+)?(e[-+]?\d+)?$/i;
+// How workbooks, Parquet, gzip, NumPy's files and JSON start.
+const OTHER_FORMATS = /^(PK\x03\x04|PAR1|\x1f|.NUMPY|\s*\[?\s*\{\s*")|\0/;
+// Numbers with each decimal mark, and those that could have either.
+const NUMBERS = {
+  ".": /^[-+]?(\d*|\d{1,3}(,\d{3})+)(\.\d+)?(e[-+]?\d+)?$/i,
+  ",": /^[-+]?(\d*|\d{1,3}(\.\d{3})+)(,\d+)?(e[-+]?\d+)?$/i,
+};
+const AMBIGUOUS = /^[-+]?[1-9]\d{0,2}[.,]\d{3}$/;
 
-const loose = (name) => name.toLowerCase().replace(/[\s_.-]+/g, "");
+/** A file that this page cannot read, though the command line may. */
+export class BeyondThePage extends Error {}
 
-/** The file's rows, each with its `line` and its `cells` for the given columns, in their order. */
-export async function readCsv(file, columns) {
+const loose = (name) =>
+  name
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/(?<!\d)[\s_.-]+|[\s_.-]+(?!\d)/g, "");
+
+/**
+ * The file's `header`, which stands on line `top`, and its `rows`, each with its `line` and `cells`.
+ * The header spells the given `names` as they are given. A row that `isRagged` does not fit it.
+ */
+export async function readCsv(file, names, mostRows = Infinity) {
   const text = decoded(new Uint8Array(await file.arrayBuffer()));
-  const names = columns.map(({ name }) => name);
-  const { mark, line: top, cells: header, places } = findHeader(text, names);
-  const absent = names.filter((_, column) => places[column] < 0);
-  if (absent.length === names.length) {
-    throw new Error(`Choose a CSV file with a header. ${file.name} names no column ${absent[0]}.`);
+  if (OTHER_FORMATS.test(text.slice(0, 1000))) {
+    throw new BeyondThePage(`${file.name} is not a CSV file, and this page reads no other kind.`);
   }
-  if (absent.length) {
-    throw new Error(`Line ${top} of ${file.name} lacks the column ${absent[0]}. Add it.`);
+  const { found, separator, line: top, cells: given, places } = findHeader(text, names);
+  if (!found) {
+    throw new Error(`Choose a CSV file with a header. ${file.name} names no column ${names[0]}.`);
   }
+  const header = given.map((name, place) => names[places.indexOf(place)] ?? name);
+  const twice = header.find((name, place) => name && header.indexOf(name) < place);
+  if (twice) throw new Error(`Line ${top} of ${file.name} has two columns ${twice}. Rename one.`);
+
+  const width = header.findLastIndex(Boolean) + 1;
   const rows = [];
-  for (const { line, cells } of records(text, mark)) {
-    if (line <= top || !cells.some(Boolean) || `${cells}` === `${header}`) continue;
-    if (cells.length < header.length || cells.slice(header.length).some(Boolean)) {
-      const widths = `${cells.length} cells, and its header ${header.length}`;
-      throw new Error(`Line ${line} of ${file.name} has ${widths}. Mend or remove that line.`);
+  for (const { line, cells } of records(text, separator)) {
+    const isHeader = given.every((name, place) => name === cells[place]); // as in joined files
+    if (line <= top || !cells.some(Boolean) || isHeader) continue;
+    const isRagged = cells.length < width || cells.slice(header.length).some(Boolean);
+    if (rows.push({ line, cells, isRagged }) > mostRows) {
+      const most = mostRows.toLocaleString("en");
+      throw new BeyondThePage(`${file.name} has more than this service's limit of ${most} rows.`);
     }
-    rows.push({ line, cells: places.map((place) => cells[place]) });
   }
   if (!rows.length) throw new Error(`${file.name} has no rows under its header.`);
+  return { name: file.name, separator, top, header, rows };
+}
+
+export const raggedness = ({ cells }, header) =>
+  `has ${cells.length} cell${cells.length > 1 ? "s" : ""}, and its header ${header.length}`;
+
+/**
+ * A function that gives a row's cells with the numbers of the model's `columns` written plainly.
+ * The decimal mark is the whole file's, so the service cannot tell it from one cell.
+ */
+export function withPlainNumbers(table, columns) {
   // Amounts such as 5,25 € have their own mark, which the service knows.
-  const isPlain = (place) => !columns[place].labels.length && !columns[place].notation;
-  usePoints(rows, [...columns.keys()].filter(isPlain));
-  return rows;
+  const places = columns
+    .filter(({ labels, notation, type }) => !labels.length && !notation && type !== "date")
+    .map(({ name }) => table.header.indexOf(name));
+  const mark = decimalMark(table, places);
+  const grouping = mark === "," ? "." : ",";
+  const plain = (cell) =>
+    NUMBERS[mark].test(cell) ? cell.replaceAll(grouping, "").replace(",", ".") : cell;
+  return ({ cells }) => cells.map((cell, place) => (places.includes(place) ? plain(cell) : cell));
+}
+
+/** The mark that most numbers surely have. A stray cell with the other is the service's to judge. */
+function decimalMark({ name, separator, rows }, places) {
+  let lead = 0; // of commas over points
+  let unclear;
+  for (const { line, cells } of rows.filter(({ isRagged }) => !isRagged)) {
+    for (const cell of places.map((place) => cells[place] ?? "")) {
+      if (!AMBIGUOUS.test(cell)) lead += NUMBERS[","].test(cell) - NUMBERS["."].test(cell);
+      // With commas between the cells, a point is taken for granted.
+      else if (separator !== "," || cell.includes(",")) unclear ??= { line, cell };
+    }
+  }
+  if (!lead && unclear) {
+    const { line, cell } = unclear;
+    throw new Error(
+      `Line ${line} of ${name} has ${cell}, which could mean ${cell.replace(",", ".")} or ` +
+        `${cell.replace(/[.,]/, "")}. Save it with commas between the cells, decimal points, ` +
+        "and no mark between thousands.",
+    );
+  }
+  return lead > 0 ? "," : ".";
 }
 
 function decoded(bytes) {
@@ -47,43 +103,34 @@ function decoded(bytes) {
 }
 
 /** Each record's cells, and the line on which it starts. A quoted cell may run over several. */
-function* records(text, mark) {
-  const ending = `([${mark}]|\\r\\n?|\\n|$)`;
-  const cell = new RegExp(` *(?:"((?:[^"]|"")*)" *|([^${mark}\\r\\n]*))${ending}`, "g");
+function* records(text, separator) {
+  const ending = `([${separator}]|\\r\\n?|\\n|$)`;
+  const cell = new RegExp(` *(?:"([^"]*(?:""[^"]*)*)" *|([^${separator}\\r\\n]*))${ending}`, "g");
   let record = { line: 1, cells: [] };
   let line = 1;
-  for (const [whole, quoted, plain, end] of text.matchAll(cell)) {
+  for (const [, quoted, plain, end] of text.matchAll(cell)) {
     record.cells.push((quoted?.replaceAll('""', '"') ?? plain).trim());
-    line += whole.match(/\r\n?|\n/g)?.length ?? 0;
-    if (end === mark) continue;
+    line += quoted?.match(/\r\n?|\n/g)?.length ?? 0;
+    if (end === separator) continue;
     yield record;
-    record = { line, cells: [] };
+    record = { line: ++line, cells: [] };
   }
 }
 
 /** The separator and the early record that give the most of `names`, and where each name is. */
 function findHeader(text, names) {
-  let best = { found: -1 };
-  for (const mark of SEPARATORS) {
-    for (const { line, cells } of records(text, mark).take(HEAD_LINES)) {
-      const loosened = cells.map(loose);
-      const places = names.map((name) =>
-        cells.includes(name) ? cells.indexOf(name) : loosened.indexOf(loose(name)),
+  let best = { found: 0 };
+  const loosened = names.map(loose);
+  for (const separator of SEPARATORS) {
+    for (const { line, cells } of records(text, separator).take(HEAD_LINES)) {
+      // A cell that is exactly one name is not taken for a spelling of another.
+      const others = cells.map((cell) => (names.includes(cell) ? null : loose(cell)));
+      const places = names.map((name, index) =>
+        cells.includes(name) ? cells.indexOf(name) : others.indexOf(loosened[index]),
       );
       const found = places.filter((place) => place >= 0).length;
-      if (found > best.found) best = { found, mark, line, cells, places };
+      if (found > best.found) best = { found, separator, line, cells, places };
     }
   }
   return best;
-}
-
-/** The decimal mark is the whole file's, so the service cannot tell it from one cell. */
-function usePoints(rows, places) {
-  const has = (mark) => rows.some(({ cells }) => places.some((place) => mark.test(cells[place])));
-  if (!has(SURE_COMMA) || has(SURE_POINT)) return;
-  for (const { cells } of rows) {
-    for (const place of places.filter((place) => WITH_COMMA.test(cells[place]))) {
-      cells[place] = cells[place].replaceAll(".", "").replace(",", ".");
-    }
-  }
 }

@@ -1,6 +1,7 @@
 // How pictures are shown and entered. A row is its pixels in [0, 1], with channels innermost.
 
 import { clamp, element, fixed, hint } from "./dom.js";
+import { dropZone } from "./drop.js";
 
 const SAMPLE_VALUES = 300_000; // in the first draw, so that large pictures still come quickly
 const FULL_HEAT = 5; // nats, at the least: an ordinary picture's map stays faint
@@ -65,34 +66,7 @@ export function imageView({ data: { shape: [height, width, channels = 1], resize
   }
 
   function entry(root, { score }) {
-    const take = (file) => {
-      if (file && root.isConnected) score(subjectOf(file));
-    };
-    const input = element("input", { type: "file", accept: "image/*", hidden: true });
-    input.onchange = () => {
-      take(input.files[0]);
-      input.value = ""; // the same file may be edited and picked again
-    };
-    const choose = element(
-      "button.primary",
-      { type: "button", onclick: () => input.click() },
-      "Choose a picture",
-    );
-    const zone = element("div.drop", {}, choose, hint("or drop or paste one here"), input);
-    // The whole page takes a drop, since a near miss would have the browser open the file.
-    Object.assign(document.body, {
-      ondragover(event) {
-        event.preventDefault();
-        zone.classList.add("over");
-      },
-      ondragleave: () => zone.classList.remove("over"),
-      ondrop(event) {
-        event.preventDefault();
-        zone.classList.remove("over");
-        take(event.dataTransfer.files[0]);
-      },
-      onpaste: (event) => take(event.clipboardData.files[0]),
-    });
+    const zone = dropZone("Choose a picture", "image/*", (file) => score(subjectOf(file)));
     root.append(hint("See how likely a picture is."), zone);
     return (row, isMean) => {
       const note = isMean

@@ -8,6 +8,7 @@ import { samplesPanel } from "./samples.js";
 import { scorePanel } from "./score.js";
 import { seriesPanel } from "./series.js";
 import { tableView } from "./table.js";
+import { validationPanel } from "./validation.js";
 
 const main = document.querySelector("main");
 
@@ -28,6 +29,9 @@ function introduce(name, model, view) {
     ["Calibrated on", heldOut && counted(heldOut.rows, view.noun)],
   ];
   main.querySelector("#facts").append(...terms(facts.filter(([, value]) => value)));
+  const rules = model.rules.map((rule) => element("li", {}, element("code", {}, rule)));
+  main.querySelector("#rules ul").append(...rules);
+  main.querySelector("#rules").hidden = !rules.length;
 }
 
 function explore(name, model, call) {
@@ -48,11 +52,14 @@ function explore(name, model, call) {
     enter(row, isMean);
     reveal("#score", ".primary");
   };
-  const page = { model, view, call, open, score };
+  const page = { name, model, view, call, open, score };
   const moveTo = latentsPanel(main.querySelector("#latents"), page);
   const enter = scorePanel(main.querySelector("#score"), page);
   samplesPanel(main.querySelector("#samples"), page);
   if (model.data.series) seriesPanel(main.querySelector("#series"), page);
+  else if (model.columns && model.operations.includes("validate")) {
+    validationPanel(main.querySelector("#validation"), page);
+  }
 }
 
 followModels(explore);

@@ -21,8 +21,7 @@ export function scorePanel(panel, { model, view, call, open }) {
     ]);
     const rebuilt = (await call("decode", { z: mean })).x[0];
     const fields = Object.entries(scores).map(([name, values]) => [name, values[0]]);
-    const scored = { ...Object.fromEntries(fields), ...subject, z: mean[0], rebuilt };
-    return { ...scored, reason: scored.p_value <= UNUSUAL && (await view.reason?.(scored, call)) };
+    return { ...Object.fromEntries(fields), ...subject, z: mean[0], rebuilt };
   }
 
   function show(scored) {
@@ -34,7 +33,7 @@ export function scorePanel(panel, { model, view, call, open }) {
       .querySelector(".verdict")
       .replaceChildren(
         element("strong", {}, headline),
-        scored.reason ? element("p.reason", {}, scored.reason) : "",
+        tone === "calm" ? "" : element("p.reason", {}, `${scored.reason}.`),
         element("p", {}, meaning),
         hint(`ELBO ${elbo} nats = reconstruction ${fit} −\u00a0KL\u00a0${kl}`),
       );

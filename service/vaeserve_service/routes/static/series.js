@@ -2,7 +2,7 @@
 
 import { inOrder } from "./api.js";
 import { written } from "./cells.js";
-import { readCsv } from "./csv.js";
+import { raggedness, readCsv, withPlainNumbers } from "./csv.js";
 import { counted, element, fixed, hint } from "./dom.js";
 
 const MOST_ROWS = 3000; // of each series
@@ -21,7 +21,7 @@ export function seriesPanel(panel, { model, call }) {
 
   /** Every series of the file with its scores and alerts, those with the most alerts first. */
   async function scoreFile(file) {
-    const rows = await readCsv(file, columns);
+    const rows = rowsOf(await readCsv(file, model.columns), columns);
     const all = [];
     for (const [name, own] of Map.groupBy(rows, ({ cells }) => cells[key])) {
       const recent = own.slice(-mostRows);
@@ -112,6 +112,24 @@ export function seriesPanel(panel, { model, call }) {
   chooser.onchange = () => run(() => examine(scoredFile, chooser.selectedIndex), show);
   panel.querySelector("button").onclick = () => input.click();
   panel.hidden = false;
+}
+
+/** Each row's `line`, and its `cells` in the order of the model's columns. */
+function rowsOf(table, columns) {
+  const { name, top, header, rows } = table;
+  const places = columns.map((column) => header.indexOf(column.name));
+  const absent = columns[places.indexOf(-1)];
+  if (absent) throw new Error(`Line ${top} of ${name} lacks the column ${absent.name}. Add it.`);
+  const ragged = rows.find(({ isRagged }) => isRagged);
+  if (ragged) {
+    const fault = raggedness(ragged, header);
+    throw new Error(`Line ${ragged.line} of ${name} ${fault}. Mend or remove that line.`);
+  }
+  const cellsOf = withPlainNumbers(table, columns);
+  return rows.map((row) => {
+    const cells = cellsOf(row);
+    return { line: row.line, cells: places.map((place) => cells[place]) };
+  });
 }
 
 function summarise(all, rows, fileName) {

@@ -7,7 +7,6 @@ import { counted, element, fixed, hint, terms } from "./dom.js";
 
 const MOST_COLUMNS = 40; // in the samples' table; a longer form also gets a search box
 const MOST_DRIVERS = 8;
-const NOTABLE = 4; // nats, from which a cell is taken to be wrong
 const FULL_BAR = 5; // nats, at the least: an ordinary row's bars stay short
 
 export function tableView({ data: { columns: described, series }, baseline }) {
@@ -32,7 +31,6 @@ export function tableView({ data: { columns: described, series }, baseline }) {
       ),
     conditions: (root) => conditions(columns, root),
     entry: (root, actions) => entry(columns, root, { ...actions, canDraw, series }),
-    reason: (scored, call) => reason(columns, scored, canDraw && call),
     drivers: (scored) => drivers(columns, scored),
   };
 }
@@ -144,36 +142,31 @@ function entry(columns, root, { score, run, call, canDraw, series }) {
   };
 }
 
-const bySurprise = ({ row, surprise }) =>
-  [...row.keys()].filter((place) => row[place] !== null).sort((a, b) => surprise[b] - surprise[a]);
-
-async function reason(columns, scored, call) {
-  const [worst] = bySurprise(scored);
-  let said = `${columns[worst].name} is ${scored.row[worst]}`;
-  if (call) {
-    // A row may be so extreme that nothing can be expected of it; its score still stands.
-    const expected = await expectations(columns, scored.row.with(worst, null), call).catch(() => {});
-    if (expected) said += `, where the rest of the row suggests ${expected[worst]}`;
-  }
-  return scored.surprise[worst] >= NOTABLE ? `${said}.` : `No one cell stands out, but ${said}.`;
-}
-
-function drivers(columns, scored) {
-  const { row, surprise } = scored;
-  const ranked = bySurprise(scored).slice(0, MOST_DRIVERS);
-  const full = Math.max(FULL_BAR, surprise[ranked[0]]);
+/** A bundle of an earlier release knows each cell's surprise, but not how seldom that comes. */
+function drivers(columns, { row, surprise, cell_p_value: chances }) {
+  const nats = chances?.map((chance) => -Math.log(chance)) ?? surprise;
+  const ranked = [...row.keys()]
+    .filter((place) => row[place] !== null)
+    .sort((a, b) => nats[b] - nats[a] || surprise[b] - surprise[a])
+    .slice(0, MOST_DRIVERS);
+  const full = Math.max(FULL_BAR, nats[ranked[0]]);
   const items = ranked.map((place) => {
     const { name } = columns[place];
     return element(
       "li",
       {},
       element("span.name", { title: `${name}: ${row[place]}` }, name),
-      element("span.bar", { style: { "--share": Math.max(0, surprise[place]) / full } }),
-      element("span.number", {}, fixed(surprise[place], 1)),
+      element("span.bar", { style: { "--share": Math.max(0, nats[place]) / full } }),
+      element("span.number", {}, chances ? oneIn(chances[place]) : fixed(nats[place], 1)),
     );
   });
-  return [
-    hint("Each cell's surprise given the rest of the row, in nats above its usual."),
-    element("ol.ranking", {}, items),
-  ];
+  const meaning = chances
+    ? "How seldom an ordinary cell fits the rest of its row this badly."
+    : "Each cell's surprise given the rest of the row, in nats above its usual.";
+  return [hint(meaning), element("ol.ranking", {}, items)];
+}
+
+function oneIn(chance) {
+  if (chance < 1e-6) return "under 1 in a million";
+  return chance > 0.5 ? "common" : `1 in ${fixed(Number((1 / chance).toPrecision(2)))}`;
 }
