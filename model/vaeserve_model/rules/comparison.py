@@ -38,25 +38,35 @@ class Comparison(Rule):
     def margin(self, values: Values) -> Array:
         """How far each row is on the right side of it. For an equation, that is zero at best."""
         with np.errstate(all="ignore"):
-            return self._margin(self.left.value(values), self.right.value(values))
+            return np.asarray(self._margin(self.left.value(values), self.right.value(values)))
 
     def breaks(self, values: Values) -> Array:
-        is_strict = self.sign in ("<", ">")
-        if not is_strict:  # most rows are settled before any error is worked out
-            suspects: Array = self.margin(values) < -self._least_slack
-            if not suspects.any():
-                return suspects
+        if len(values[self.columns[0]]) == 1 and self._plainly_keeps(values):
+            return np.zeros(1, bool)
         with np.errstate(all="ignore"):
             left, left_error = self.left.with_error(values, self._error_of)
             right, right_error = self.right.with_error(values, self._error_of)
             margin, slack = self._margin(left, right), left_error + right_error
-            broken: Array = margin <= slack if is_strict else margin < -slack
+            broken: Array = margin <= slack if self._is_strict else margin < -slack
         return broken & np.isfinite(margin)
 
-    def _margin(self, left: Amount, right: Amount) -> Array:
+    @property
+    def _is_strict(self) -> bool:
+        return "=" not in self.sign
+
+    def _plainly_keeps(self, one_row: Values) -> bool:
+        """In Python's own floats, since NumPy's cost for each call would rule a small request."""
+        cells = {name: one_row[name].item() for name in self.columns}
+        try:
+            margin = self._margin(self.left.value(cells), self.right.value(cells))
+        except ZeroDivisionError:
+            return False
+        return not self._is_strict and margin >= -self._least_slack
+
+    def _margin(self, left: Amount, right: Amount) -> Amount:
         if self.sign == "==":
-            return -np.abs(left - right)  # type: ignore[no-any-return]
-        return np.asarray(left - right if ">" in self.sign else right - left)
+            return -abs(left - right)
+        return left - right if ">" in self.sign else right - left
 
     def _error_of(self, cell: Cell, value: Amount) -> Amount:
         if cell.column in self.rounding:

@@ -31,6 +31,10 @@ class Dependency(Rule):
     def columns(self) -> tuple[str, ...]:
         return self.determinant, self.dependent
 
+    @cached_property
+    def mapping(self) -> dict[float, float]:
+        return dict(zip(self.keys, self.outcomes, strict=True))
+
     def actual(self, values: Values) -> Array:
         """Each row's outcome: its dependent cell or, with `of_blank`, 1 for a blank and else 0."""
         cells = values[self.dependent]
@@ -44,8 +48,10 @@ class Dependency(Rule):
         return np.where(keys[places] == given, outcomes[places], np.nan)
 
     def breaks(self, values: Values) -> Array:
-        keys, outcomes, slack = self._table
         given = values[self.determinant]
+        if len(given) == 1 and self.mapping.get(given.item()) == self.actual(values).item():
+            return np.zeros(1, bool)  # NumPy's cost for each call would rule a small request
+        keys, outcomes, slack = self._table
         places = keys.searchsorted(given)
         differs = np.abs(self.actual(values) - outcomes[places]) > slack[places]
         broken: Array = differs & (keys[places] == given)

@@ -1,7 +1,7 @@
 """Arithmetic on a row's cells, as a small tree. Dates count in days, so `end - start` is days."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -9,10 +9,11 @@ from pydantic import Discriminator
 
 from vaeserve_model.cells.dates import DAY, moment_at
 from vaeserve_model.fields.features import Described
-from vaeserve_model.rules.base import Values, written
+from vaeserve_model.rules.base import written
 
 Operator = Literal["+", "-", "*", "/"]
 Amount = Any  # an array with a number for each row, or one number for all
+Amounts = Mapping[str, Amount]  # by column
 ErrorOf = Callable[["Cell", Amount], Amount]  # how far a cell's value may be from the truth
 
 _APPLY = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -32,10 +33,10 @@ class Cell(Described):
     def columns(self) -> tuple[str, ...]:
         return (self.column,)
 
-    def value(self, values: Values) -> Amount:
+    def value(self, values: Amounts) -> Amount:
         return values[self.column] / DAY if self.is_date else values[self.column]
 
-    def with_error(self, values: Values, error_of: ErrorOf) -> tuple[Amount, Amount]:
+    def with_error(self, values: Amounts, error_of: ErrorOf) -> tuple[Amount, Amount]:
         value = self.value(values)
         return value, error_of(self, value)
 
@@ -55,10 +56,10 @@ class Constant(Described):
     def columns(self) -> tuple[str, ...]:
         return ()
 
-    def value(self, values: Values) -> Amount:
-        return np.float64(self.number)  # Python's own float raises on a division by zero
+    def value(self, values: Amounts) -> Amount:
+        return self.number
 
-    def with_error(self, values: Values, error_of: ErrorOf) -> tuple[Amount, Amount]:
+    def with_error(self, values: Amounts, error_of: ErrorOf) -> tuple[Amount, Amount]:
         return self.value(values), 0.0
 
 
@@ -77,10 +78,10 @@ class Arithmetic(Described):
     def columns(self) -> tuple[str, ...]:
         return self.left.columns + self.right.columns
 
-    def value(self, values: Values) -> Amount:
+    def value(self, values: Amounts) -> Amount:
         return _APPLY[self.operator](self.left.value(values), self.right.value(values))
 
-    def with_error(self, values: Values, error_of: ErrorOf) -> tuple[Amount, Amount]:
+    def with_error(self, values: Amounts, error_of: ErrorOf) -> tuple[Amount, Amount]:
         """Its value, and the most by which the errors of its cells could move it."""
         left, left_error = self.left.with_error(values, error_of)
         right, right_error = self.right.with_error(values, error_of)

@@ -107,6 +107,8 @@ class _Parser:
         whole = self._factor(depth)
         while self._peek().text in ("*", "/"):
             whole = Arithmetic(left=whole, operator=self._operator(), right=self._factor(depth))
+            if whole.operator == "/" and not whole.right.columns and not whole.right.value({}):
+                self._refuse("it divides by zero")
         return whole
 
     def _operator(self) -> Operator:

@@ -27,7 +27,13 @@ def rule(text, **learnt):
 
 
 def broken(own, **columns):
-    return own.breaks({name: np.array(cells, float) for name, cells in columns.items()}).tolist()
+    """A row alone takes a quicker path, which must give the same answer."""
+    values = {name: np.array(cells, float) for name, cells in columns.items()}
+    together = own.breaks(values).tolist()
+    for row, verdict in enumerate(together):
+        alone = {name: cells[[row]] for name, cells in values.items()}
+        assert own.breaks(alone).tolist() == [verdict]
+    return together
 
 
 @pytest.mark.parametrize(
@@ -74,6 +80,7 @@ def test_a_rule_comes_back_from_its_text_and_from_json(typed, text):
         ("start <= 2020", "compares a date with a number"),
         ("end == 2 * start", "a date cannot be multiplied"),
         ("start > 2021-02-29", "is not a date"),
+        ("a < b + 1 / (2 - 2)", "divides by zero"),
         ("a < 1e999", "too large"),
         ("a < " + "(" * 30 + "b" + ")" * 30, "nested more than 10 deep"),
         ("a < " + "-" * 30 + "b", "nested more than 10 deep"),
@@ -111,7 +118,7 @@ def test_unrounded_columns_may_have_been_through_float32():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("text", ["a == b / c", "a > b / c", "a + c >= b + 1 / 0"])
+@pytest.mark.parametrize("text", ["a == b / c", "a > b / c"])
 def test_a_division_by_zero_breaks_nothing(text):
     assert broken(rule(text), a=[1, 1], b=[1, 0], c=[0, 0]) == [0, 0]
 
