@@ -40,7 +40,7 @@ class Rule(Described, ABC):
 
     def applies(self, values: Values) -> Array:
         """Which rows it has something to say about."""
-        return ~np.any([np.isnan(values[name]) for name in self.columns], axis=0)
+        return np.asarray(np.all([~np.isnan(values[name]) for name in self.columns], axis=0))
 
 
 def written(name: str) -> str:

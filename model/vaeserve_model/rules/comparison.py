@@ -47,8 +47,8 @@ class Comparison(Rule):
             left, left_error = self.left.with_error(values, self._error_of)
             right, right_error = self.right.with_error(values, self._error_of)
             margin, slack = self._margin(left, right), left_error + right_error
-            broken: Array = margin <= slack if self._is_strict else margin < -slack
-        return broken & np.isfinite(margin)
+            broken = margin <= slack if self._is_strict else margin < -slack
+        return np.asarray(broken & np.isfinite(margin))
 
     @property
     def _is_strict(self) -> bool:

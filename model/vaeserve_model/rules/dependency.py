@@ -58,7 +58,7 @@ class Dependency(Rule):
         return broken
 
     def applies(self, values: Values) -> Array:
-        return ~np.isnan(self.expected(values) + self.actual(values))
+        return np.asarray(~np.isnan(self.expected(values) + self.actual(values)))
 
     @cached_property
     def _table(self) -> tuple[Array, Array, Array]:

@@ -4,14 +4,13 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from html import escape
-from importlib.resources import files
 
 from vaeserve_model.errors import first_line
 from vaeserve_model.manifest import GRADES, REPORT, Manifest
 from vaeserve_model.runtime.bundle import Bundle
 from vaeserve_training.report.evidence import Findings
 from vaeserve_training.report.fit_sections import fit_sections
-from vaeserve_training.report.html import prose, section, table
+from vaeserve_training.report.html import bullets, document, prose, section, table
 from vaeserve_training.report.run import RunFacts, Training
 from vaeserve_training.report.verdict import Check, Judgement, on_alerts, on_samples
 
@@ -37,7 +36,7 @@ def reported(bundle: Bundle, examine: Callable[[], Findings], run: RunFacts) -> 
         "alerts": on_alerts(manifest, found.alerts, run.training),
         "samples": on_samples(manifest, found.samples, run.training),
     }
-    page = "\n".join(_page(manifest, judged, found, run)).encode()
+    page = document(f"{run.model}: report", _page(manifest, judged, found, run)).encode()
     manifest = manifest.changed(verdicts={use: own.verdict for use, own in judged.items()})
     return replace(bundle, manifest=manifest, files={**bundle.files, REPORT: page})
 
@@ -45,9 +44,7 @@ def reported(bundle: Bundle, examine: Callable[[], Findings], run: RunFacts) -> 
 def _page(
     manifest: Manifest, judged: Mapping[str, Judgement], found: Findings, run: RunFacts
 ) -> Iterator[str]:
-    style, title = (files(__package__) / "style.css").read_text(), escape(run.model)
-    yield f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}: report</title>'
-    yield f'<meta name="viewport" content="width=device-width"><style>{style}</style>'
+    title = escape(run.model)
     yield f"<h1>Training report for {title}</h1><p>{prose(_origin(manifest, run.training))}</p>"
     verdicts = (_verdict(use, own, manifest.data.row_noun) for use, own in judged.items())
     yield f'<div class="verdicts">{"".join(verdicts)}</div>'
@@ -89,12 +86,11 @@ def _origin(manifest: Manifest, training: Training | None) -> str:
 def _verdict(use: str, judgement: Judgement, noun: str) -> str:
     verdict = judgement.verdict
     checks = "".join(map(_check, judgement.checks))
-    advice = "".join(f"<li>{prose(line)}</li>" for line in judgement.advice)
     return (
         f'<div class="verdict {verdict.grade}"><hgroup>'
         f"<h2>{use.title()}: {GRADES[verdict.grade]}</h2><p>{USES[use].format(noun)}</p></hgroup>"
         f'<p>{prose(verdict.summary)}.</p><h3>The evidence</h3><ul class="checks">{checks}</ul>'
-        f"<h3>What to do next</h3><ul>{advice}</ul></div>"
+        f"<h3>What to do next</h3>{bullets(judgement.advice)}</div>"
     )
 
 

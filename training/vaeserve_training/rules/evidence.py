@@ -6,6 +6,7 @@ import numpy as np
 
 from vaeserve_model.rules import Rule
 from vaeserve_model.rules.base import Values
+from vaeserve_model.rules.expressions import Amount
 from vaeserve_training.rules.sample import Sample
 
 BAD_ROWS = 0.01  # the share of a file that may break a rule without hiding it
@@ -15,10 +16,10 @@ FEWEST_BREAKS = 4  # that shuffling any one of its columns must add
 SHUFFLED_ROWS = 2000  # a smaller sample is shuffled several times over
 
 
-def allowance(rows: float) -> float:
+def allowance(rows: Amount) -> Amount:
     """How many of so many rows may break a rule. A small file's count varies more."""
-    expected: float = BAD_ROWS * rows
-    return expected + 2 * expected**0.5
+    expected = BAD_ROWS * rows
+    return expected + 2 * np.sqrt(expected)
 
 
 def is_confirmed(rule: Rule, sample: Sample, least_chance: float = 0.0) -> bool:
