@@ -11,6 +11,7 @@ from vaeserve_model.cells.findings import Findings
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.operations.limits import Limits, rows_within
 from vaeserve_model.operations.validation.operation import Explain, Screen, with_causes
+from vaeserve_model.operations.validation.verdict import texts_of
 from vaeserve_model.types import Array, Fields
 from vaeserve_service.formats import replies
 from vaeserve_service.formats.options import operation_of, with_options
@@ -20,7 +21,7 @@ from vaeserve_service.http.upload import receive_body
 from vaeserve_service.routes.inference import body_type, read_rows, reply_type
 
 ALERT_VALUES = 50  # an alert takes as much memory as so many numbers
-CELL_BYTES = 2  # the least that a cell takes in a body that does not leave it out
+CELL_BYTES = 8
 
 
 async def validate(request: Request) -> Reply:
@@ -49,7 +50,8 @@ async def _read(request: Request) -> tuple[Screen, Array, Notes]:
     given = body_type("x", runtime.schema.picture_types, request.headers.get(b"content-type", b""))
     body = await receive_body(request)
     # A record may leave out any of its cells, so a short body could stand for a huge matrix.
-    fitting = settings.max_body_bytes // (CELL_BYTES * max(1, len(runtime.schema.fields)))
+    columns = len(runtime.schema.fields) + len(texts_of(runtime.schema))
+    fitting = settings.max_body_bytes // (CELL_BYTES * columns) if columns else settings.max_rows
     limits = Limits(max_rows=max(1, min(settings.max_rows, fitting)))
     while True:
         notes = Notes(findings=Findings(max(1, settings.max_reply_values // ALERT_VALUES)))

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,7 +31,7 @@ class ForgivingRows(TableRows):
         super().__init__(schema.columns, schema.ignored, schema.missing, schema.keep, key)
         self._conventions = replace(self._conventions, mark=decimal)
         self._texts = {field.name: field for field in schema.texts}
-        self._notes = Notes()
+        self._places_of = lru_cache(4096)(self._names.find)  # every record spells a name alike
 
     def from_array(self, array: Array, gaps: bool = False, notes: Notes | None = None) -> Array:
         self._start(notes).present.update(self.names)
@@ -71,7 +73,7 @@ class ForgivingRows(TableRows):
         self._findings.add_unreadable(self._notes.first_row + row, column, problem)
 
     def _place_of(self, name: str) -> int | None:
-        places = self._names.find(name)
+        places = self._places_of(name)
         return places[0] if len(places) == 1 else None
 
     def _cells(self, row: int, record: Any, notes: Notes | None) -> Sequence[Any]:
@@ -128,23 +130,29 @@ class ForgivingRows(TableRows):
                 column.read(None if value != value else value, conventions)
             except BadCell as error:
                 problems[code] = str(error)
+        return np.flatnonzero(~self._report(column, codes, problems))
+
+    def _with_seconds(self, matrix: Array) -> Array:
+        with suppress(RowError):
+            return super()._with_seconds(matrix)
+        matrix = matrix.copy()
+        for place, column in self._dated_by_digits:
+            values, codes = np.unique(matrix[:, place], return_inverse=True)
+            problems = {}
+            for code in range(len(values)):
+                try:
+                    column.from_numbers(values[[code]], self._conventions)
+                except RowError as error:
+                    problems[code] = error.problem
+            matrix[self._report(column, codes, problems), place] = np.nan
+        return super()._with_seconds(matrix)
+
+    def _report(self, column: Field, codes: Array, problems: dict[int, str]) -> Array:
+        """Which rows have one of the column's distinct values that cannot be read."""
         is_bad = np.isin(codes, list(problems))
         for row in np.flatnonzero(is_bad).tolist():
             self._add(row, column.name, problems[codes[row]])
-        return np.flatnonzero(~is_bad)
-
-    def _with_seconds(self, matrix: Array) -> Array:
-        matrix = matrix.copy()
-        for place, column in self._dated_by_digits:
-            values = matrix[:, place]
-            for value in np.unique(values[~np.isnan(values)]):
-                try:
-                    column.from_numbers(np.array([value]), self._conventions)
-                except RowError as error:
-                    for row in np.flatnonzero(values == value).tolist():
-                        self._add(row, column.name, error.problem)
-                        values[row] = np.nan
-        return super()._with_seconds(matrix)
+        return is_bad
 
     def _without(self, matrix: Array, wrong: Array, expected: str) -> Array:
         for row, place in zip(*np.nonzero(wrong), strict=True):
