@@ -103,9 +103,11 @@ def _print_json(result: Validation, alerts: IO[str]) -> None:
 
 def _in_words(result: Validation, output: Path | None) -> str:
     """The result has only the alerts of the worst rows."""
+    expected = round(result.expected_alerting_rows)
+    usual = f", and about {expected:,} would in an ordinary batch" * bool(expected)
     lines = [
         f"{'Passed' if result.passed else 'FAILED'}: {result.alerting_rows:,} of {result.rows:,} "
-        f"rows alert, and about {result.expected_alerting_rows:,.0f} would in an ordinary batch.",
+        f"rows alert{usual}.",
         *(f"  Problem: {problem}" for problem in result.problems),
         *(f"  Note: {note}" for note in result.notes),
     ]
