@@ -16,7 +16,7 @@ from vaeserve_model.types import Array
 class Flaw:
     what: str  # as in "... in 5 of 100 rows"
     finds: Callable[[Array], Array]  # which rows of a matrix have it
-    column: str | None = None
+    columns: tuple[str, ...]
     before: int = 0  # the training rows that had it
     earlier_rows: int | None = None  # of how many, if not of all
 
@@ -26,6 +26,7 @@ def flaws_of(schema: Kind) -> list[Flaw]:
         Flaw(
             f"the rule {rule.text} is broken",
             partial(_breaking, rule, schema.names),
+            rule.columns,
             before=rule.exceptions,
             earlier_rows=rule.rows or None,
         )

@@ -21,6 +21,8 @@ from vaeserve_model.operations.validation.tally import Tally
 from vaeserve_model.operations.validation.verdict import Verdict, texts_of
 from vaeserve_model.types import Array, Fields
 
+Unreadable = dict[tuple[int, str | None], str]  # as in `Findings`
+
 UNEXPLAINED = "the row is unusual, and its reason is past the service's limit of work"
 
 
@@ -45,6 +47,7 @@ class Gate:
         unreadable = {(row - history, name): why for (row, name), why in unread if row >= history}
         is_whole = np.ones(len(fields["alerts"]), bool)
         is_whole[[row for row, name in unreadable if name is None]] = False
+        is_judged = is_whole & ~self._misjudged(fields["flaws"], unreadable)
 
         # Within a row, what is certain comes before what the model suspects.
         sources = [
@@ -55,7 +58,7 @@ class Gate:
                 for field in texts_of(self._schema)
                 if field.name in findings.present
             ),
-            self._of_model(fields, notes, is_whole),
+            self._of_model(fields, notes, is_judged),
         ]
         found: dict[tuple[int, str | None], Alert] = {}
         for source in sources:
@@ -63,7 +66,7 @@ class Gate:
                 found.setdefault((alert.row, alert.column), alert)
                 findings.check_room(len(found))
         alerts = sorted(found.values(), key=attrgetter("row"))
-        self._count(fields, alerts, is_whole)
+        self._count(fields, alerts, is_judged)
         return alerts
 
     def verdict(self, alerts: list[Alert]) -> Validation:
@@ -76,18 +79,26 @@ class Gate:
             self.tally.rows + row, column, p_value or self.tally.unprecedented, reason, kind
         )
 
-    def _of_unreadable(
-        self, unreadable: dict[tuple[int, str | None], str], is_whole: Array
-    ) -> Iterator[Alert]:
+    def _misjudged(self, flaws: Array, unreadable: Unreadable) -> Array:
+        """The rows that break a rule about gaps with a cell that was only taken for a gap."""
+        unread = defaultdict(list)
+        for row, name in unreadable:
+            unread[name].append(row)
+        misjudged = np.zeros(len(flaws), bool)
+        for flaw, has in zip(self._flaws, flaws.T, strict=True):
+            for name in flaw.columns:
+                rows = np.array(unread[name], int) if name in self.tally.present else slice(None)
+                misjudged[rows] |= has[rows]
+        return misjudged
+
+    def _of_unreadable(self, unreadable: Unreadable, is_whole: Array) -> Iterator[Alert]:
         places = {name: place for place, name in enumerate(self._schema.names)}
         for row, name in sorted(unreadable, key=lambda cell: places.get(cell[1] or "", -1)):
             if name is None or is_whole[row]:
                 reason = f"{name or 'the row'} cannot be read: {unreadable[row, name]}"
                 yield self._alert(row, name, reason, "unreadable")
 
-    def _of_gaps(
-        self, gaps: Array, unreadable: dict[tuple[int, str | None], str]
-    ) -> Iterator[Alert]:
+    def _of_gaps(self, gaps: Array, unreadable: Unreadable) -> Iterator[Alert]:
         """A column that is absent is one problem, and not an alert in every row."""
         places = {name: place for place, name in enumerate(self._schema.names)}
         for row, name in unreadable:
@@ -121,8 +132,8 @@ class Gate:
             reason = f"{name} {quote(fitting[row])} repeats that of an earlier row"
             yield self._alert(row, name, reason, "repeat", field.repeat_chance)
 
-    def _of_model(self, fields: Fields, notes: Notes, is_whole: Array) -> Iterator[Alert]:
-        for row in np.flatnonzero(fields["alerts"] & is_whole).tolist():
+    def _of_model(self, fields: Fields, notes: Notes, is_judged: Array) -> Iterator[Alert]:
+        for row in np.flatnonzero(fields["alerts"] & is_judged).tolist():
             p_value = self._p_value(float(fields["row_p_value"][row]), fields["flaws"][row])
             if not fields["causes"][row]:
                 self.tally.unexplained += 1
@@ -143,16 +154,16 @@ class Gate:
         rows = self.tally.training_rows
         return min([of_row, *((f.before + 1) / ((f.earlier_rows or rows) + 1) for f in flaws)])
 
-    def _count(self, fields: Fields, alerts: list[Alert], is_whole: Array) -> None:
-        tally, p_values = self.tally, fields["row_p_value"][is_whole]
-        tally.rows += len(is_whole)
+    def _count(self, fields: Fields, alerts: list[Alert], is_judged: Array) -> None:
+        tally, p_values = self.tally, fields["row_p_value"][is_judged]
+        tally.rows += len(is_judged)
         tally.alerting += len({alert.row for alert in alerts})
         tally.within_level += int(np.sum(p_values <= tally.level))
         tally.at_lowest += int(np.sum(p_values <= tally.lowest))
         tally.alerts.update((alert.kind, alert.column) for alert in alerts)
-        tally.flaws.update(dict(enumerate(fields["flaws"][is_whole].sum(0).tolist())))
-        if tally.model.baseline and is_whole.any():
-            more = counts_of(tally.model.baseline, fields["bins"][is_whole])
+        tally.flaws.update(dict(enumerate(fields["flaws"][is_judged].sum(0).tolist())))
+        if tally.model.baseline and is_judged.any():
+            more = counts_of(tally.model.baseline, fields["bins"][is_judged])
             tally.bins = list(map(np.add, tally.bins, more)) if tally.bins else more
 
 

@@ -116,8 +116,8 @@ class Verdict:
     def _flaw_counts(self) -> Iterator[Count]:
         tally, rows = self._tally, self._tally.training_rows
         for place, flaw in enumerate(flaws_of(self._schema)):
-            now = tally.flaws[place]
-            yield Count(flaw.what, flaw.column, now, flaw.before, flaw.earlier_rows or rows)
+            now, column = tally.flaws[place], None if flaw.columns[1:] else flaw.columns[0]
+            yield Count(flaw.what, column, now, flaw.before, flaw.earlier_rows or rows)
 
         def before(chance: float) -> int:
             return max(0, round(chance * (rows + 1)) - 1)
