@@ -5,7 +5,6 @@ from html import escape
 from itertools import groupby
 
 from vaeserve_model.operations.validation.result import Alert, ColumnCheck, Validation
-
 from vaeserve_training.report.html import bullets, document, prose, section, table
 
 # So that it prints on about a page.
@@ -23,7 +22,8 @@ def validation_page(
     """`result.alerts` starts with the worst row's. `cells` has those rows as the file has them."""
     origin = (
         f"Its {_counted(result.rows, 'row')} {'was' if result.rows == 1 else 'were'} compared "
-        f"with the model {model_name}, which vaeserve trained on earlier data of the same kind."
+        f"with {model_name}, a model that vaeserve made by training on earlier data of this kind. "
+        "A gap is a blank cell, and drift is a change in how often values occur."
     )
     parts = [
         f"<h1>Data check of {escape(data_name)}</h1><p>{escape(origin)}</p>",
@@ -79,28 +79,32 @@ def _alerts(result: Validation) -> str:
 def _columns(columns: Mapping[str, ColumnCheck]) -> str:
     if not columns:
         return ""
-    notable = [name for name, own in columns.items() if own.failed or own.alerts or _change(own)]
-    notable.sort(key=lambda name: (not columns[name].failed, -columns[name].alerts))
+    ranked = sorted(columns.items(), key=lambda pair: (not pair[1].failed, -pair[1].alerts))
+    notable = {name: own for name, own in ranked if own.failed or _change(own)}
+    lines = [(name, _counted(own.alerts, "alert"), _finding(own)) for name, own in notable.items()]
+    body = table(["column", "alerts", "finding"], lines[:MOST_COLUMNS]) if lines else ""
+    if len(lines) > MOST_COLUMNS:
+        body += f"<p>And {len(lines) - MOST_COLUMNS:,} more.</p>"
+    others = [
+        f"{name} ({n:,})" for name, own in ranked if (n := own.alerts) and name not in notable
+    ]
+    if others:
+        listed = escape(", ".join(_some(others, MOST_COLUMNS)))
+        body += f"<p>{'Other alerts' if lines else 'Alerts'}: {listed}.</p>"
     failed = sum(own.failed for own in columns.values())
     meaning = f"{_counted(len(columns), 'column')} checked; {failed or 'none'} failed."
-    if len(notable) > MOST_COLUMNS:
-        meaning += f" These are the {MOST_COLUMNS} with most to report."
-    lines = [
-        (name, _counted(columns[name].alerts, "alert"), _finding(columns[name]))
-        for name in notable[:MOST_COLUMNS]
-    ]
-    return section("Columns", meaning, table(["column", "alerts", "finding"], lines) * bool(lines))
+    return section("Columns", meaning, body)
 
 
 def _finding(column: ColumnCheck) -> str:
-    return ": ".join(filter(None, ["Failed" if column.failed else "Passed", _change(column)]))
+    return "; ".join(filter(None, ["Failed" if column.failed else "Passed", _change(column)]))
 
 
 def _change(column: ColumnCheck) -> str:
     if column.drift and column.drift.drifted:
         return column.drift.change
-    if column.gaps > (column.usual_gaps or 0) and (column.failed or column.usual_gaps == 0):
-        return f"{column.gaps:.1%} of its cells are blank, and {column.usual_gaps or 0:.1%} were"
+    if column.gaps > (column.usual_gaps or 0) and column.failed:
+        return f"gaps: {column.usual_gaps or 0:.1%} in training, {column.gaps:.1%} now"
     return ""
 
 
@@ -117,7 +121,7 @@ def _worst_rows(result: Validation, cells: Mapping[int, Mapping[str, str]]) -> s
 
 
 def _row(alerts: Sequence[Alert], cells: Mapping[str, str]) -> str:
-    reasons = _some(list(dict.fromkeys(alert.reason for alert in alerts)), MOST_REASONS)
+    reasons = _some(list(dict.fromkeys(map(_without_flags, alerts))), MOST_REASONS)
     wrong = {alert.column for alert in alerts}
     kept = set(sorted(cells, key=lambda name: name not in wrong)[:MOST_CELLS])
     shown = [_cell(name, text, name in wrong) for name, text in cells.items() if name in kept]
@@ -127,6 +131,12 @@ def _row(alerts: Sequence[Alert], cells: Mapping[str, str]) -> str:
     return (
         f'<li><p><b>Row {alerts[0].row + 1:,}</b> {said}</p><p class="cells">{"".join(shown)}</p>'
     )
+
+
+def _without_flags(alert: Alert) -> str:
+    """The remedy for a cell that cannot be read is for whoever runs the command."""
+    cause, _, remedy = alert.reason.rpartition("; ")
+    return cause if alert.kind == "unreadable" and cause and "--" in remedy else alert.reason
 
 
 def _cell(name: str, text: str, is_wrong: bool) -> str:

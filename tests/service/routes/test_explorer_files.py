@@ -53,7 +53,9 @@ def test_a_file_gets_the_services_verdict_however_it_was_saved(page, limited):
         expect(page.locator(".rows")).to_contain_text(f"Line {above + 21} {reason}")
     assert fits(page)
 
-    choose(page, rows.to_csv(index=False) + "\nC1,pro\n")
+    choose(page, rows.assign(age=["old", *rows.age[1:]]).to_csv(index=False) + "\nC1,pro\n")
+    expect(page.locator(".rows")).to_contain_text("age cannot be read: 'old' is not a number")
+    expect(page.locator(".rows")).not_to_contain_text("--missing")
     expect(page.locator(".outcome strong")).to_have_text("new.csv failed")
     expect(page.locator(".rows")).to_contain_text("Line 33 has 2 cells, and its header 10")
 

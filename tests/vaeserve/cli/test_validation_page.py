@@ -3,10 +3,9 @@
 import re
 from dataclasses import replace
 
-from vaeserve_model.operations.validation.result import Alert, ColumnCheck, Validation
-
 from vaeserve._cli.validation_page import validation_page
 from vaeserve_model.estimators.drift import Shift
+from vaeserve_model.operations.validation.result import Alert, ColumnCheck, Validation
 
 MARKUP = "<script>&"
 ESCAPED = "&lt;script&gt;&amp;"
@@ -45,11 +44,17 @@ def test_the_worst_rows_come_first_with_their_wrong_cell_marked():
     )
     said = words(page)
     assert "Failed column zone has drifted" in said
-    assert "zone 140 alerts Failed: zone: 1.0% in training, 31.0% now" in said
+    assert "zone 140 alerts Failed; zone: 1.0% in training, 31.0% now" in said
     assert "The worst 6 of 140 rows" in said
     assert re.findall(r"Row (\d+) zone is odd", said) == ["42", "1", "2", "3", "4", "5"]
     assert re.findall("<mark>(.*?)</mark>", page) == [f"zone <bdi>{'x' * 40}…</bdi>"]
     assert "and 35 more" in said
+
+
+def test_a_reader_is_spared_the_flags():
+    alert = Alert(0, "fare", 0.001, "'a; b' is not a number; name it with --missing", "unreadable")
+    page = validation_page(replace(PASSED, alerting_rows=1, alerts=[alert]), "taxis", "a.csv", {})
+    assert words(page).endswith("Row 1 &#x27;a; b&#x27; is not a number")
 
 
 def test_users_text_stays_text_and_the_page_needs_no_other_file():

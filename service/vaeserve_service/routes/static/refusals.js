@@ -13,13 +13,18 @@ const PLACE = /^(?:row (\d+)|`given`)(?:, |: )(?=(column )?)/;
 export class Refusal extends Error {
   constructor(status, detail = `the request failed with status ${status}`) {
     const [place = "", row, isOfCell] = detail.match(PLACE) ?? [];
-    const clauses = (detail.slice(place.length).match(CLAUSE) ?? [""]).map((own) => own.trim());
+    const clauses = clausesOf(detail.slice(place.length));
     const words = isOfCell ? ofCell(clauses) : clauses.filter(suitsPage).join("; ");
     super(sentence(words.replace("`given`", "fixed cells") || "the service refused this"));
     Object.assign(this, { status, words, row: row && Number(row) });
   }
 }
 
+/** Why a cell cannot be read, without a remedy that only a program could follow. */
+export const forPage = (reason) =>
+  clausesOf(reason).filter(suitsPage).join("; ") || reason.split(": ")[0];
+
+const clausesOf = (text) => (text.match(CLAUSE) ?? [""]).map((own) => own.trim());
 const unquoted = (clause) => clause.replace(QUOTED, "");
 const suitsPage = (clause) => !FOR_PROGRAMS.test(unquoted(clause));
 

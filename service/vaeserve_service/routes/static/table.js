@@ -167,6 +167,6 @@ function drivers(columns, { row, surprise, cell_p_value: chances }) {
 }
 
 function oneIn(chance) {
-  if (chance < 1e-6) return "under 1 in a million";
+  if (chance < 1e-6) return "almost never";
   return chance > 0.5 ? "common" : `1 in ${fixed(Number((1 / chance).toPrecision(2)))}`;
 }

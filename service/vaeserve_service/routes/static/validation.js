@@ -4,6 +4,7 @@ import { inOrder } from "./api.js";
 import { BeyondThePage, raggedness, readCsv, withPlainNumbers } from "./csv.js";
 import { counted, element, fixed, hint, sentence } from "./dom.js";
 import { dropZone } from "./drop.js";
+import { forPage } from "./refusals.js";
 
 const ROWS_AT_ONCE = 10;
 const MOST_CELLS = 24; // of one row
@@ -72,10 +73,18 @@ function show(root, { table, result }) {
   root.replaceChildren(outcome, ...(found ? worstRows(table, result.alerts) : []));
 }
 
-function worstRows(table, alerts) {
+/** Each row's alerts. The kinds of fault take turns, so that a common one hides no other. */
+function worstFirst(alerts) {
   const lowest = (own) => Math.min(...own.map((alert) => alert.p_value));
-  const waiting = [...Map.groupBy(alerts, ({ row }) => row).values()];
-  waiting.sort((a, b) => lowest(a) - lowest(b) || b.length - a.length);
+  const rows = [...Map.groupBy(alerts, ({ row }) => row).values()];
+  rows.sort((a, b) => lowest(a) - lowest(b));
+  const alike = Map.groupBy(rows, ([{ kind, column }]) => `${kind} ${column}`);
+  const turns = [...alike.values()].flatMap((group) => [...group.entries()]);
+  return turns.sort(([a], [b]) => a - b).map(([, own]) => own);
+}
+
+function worstRows(table, alerts) {
+  const waiting = worstFirst(alerts);
   const list = element("ol.rows");
   const more = element("button", { type: "button", onclick: showMore });
   function showMore() {
@@ -103,6 +112,6 @@ function worstRow({ header, rows }, alerts) {
       return element(isWrong(cell) ? "mark" : "span", { title: text }, `${name} `, value);
     });
   const rest = cells.length > kept.length ? hint(`and ${cells.length - kept.length} more`) : "";
-  const reasons = [...new Set(alerts.map(({ reason }) => reason))].join("; ");
-  return element("li", {}, said(reasons), element("div.row", {}, shown, rest));
+  const reasons = alerts.map(({ kind, reason }) => (kind === "unreadable" ? forPage(reason) : reason));
+  return element("li", {}, said([...new Set(reasons)].join("; ")), element("div.row", {}, shown, rest));
 }
