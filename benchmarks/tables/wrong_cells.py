@@ -51,7 +51,9 @@ class Column:
 
     def refuses(self, cells: pd.Series) -> np.ndarray:
         values = self.values(cells)
-        return np.where(np.isnan(values), not self.has_gaps, (values < self.low) | (values > self.high))
+        return np.where(
+            np.isnan(values), not self.has_gaps, (values < self.low) | (values > self.high)
+        )
 
     def times_100(self, cell: str, _: np.random.Generator) -> str:
         return f"{100 * float(cell):.12g}" if self.is_number and float(cell) else cell
@@ -119,7 +121,9 @@ def isolation_forest(
     columns: dict[str, Column], training: pd.DataFrame
 ) -> Callable[[pd.DataFrame], np.ndarray]:
     def matrix(rows: pd.DataFrame) -> np.ndarray:
-        each = [np.nan_to_num(own.values(rows[name]), nan=own.middle) for name, own in columns.items()]
+        each = [
+            np.nan_to_num(own.values(rows[name]), nan=own.middle) for name, own in columns.items()
+        ]
         return np.column_stack(each)
 
     forest = IsolationForest(contamination=LEVEL, random_state=0).fit(matrix(training))

@@ -63,6 +63,7 @@ class Calibration(Frozen):
     scores: tuple[float, ...] = Field(description="The held-out rows' ELBOs, ascending.")
     usual_surprise: tuple[float, ...] = Field(description="Each feature's held-out median.")
     anomaly_scores: tuple[float, ...] = Field((), description="The held-out rows', ascending.")
+    floors: tuple[float, ...] = Field((), description="The least anomaly score with each flaw.")
     cells: tuple[Ladder, ...] = Field((), description="One for each column.")
 
 

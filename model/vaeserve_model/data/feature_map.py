@@ -26,6 +26,10 @@ class FeatureMap:
         """For each cell of a row, the entry of the user's column that it comes from."""
         return per_column
 
+    def features_of(self, per_column: Array) -> Array:
+        """The same for each feature."""
+        return self.cells_of(per_column)
+
     def share(self, cells: Array) -> Array:
         """How much of each of the user's columns is among the marked cells."""
         return cells

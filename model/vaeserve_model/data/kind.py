@@ -128,6 +128,10 @@ class Kind(Described, ABC):
     ) -> "Steps":
         """The field `surprise` of modelled rows, given the `per_feature` of their score."""
 
+    def flaws(self, x: Array) -> Array:
+        """[rows, checks]: what is wrong with modelled rows, whatever the networks say."""
+        return np.zeros((len(x), 0), bool)
+
     def passes_to_explain(self, estimation: "Estimation") -> int:
         """How many more times than a plain score `surprise` scores each row."""
         return 0
@@ -140,7 +144,7 @@ class Kind(Described, ABC):
     def causes(
         self, runtime: "Runtime", row: Array, scores: Fields
     ) -> Generator[None, None, list[Cause]]:
-        """Why a modelled row is unusual, likeliest first. `scores` has its entry of each field."""
+        """Why a modelled row is unusual, likeliest first. `scores` has its `flaws` and outputs."""
 
     @abstractmethod
     def json_schema(self) -> Json:

@@ -26,6 +26,8 @@ class Estimation(Described):
         0.01, description="And the most `cell_p_value` that it has. With 0 there are none."
     )
     tie: float = Field(1.5, description="Nats within which two cells are equally to blame.")
+    certain: float = Field(20.0, description="The nats by which a flawed cell outdoes all others.")
+    blames_lags: bool = Field(False, description="A date also answers for the time to a later one.")
     redraws: int = Field(3, description="How often `explain` replaces the worst cell of a row.")
     fewest_candidates: int = Field(32, description="From which a random completion is picked.")
     given_candidates: int = Field(128, description="The same, for a sample with `given`.")

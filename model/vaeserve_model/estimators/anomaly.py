@@ -1,5 +1,7 @@
 """How unusual a row is. The formulas are in each kind's alarm."""
 
+import numpy as np
+
 from vaeserve_model.estimators.bounds import bounds
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.runtime import Runtime
@@ -15,6 +17,16 @@ def anomaly(runtime: Runtime, x: Array, eps: Array, plain: Fields | None) -> Ste
     if plain is None or judged is not x:
         plain = yield from bounds(runtime, judged, eps)
     return (yield from alarm(runtime, judged, plain))
+
+
+def with_flaws(runtime: Runtime, x: Array, score: Array) -> Array:
+    """A modelled row scores no less than the floor of any flaw that it has."""
+    calibration = runtime.manifest.calibration
+    if not calibration or not calibration.floors or not (flaws := runtime.modelled.flaws(x)).any():
+        return score
+    floors = np.where(flaws, np.array(calibration.floors, score.dtype), -np.inf)
+    lifted: Array = np.maximum(score, floors.max(1))
+    return lifted
 
 
 def alarm(runtime: Runtime, x: Array, scores: Fields) -> Steps:

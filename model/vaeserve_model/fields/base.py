@@ -4,6 +4,7 @@ Rows are held in a matrix of float64, with NaN for a gap. Each field says which 
 each of its cells there.
 """
 
+import math
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -98,6 +99,17 @@ class Field(Described, ABC):
     def unseen(self, values: Array) -> Array | None:
         """The places of the values that are none of its categories, if there are any."""
         return None
+
+    @property
+    def possible(self) -> tuple[float, float]:
+        """The least and the most that a matrix may hold for one of its cells, if that is sound."""
+        return -math.inf, math.inf
+
+    def impossible(self, values: Array) -> Array:
+        """Which cells are wrong, whatever the rest of their rows may be."""
+        low, high = self.possible
+        wrong: Array = (values < low) | (values > high)
+        return wrong
 
     def outside_training(self, values: Array) -> Array:
         """Which values lie beyond the range that training kept."""

@@ -33,6 +33,7 @@ class Calendar(Described):
     parts: dict[str, Grid] = Field(default_factory=dict, description="Its features, in order.")
     after: str | None = Field(None, description="The column that its one part, `lag`, counts from.")
     usual_lag: float = 0.0
+    positions: tuple[str, ...] = Field(POSITIONS, description="The parts that are not judged.")
 
     @property
     def is_digits(self) -> bool:

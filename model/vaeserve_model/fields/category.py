@@ -15,12 +15,16 @@ from vaeserve_model.fields.base import Field, likeliest
 from vaeserve_model.fields.bins import Bins
 from vaeserve_model.fields.features import Feature
 from vaeserve_model.fields.number import Numeric
+from vaeserve_model.fields.typos import Typos
 from vaeserve_model.types import Array, Json
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 UNSEEN = -1.0  # stands for a label that training never saw
+# A typo's code is below UNSEEN by this much for each place of the label that was meant. It is so
+# little that the networks see all unseen labels alike, and yet float32 keeps it.
+TYPO_STEP = 2.0**-20
 LIKELY = 2 / 3  # of the likeliest level's chance
 MOST_LISTED = 10  # categories, in a message or an example
 
@@ -99,6 +103,8 @@ class LabelField(Category):
     form: Literal["label"] = "label"
     is_key: bool = pydantic.Field(False, description="It tells series apart: new labels differ.")
     keep: tuple[str, ...] = pydantic.Field((), description="Words that would be a new label here.")
+    is_closed: bool = pydantic.Field(False, description="New labels all but never come.")
+    spots_typos: bool = pydantic.Field(False, description="Those close to a known one never do.")
 
     def read(self, cell: Any, conventions: Conventions) -> float:
         lookup = self._lookup
@@ -118,7 +124,24 @@ class LabelField(Category):
             return found[0]
         if self.is_key:  # two new series must not become one
             return UNSEEN - zlib.crc32(fold(label).encode(errors="replace"))
-        return UNSEEN
+        return self.unseen_code(label)
+
+    def unseen_code(self, label: str, besides: int | None = None) -> float:
+        """For a label that is none of its own, or is to count as new `besides` that one."""
+        meant = self.typos.meant(label, besides) if self.spots_typos else None
+        return UNSEEN if meant is None else UNSEEN - (1 + meant) * TYPO_STEP
+
+    def meant(self, value: float) -> str | None:
+        """The label of which an unseen one is a typo."""
+        places = float(UNSEEN - value) / TYPO_STEP
+        is_typo = self.spots_typos and places.is_integer() and 1 <= places <= len(self.labels)
+        return self.labels[int(places) - 1] if is_typo and not self.is_key else None
+
+    @property
+    def possible(self) -> tuple[float, float]:
+        if self.is_key or not (self.is_closed or self.spots_typos):
+            return super().possible
+        return (0 if self.is_closed else UNSEEN), len(self.labels) - 1
 
     def write(self, values: Array) -> Array:
         """None stands for a gap, and for an unseen label."""
@@ -145,6 +168,10 @@ class LabelField(Category):
             if is_number and len(found := self._lookup.find_loosely(label)) > 1:
                 return self.labels[found[0]], self.labels[found[1]]
         return None
+
+    @cached_property
+    def typos(self) -> Typos:
+        return Typos(self.labels)
 
     @cached_property
     def _never_gaps(self) -> frozenset[str]:

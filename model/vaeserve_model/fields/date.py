@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
+import pydantic
 
 from vaeserve_model.cells.conventions import Conventions, NumberCells, convert
 from vaeserve_model.cells.dates import DAY
@@ -26,6 +27,7 @@ class DateField(Field):
     type: str = "date"
     calendar: Calendar
     grid: Grid | None = None  # the span of training; the time of a series has none
+    bounds: tuple[float, float] | None = pydantic.Field(None, description="Beyond, it is wrong.")
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -67,8 +69,12 @@ class DateField(Field):
         return median
 
     def bins(self, values: Array) -> Bins:
-        """Later rows are bound to have later dates, which is no drift."""
-        return Bins.of_gaps(values)
+        """Later rows are bound to have later dates, which is no drift. Impossible dates are."""
+        return Bins.within(values, *self.bounds) if self.bounds else Bins.of_gaps(values)
+
+    @property
+    def possible(self) -> tuple[float, float]:
+        return self.bounds or super().possible
 
     def outside_training(self, values: Array) -> Array:
         return self.grid.excludes(values) if self.grid else super().outside_training(values)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from vaeserve_model.errors import TrainingError
+from vaeserve_model.estimators.anomaly import with_flaws
 from vaeserve_model.estimators.bounds import LOWEST
 from vaeserve_model.manifest import Calibration
 from vaeserve_model.operations.elbo import Elbo
@@ -33,8 +34,10 @@ def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
     calibration = Calibration(
         scores=np.sort(scores["elbo"]).tolist(),
         usual_surprise=np.ma.median(surprise, axis=0).filled(0).tolist(),  # type: ignore[no-untyped-call]
-        anomaly_scores=np.sort(scores["anomaly_score"]).tolist(),
+        floors=_floors(scores["anomaly_score"], runtime.modelled.flaws(fresh)),
     )
+    served = with_flaws(runtime.calibrated(calibration), fresh, scores["anomaly_score"])
+    calibration = calibration.changed(anomaly_scores=np.sort(served).tolist())
     if not runtime.has_cell_p_values:
         return calibration
     some = _affordable(runtime, fresh, MOST_LADDER_ROWS)
@@ -42,6 +45,16 @@ def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
     known = runtime.feature_map.share(~np.isnan(some)) > 0
     ladders = [ladder_of(own[where]) for own, where in zip(surprise.T, known.T, strict=True)]
     return calibration.changed(cells=ladders)
+
+
+def _floors(scores: Array, flaws: Array) -> list[float]:
+    """A flaw that k of the rows have ranks in the middle of their k most unusual scores.
+
+    So one that all but never comes outranks every row, and a common one does not crowd out others.
+    """
+    highest = np.sort(scores)[::-1].tolist()
+    ranked = [highest[0] + 1 + 0.01 * abs(highest[0]), *highest]
+    return [ranked[count // 2] for count in flaws.sum(0)]
 
 
 def _affordable(runtime: Runtime, rows: Array, most: int) -> Array:

@@ -10,7 +10,7 @@ from pydantic import Field
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.cause import Cause, quoting, sentence
 from vaeserve_model.data.signature import Signature
-from vaeserve_model.estimators.anomaly import anomaly
+from vaeserve_model.estimators.anomaly import anomaly, with_flaws
 from vaeserve_model.estimators.bounds import LOWEST, bounds, estimates, saturated
 from vaeserve_model.estimators.refinement import refined
 from vaeserve_model.operations.base import Refine, RowOperation, Samples, Seed
@@ -142,11 +142,11 @@ class Elbo(RowOperation[Scores]):
             alarm = runtime.run("elbo", x=features, eps=eps)
             fields = estimates(alarm, len(eps))
         self._settle_diagnostics(fields, len(eps))
-        score = (
-            {"anomaly_score": saturated(alarm["anomaly_score"], -LOWEST)}
-            if runtime.has_anomaly_score
-            else {}
-        )
+        score: Fields = {}
+        if runtime.has_anomaly_score:
+            score["anomaly_score"] = with_flaws(
+                runtime, x, saturated(alarm["anomaly_score"], -LOWEST)
+            )
         if runtime.p_values:  # a bundle has none until it has been calibrated
             fields["p_value"] = runtime.p_values.of(unusualness(fields | score))
         return fields | score | by_column
@@ -174,7 +174,7 @@ class Elbo(RowOperation[Scores]):
 
 
 def _causes(runtime: Runtime, x: Array, fields: Fields) -> Generator[None, None, list[list[Cause]]]:
-    causes = []
+    causes, fields = [], fields | {"flaws": runtime.modelled.flaws(x)}
     for place, row in enumerate(x):
         scores = {name: values[place] for name, values in fields.items()}
         causes.append((yield from runtime.modelled.causes(runtime, row, scores)))

@@ -72,7 +72,7 @@ def test_explain_is_charged_for_the_row_that_takes_longest(runtime, monkeypatch)
     row = Sample(seed=1, temperature=30).run(runtime, np.empty((1, 0)))["x"]
     operation, columns = Elbo(explain=True), runtime.schema.width
     made = draws_made(runtime, operation, row, monkeypatch)
-    assert made == 2 * 16 + 4 * 16 * (1 + columns) + 3 * 32 + 128
+    assert made == 2 * 16 + 4 * 16 * (1 + columns) + 3 * 32 + 256
     assert made <= operation.passes(runtime) <= 1.2 * made
 
 

@@ -19,6 +19,7 @@ from vaeserve_model.fields.calendar import (
     BY_WEEK,
     LAG,
     MONTH_AND_YEAR,
+    POSITIONS,
     TIME,
     Calendar,
     split,
@@ -31,6 +32,8 @@ from vaeserve_training.fields.contents import FEW_VALUES, FEW_WORDS, NEARLY_ALL,
 from vaeserve_training.fields.numbers import grid_of, inliers, usual_decimals
 
 CLOSELY = 0.1  # a date follows another if the time between them varies this much less than it does
+YEAR = 365 * dates.DAY
+FEWEST_YEARS = 5  # on either side of training, in which a date is still possible
 # The formats in which dates may be written, by whether the day is first. None: either way.
 _IN_ORDER = {
     True: [f"%d{mark}%m{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"],
@@ -174,7 +177,7 @@ def with_parts(
     """`earlier` are the dates before it in the table that it might follow."""
     calendar = column.calendar
     present = inliers(seconds[~np.isnan(seconds)])
-    column = column.changed(grid=_grid(present))
+    column = column.changed(grid=_grid(present), bounds=_bounds(present))
     for name, anchor in earlier:
         lags = (seconds - anchor).round(3)
         lags = lags[~np.isnan(lags)]
@@ -183,13 +186,22 @@ def with_parts(
             lagged = calendar.changed(after=name, parts=grids, usual_lag=usual)
             return column.changed(calendar=lagged)
     parts = split(present)
-    names: tuple[str, ...] = BY_SEASON if np.ptp(present) > 2 * 365 * dates.DAY else BY_WEEK
+    names: tuple[str, ...] = BY_SEASON if np.ptp(present) > 2 * YEAR else BY_WEEK
     if len(np.unique(parts["day"])) < min(5, len(np.unique(parts["weekday"]))):
         names = BY_MONTH  # such as the first or the last of each month
     if parts[TIME].any():
         names = (*names, TIME)
     grids = {name: _grid(parts[name]) for name in names}
-    return column.changed(calendar=calendar.changed(parts=grids))
+    # Until each month has come round again, the next one is as new as the next year.
+    positions = POSITIONS if np.ptp(present) > 2 * YEAR else (*POSITIONS, "month")
+    return column.changed(calendar=calendar.changed(parts=grids, positions=positions))
+
+
+def _bounds(usual: Array) -> tuple[float, float]:
+    """Well clear of the `usual` dates, and in whole years, so that they give no row's date away."""
+    margin = max(FEWEST_YEARS * YEAR, np.ptp(usual) / 2)
+    first, last = (usual.min() - margin) // YEAR, (usual.max() + margin) // YEAR
+    return first * YEAR, (last + 1) * YEAR
 
 
 def _day_first(name: str, texts: Sequence[str]) -> bool | None:

@@ -20,6 +20,7 @@ _LIST = r'.*[,"]|^\[[\d.]*\]$'  # an interval such as [0-10] is a label; a list 
 _MAY_BE_LABELS = ("NA", "na", "N/A", "N/a", "n/a", "null", "Null")
 _NEIGHBOURS_OF_NA = r"((?!NO)[A-Z]{2}|EMEA|APAC|LATAM)$"  # as North America, or as Namibia
 FREQUENT = 0.1  # of a column's cells
+ALL_BUT_NEVER = 0.001  # what comes in no more of them than this is wrong when it does
 
 
 def detect(column: Column) -> Decision | None:
@@ -35,9 +36,17 @@ def detect(column: Column) -> Decision | None:
             return _with_na(column)
         field = field.changed(keep=("NA",))
     _refuse_doubtful(column, counts, gaps)
-    field = field.changed(type=column.category_type(len(counts)))
+    field = field.changed(type=column.category_type(len(counts)), **_new_labels(field, counts))
     reason = ASKED if column.asked else f"{len(counts)} label{'s' * (len(counts) != 1)}"
     return column.modelled(field, column.values, reason, *_remarks(field, counts, gaps))
+
+
+def _new_labels(field: LabelField, counts: Counter[str]) -> dict[str, bool]:
+    """By Good and Turing's rule, labels that came once show what new labels will be like."""
+    lone = [index for index, label in enumerate(field.labels) if counts[label] == 1]
+    close = [index for index in lone if field.typos.meant(field.labels[index], index) is not None]
+    few = ALL_BUT_NEVER * counts.total()
+    return {"is_closed": len(lone) <= few, "spots_typos": len(close) <= few}
 
 
 def _why_unusable(column: Column, counts: Counter[str], codes: Array) -> str | None:

@@ -17,6 +17,8 @@ _ESTIMATION = {
     "notable": 4.0,
     "rare_cell": 0.0,
     "tie": 1.5,
+    "certain": 0.0,
+    "blames_lags": True,
     "redraws": 3,
     "fewest_candidates": 32,
     "given_candidates": 128,

@@ -9,8 +9,8 @@ from pydantic import InstanceOf
 
 from vaeserve_model.data.feature_map import FeatureMap
 from vaeserve_model.kinds.series.timeline import Cycle
+from vaeserve_model.kinds.table.clauses import Expected, beside_expected, unseen_clause
 from vaeserve_model.kinds.table.kind import Tabular
-from vaeserve_model.kinds.table.reasons import Expected, beside_expected, unseen_clause
 from vaeserve_model.types import Array
 
 

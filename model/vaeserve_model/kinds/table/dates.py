@@ -6,7 +6,7 @@ import numpy as np
 
 from vaeserve_model.data.feature_map import FeatureMap
 from vaeserve_model.fields import DateField, Field
-from vaeserve_model.fields.calendar import POSITIONS, split
+from vaeserve_model.fields.calendar import split
 from vaeserve_model.types import Array
 
 
@@ -21,11 +21,11 @@ class DatedFeatureMap(FeatureMap):
         self._dated = {place: date.calendar for place, date in dates.items()}
         self._spans = {place: date.grid for place, date in dates.items()}
         self._anchors = {at: names.index(own.after) for at, own in self._dated.items() if own.after}
-        self._is_position = [
-            part in POSITIONS
-            for place, column in enumerate(columns)
-            for part in (self._dated[place].parts if place in dates else column.features)
-        ]
+        self._owners = np.arange(self.width).repeat([len(own.features) for own in columns])
+        self._is_position = np.zeros(len(self._owners), bool)
+        for place, calendar in self._dated.items():
+            for at, part in enumerate(calendar.parts, self._starts[place]):
+                self._is_position[at] = part in calendar.positions
 
     def features(self, rows: Array) -> Array:
         columns = list(rows.T)
@@ -60,6 +60,9 @@ class DatedFeatureMap(FeatureMap):
 
     def by_column(self, per_feature: Array) -> Array:
         return np.add.reduceat(per_feature, self._starts, axis=1)
+
+    def features_of(self, per_column: Array) -> Array:
+        return per_column[:, self._owners]
 
     def judged(self, features: Array) -> Array:
         """Each date's absolute position is blanked, so that a later date is not unusual."""

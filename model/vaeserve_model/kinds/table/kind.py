@@ -14,8 +14,10 @@ from vaeserve_model.data.signature import Estimation
 from vaeserve_model.fields import AnyField, DateField, Field
 from vaeserve_model.fields.features import Traits
 from vaeserve_model.fields.text import TextField
+from vaeserve_model.kinds.table.clauses import Expected, cell_clause
 from vaeserve_model.kinds.table.dates import DatedFeatureMap
-from vaeserve_model.kinds.table.reasons import Expected, beside_expected, causes_of, unseen_clause
+from vaeserve_model.kinds.table.flaws import Checks
+from vaeserve_model.kinds.table.reasons import causes_of
 from vaeserve_model.kinds.table.rows import TableRows
 from vaeserve_model.kinds.table.surprise import table_surprise
 from vaeserve_model.rules import AnyRule, Rule
@@ -88,11 +90,7 @@ class Tabular(Kind):
 
     def clause(self, row: Array, place: int, expected: Expected | None) -> str:
         """What is wrong with one of the user's columns in a modelled row."""
-        column, value = self.columns[place], row[place]
-        beside = (
-            beside_expected(column, value, expected[0][:, place], expected[1]) if expected else ""
-        )
-        return unseen_clause(column, value) or f"{column.name} is {column.shown(value)}{beside}"
+        return cell_clause(self.columns, row, place, expected)
 
     def json_schema(self) -> Json:
         cells = {c.name: {"title": c.name} | c.json_schema() for c in self.columns}
@@ -121,3 +119,10 @@ class TableKind(Tabular):
     @property
     def rules(self) -> Sequence[Rule]:
         return self.row_rules
+
+    def flaws(self, x: Array) -> Array:
+        return self._checks.failed(x)
+
+    @cached_property
+    def _checks(self) -> Checks:
+        return Checks(self.columns, self.rules)

@@ -10,6 +10,7 @@ from vaeserve_model.estimators.anomaly import alarm
 from vaeserve_model.estimators.bounds import bounds
 from vaeserve_model.estimators.candidates import chunk_cost, completions
 from vaeserve_model.estimators.usual import beyond_usual
+from vaeserve_model.kinds.table.flaws import culprits
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.draws import stream
 from vaeserve_model.runtime.runtime import Runtime
@@ -22,6 +23,11 @@ def table_surprise(runtime: Runtime, x: Array, eps: Array, seed: int) -> Steps:
     constants = runtime.estimation
     if not runtime.manifest.calibration:
         return {"surprise": surprise}
+    flaws = runtime.modelled.flaws(x)
+    for row in np.flatnonzero(flaws.any(1)):
+        places = list(culprits(runtime.modelled, x[row], flaws[row], surprise[row]))
+        known = [place for place in places if not np.isnan(x[row, place])]
+        surprise[row, known] = max(0, surprise[row].max()) + constants.certain
     x, redrawn, rows = x.copy(), np.zeros(surprise.shape, bool), np.arange(len(x))
     for _ in range(constants.redraws):
         left = np.where(redrawn[rows], 0, surprise[rows])
@@ -54,9 +60,12 @@ def _given_the_rest(runtime: Runtime, x: Array, eps: Array) -> Steps:
 
     def score(chunk: slice) -> Steps:
         row, turn = np.divmod(np.arange(chunk.start, chunk.stop), count)
-        hidden = runtime.feature_map.cells_of(np.arange(width) == suspects[row, turn, None])
-        features = _features(runtime, np.where(hidden, np.nan, x[row]))
-        return {"rest": (yield from bounds(runtime, features, eps))["log_likelihood"]}
+        hidden, feature_map = np.arange(width) == suspects[row, turn, None], runtime.feature_map
+        if runtime.estimation.blames_lags:
+            rest = _features(runtime, np.where(feature_map.cells_of(hidden), np.nan, x[row]))
+        else:
+            rest = np.where(feature_map.features_of(hidden), np.nan, features[row])
+        return {"rest": (yield from bounds(runtime, rest, eps))["log_likelihood"]}
 
     # Without a calibration, the suspects are not yet known, and would bias the usual values.
     if runtime.manifest.calibration or count == width:

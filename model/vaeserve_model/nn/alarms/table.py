@@ -13,6 +13,8 @@ from vaeserve_model.nn.row import RowLikelihood
 
 # Floors on the spreads, for tables whose rows are mostly alike: in nats and standard deviations.
 LEAST_COST_SPREAD, LEAST_DISTANCE_SPREAD = 0.5, 0.05
+# The worst cell's part is lowered by this much, so that it decides only where it is far out.
+CELL_HANDICAP = 0.0
 
 
 class GapScale(nn.Module):
@@ -22,7 +24,7 @@ class GapScale(nn.Module):
         """It starts from the `parts` of complete rows."""
         super().__init__()
         usual, high = parts.quantile(torch.tensor(CENTILES), dim=0)
-        least = [LEAST_COST_SPREAD] + [LEAST_DISTANCE_SPREAD] * (len(usual) - 1)
+        least = [LEAST_COST_SPREAD, *[LEAST_DISTANCE_SPREAD] * (len(usual) - 2), LEAST_COST_SPREAD]
         self.least, self.gain = nn.Buffer(torch.tensor(least)), features**-0.5
         self.usual, self.spread = nn.Buffer(usual), nn.Buffer((high - usual).maximum(self.least))
         self.network = Perceptron(features, (32, 32), 2 * len(usual), skip=False)
@@ -37,7 +39,11 @@ class GapScale(nn.Module):
 
 
 class TableAlarm(Alarm):
-    """The largest of its parts: how improbable a row is, and how far from each kind of group."""
+    """The largest of its parts.
+
+    They are how improbable a row is, how far from each kind of group, and how improbable its worst
+    cell is. The other cells' ups and downs would hide one wrong cell in the first.
+    """
 
     for_gaps: GapScale
 
@@ -49,6 +55,7 @@ class TableAlarm(Alarm):
         self.likelihood, self.neighbourhoods = likelihood, neighbourhoods
         self.unseen_costs = nn.Buffer(unseen_costs)
         self.usual_costs = nn.Buffer(torch.zeros_like(unseen_costs))
+        self.cell_spreads = nn.Buffer(torch.ones_like(unseen_costs))
         self.usual, self.spread = nn.Buffer(torch.zeros(1)), nn.Buffer(torch.ones(1))
 
     @property
@@ -66,8 +73,10 @@ class TableAlarm(Alarm):
         costs, known = self.costs(x, per_feature)
         # A cell that fits better than usual does not make up for another that fits worse.
         costs = torch.where(known, costs.relu(), (1 - x.isnan().float()) * self.unseen_costs)
-        improbability = costs.sum(1) + kl
-        return torch.cat([improbability.unsqueeze(1), self.neighbourhoods.forward(x)], 1)
+        improbability, worst_cell = costs.sum(1) + kl, (costs / self.cell_spreads).amax(1, True)
+        return torch.cat(
+            [improbability.unsqueeze(1), self.neighbourhoods.forward(x), worst_cell], 1
+        )
 
     def despite_gaps(self, x: Tensor, parts: Tensor) -> Tensor:
         usual, spread = self.for_gaps.forward(x)

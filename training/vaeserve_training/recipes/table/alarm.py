@@ -23,6 +23,7 @@ NEAR = Groups(number=800, members=4)  # a row far from these is unlike any other
 # lie in that cluster. It has too few samples to fill one of these groups.
 BROAD = Groups(number=300, members=SAMPLES // 10)
 LEAST_SPREAD = 0.5  # of a part on real rows, in its spreads on samples
+LEAST_CELL_SPREAD = 1.0  # nats
 GAP_STEPS, GAP_ROWS_A_STEP, GAP_VALUES = 400, 8, 30_000
 MASKS = 4  # patterns of gaps for each sample, so that differences between samples cancel
 
@@ -64,12 +65,25 @@ def fit_alarm(
     x, per_feature, kl = scored(torch.cat([rows, hidden]).numpy())
     costs, known = alarm.costs(x, per_feature)
     alarm.usual_costs.copy_(costs.where(known, torch.nan).nanmedian(0).values.nan_to_num(0.0))
+    real = scored(ordinary)
+    # Samples show a spread that a few real rows may miss, and real rows show where the model errs.
+    spreads = (
+        _cell_spreads(alarm, x[:complete], per_feature[:complete]),
+        _cell_spreads(alarm, *real[:2]),
+    )
+    alarm.cell_spreads.copy_(torch.maximum(*spreads))
     alarm.for_gaps = _gap_scale(x, _parts(alarm, x, per_feature, kl), complete, steps)
 
-    x, per_feature, kl = scored(ordinary)
-    parts = alarm.despite_gaps(x, _parts(alarm, x, per_feature, kl)).detach()
+    parts = alarm.despite_gaps(real[0], _parts(alarm, *real)).detach()
     usual, high = parts.quantile(torch.tensor(CENTILES), dim=0)
     alarm.usual, alarm.spread = usual, (high - usual).clamp(min=LEAST_SPREAD)
+
+
+def _cell_spreads(alarm: TableAlarm, x: Tensor, per_feature: Tensor) -> Tensor:
+    """For each feature, the cost that few of these rows' cells exceed."""
+    costs, known = alarm.costs(x, per_feature)
+    high = costs.where(known, torch.nan).nanquantile(CENTILES[1], dim=0)
+    return high.nan_to_num(0.0).clamp(min=LEAST_CELL_SPREAD)
 
 
 def _gap_scale(x: Tensor, parts: Tensor, complete: int, steps: int) -> GapScale:

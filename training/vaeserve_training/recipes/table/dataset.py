@@ -6,6 +6,7 @@ import numpy as np
 
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Table
+from vaeserve_model.fields import LabelField
 from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import PlainDataset
 
@@ -19,8 +20,13 @@ class TableDataset(PlainDataset):
         """A label that only one row has would be unseen, had the file lacked that row."""
         rows = rows.copy()
         for place, lone in self._lone_labels.items():
-            unseen = self.schema.fields[place].categories[0] - 1
-            rows[np.isin(rows[:, place], lone), place] = unseen
+            column, cells = self.schema.fields[place], rows[:, place]
+            for row in np.flatnonzero(np.isin(cells, lone)):
+                if isinstance(column, LabelField):
+                    own = int(cells[row])
+                    cells[row] = column.unseen_code(column.labels[own], besides=own)
+                else:
+                    cells[row] = column.categories[0] - 1
         return rows
 
     @property
