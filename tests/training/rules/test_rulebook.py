@@ -130,6 +130,13 @@ def test_shuffled_columns_have_no_rules(make, rows):
         assert found(shuffled(make(random, rows)[0], random)) == set()
 
 
+def test_a_count_that_a_quotient_only_comes_near_is_no_equation():
+    random = np.random.default_rng(0)
+    price, units = amounts(random, 500) + 5, random.integers(1, 12, 500)
+    paid = (price * units - random.uniform(0, 2, 500)).round(2)
+    assert found(pd.DataFrame({"price": price, "units": units, "paid": paid})) == set()
+
+
 def test_coincidences_are_no_rules():
     random, rows = np.random.default_rng(0), 3000
     length = random.normal(50, 10, rows)

@@ -15,6 +15,7 @@ from vaeserve_training.rules.sample import Sample
 
 TRIED_ROWS = 1000  # on which constants are chosen
 MOST_TRIED = 1000  # formulas
+FEW_COUNTS = 30  # different values
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ def equations(sample: Sample) -> list[Comparison]:
 
 class _Search:
     def __init__(self, sample: Sample, cells: list[Cell]) -> None:
-        self._fields, self._rows, self._cells = sample.fields, sample.searched, cells
-        self._few = {name: own[:TRIED_ROWS] for name, own in self._rows.items()}
+        self._fields, self._rows, self._cells = sample.fields, sample.rows, cells
+        self._few = {name: own[:TRIED_ROWS] for name, own in sample.searched.items()}
         self._values = np.array([cell.value(self._rows) for cell in cells])
 
     def settled(self, result: Cell, formula: Formula) -> _Trial | None:
@@ -57,7 +58,7 @@ class _Search:
         while best.exceptions and (longer := self._with_rare_term(best)):
             best = longer
         holds = best.exceptions <= 2 * allowance(best.rule.applies(self._rows).sum())
-        return best if holds else None
+        return best if holds and not self._is_approximate(best) else None
 
     def awkwardness(self, trial: _Trial) -> tuple[int, ...]:
         """A column that was worked out from the others is the only one that needs rounding.
@@ -74,6 +75,14 @@ class _Search:
             rule.right.text.count(" - ") + rule.right.text.count(" / "),
             -self._cells.index(result),
         )
+
+    def _is_approximate(self, trial: _Trial) -> bool:
+        """Whether it only holds because half a unit is much, as it is in a count of a few items."""
+        name, rule = trial.result.column, trial.rule
+        if not self._fields[name].is_whole or len(np.unique(self._few[name])) > FEW_COUNTS:
+            return False
+        exact = rule.changed(rounding=rule.rounding | {name: 0.0})
+        return bool(exact.breaks(self._rows).sum() > 2 * trial.exceptions + 1)
 
     def _tried(self, result: Cell, formula: Formula, rows: Values) -> _Trial:
         rule = Comparison(left=result, sign="==", right=formula.expression)

@@ -12,7 +12,7 @@ from vaeserve_training.rules.sample import Sample
 BAD_ROWS = 0.01  # the share of a file that may break a rule without hiding it
 LEAST_CONTRAST = 10  # shuffled rows break a rule at least this many times as often as real ones
 LEAST_EVIDENCE = 14  # in nats: chance gives that much less than once in a million tries
-FEWEST_BREAKS = 4  # that shuffling any one of its columns must add
+FEWEST_BREAKS = 3  # that shuffling any one of its columns must add
 SHUFFLED_ROWS = 2000  # a smaller sample is shuffled several times over
 
 
@@ -27,21 +27,26 @@ def is_confirmed(rule: Rule, sample: Sample, least_chance: float = 0.0) -> bool:
 
     `least_chance` is the share of rows that shuffling must then break.
     """
-    applied, exceptions = rule.applies(sample.rows).sum(), rule.breaks(sample.rows).sum()
-    applies = rule.applies(sample.held_out)
-    if exceptions > allowance(applied) or not applies.any():
+    rows, held_out = _applicable(rule, sample.rows), _applicable(rule, sample.held_out)
+    broken, held_out_broken = rule.breaks(rows), rule.breaks(held_out)
+    if broken.sum() > allowance(len(broken)) or not len(held_out_broken):
         return False
-    held_out = {name: sample.held_out[name][applies] for name in rule.columns}
-    rate, witnesses = float(rule.breaks(held_out).mean()), sample.distinct * applies.sum()
-    chances = [chance_of_breaking(rule, held_out, name) for name in rule.columns]
+    chances = [_chance_of_breaking(rule, rows, name) for name in rule.columns]
+    least_added = max(least_chance, FEWEST_BREAKS / (sample.distinct * len(broken)))
+    witnesses = sample.distinct * len(held_out_broken)
     return bool(
-        min(chances) - rate >= max(least_chance, FEWEST_BREAKS / witnesses)
-        and max(chances) >= LEAST_CONTRAST * exceptions / applied
-        and witnesses * _divergence(rate, max(chances)) >= LEAST_EVIDENCE
+        min(chances) >= broken.mean() + least_added
+        and max(chances) >= max(LEAST_CONTRAST * broken.mean(), held_out_broken.mean())
+        and witnesses * _divergence(held_out_broken.mean(), max(chances)) >= LEAST_EVIDENCE
     )
 
 
-def chance_of_breaking(rule: Rule, values: Values, shuffled: str) -> float:
+def _applicable(rule: Rule, values: Values) -> Values:
+    applies = rule.applies(values)
+    return {name: values[name][applies] for name in rule.columns}
+
+
+def _chance_of_breaking(rule: Rule, values: Values, shuffled: str) -> float:
     """The share of rows that break it once one column is shuffled."""
     times = math.ceil(SHUFFLED_ROWS / len(values[shuffled]))
     rows = {name: np.tile(values[name], times) for name in rule.columns}

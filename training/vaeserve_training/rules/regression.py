@@ -9,7 +9,7 @@ from vaeserve_model.types import Array
 MOST_CHOSEN = 10
 KEPT = 0.9  # the share of rows, those that fit best, on which the next round is fitted
 # The share of the target's variance that may be left after each round, for another to be run.
-LEFT_AFTER = (0.7, 0.2, 0.05, 0.05)
+LEFT_AFTER = (0.7, 0.2, 0.05, 0.05, 0.02)
 NOTHING = 1e-13  # a share of a variance that is only float64's own noise
 FEWEST_ROWS = 8
 
@@ -50,6 +50,7 @@ class Regression:
             fitted = weights @ (self._columns[chosen] - means[chosen]) + means[target]
             misses = np.abs(self._columns[target] - fitted)
             complete = self._known[[target, *chosen]].all(0)
+            complete[kept] &= ~_sway(columns[chosen])
             if not complete.any():
                 return
             kept = complete & (misses <= np.sort(misses[complete])[int(KEPT * complete.sum())])
@@ -65,6 +66,12 @@ class Regression:
 def _weights(columns: Array, target: Array) -> Array:
     sizes = np.linalg.norm(columns, axis=1)
     return np.asarray(np.linalg.lstsq(columns.T / sizes, target, rcond=None)[0] / sizes)
+
+
+def _sway(columns: Array) -> Array:
+    """Which rows have so much leverage that a fit passes near them, however wrong they are."""
+    leverages = np.sum(np.linalg.qr(columns.T)[0] ** 2, axis=1)
+    return np.asarray(leverages > max(0.15, 5 * leverages.mean()))
 
 
 def _selected(columns: Array, target: int, usable: Array) -> tuple[list[int], list[float]]:

@@ -32,15 +32,16 @@ def formulas(cells: Sequence[Cell], rows: Values) -> Iterator[tuple[Cell, Formul
     for place, cell in enumerate(cells):
         others = owners != cell.column
         yield from _sums(sums, cells, place, others[: len(cells)])
-        near_product = None
+        near_products = []
         for weights, left in () if cell.is_date else products.fits(place, others & ~is_date):
             relation = {place: -1.0} | {at: own for at, own in weights.items() if abs(own) > NEAR}
             for result, formula in _arranged(relation, factors, is_product=True):
                 if left < MOST_LEFT:
                     yield result, formula
                 if result is cell and len(formula.terms) > 1:
-                    near_product = formula.expression
-        if near_product:  # it may be one term of a sum, as in price * units - discount
+                    near_products.append(formula.expression)
+        # A product may be one term of a sum, as in price * units - discount.
+        for near_product in dict.fromkeys(near_products):
             wider = sums.beside(near_product.value(rows))
             usable = np.append(others[: len(cells)], True)
             yield from _sums(wider, [*cells, near_product], place, usable)
