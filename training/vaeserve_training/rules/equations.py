@@ -1,6 +1,6 @@
 """Sums and products: from the terms of a likely equation to the one that the rows keep."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -92,16 +92,17 @@ class _Search:
     def _with_rare_term(self, trial: _Trial) -> _Trial | None:
         """A regression takes a term that is nearly always zero, such as a toll, for bad rows."""
         formula, rule = trial.formula, trial.rule
-        if formula.factor != 1 or len(formula.terms) >= MOST_TERMS:
+        if len(formula.terms) >= MOST_TERMS:
             return None
+        if formula.is_product:
+            formula = Formula(((formula.expression, 1),))
         broken = np.flatnonzero(rule.breaks(self._rows))[:TRIED_ROWS]
         misses = (rule.left.value(self._rows) - rule.right.value(self._rows))[broken]
-        cells, slack = self._values[:, broken], 0.02 * np.abs(misses)
+        cells, slack = formula.factor * self._values[:, broken], 0.02 * np.abs(misses)
         mended = np.array([np.sum(np.abs(sign * cells - misses) < slack, 1) for sign in (1, -1)])
         is_taken_away, place = divmod(int(mended.argmax()), len(cells))
         if mended.max() < 2 or self._cells[place].column in rule.columns:
             return None
-        terms = ((formula.expression, 1),) if formula.is_product else formula.terms
-        terms += ((self._cells[place], -1 if is_taken_away else 1),)
-        longer = self._tried(trial.result, Formula(terms, offset=formula.offset), self._rows)
+        terms = (*formula.terms, (self._cells[place], -1 if is_taken_away else 1))
+        longer = self._tried(trial.result, replace(formula, terms=terms), self._rows)
         return longer if longer.exceptions < trial.exceptions else None
