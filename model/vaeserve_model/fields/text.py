@@ -12,7 +12,7 @@ from vaeserve_model.fields.shapes import Outline, Pattern
 from vaeserve_model.types import Array
 
 MOST_SHOWN = 3  # patterns in a sentence
-_WHOLE_FLOAT = re.compile(r"([0-9]++)\.0")  # as pandas writes whole numbers among gaps
+_WHOLE_FLOAT = re.compile(r"([0-9]++)[.,]0")  # as pandas writes whole numbers among gaps
 
 
 class CheckedTexts(NamedTuple):

@@ -61,7 +61,7 @@ COLUMNS = {
     "name": (lambda _: f"{word()} {word()}".title(), ["Zoë O'Neil-Ng", "李明"], ["12345"], False),
     "remark": (
         lambda _: " ".join(word() for _ in range(rng.randint(1, 30))),
-        ["ok", "50% off! 👍 " * 99],
+        ["ok", "10", "50% off! 👍 " * 99],
         [],
         False,
     ),
@@ -116,6 +116,12 @@ def test_an_odd_symbol_stands_out_only_among_many_values():
     names = [f"{word()} {word()}" for _ in range(1500)]
     assert fault(learnt(names), "ann l$e") == "has '$', which this column does not use"
     assert not fault(learnt(names[:ROWS]), "ann l$e")
+
+
+def test_what_training_shows_to_be_ordinary_is_not_checked():
+    remarks = [" ".join(word() for _ in range(12)) for _ in range(ROWS)]
+    assert not fault(learnt([*remarks, "...", "👍"]), "!!")
+    assert learnt([f"[{row},2]" for row in range(ROWS)]).checks == ["gaps"]
 
 
 def test_a_whole_column_is_checked_at_once():

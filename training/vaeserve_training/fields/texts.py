@@ -42,7 +42,9 @@ def text_field(column: Column) -> TextField:
     field = TextField(name=column.name, gaps=_share_of_gaps(column))
     texts = _some_texts(column, field)
     values = list(dict.fromkeys(texts))
-    if len(values) < FEWEST_VALUES or holds_dates(column.contents):
+    # Each format spells dates and nested values in its own way, so they have no one shape.
+    is_nested = all(value.startswith(("[", '{"', "{}")) for value in values)
+    if len(values) < FEWEST_VALUES or is_nested or holds_dates(column.contents):
         return field
     patterns = find_patterns(values)
     field = field.changed(patterns=patterns)
@@ -93,9 +95,12 @@ def _outline(texts: Sequence[str]) -> Outline:
     shortest, longest = lengths[few(len(texts))], lengths[-1 - few(len(texts))]
     if shortest == longest and words == 1 and _are_codes(texts):
         return Outline(needs=needs, marks=_marks(texts), shortest=shortest, longest=longest)
-    is_prose = words >= PROSE_WORDS or np.quantile(lengths, 0.9) > PROSE_LENGTH
-    if is_prose or needs == "e-mail address":
+    if needs == "e-mail address":
         return Outline(needs=needs)
+    if words >= PROSE_WORDS or np.quantile(lengths, 0.9) > PROSE_LENGTH:
+        # Among sentences, a lone "..." or "5" is an answer and no slip.
+        is_wordy = sum(not meets(text, "letter or digit") for text in texts) <= RARELY * len(texts)
+        return Outline(needs="letter or digit" if is_wordy else None)
     return Outline(
         needs=needs, marks=_marks(texts), shortest=max(1, shortest // 4), longest=8 * longest
     )
@@ -149,7 +154,7 @@ def _count_repeats(field: TextField, column: Column) -> tuple[int, int, int]:
     """Of values; of rows that differ from an earlier one with their value; and of exact copies."""
     values, codes = column.cells.distinct()
     is_repeated = np.bincount(codes) > 1
-    for index in np.flatnonzero(is_repeated):
+    for index in np.flatnonzero(is_repeated).tolist():
         text = field.read(values[index], column.table.conventions)
         is_repeated[index] = bool(text and not field.fault(text))
     count = round((1 - field.gaps) * len(codes))

@@ -69,7 +69,8 @@ export function withPlainNumbers(table, columns) {
   const grouping = mark === "," ? "." : ",";
   const plain = (cell) =>
     NUMBERS[mark].test(cell) ? cell.replaceAll(grouping, "").replace(",", ".") : cell;
-  return ({ cells }) => cells.map((cell, place) => (places.includes(place) ? plain(cell) : cell));
+  const numeric = new Set(places);
+  return ({ cells }) => cells.map((cell, place) => (numeric.has(place) ? plain(cell) : cell));
 }
 
 /** The mark that most numbers surely have. A stray cell with the other is the service's to judge. */
