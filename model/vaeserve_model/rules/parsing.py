@@ -15,6 +15,7 @@ from vaeserve_model.rules.blanks import BlankTogether
 from vaeserve_model.rules.comparison import Comparison, Sign
 from vaeserve_model.rules.dependency import Dependency
 from vaeserve_model.rules.expressions import Arithmetic, Cell, Constant, Expression, Operator
+from vaeserve_model.rules.one_of import OneOf
 
 MOST_CHARACTERS, MOST_TOKENS, MOST_DEPTH = 4000, 120, 10
 EXAMPLES = "rules look like total >= fare + tip, zone -> borough or blank(a) == blank(b)"
@@ -61,11 +62,13 @@ class _Parser:
             self._expect("==", "=")
             rule = BlankTogether(first=first, second=self._blank())
         else:
-            rule = self._comparison()
+            rule = self._arithmetic()
         if self._peek().text in (*get_args(Sign), "=", "->"):
             self._refuse("it chains several rules; give each with a --rule of its own")
         if self._peek() != _END:
             self._unexpected("the end of the rule")
+        if not rule.columns:
+            self._refuse("it names no column")
         if len(set(rule.columns)) < len(rule.columns):
             self._refuse("it relates a column to itself")
         return rule
@@ -87,15 +90,24 @@ class _Parser:
         self._expect(")")
         return name
 
-    def _comparison(self) -> Comparison:
+    def _arithmetic(self) -> Comparison | OneOf:
         left = self._sum(0)
-        sign = self._expect(*get_args(Sign), "=")
+        sign = self._expect(*get_args(Sign), "=", "in")
+        if sign == "in":
+            return self._one_of(left)
         right = self._sum(0)
-        if not left.columns + right.columns:
-            self._refuse("it names no column")
         if self._dates_in(left) != self._dates_in(right):
             self._refuse("it compares a date with a number; write a date as 2024-12-31")
         return Comparison(left=left, sign=cast(Sign, "==" if sign == "=" else sign), right=right)
+
+    def _one_of(self, expression: Expression) -> OneOf:
+        self._expect("(")
+        listed = [self._sum(1)]
+        while self._expect(",", ")") == ",":
+            listed.append(self._sum(1))
+        if any(own.columns or self._dates_in(own) for own in listed) or self._dates_in(expression):
+            self._refuse("`in` is for numbers, as in total - fare in (0, 2.5)")
+        return OneOf(expression=expression, amounts=[own.value({}) for own in listed])
 
     def _sum(self, depth: int) -> Expression:
         whole = self._product(depth)

@@ -49,6 +49,7 @@ def broken(own, **columns):
         ("class + blank <= `o``k` * größe", "class + blank <= `o``k` * größe"),
         ("start >= '2020-02-29'", "start >= 2020-02-29"),
         ("start<2020-02-29 10:30", "start < 2020-02-29T10:30:00"),
+        ("a-b in(0,-.5, 2)", "a - b in (0, -0.5, 2)"),
         ("zone->`unit price`", "zone -> `unit price`"),
         ("zone -> blank( end )", "zone -> blank(end)"),
         ("blank(zone)=blank(blank)", "blank(zone) == blank(blank)"),
@@ -76,6 +77,9 @@ def test_a_rule_comes_back_from_its_text_and_from_json(typed, text):
         ("a == __import__('os')", "arithmetic has only"),
         ("a == (b + c", "expected )"),
         ("a -> a", "relates a column to itself"),
+        ("a in (1, b)", "`in` is for numbers"),
+        ("start in (1)", "`in` is for numbers"),
+        ("1 in (1)", "names no column"),
         ("1 < 2", "names no column"),
         ("start <= 2020", "compares a date with a number"),
         ("end == 2 * start", "a date cannot be multiplied"),
@@ -133,6 +137,11 @@ def test_only_a_mapped_determinant_can_break_a_dependency():
     rows = {"a": [2, 5, 2, 5, 2, 3, 9, nan], "zone": [1, 0, 0, -1, nan, 0, 0, 0]}
     assert broken(own, **rows) == [0, 0, 1, 1, 0, 0, 0, 0]
     np.testing.assert_equal(own.expected({"a": np.array([5, 2, 3])}), [0, 1, nan])
+
+
+def test_a_remainder_is_one_of_the_listed_amounts():
+    own = rule("a - b in (0, 0.3)")
+    assert broken(own, a=[7.1, 7.4, 7.41, 6.8, nan], b=[7.1] * 5) == [0, 0, 1, 1, 0]
 
 
 def test_rules_about_blanks():

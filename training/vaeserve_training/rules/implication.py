@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from vaeserve_model.rules import BlankTogether, Comparison, Dependency, Rule
+from vaeserve_model.rules import BlankTogether, Comparison, Dependency, OneOf, Rule
 from vaeserve_model.rules.expressions import Cell
 
 Fact = tuple[str, bool]  # a column's value or, with True, whether it is blank
@@ -26,7 +26,7 @@ class Known:
             if isinstance(low, Cell) and isinstance(high, Cell):
                 self.add_order(low.column, high.column)
                 return
-        if isinstance(rule, Comparison) or (isinstance(rule, Dependency) and not rule.of_blank):
+        if not any(of_blank for _, (_, of_blank) in _steps_of(rule)):
             self._related |= {frozenset((a, b)) for a in rule.columns for b in rule.columns}
 
     def add_order(self, low: str, high: str) -> None:
@@ -42,6 +42,11 @@ class Known:
         """Whether that column is the result of an equation."""
         equations = (own for own in self.rules if isinstance(own, Comparison) and own.sign == "==")
         return any(own.left.columns == (name,) for own in equations)
+
+    def has_total(self, total: Comparison) -> bool:
+        """Whether an order on just these columns is all that is known of them together."""
+        alike = [own for own in self.rules if set(own.columns) == set(total.columns)]
+        return bool(alike) and all(isinstance(o, Comparison) and o.sign != "==" for o in alike)
 
     def orders(self, low: str, high: str) -> bool:
         return high in self._above[low]
@@ -60,7 +65,7 @@ class Known:
 def _steps_of(rule: Rule) -> list[tuple[frozenset[Fact], Fact]]:
     if isinstance(rule, Dependency):
         return [(frozenset([(rule.determinant, False)]), (rule.dependent, rule.of_blank))]
-    if isinstance(rule, Comparison) and rule.sign != "==":
+    if isinstance(rule, OneOf) or (isinstance(rule, Comparison) and rule.sign != "=="):
         return []
     facts = [(name, isinstance(rule, BlankTogether)) for name in rule.columns]
     return [(frozenset(facts) - {fact}, fact) for fact in facts]

@@ -49,7 +49,7 @@ class Regression:
             weights = _weights(columns[chosen], columns[target])
             fitted = weights @ (self._columns[chosen] - means[chosen]) + means[target]
             misses = np.abs(self._columns[target] - fitted)
-            complete = self._known[[target, *chosen]].all(0)
+            complete = np.asarray(self._known[[target, *chosen]].all(0))
             complete[kept] &= ~_sway(columns[chosen])
             if not complete.any():
                 return

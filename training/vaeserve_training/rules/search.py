@@ -9,6 +9,7 @@ from vaeserve_training.rules import dependencies, orders
 from vaeserve_training.rules.equations import equations
 from vaeserve_training.rules.evidence import is_confirmed
 from vaeserve_training.rules.implication import Known
+from vaeserve_training.rules.remainders import remainder_of
 from vaeserve_training.rules.sample import Sample
 
 MOST_OF_A_SORT = 20
@@ -59,6 +60,8 @@ def _orders(sample: Sample, known: Known) -> Iterator[Rule]:
         is_new = not (known.is_computed(total) or all(known.relates(total, own) for own in parts))
         if is_new and orders.is_a_limit(rule, sample):
             yield rule
+        if known.has_total(rule) and (remainder := remainder_of(rule, sample)):
+            yield remainder
     pairs = list(search.pairs())
     for low, high in pairs:
         if known.relates(low.column, high.column):
