@@ -47,6 +47,7 @@ def samples(detected=0.6, kept=0.9):
     [
         (alerts(), "fit", "At p_value ≤ 0.01, expect about 10 false alerts in 1,000 rows"),
         (alerts(caught=4, is_gross=False), "limited", "It often misses a slip"),
+        (alerts(caught=22, is_gross=False), "limited", "It often misses a slip"),
         (alerts(caught=80), "unfit", "It often misses a slip"),
         (alerts(false=15), "limited", "It raises more false alerts than it should"),
         (AlertEvidence(0.01), "unknown", "It could not be tried on faults"),

@@ -19,6 +19,7 @@ from vaeserve_training.report.run import Training
 WORST_FIRST: tuple[Grade, ...] = ("unfit", "unknown", "limited", "fit")
 # A run that an option ends before these many steps is limited, and unfit.
 FEW_STEPS, VERY_FEW_STEPS = 300, 100
+SUBTLE = 0.25  # of the rows with a subtle fault, which must alert
 # The shares at which samples become limited, and unfit.
 DETECTED = 0.75, 0.9  # of the pairs in which the classifier picks the real row
 LOST = 0.25, 0.6  # of a strong relation's strength
@@ -110,7 +111,7 @@ def _length(training: Training | None) -> Iterator[Check]:
 
 
 def _trial(manifest: Manifest, trial: Trial, level: float, training: Training | None) -> Check:
-    """A gross fault must mostly alert. A subtle one must alert clearly more than by chance."""
+    """A gross fault must mostly alert. A subtle one that often does not is named as a caveat."""
     caught, noun = trial.caught, manifest.data.row_noun
     evidence = f"Of {trial.rows} held-out {noun}s given this fault, {_percent(caught)} alert."
     if caught.value >= 0.5:
@@ -118,9 +119,9 @@ def _trial(manifest: Manifest, trial: Trial, level: float, training: Training | 
     missed = f"It often misses {trial.name}"
     if trial.is_gross:
         return Check("unfit", missed, evidence, _remedies(manifest, training))
-    if caught.low > 2 * level:
+    if caught.value >= SUBTLE and caught.low > 2 * level:
         return Check("fit", missed, evidence, is_caveat=True)
-    evidence += " That is little more than with no fault."
+    evidence += f" The pass mark is {SUBTLE:.0%}."
     return Check("limited", missed, evidence, _remedies(manifest, training))
 
 

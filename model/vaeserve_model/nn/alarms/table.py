@@ -6,15 +6,14 @@ The ELBO alone is a poor alarm, as it mostly says whether cells hit frequent val
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.nn.alarms.base import CENTILES, Alarm
+from vaeserve_model.nn.alarms.base import CENTILES, FARTHEST, Alarm
 from vaeserve_model.nn.alarms.neighbourhoods import Neighbourhoods
 from vaeserve_model.nn.networks import Perceptron
 from vaeserve_model.nn.row import RowLikelihood
 
 # Floors on the spreads, for tables whose rows are mostly alike: in nats and standard deviations.
 LEAST_COST_SPREAD, LEAST_DISTANCE_SPREAD = 0.5, 0.05
-# The worst cell's part is lowered by this much, so that it decides only where it is far out.
-CELL_HANDICAP = 0.0
+STEEP = 20  # how many times as fast the worst cell's part falls short of its far point
 
 
 class GapScale(nn.Module):
@@ -42,7 +41,8 @@ class TableAlarm(Alarm):
     """The largest of its parts.
 
     They are how improbable a row is, how far from each kind of group, and how improbable its worst
-    cell is. The other cells' ups and downs would hide one wrong cell in the first.
+    cell is. The first would lose one wrong cell among the other cells' ups and downs. But the last
+    ranks all other rows badly, so it counts only from `far_cell` on, where it equals `far_row`.
     """
 
     for_gaps: GapScale
@@ -57,6 +57,10 @@ class TableAlarm(Alarm):
         self.usual_costs = nn.Buffer(torch.zeros_like(unseen_costs))
         self.cell_spreads = nn.Buffer(torch.ones_like(unseen_costs))
         self.usual, self.spread = nn.Buffer(torch.zeros(1)), nn.Buffer(torch.ones(1))
+        self.far_cell, self.far_row = (
+            nn.Buffer(torch.tensor(FARTHEST)),
+            nn.Buffer(torch.tensor(1.0)),
+        )
 
     @property
     def values_per_row(self) -> int:
@@ -87,4 +91,5 @@ class TableAlarm(Alarm):
         return self._largest((parts - self.usual) / self.spread)
 
     def _largest(self, parts: Tensor) -> Tensor:
-        return parts.amax(1)
+        cell = parts[:, -1] / self.far_cell
+        return parts[:, :-1].amax(1).maximum(self.far_row * cell.minimum(1 + STEEP * (cell - 1)))

@@ -24,6 +24,7 @@ NEAR = Groups(number=800, members=4)  # a row far from these is unlike any other
 BROAD = Groups(number=300, members=SAMPLES // 10)
 LEAST_SPREAD = 0.5  # of a part on real rows, in its spreads on samples
 LEAST_CELL_SPREAD = 1.0  # nats
+FAR, FEWEST_FOR_FAR = 0.99, 200  # the centile from which one cell counts, and the rows that show it
 GAP_STEPS, GAP_ROWS_A_STEP, GAP_VALUES = 400, 8, 30_000
 MASKS = 4  # patterns of gaps for each sample, so that differences between samples cancel
 
@@ -77,6 +78,10 @@ def fit_alarm(
     parts = alarm.despite_gaps(real[0], _parts(alarm, *real)).detach()
     usual, high = parts.quantile(torch.tensor(CENTILES), dim=0)
     alarm.usual, alarm.spread = usual, (high - usual).clamp(min=LEAST_SPREAD)
+    if len(parts) >= FEWEST_FOR_FAR:
+        parts = (parts - usual) / alarm.spread
+        alarm.far_cell.copy_(parts[:, -1].quantile(FAR).clamp(min=1.0))
+        alarm.far_row.copy_(parts[:, :-1].amax(1).quantile(FAR).clamp(min=1.0))
 
 
 def _cell_spreads(alarm: TableAlarm, x: Tensor, per_feature: Tensor) -> Tensor:
