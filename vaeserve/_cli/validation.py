@@ -23,7 +23,7 @@ from vaeserve_model.operations import Elbo, Validate
 from vaeserve_model.operations.validation.gate import Gate
 from vaeserve_model.operations.validation.result import Alert, Validation, columns_of
 
-SHOWN_ROWS, REPORTED_ROWS = 5, 100
+SHOWN_ROWS, REPORTED_ROWS = 6, 10
 FAILED, CUT_SHORT = 3, 141
 
 

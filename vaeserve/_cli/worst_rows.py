@@ -1,6 +1,8 @@
 """The few worst rows of a file that is being validated, with their alerts and their cells."""
 
 import heapq
+from bisect import insort
+from collections import defaultdict
 from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
@@ -22,36 +24,51 @@ class _Row(NamedTuple):
 
 
 class WorstRows:
-    """Its rows count from 0 below the header, and blank lines count too."""
+    """The worst few of each fault, which is a kind of alert in one column.
+
+    Its rows count from 0 below the header, and blank lines count too.
+    """
 
     def __init__(self, most: int) -> None:
-        self._most, self._rows = most, list[_Row]()
+        self._most = most
+        self._by_fault: dict[tuple[str, str | None], list[_Row]] = defaultdict(list)
 
     @property
     def alerts(self) -> list[Alert]:
-        """The worst row's first."""
-        return [alert for row in self._rows for alert in row.alerts]
+        return [alert for row in self._in_turns() for alert in row.alerts]
 
     @property
     def cells(self) -> dict[int, dict[str, str]]:
-        return {row.alerts[0].row: row.cells for row in self._rows}
+        return {row.alerts[0].row: row.cells for row in self._in_turns()}
 
     def add(self, piece: Piece, alerts: list[Alert], unusualness: Array) -> None:
-        by_row = {row - piece.first: list(own) for row, own in groupby(alerts, attrgetter("row"))}
+        found = defaultdict(list)
+        for row, group in groupby(alerts, attrgetter("row")):
+            own, place = list(group), row - piece.first
+            rank = min(alert.p_value for alert in own), -float(unusualness[place])
+            found[own[0].kind, own[0].column].append((rank, place, own))
+        for fault, rows in found.items():
+            kept = self._by_fault[fault]
+            for rank, place, own in heapq.nsmallest(self._most, rows):
+                if len(kept) == self._most and rank >= kept[-1].rank:
+                    break
+                number = int(piece.chunk.rows[place])
+                cells = {} if fault == ("unreadable", None) else _cells(piece, place)
+                row_kept = _Row(rank, [replace(alert, row=number - 1) for alert in own], cells)
+                insort(kept, row_kept, key=attrgetter("rank"))
+                del kept[self._most :]
 
-        def rank(place: int) -> tuple[float, float]:
-            return min(alert.p_value for alert in by_row[place]), -float(unusualness[place])
+    def _in_turns(self) -> list[_Row]:
+        """The faults take turns, so that a common one does not hide the others."""
+        turns = (pair for rows in self._by_fault.values() for pair in enumerate(rows))
+        best = heapq.nsmallest(self._most, turns, lambda pair: (pair[0], pair[1].rank))
+        return [row for _, row in best]
 
-        if not (places := heapq.nsmallest(self._most, by_row, rank)):
-            return
-        chunk = piece.chunk.take(np.array(places))
-        columns = {
-            chunk.roles.get(name) or name: text_of(cells).fill_null("").to_pylist()
-            for name, cells in own_columns(chunk, piece.runtime.schema).items()
-        }
-        for index, (place, number) in enumerate(zip(places, chunk.rows.tolist(), strict=True)):
-            is_broken = by_row[place][0].kind == "unreadable" and not by_row[place][0].column
-            cells = {} if is_broken else {name: own[index] for name, own in columns.items()}
-            renumbered = [replace(alert, row=number - 1) for alert in by_row[place]]
-            self._rows.append(_Row(rank(place), renumbered, cells))
-        self._rows = heapq.nsmallest(self._most, self._rows, attrgetter("rank"))
+
+def _cells(piece: Piece, place: int) -> dict[str, str]:
+    """As text, under the names that alerts use."""
+    chunk = piece.chunk.take(np.array([place]))
+    return {
+        chunk.roles.get(name) or name: text_of(cells)[0].as_py() or ""
+        for name, cells in own_columns(chunk, piece.runtime.schema).items()
+    }

@@ -36,7 +36,9 @@ def test_a_good_file_passes_and_its_alerts_have_only_a_header(validate):
 
 
 def test_the_terminal_and_the_report_show_the_worst_rows(validate):
-    spoilt().to_csv("rows.csv", index=False)
+    rows = spoilt()
+    rows.loc[30:50, "balance"] = None  # a common fault must not hide the others
+    rows.to_csv("rows.csv", index=False)
     code, output = validate("rows.csv", "--report", "page.html")
     assert (code, output.out[:6]) == (3, "FAILED")
     assert "Problem: column 'spend' cannot be read" in output.out
