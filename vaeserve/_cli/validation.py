@@ -107,7 +107,7 @@ def _in_words(result: Validation, output: Path | None) -> str:
     usual = f", and about {expected:,} would in an ordinary batch" * bool(expected)
     lines = [
         f"{'Passed' if result.passed else 'FAILED'}: {result.alerting_rows:,} of {result.rows:,} "
-        f"rows alert{usual}.",
+        f"row{'s' * (result.rows > 1)} alert{usual}.",
         *(f"  Problem: {problem}" for problem in result.problems),
         *(f"  Note: {note}" for note in result.notes),
     ]

@@ -49,9 +49,10 @@ def test_limits_cut_the_reasons_short_but_never_change_the_verdict(table_bundle,
         assert (result["passed"], result["alerting_rows"]) == (False, expected.alerting_rows)
         assert "past the service's limit of work" in result["notes"][-1]
         assert any("age is 400" in alert["reason"] for alert in result["alerts"])
+        blank = dict.fromkeys(spoilt())
         for rows, words in (
-            ([[None] * 8] * 20, "limit of 50 alerts"),
-            ([{}] * 2000, "limit of 227 rows"),
+            ([blank] * 20, "limit of 50 alerts"),
+            ([{}] * 2000, "rows; send fewer"),
         ):
             reply = http.post("/validate", json={"x": rows})
             assert (reply.status_code, words in reply.json()["detail"]) == (422, True)

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import vaeserve
 from tests.release.observations import FIXTURES
 from tests.support import data
 from tests.support.batches import FAULTS, records, spoilt
+from vaeserve_model.bundle.folder import read_bundle
+from vaeserve_model.fields.text import TextField
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +75,17 @@ def test_an_absent_column_fails_and_an_unknown_one_is_a_note(model, form):
     assert [note.rpartition(": ")[2] for note in result.notes] == ["'spent'", "'customer_id'"]
 
 
+def test_a_column_that_was_empty_and_is_filled_is_a_note(table_bundle):
+    bundle, empty = read_bundle(table_bundle), TextField(name="remark", gaps=1)
+    schema = bundle.manifest.data.changed(ignored=["customer_id", "remark"], texts=[empty])
+    model = vaeserve.Model(replace(bundle, manifest=bundle.manifest.changed(data=schema)))
+    rows = data.customers(20, seed=1).assign(remark=None)
+    assert not any("remark" in note for note in model.validate(rows).notes)
+    result = model.validate(rows.assign(remark=["late", None] * 10))
+    assert result.passed
+    assert "'remark' was empty in training, and is now filled in 10 of 20" in result.notes[-1]
+
+
 def test_blanks_repeats_shuffles_and_shifts_fail(model):
     rows = data.customers(400, seed=1)
     spoilers = {
@@ -94,6 +108,18 @@ def test_a_level_that_the_model_cannot_reach_leaves_plain_faults_and_says_so(mod
     assert first_alerts(result).keys() == FAULTS.keys()
     assert result.lowest_p_value == 1 / 121
     assert "no p_value is below 0.0083" in result.notes[0]
+
+
+def test_a_broken_rule_fails_but_not_through_a_cell_that_was_not_read(orders):
+    rows = data.orders(200, seed=1).astype({"rating": object})
+    wrong = rows.assign(terms=rows.terms.mask(rows.index < 12, rows.terms[::-1].values))
+    broken = set(np.flatnonzero(wrong.terms != rows.terms))
+    result = orders.validate(wrong, level=0.0001)
+    assert {alert.row for alert in result.alerts if "rule" in alert.reason} == broken
+    assert any(f"is broken in {len(broken)} of 200" in problem for problem in result.problems)
+    assert "blank(rating) == blank(courier)" in orders.describe()["rules"]
+    assert orders.validate(rows.drop(columns="rating")).problems == ["column 'rating' is absent"]
+    assert len(orders.validate(rows.dropna()[:9].assign(rating="good")).problems) == 1
 
 
 def test_later_dates_pass_and_far_ones_drift(orders):

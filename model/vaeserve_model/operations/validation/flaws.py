@@ -1,37 +1,45 @@
 """What makes a row wrong whatever its `p_value`, which a model of few rows cannot bring low."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from vaeserve_model.data.kind import Kind
+from vaeserve_model.data.signature import Signature
+from vaeserve_model.errors import quote
+from vaeserve_model.fields import DateField
 from vaeserve_model.fields.number import NumberField
-from vaeserve_model.rules import Rule
 from vaeserve_model.types import Array
 
+MOST_NEW_LABELS = 0.001  # training takes new labels for flaws only if they are as rare as this
 
-@dataclass(frozen=True)
-class Flaw:
+
+class Flaw(NamedTuple):
+    place: int  # among the checks of `Kind.flaws`
     what: str  # as in "... in 5 of 100 rows"
-    finds: Callable[[Array], Array]  # which rows of a matrix have it
     columns: tuple[str, ...]
-    before: int = 0  # the training rows that had it
+    before: int  # at most so many training rows had it
     earlier_rows: int | None = None  # of how many, if not of all
 
 
-def flaws_of(schema: Kind) -> list[Flaw]:
-    return [
-        Flaw(
-            f"the rule {rule.text} is broken",
-            partial(_breaking, rule, schema.names),
-            rule.columns,
-            before=rule.exceptions,
-            earlier_rows=rule.rows or None,
-        )
-        for rule in schema.rules
-    ]
+def flaws_of(model: Signature) -> Iterator[Flaw]:
+    schema = model.schema
+    baseline = model.baseline.columns if model.baseline else ()
+    for place, (column, bins) in enumerate(zip(schema.fields, baseline, strict=False)):
+        if not math.isfinite(column.possible[0]):
+            continue
+        if isinstance(column, DateField):
+            what = "a date far from those of training"
+            before = bins.counts[0] + bins.counts[2] if bins.edges else 0
+        else:  # a label that came once stands for a new one, and is in the bin of the rare ones
+            what = "a new or misspelt label"
+            before = min(bins.counts[-2], int(MOST_NEW_LABELS * sum(bins.counts)))
+        yield Flaw(place, f"column {quote(column.name)} has {what}", (column.name,), before)
+    for place, rule in enumerate(schema.rules, schema.width):
+        what = f"the rule {rule.text} is broken"
+        yield Flaw(place, what, rule.columns, rule.exceptions, rule.rows or None)
 
 
 def is_wild(schema: Kind, rows: Array) -> Array:
@@ -42,7 +50,3 @@ def is_wild(schema: Kind, rows: Array) -> Array:
             width = grid.high - grid.low
             wild |= (values < grid.low - width) | (values > grid.high + width)
     return wild
-
-
-def _breaking(rule: Rule, names: tuple[str, ...], rows: Array) -> Array:
-    return rule.breaks(dict(zip(names, rows.T, strict=True)))

@@ -31,7 +31,7 @@ class Gate:
 
     def __init__(self, model: Signature, level: float) -> None:
         self.tally = Tally(model, level)
-        self._schema, self._flaws = model.schema, flaws_of(model.schema)
+        self._schema, self._flaws = model.schema, list(flaws_of(model))
         self._keys: dict[str, SeenKeys] = defaultdict(SeenKeys)
 
     def add(self, fields: Fields, notes: Notes, history: int = 0) -> list[Alert]:
@@ -67,6 +67,9 @@ class Gate:
                 findings.check_room(len(found))
         alerts = sorted(found.values(), key=attrgetter("row"))
         self._count(fields, alerts, is_judged)
+        if tally.model.baseline and is_whole.any():
+            more = counts_of(tally.model.baseline, fields["bins"][is_whole])
+            tally.bins = list(map(np.add, tally.bins, more)) if tally.bins else more
         return alerts
 
     def verdict(self, alerts: list[Alert]) -> Validation:
@@ -85,10 +88,10 @@ class Gate:
         for row, name in unreadable:
             unread[name].append(row)
         misjudged = np.zeros(len(flaws), bool)
-        for flaw, has in zip(self._flaws, flaws.T, strict=True):
+        for flaw in self._flaws:
             for name in flaw.columns:
                 rows = np.array(unread[name], int) if name in self.tally.present else slice(None)
-                misjudged[rows] |= has[rows]
+                misjudged[rows] |= flaws[rows, flaw.place]
         return misjudged
 
     def _of_unreadable(self, unreadable: Unreadable, is_whole: Array) -> Iterator[Alert]:
@@ -150,7 +153,7 @@ class Gate:
         """The row's own or, if only a flaw made it alert, how seldom training had that."""
         if of_row <= self.tally.level:
             return of_row
-        flaws = (flaw for flaw, has in zip(self._flaws, has_flaw, strict=True) if has)
+        flaws = (flaw for flaw in self._flaws if has_flaw[flaw.place])
         rows = self.tally.training_rows
         return min([of_row, *((f.before + 1) / ((f.earlier_rows or rows) + 1) for f in flaws)])
 
@@ -162,9 +165,6 @@ class Gate:
         tally.at_lowest += int(np.sum(p_values <= tally.lowest))
         tally.alerts.update((alert.kind, alert.column) for alert in alerts)
         tally.flaws.update(dict(enumerate(fields["flaws"][is_judged].sum(0).tolist())))
-        if tally.model.baseline and is_judged.any():
-            more = counts_of(tally.model.baseline, fields["bins"][is_judged])
-            tally.bins = list(map(np.add, tally.bins, more)) if tally.bins else more
 
 
 def _never_a_gap(name: str) -> str:

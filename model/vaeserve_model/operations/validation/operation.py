@@ -17,7 +17,7 @@ from vaeserve_model.operations.base import Operation, RowOperation
 from vaeserve_model.operations.drift import binned
 from vaeserve_model.operations.elbo import Elbo
 from vaeserve_model.operations.result import Result
-from vaeserve_model.operations.validation.flaws import flaws_of, is_wild
+from vaeserve_model.operations.validation.flaws import is_wild
 from vaeserve_model.operations.validation.gate import Gate
 from vaeserve_model.operations.validation.result import Validation
 from vaeserve_model.runtime.bundle import Steps
@@ -62,29 +62,29 @@ class Validate(RowOperation[Validation]):
 
     def screen(self, runtime: Runtime, batch: Batch) -> Steps:
         """All that a `Gate` needs of each row, but for the causes of those that alert."""
+        return runtime.in_chunks(
+            len(batch.rows), 1, lambda some: self._screen(runtime, batch, some)
+        )
+
+    def _screen(self, runtime: Runtime, batch: Batch, some: slice) -> Steps:
         assert runtime.p_values
-        scores = yield from Elbo().over(runtime, batch)
-        p_values, lowest, schema = scores["p_value"], runtime.p_values.lowest, runtime.schema
-        flaws = np.empty((len(p_values), 0), bool)
-        if checks := flaws_of(schema):
-            flaws = np.empty((len(p_values), len(checks)), bool)
-            for place, check in enumerate(checks):
-                flaws[:, place] = check.finds(batch.rows)
-                yield
+        rows, schema, lowest = batch.rows[some], runtime.schema, runtime.p_values.lowest
+        scores = yield from Elbo().answer(runtime, batch.modelled(some))
+        p_values, flaws = scores["p_value"], schema.flaws(rows)
         alerts = (p_values <= self.level) | flaws.any(1)
         # A model of few rows cannot reach the level, however absurd a number is.
-        strangest = np.flatnonzero(~alerts & (p_values <= lowest))
-        alerts[strangest] = is_wild(schema, batch.rows[strangest])
+        if len(strangest := np.flatnonzero(~alerts & (p_values <= lowest))):
+            alerts[strangest] = is_wild(schema, rows[strangest])
         fields = {
             "alerts": alerts,
             "row_p_value": p_values,
-            "lowest_p_value": np.full(len(p_values), lowest),
+            "lowest_p_value": np.full(len(rows), lowest),
             "unusualness": unusualness(scores),
             "flaws": flaws,
-            "gaps": np.isnan(batch.rows[:, : len(schema.fields)]),
+            "gaps": np.isnan(rows[:, : len(schema.fields)]),
         }
         if runtime.baseline:
-            fields |= yield from binned(runtime.baseline, batch.rows, p_values)
+            fields |= yield from binned(runtime.baseline, rows, p_values)
         return fields
 
     def result(self, model: Signature, fields: Fields, notes: Notes) -> Validation:

@@ -22,7 +22,7 @@ class Tally:
     alerts: Counter[tuple[AlertKind, str | None]] = field(default_factory=Counter)  # by column
     gaps: Counter[str] = field(default_factory=Counter)  # not counting cells that were unreadable
     filled: Counter[str] = field(default_factory=Counter)  # the cells of left-out columns
-    flaws: Counter[int] = field(default_factory=Counter)  # rows, by the place of each `Flaw`
+    flaws: Counter[int] = field(default_factory=Counter)  # rows, by the `place` of each `Flaw`
     bins: list[Array] = field(default_factory=list)  # the counts for drift
     present: set[str] = field(default_factory=set)
     unknown: set[str] = field(default_factory=set)

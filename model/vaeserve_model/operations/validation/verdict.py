@@ -115,8 +115,8 @@ class Verdict:
 
     def _flaw_counts(self) -> Iterator[Count]:
         tally, rows = self._tally, self._tally.training_rows
-        for place, flaw in enumerate(flaws_of(self._schema)):
-            now, column = tally.flaws[place], None if flaw.columns[1:] else flaw.columns[0]
+        for flaw in flaws_of(tally.model):
+            now, column = tally.flaws[flaw.place], None if flaw.columns[1:] else flaw.columns[0]
             yield Count(flaw.what, column, now, flaw.before, flaw.earlier_rows or rows)
 
         def before(chance: float) -> int:
@@ -177,7 +177,7 @@ class Verdict:
             return
         for name in drift.drifted:
             yield Problem(name, f"column {quote(name)} has drifted ({drift.columns[name].change})")
-        if drift.overall.drifted:
+        if drift.overall.drifted and not any(self._unreadable()):  # which would explain it
             cause = "" if drift.drifted else ", as when columns no longer go together"
             yield Problem(None, f"the rows as a whole have drifted{cause} ({drift.overall.change})")
 
