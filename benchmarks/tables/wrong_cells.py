@@ -1,8 +1,7 @@
 """How often `validate` finds one wrong cell in a row, beside a schema and isolation forest.
 
-    python benchmarks/tables/wrong_cells.py TABLE.csv [TABLE.csv ...] [--models FOLDER]
-
-Of each table, 4,000 random rows train and 500 others get one error each, in a random column.
+Of each table, 4,000 random rows train and 500 others get one error each, of a random kind in a
+random column; one that does not suit the cell, or leaves it as it was, is drawn again.
 Up to 2,000 more stay as they are, and show the false alarms. Errors are planted in the cells' text,
 so reading them is part of the trial.
 """

@@ -87,7 +87,7 @@ def fit_alarm(
 def _cell_spreads(alarm: TableAlarm, x: Tensor, per_feature: Tensor) -> Tensor:
     """For each feature, the cost that few of these rows' cells exceed."""
     costs, known = alarm.costs(x, per_feature)
-    high = costs.where(known, torch.nan).nanquantile(CENTILES[1], dim=0)
+    high = costs.where(known, torch.nan).nanquantile(FAR, dim=0)
     return high.nan_to_num(0.0).clamp(min=LEAST_CELL_SPREAD)
 
 
