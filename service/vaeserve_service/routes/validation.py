@@ -15,7 +15,7 @@ from vaeserve_model.operations.validation.verdict import texts_of
 from vaeserve_model.types import Array, Fields
 from vaeserve_service.formats import replies
 from vaeserve_service.formats.options import operation_of, with_options
-from vaeserve_service.formats.replies import NPZ, Reply
+from vaeserve_service.formats.replies import JSON, NPZ, Reply
 from vaeserve_service.http.request import Request
 from vaeserve_service.http.upload import receive_body
 from vaeserve_service.routes.inference import body_type, read_rows, reply_type
@@ -51,8 +51,10 @@ async def _read(request: Request) -> tuple[Screen, Array, Notes]:
     body = await receive_body(request)
     # A record may leave out any of its cells, so a short body could stand for a huge matrix.
     columns = len(runtime.schema.fields) + len(texts_of(runtime.schema))
-    fitting = settings.max_body_bytes // (CELL_BYTES * columns) if columns else settings.max_rows
-    limits = Limits(max_rows=max(1, min(settings.max_rows, fitting)))
+    limits: Limits = settings
+    if columns and given == JSON:
+        fitting = max(1, settings.max_body_bytes // (CELL_BYTES * columns))
+        limits = Limits(max_rows=min(settings.max_rows, fitting))
     while True:
         notes = Notes(findings=Findings(max(1, settings.max_reply_values // ALERT_VALUES)))
         reader, decimal = operation.reader(runtime), operation.decimal
