@@ -70,6 +70,8 @@ def compared(cpu: Runtime, other: Runtime) -> Iterator[list]:
         for rows in (given[operation.takes][part] for part in (np.s_[:], np.s_[:1], np.s_[3:7])):
             found = operation.run(other, rows)
             for name, expected in operation.run(cpu, rows).items():
+                if name == "reason":  # text, which follows from the numbers
+                    continue
                 agrees = np.isclose(found[name], expected, TOLERANCE, TOLERANCE, equal_nan=True)
                 wrong, total = wrong + (~agrees).sum(), total + agrees.size
         options = operation.model_dump(exclude_defaults=True, exclude={"n", "seed"})

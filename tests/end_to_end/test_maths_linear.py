@@ -98,7 +98,7 @@ def test_a_row_scores_the_same_in_any_company(http, options):
     alone = ask(http, "/elbo", x=X[:1], **options)
     for batch, place in ((X[:2], 0), (X[::-1], -1), (np.tile(X, (20, 1)), 3800)):
         together = ask(http, "/elbo", x=batch, **options)
-        for name in alone.keys() - {"columns"}:
+        for name in alone.keys() - {"columns", "reason"}:
             assert_allclose(together[name][place], alone[name][0], rtol=1e-5, atol=1e-5)
 
 

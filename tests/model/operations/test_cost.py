@@ -73,7 +73,8 @@ def test_explain_is_charged_for_the_row_that_takes_longest(runtime, monkeypatch)
     operation, columns = Elbo(explain=True), runtime.schema.width
     made = draws_made(runtime, operation, row, monkeypatch)
     assert made == 2 * 16 + 4 * 16 * (1 + columns) + 3 * 32 + 256
-    assert made <= operation.passes(runtime) <= 1.2 * made
+    # Each made-up row, of the redraws and of the reason, is charged two passes.
+    assert made + 3 * 32 + 256 == operation.passes(runtime)
 
 
 def test_only_rows_with_gaps_are_charged_for_their_fills():

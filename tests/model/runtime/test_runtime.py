@@ -74,7 +74,7 @@ def test_every_way_to_run_gives_the_same_answers(plain, other, rows):
             x = rows[operation.takes][part]
             expected, fields = operation.run(plain, x), operation.run(other, x)
             assert fields.keys() == expected.keys()
-            for name in expected.keys() - {"p_value"}:
+            for name in expected.keys() - {"p_value", "cell_p_value", "reason"}:
                 assert fields[name].dtype == expected[name].dtype
                 assert_allclose(fields[name], expected[name], 2e-3, 2e-3, err_msg=name)
 

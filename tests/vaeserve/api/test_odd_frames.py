@@ -69,7 +69,7 @@ CALLS = {
 
 def layout(result):
     fields = vars(result) | (vars(result).get("parameters") or {})
-    return {k: (v.shape[1:], v.dtype) for k, v in fields.items() if isinstance(v, np.ndarray)}
+    return {k: (v.shape[1:], v.dtype.char) for k, v in fields.items() if isinstance(v, np.ndarray)}
 
 
 @pytest.mark.parametrize("name", CALLS)
