@@ -87,7 +87,7 @@ def _most_alerts(fields: Fields, notes: Notes) -> int:
     assert notes.findings
     texts = sum(map(len, notes.findings.texts.values()))
     cells = np.count_nonzero(fields["gaps"]) + 3 * np.count_nonzero(fields["alerts"]) + texts
-    return int(min(cells, notes.findings.most_alerts))
+    return int(min(float(cells), notes.findings.most_alerts))
 
 
 def _as_arrays(fields: Fields) -> Reply:

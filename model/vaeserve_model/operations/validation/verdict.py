@@ -58,13 +58,19 @@ class Verdict:
         self._ranks = math.floor(tally.level / tally.lowest * (1 + 1e-12))
 
     def result(self, alerts: list[Alert]) -> Validation:
-        tally, problems = self._tally, self._problems()
+        tally, problems, notes = self._tally, self._problems(), list(self._notes())
+        named = {problem.column for problem in problems} - {None}
+        drifted = [problem for problem in self._drifted() if problem.column not in named]
+        if self._schema.rows_stand_alone:
+            problems += drifted
+        else:  # its test takes rows to be independent, and the steps of a series are not
+            notes += [f"{own.sentence}, which in a series may be chance" for own in drifted]
         failed, counts = {problem.column for problem in problems}, self._alerts_by_column()
         shifts: dict[str, Shift] = self._drift.columns if self._drift else {}
         return Validation(
             passed=not problems,
             problems=[problem.sentence for problem in problems],
-            notes=list(self._notes()),
+            notes=notes,
             rows=tally.rows,
             alerting_rows=tally.alerting,
             expected_alerting_rows=tally.rows * self._ranks * tally.lowest,
@@ -85,16 +91,13 @@ class Verdict:
         )
 
     def _problems(self) -> list[Problem]:
-        problems = [
+        """All but drift."""
+        return [
             *self._unreadable(),
             *self._too_many(list(self._gap_counts()), GAPS),
             *self._too_many(list(self._flaw_counts()), FLAWS),
             *self._too_many_alerts(),
         ]
-        if self._schema.rows_stand_alone:
-            named = {problem.column for problem in problems} - {None}
-            problems += [problem for problem in self._drifted() if problem.column not in named]
-        return problems
 
     def _unreadable(self) -> Iterator[Problem]:
         """Training would have refused these, and so does every other operation."""
@@ -203,9 +206,6 @@ class Verdict:
             )
         if not tally.model.baseline:
             yield "this bundle is too old to tell drift; train the model again"
-        if not self._schema.rows_stand_alone:
-            # Its test takes rows to be independent, and the steps of a series are not.
-            yield from (f"{own.sentence}, which a series may by chance" for own in self._drifted())
         if tally.unexplained:
             yield (
                 f"the reasons of {tally.unexplained:,} rows are past the service's limit of work; "
