@@ -78,6 +78,8 @@ class FromTheFuture(httpx.HTTPTransport):
         if request.url.path == "/model":
             model = response.json(object_hook=lambda fields: fields | {"novelty": ["new"]})
             del model["parameters"]["novelty"]  # its keys are data, not fields
+            for rule in model["data"]["row_rules"]:
+                rule.get("rounding", {}).pop("novelty", None)  # and so are these
             return httpx.Response(200, headers=headers, json=model)
         arrays, body = npz(response), io.BytesIO()
         np.savez(body, **arrays, novelty=np.zeros(3))
