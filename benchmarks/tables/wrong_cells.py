@@ -36,8 +36,9 @@ class Column:
         self.is_number = not np.isnan(numbers).any()
         self.is_date = all(re.match(r"\d{4}-\d\d-\d\d", cell) for cell in self.cells)
         self.labels = {cell: code for code, cell in enumerate(sorted(set(self.cells)))}
-        values = self.values(cells)
-        self.low, self.middle, self.high = np.nanquantile(values, [0, 0.5, 1])
+        self.low, self.middle, self.high = np.nanquantile(self.values(cells), [0, 0.5, 1])
+        if not (self.is_number or self.is_date) and len(self.labels) > len(self.cells) / 5:
+            self.low = -1  # nobody would list the labels of a column of names
 
     def values(self, cells: pd.Series) -> np.ndarray:
         """Numbers, seconds or the codes of labels. A new label is -1, and a gap NaN."""

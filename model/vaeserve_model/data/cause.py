@@ -12,7 +12,6 @@ NEW_LABEL = "a new label"  # what a clause calls one until `quoting` puts it in
 
 class Cause(NamedTuple):
     column: str | None  # None if it is of the whole row
-    p_value: float | None  # of that cell, if the bundle has them
     clause: str
 
 

@@ -5,14 +5,14 @@ import numpy as np
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.estimators.anomaly import with_flaws
 from vaeserve_model.estimators.bounds import LOWEST
-from vaeserve_model.manifest import Calibration
+from vaeserve_model.manifest import Calibration, Ladder
 from vaeserve_model.operations.elbo import Elbo
 from vaeserve_model.runtime.cell_p_values import ladder_of
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 
-SURPRISE_DRAWS = 500_000  # spent on each look at the cells
-MOST_USUAL_ROWS, MOST_LADDER_ROWS = 256, 2000
+USUAL_DRAWS, MOST_USUAL_ROWS = 500_000, 256  # spent on finding each value's usual surprise
+LADDER_WORK, LADDER_ROWS = 3_000_000, (100, 2000)  # the most work, and the fewest and most rows
 
 
 def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
@@ -27,7 +27,9 @@ def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
         raise TrainingError(
             "a held-out row is too extreme to score; is a marker such as 1e30 meant for --missing?"
         )
-    some = _affordable(runtime, rows, MOST_USUAL_ROWS)
+    scorings = 1 + runtime.schema.passes_to_explain(runtime.estimation)  # no cell is redrawn yet
+    draws = scorings * runtime.default_samples.elbo
+    some = _some(rows, min(MOST_USUAL_ROWS, 10 + USUAL_DRAWS // draws))
     surprise = np.ma.array(
         _surprise(runtime, some), mask=runtime.modelled.has_usual_surprise(some) == 0
     )
@@ -38,13 +40,16 @@ def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
     )
     served = with_flaws(runtime.calibrated(calibration), fresh, scores["anomaly_score"])
     calibration = calibration.changed(anomaly_scores=np.sort(served).tolist())
-    if not runtime.has_cell_p_values:
-        return calibration
-    some = _affordable(runtime, fresh, MOST_LADDER_ROWS)
-    surprise = _surprise(runtime.calibrated(calibration), some)
-    known = runtime.feature_map.share(~np.isnan(some)) > 0
-    ladders = [ladder_of(own[where]) for own, where in zip(surprise.T, known.T, strict=True)]
-    return calibration.changed(cells=ladders)
+    if runtime.has_cell_p_values:
+        return calibration.changed(cells=_ladders(runtime.calibrated(calibration), fresh))
+    return calibration
+
+
+def _ladders(runtime: Runtime, rows: Array) -> list[Ladder]:
+    work = Elbo(explain=True).passes(runtime) * runtime.work_per_pass
+    some = _some(rows, int(np.clip(LADDER_WORK // work, *LADDER_ROWS)))
+    surprise, known = _surprise(runtime, some), runtime.feature_map.share(~np.isnan(some)) > 0
+    return [ladder_of(own[where]) for own, where in zip(surprise.T, known.T, strict=True)]
 
 
 def _floors(scores: Array, flaws: Array) -> list[float]:
@@ -57,10 +62,8 @@ def _floors(scores: Array, flaws: Array) -> list[float]:
     return [ranked[count // 2] for count in flaws.sum(0)]
 
 
-def _affordable(runtime: Runtime, rows: Array, most: int) -> Array:
-    """A random part of the rows. A file may be sorted, so its first few would not be typical."""
-    scorings = 1 + runtime.schema.passes_to_explain(runtime.estimation)
-    count = min(most, 10 + SURPRISE_DRAWS // (scorings * runtime.default_samples.elbo))
+def _some(rows: Array, count: int) -> Array:
+    """A file may be sorted, so its first few rows would not be typical."""
     return rows[np.random.default_rng(0).permutation(len(rows))[:count]]
 
 

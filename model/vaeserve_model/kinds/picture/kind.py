@@ -76,7 +76,7 @@ class PictureKind(Kind):
         self, runtime: Runtime, row: Array, scores: Fields
     ) -> Generator[None, None, list[Cause]]:
         yield from ()
-        return [Cause(None, None, self._reason(scores["surprise"]))]
+        return [Cause(None, self._reason(scores["surprise"]))]
 
     def json_schema(self) -> Json:
         def list_of(size: int, items: Json) -> Json:

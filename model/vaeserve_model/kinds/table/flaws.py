@@ -1,6 +1,7 @@
 """What is wrong with a row whatever the networks say, and which of its cells to blame."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def culprits(schema: Kind, row: Array, flaws: Array, surprise: Array) -> dict[in
         return {}
     found: dict[int, list[Rule]] = {}
     impossible = np.flatnonzero(flaws[: schema.width]).tolist()
-    broken = [schema.rules[index] for index in np.flatnonzero(flaws[schema.width :])]
+    broken = list(compress(schema.rules, flaws[schema.width :]))
 
     def suspicion(place: int) -> tuple[int, bool, float]:
         column, is_gap = schema.fields[place], bool(np.isnan(row[place]))

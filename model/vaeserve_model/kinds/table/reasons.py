@@ -29,7 +29,7 @@ def causes_of(
     order = np.argsort(-surprise) if p_values is None else np.lexsort((-surprise, p_values))
     worst = order[runtime.feature_map.share(~np.isnan(row[None]))[0, order] > 0]
     if not len(worst):
-        return [Cause(None, None, "every cell is a gap")]
+        return [Cause(None, "every cell is a gap")]
     is_notable = surprise >= constants.notable
     if p_values is not None:
         is_notable &= p_values <= constants.rare_cell
@@ -42,7 +42,6 @@ def causes_of(
     return [
         Cause(
             runtime.schema.names[place],
-            None if p_values is None else float(p_values[place]),
             lead + clause(row, place, expected) + _breaking(flawed.get(place, ())),
         )
         for place in places
