@@ -15,6 +15,7 @@ from vaeserve_model.fields import Field
 from vaeserve_model.fields.bins import Bins
 from vaeserve_model.fields.features import Described, Feature, Traits
 from vaeserve_model.rules import Rule
+from vaeserve_model.rules.keeping import Keeper
 from vaeserve_model.types import Array, Fields, Json
 
 if TYPE_CHECKING:
@@ -60,6 +61,11 @@ class Kind(Described, ABC):
     def rules(self) -> Sequence[Rule]:
         """Those that every good row keeps."""
         return ()
+
+    @cached_property
+    def keeper(self) -> Keeper | None:
+        """It makes samples and fills keep those rules, if there are any."""
+        return Keeper(self.fields, self.rules) if self.rules else None
 
     @cached_property
     def names(self) -> tuple[str, ...]:

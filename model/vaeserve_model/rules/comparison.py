@@ -7,7 +7,7 @@ import numpy as np
 import pydantic
 
 from vaeserve_model.rules.base import Rule, Values
-from vaeserve_model.rules.expressions import Amount, Cell, Expression
+from vaeserve_model.rules.expressions import Amount, Cell, Expression, solved_for
 from vaeserve_model.types import Array
 
 Sign = Literal["==", "<=", ">=", "<", ">"]
@@ -39,6 +39,17 @@ class Comparison(Rule):
         """How far each row is on the right side of it. For an equation, that is zero at best."""
         with np.errstate(all="ignore"):
             return np.asarray(self._margin(self.left.value(values), self.right.value(values)))
+
+    def names_once(self, column: str) -> bool:
+        return (self.left.columns + self.right.columns).count(column) == 1
+
+    def boundary(self, column: str, values: Values) -> Array:
+        """The value at which a column that it names once makes its two sides equal."""
+        own, other = self.left, self.right
+        if column not in own.columns:
+            own, other = other, own
+        target = np.broadcast_to(other.value(values), values[column].shape)
+        return np.asarray(solved_for(column, own, target, values))
 
     def breaks(self, values: Values) -> Array:
         if len(values[self.columns[0]]) == 1 and self._plainly_keeps(values):

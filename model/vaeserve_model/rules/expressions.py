@@ -17,6 +17,7 @@ Amounts = Mapping[str, Amount]  # by column
 ErrorOf = Callable[["Cell", Amount], Amount]  # how far a cell's value may be from the truth
 
 _APPLY = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+_UNDO = {"+": np.subtract, "-": np.add, "*": np.divide, "/": np.multiply}
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2}
 
 
@@ -96,6 +97,26 @@ class Arithmetic(Described):
 
 Expression = Annotated[Cell | Constant | Arithmetic, Discriminator("form")]
 Arithmetic.model_rebuild()
+
+
+def solved_for(column: str, part: Expression, target: Amount, values: Amounts) -> Amount:
+    """The value that a column must have for `part`, which names it once, to be `target`."""
+    while isinstance(part, Arithmetic):
+        is_left = column in part.left.columns
+        other = (part.right if is_left else part.left).value(values)
+        if is_left or part.operator in "+*":
+            target = _UNDO[part.operator](target, other)
+        else:
+            target = (np.subtract if part.operator == "-" else np.divide)(other, target)
+        part = part.left if is_left else part.right
+    return target * DAY if part.is_date else target
+
+
+def is_sum(part: Expression) -> bool:
+    """Whether it only adds and takes away."""
+    if not isinstance(part, Arithmetic):
+        return True
+    return part.operator in "+-" and is_sum(part.left) and is_sum(part.right)
 
 
 def _within(part: Expression, binding: int) -> str:
