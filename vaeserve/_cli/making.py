@@ -1,9 +1,12 @@
 """`vaeserve impute` and `sample`: cells that the model makes up, written in flat memory."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from vaeserve._api.columns import flattened, unused_name, with_draw_numbers
 from vaeserve._cli.cells import filled_columns
@@ -21,11 +24,16 @@ from vaeserve._files.storage import PARQUET_SUFFIXES
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.errors import InputError, quote
+from vaeserve_model.fields import Field
+from vaeserve_model.fields.number import Numeric
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.files import draw_grid
 from vaeserve_model.operations import Impute, Sample, SampleGiven
+from vaeserve_model.operations.impute import unkept_rules, unkept_warning
 from vaeserve_model.operations.limits import Limits
 from vaeserve_model.types import Array
+
+MOST_PLACES = 20
 
 
 def impute(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
@@ -34,18 +42,22 @@ def impute(model: Path, data: Path, output: Path, options: dict[str, Any]) -> No
     reading = read_options(runtime, data, options)
     operation = Impute.parse(options)
     operation.check(runtime)
+    unkept: Counter[str] = Counter()
     with (
         open_output(output) as out,
         file_rows(runtime, data, reading, operation.passes(runtime)) as pieces,
     ):
         for piece in pieces:
             chunk, x, filled = piece.chunk, piece.batch.rows, piece.answer(operation)["x"]
+            unkept += unkept_rules(runtime, filled)
             cells = filled_columns(chunk, runtime.schema, x, filled, out.keeps_types)
             if draws := operation.draws:
                 rows = {unused_name("row", cells): chunk.rows.repeat(draws)}
                 out.write(with_draw_numbers(rows | cells, len(x), draws))
             else:
                 out.write_beside(chunk, cells, is_copy=True)
+    if unkept:
+        print(f"Warning: {unkept_warning(unkept)}", file=sys.stderr)
 
 
 def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
@@ -75,16 +87,26 @@ def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
                     if isinstance(part, SampleGiven)
                     else part.blank_rows()
                 )
-                out.write(_sampled(schema, part.run(runtime, rows)["x"], out.keeps_types))
+                out.write(_sampled(schema, part.run(runtime, rows)["x"], rows[0], out.keeps_types))
     if "seed" not in options:
         print(f"Seed {operation.seed}", file=sys.stderr)
 
 
-def _sampled(schema: Kind, x: Array, typed: bool) -> Columns:
+def _sampled(schema: Kind, x: Array, given: Array, typed: bool) -> Columns:
     if not schema.fields:
         return flattened({"x": x})
-    pairs = zip(schema.fields, x.T, strict=True)
+    fields = list(schema.fields)
+    for place in np.flatnonzero(~np.isnan(given)).tolist():
+        fields[place] = _unrounded(fields[place])
+    pairs = zip(fields, x.T, strict=True)
     return {c.name: c.to_arrow(values) if typed else c.write(values) for c, values in pairs}
+
+
+def _unrounded(field: Field) -> Field:
+    """A given amount keeps all its places, though the column's own have fewer."""
+    if not isinstance(field, Numeric) or not (notation := field.notation):
+        return field
+    return field.changed(notation=notation.changed(places=(notation.places[0], MOST_PLACES)))
 
 
 def _conditions(pairs: Sequence[str]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vaeserve_model.rules.keeping import Keeper
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.draws import balanced_noise
 from vaeserve_model.runtime.runtime import Runtime
@@ -54,19 +55,39 @@ def weights_of(log_weight: Array) -> Array:
     return weights
 
 
+def keeping_rules(
+    keeper: Keeper, rows: Array, streams: Streams, made: Fields, are_gaps: bool = True
+) -> Fields:
+    """The candidates, solved. Only those of a row that have its fewest `faults` keep a weight."""
+    shape = made["log_weight"].shape
+    known = ~np.isnan(rows).repeat(shape[1], 0)
+    chance = np.concatenate([random.random_sample(shape[1]) for random in streams])
+    solved = keeper.solve(made["x"].reshape(known.shape), known, chance)
+    faults = keeper.faults(solved, known, are_gaps).reshape(shape)
+    log_weight = made["log_weight"] + solved.log_fit.reshape(shape)
+    return made | {
+        "x": solved.x.reshape(*shape, -1),
+        "log_weight": np.where(faults > faults.min(1, keepdims=True), -np.inf, log_weight),
+        "faults": faults,
+        "strays": solved.strays.reshape(*shape, solved.strays.shape[1]),
+    }
+
+
+def picked(made: Fields, streams: Streams, *beside: str) -> Fields:
+    """One of each row's candidates, by its weight: its `x`, and the fields named `beside`."""
+    totals = weights_of(made["log_weight"]).cumsum(1)
+    chance = np.array([[random.random_sample()] for random in streams])
+    places = np.arange(len(totals)), (totals[:, :-1] < chance).sum(1)
+    # Weights that are not numbers would still pick the first candidate.
+    x = np.where(np.isfinite(totals[:, -1:]), made["x"][places], np.nan)
+    return {"x": x} | {name: made[name][places] for name in beside}
+
+
 def completions(
     runtime: Runtime, rows: Array, streams: Streams, count: int, temperature: float = 1.0
 ) -> Steps:
-    """One random completion of each row, `x`, and its `z`: a candidate, picked by its weight."""
-    made = yield from candidates(runtime, rows, streams, count, temperature)
-    totals = weights_of(made["log_weight"]).cumsum(1)
-    chance = np.array([[random.random_sample()] for random in streams])
-    picked = np.arange(len(rows)), (totals[:, :-1] < chance).sum(1)
-    # Weights that are not numbers would still pick the first candidate.
-    return {
-        "x": np.where(np.isfinite(totals[:, -1:]), made["x"][picked], np.nan),
-        "z": made["z"][picked],
-    }
+    """One random completion of each row, `x`, and its `z`, with no regard to rules."""
+    return picked((yield from candidates(runtime, rows, streams, count, temperature)), streams, "z")
 
 
 def chunk_cost(count: int) -> int:

@@ -1,17 +1,20 @@
 """Whether the model can draw rows on condition of some cells."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 
 import numpy as np
 
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.estimators.bounds import bounds
-from vaeserve_model.estimators.candidates import candidates, weights_of
+from vaeserve_model.estimators.candidates import candidates, keeping_rules, weights_of
+from vaeserve_model.fields import Field
+from vaeserve_model.rules.keeping import Keeper
+from vaeserve_model.rules.keeping.scales import Scale
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.draws import stream
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array
+from vaeserve_model.types import Array, Fields
 
 TRIAL_CANDIDATES = 2048
 FEWEST_EFFECTIVE = 3  # of those; with fewer, a single draw decides
@@ -19,36 +22,74 @@ CELL_DRAWS = 32  # for the chance of each cell alone
 CONTRADICTION = 1000  # cells that are this many times rarer together than by chance
 
 
-def require_possible(
+def possible_condition(
     runtime: Runtime, row: Array, temperature: float
-) -> Generator[None, None, None]:
-    """`row` has gaps where nothing is given. The verdict does not depend on a request's seed."""
+) -> Generator[None, None, Array]:
+    """`row`, which has gaps where nothing is given, with the cells that follow from it by rules.
+
+    The verdict does not depend on a request's seed.
+    """
     given = np.flatnonzero(~np.isnan(row))
     columns = [runtime.modelled.fields[place] for place in given.tolist()]
     for column, value in zip(columns, row[given], strict=True):
         if problem := column.why_never(value):
-            raise InputError(
-                f"the model cannot meet the condition on {quote(column.name)}: {problem}"
-            )
+            raise _unmet([column], problem)
+    keeper = runtime.modelled.keeper
+    whole = _by_rules(runtime, keeper, row, columns) if keeper else row
 
     def alone(some: slice) -> Steps:
         cells = np.where(np.arange(len(row)) == given[some, None], row, np.nan)
         return bounds(runtime, runtime.feature_map.features(cells), runtime.draws(CELL_DRAWS, 0))
 
     trial = yield from candidates(runtime, row[None], [stream(0)], TRIAL_CANDIDATES, temperature)
+    together = np.logaddexp.reduce(trial["log_weight"][0]) - math.log(TRIAL_CANDIDATES)
+    if keeper:
+        trial = keeping_rules(keeper, row[None], [stream(1)], trial, are_gaps=False)
+        _require_some_kept(keeper, trial, columns)
     # One lucky candidate among many sound ones must not decide, so weights are cut (Ionides, 2008).
     weights = weights_of(trial["log_weight"]).clip(max=TRIAL_CANDIDATES**-0.5)
     effective = weights.sum() ** 2 / np.square(weights).sum()
     contradicts = False
     if len(given) > 1:
-        together = np.logaddexp.reduce(trial["log_weight"][0]) - math.log(TRIAL_CANDIDATES)
         apart = (yield from runtime.in_chunks(len(given), CELL_DRAWS, alone))[
             "log_likelihood"
         ].sum()
         contradicts = together < apart - math.log(CONTRADICTION)
     if contradicts or not effective >= FEWEST_EFFECTIVE:
-        names = ", ".join(quote(column.name) for column in columns[:8])
-        raise InputError(
-            f"the model cannot meet the condition on {names}: it has next to no such rows; "
-            "give fewer cells, or more usual ones"
-        )
+        raise _unmet(columns, "it has next to no such rows; give fewer cells, or more usual ones")
+    return whole
+
+
+def _by_rules(runtime: Runtime, keeper: Keeper, row: Array, given: Sequence[Field]) -> Array:
+    x, _, strays = keeper.determined(row[None])
+    blank = keeper.blanks.in_fills(x, ~np.isnan(x))
+    # A cell that is not given will have some value, unless a rule says that it is blank.
+    unknown = [runtime.modelled.names[place] for place in np.flatnonzero(np.isnan(x) & ~blank)]
+    for rule, is_broken in zip(keeper.rules, keeper.broken(x)[0], strict=True):
+        if is_broken and set(rule.columns).isdisjoint(unknown):
+            raise _unmet(given, f"it breaks the rule {rule.line}")
+    for place in np.flatnonzero(np.isnan(row) & ~np.isnan(x[0]) & strays.any()).tolist():
+        field, value = runtime.modelled.fields[place], x[0, place]
+        if not Scale(field).holds(x[:, place])[0]:
+            problem = field.why_never(value) or "none of its values is like that"
+            needed = f"{quote(field.name)} would be {field.shown(value)}"
+            raise _unmet(given, f"by the rules {needed}, and {problem}")
+    return np.asarray(x[0])
+
+
+def _require_some_kept(keeper: Keeper, trial: Fields, given: Sequence[Field]) -> None:
+    if not trial["faults"].min():
+        return
+    names = {field.name for field in given}
+    x = trial["x"][0]
+    known = np.tile([name in names for name in keeper.names], (len(x), 1))
+    counts = keeper.broken_in_fills(x, known).sum(0)
+    if not counts.any():
+        raise _unmet(given, "to keep the rules, it would need values that training never saw")
+    rule = keeper.rules[counts.argmax()]
+    raise _unmet(given, f"it has no such rows that keep the rule {rule.line}")
+
+
+def _unmet(given: Sequence[Field], problem: str) -> InputError:
+    names = ", ".join(quote(field.name) for field in given[:8])
+    return InputError(f"the model cannot meet the condition on {names}: {problem}")

@@ -1,5 +1,6 @@
 """Filling the gaps of rows."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -7,17 +8,19 @@ import numpy as np
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.batch import Batch
 from vaeserve_model.data.signature import Signature
-from vaeserve_model.estimators.candidates import chunk_cost, completions
-from vaeserve_model.estimators.imputation import best_fills
+from vaeserve_model.errors import warn
+from vaeserve_model.estimators.candidates import chunk_cost
+from vaeserve_model.estimators.imputation import best_fills, random_fills
 from vaeserve_model.operations.base import Offset, RowOperation, Samples, Seed
 from vaeserve_model.operations.result import Columns, Output, Result
 from vaeserve_model.runtime import cost
 from vaeserve_model.runtime.bundle import Capability, Steps
 from vaeserve_model.runtime.draws import stream
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array
+from vaeserve_model.types import Array, Fields
 
 COPIES_A_FILL = 100  # the rows with no gap that are charged as one with gaps
 
@@ -40,7 +43,7 @@ class Imputation(Result):
 
 
 class Impute(RowOperation[Imputation]):
-    """Each row with its missing cells filled.
+    """Each row with its missing cells filled, but for those that a rule says are blank.
 
     With `draws`, that many random completions of each row: rows × draws × columns.
     """
@@ -64,6 +67,15 @@ class Impute(RowOperation[Imputation]):
 
     def passes(self, model: Signature) -> int:
         return (self.draws or 1) * cost.passes_to_complete(model, self._candidates(model))
+
+    def require_finite(self, fields: Fields) -> Fields:
+        super().require_finite({"x": np.where(np.isnan(fields["x"]), 0, fields["x"])})
+        return fields
+
+    def result(self, model: Signature, fields: Fields, notes: Notes) -> Imputation:
+        if warning := unkept_warning(unkept_rules(model, fields["x"])):
+            warn(warning)
+        return super().result(model, fields, notes)
 
     def rows_charged(self, rows: Array) -> int:
         """A row with no gap is only copied."""
@@ -92,7 +104,7 @@ class Impute(RowOperation[Imputation]):
                     self._samples(runtime),
                 )
                 filled = yield from estimator(runtime, batch.around(some), samples, self.seed)
-            return {"x": batch.centre(filled["x"])}
+            return {"x": _with_blanks(runtime, rows[some], batch.centre(filled["x"]))}
 
         if len(gappy):
             filled = yield from runtime.in_chunks(len(gappy), self.draws or 1, fill)
@@ -114,7 +126,33 @@ class Impute(RowOperation[Imputation]):
             among, turns = np.divmod(np.arange(chunk.start, chunk.stop), draws)
             pairs = zip(places[among].tolist(), turns.tolist(), strict=True)
             streams = [stream(self.seed, 5, place, turn) for place, turn in pairs]
-            return completions(runtime, rows[among], streams, count)
+            return random_fills(runtime, rows[among], streams, count)
 
         made = yield from runtime.in_chunks(len(rows) * draws, chunk_cost(count), complete)
         return {"x": made["x"].reshape(len(rows), draws, -1)}
+
+
+def unkept_rules(model: Signature, filled: Array) -> Counter[str]:
+    """How many rows still break each rule, in any of their completions."""
+    if not (keeper := model.schema.keeper) or not len(filled):
+        return Counter()
+    broken = keeper.broken(filled.reshape(-1, model.schema.width))
+    counts = broken.reshape(len(filled), -1, len(keeper.rules)).any(1).sum(0).tolist()
+    return +Counter({rule.line: count for rule, count in zip(keeper.rules, counts, strict=True)})
+
+
+def unkept_warning(counts: Counter[str]) -> str:
+    listed = "; ".join(f"{rule} in {count:,}" for rule, count in counts.most_common(3))
+    return listed and f"some rows have known cells that break a rule, which no fill mends: {listed}"
+
+
+def _with_blanks(runtime: Runtime, rows: Array, filled: Array) -> Array:
+    """NaN is for a cell that stays blank, so a fill that failed becomes infinite."""
+    x = np.where(np.isnan(filled), np.inf, filled)
+    if keeper := runtime.schema.keeper:
+        flat = x.reshape(-1, rows.shape[1])
+        flat[keeper.blanks.in_fills(flat, ~np.isnan(rows).repeat(len(flat) // len(rows), 0))] = (
+            np.nan
+        )
+        return flat.reshape(x.shape)
+    return x

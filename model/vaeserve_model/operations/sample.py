@@ -1,21 +1,25 @@
 """Drawing new rows."""
 
+import math
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError
 from vaeserve_model.estimators.candidates import chunk_cost, completions
-from vaeserve_model.estimators.conditions import CELL_DRAWS, TRIAL_CANDIDATES, require_possible
+from vaeserve_model.estimators.conditions import CELL_DRAWS, TRIAL_CANDIDATES, possible_condition
+from vaeserve_model.estimators.redrawing import MOST_ATTEMPTS, Redrawing, gaps_in
 from vaeserve_model.operations.base import Offset, Operation, Seed
 from vaeserve_model.operations.decode import Decode
 from vaeserve_model.operations.result import Columns, Output, Result
+from vaeserve_model.rules.keeping import Keeper
 from vaeserve_model.runtime import cost
 from vaeserve_model.runtime.bundle import Capability, Steps
 from vaeserve_model.runtime.draws import SampleNoise, stream
@@ -32,17 +36,18 @@ class Samples(Result):
 
 
 class Sample(Operation[Samples]):
-    """New rows, drawn by z ~ p(z) and x ~ p(x | z)."""
+    """New rows, drawn by z ~ p(z) and x ~ p(x | z), that keep the model's rules."""
 
     route, gives, takes, makes_rows = "sample", Samples, None, True
+    spare_draws: ClassVar[int] = MOST_ATTEMPTS  # for the unlucky rows of a small request
 
     n: int = Field(1, ge=1, description="How many rows to draw.")
     # JavaScript reads only 53 bits of a number exactly.
     seed: Seed = Field(default_factory=lambda: secrets.randbits(53), description="Default: fresh.")
     temperature: float = Field(1.0, ge=0, le=100, description="Scales the prior's spread.")
     mean: bool = Field(False, description="Give the decoder's mean, not a draw from p(x | z).")
-    gaps: Annotated[bool, Capability.GAPS, Capability.COMPLETE] = Field(
-        False, description="Leave gaps where the training rows tend to have them."
+    gaps: Annotated[bool | SkipJsonSchema[None], Capability.GAPS, Capability.COMPLETE] = Field(
+        None, description="Leave gaps where the training rows have them. Default: yes, for a table."
     )
     offset: Offset = 0
 
@@ -51,14 +56,17 @@ class Sample(Operation[Samples]):
         return True
 
     def passes(self, model: Signature) -> int:
-        return cost.PASSES_A_MADE_UP_ROW + self.mean * cost.passes_to_decode(model) + self.gaps
+        means = self.mean * cost.passes_to_decode(model)
+        return self._draws_a_row(model) * self._passes_a_draw(model) + means
+
+    def fixed_passes(self, model: Signature) -> int:
+        return self.spare_draws * self._passes_a_draw(model) if self._keeper(model) else 0
 
     def blank_rows(self) -> Array:
         return np.empty((self.n, 0))
 
     def require_finite(self, fields: Fields) -> Fields:
-        x = fields["x"]
-        super().require_finite(fields | {"x": np.where(np.isnan(x), 0, x)} if self.gaps else fields)
+        super().require_finite(fields | {"x": np.where(np.isnan(fields["x"]), 0, fields["x"])})
         return fields
 
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
@@ -70,14 +78,59 @@ class Sample(Operation[Samples]):
         return fields | {"x": self._keeping(rows, schema.restored(fields["x"]))}
 
     def modelled_rows(self, runtime: Runtime, rows: Array) -> Steps:
+        if keeper := self._keeper(runtime):
+            fields = yield from self._kept(runtime, keeper, rows)
+        else:
+            fields = yield from self._unruled(runtime, rows)
+        x = fields["x"]
+        x[np.isnan(x)] = np.inf  # NaN is for a gap, so a draw that failed becomes infinite
+        if "gaps" in fields:
+            x[fields.pop("gaps")] = np.nan
+        return fields
+
+    def _unruled(self, runtime: Runtime, rows: Array) -> Steps:
         fields = yield from self._drawn(runtime, rows)
         if self.mean:
             means = yield from Decode().modelled_rows(runtime, fields["z"])
             fields["x"] = self._keeping(rows, means["x"])
-        if self.gaps and runtime.modelled.gappy:
-            blank = yield from self._blanks(runtime, fields["x"])
-            fields["x"] = np.where(blank["gaps"], np.nan, fields["x"])
+        if self._has_gaps(runtime):
+            x, width = fields["x"], len(runtime.modelled.gappy)
+            noise = SampleNoise(self.seed, self.offset, 0, width, branch=6)
+            fields |= yield from runtime.in_chunks(
+                len(x), 1, lambda some: gaps_in(runtime, x[some], noise.take(len(x[some]))[1])
+            )
         return fields
+
+    def _kept(self, runtime: Runtime, keeper: Keeper, rows: Array) -> Steps:
+        given = np.full(runtime.schema.width, np.nan)
+        if rows.size:
+            given = yield from possible_condition(runtime, rows[0], self.temperature)
+        draws = self.spare_draws + len(rows) * self._draws_a_row(runtime)
+        redrawing = Redrawing(
+            runtime, keeper, given, self.seed, self.temperature, self._has_gaps(runtime), draws
+        )
+        fields = yield from redrawing.rows(self.offset, len(rows))
+        if self.mean:
+            means = yield from Decode().modelled_rows(runtime, fields["z"])
+            fields |= redrawing.nearest_kept(means["x"], fields)
+        return fields
+
+    def _keeper(self, model: Signature) -> Keeper | None:
+        return model.schema.keeper
+
+    def _has_gaps(self, model: Signature) -> bool:
+        wanted = model.estimation.sample_gaps if self.gaps is None else self.gaps
+        return wanted and bool(model.modelled.gappy)
+
+    def _passes_a_draw(self, model: Signature) -> int:
+        return cost.PASSES_A_MADE_UP_ROW + self._has_gaps(model) + bool(self._keeper(model))
+
+    def _draws_a_row(self, model: Signature) -> int:
+        """Those that are charged. A request that needs more, beside its spare ones, is refused."""
+        if not self._keeper(model):
+            return 1
+        usual = math.ceil(1.5 * model.estimation.draws_a_sample)
+        return usual if 0.5 <= self.temperature <= 1 else 4 * usual
 
     def _drawn(self, runtime: Runtime, rows: Array) -> Steps:
         noise = SampleNoise(
@@ -95,19 +148,6 @@ class Sample(Operation[Samples]):
     def _keeping(self, given: Array, x: Array) -> Array:
         return x
 
-    def _blanks(self, runtime: Runtime, x: Array) -> Steps:
-        gappy = runtime.modelled.gappy
-        noise = SampleNoise(self.seed, self.offset, 0, len(gappy), branch=6)
-
-        def blanks(chunk: slice) -> Fields:
-            features, gaps = runtime.feature_map.features(x[chunk]), np.zeros(x[chunk].shape, bool)
-            gaps[:, gappy] = runtime.run("gaps", x=features, chance=noise.take(len(gaps))[1])[
-                "gaps"
-            ]
-            return {"gaps": gaps}
-
-        return runtime.in_chunks(len(x), 1, blanks)
-
 
 class SampleGiven(Sample):
     """New rows that have the given cells, with other cells that go with them.
@@ -116,6 +156,7 @@ class SampleGiven(Sample):
     """
 
     echoes, requires = True, (Capability.GAPS, Capability.COMPLETE)
+    spare_draws = 32
 
     def rows_given(self, model: Signature, given: object, notes: Notes) -> Array:
         row = model.rows.from_cells(given, notes)
@@ -130,13 +171,18 @@ class SampleGiven(Sample):
     def _requirements(self) -> Iterator[tuple[str, Capability]]:
         return (("option 'given'", capability) for capability in self.requires)
 
-    def passes(self, model: Signature) -> int:
+    def _passes_a_draw(self, model: Signature) -> int:
         drawing = cost.passes_to_complete(model, model.estimation.given_candidates)
-        return drawing + super().passes(model)
+        return drawing + super()._passes_a_draw(model)
+
+    def _draws_a_row(self, model: Signature) -> int:
+        """Each has many candidates, of which one need keep the rules."""
+        return 2 + int(model.estimation.draws_a_sample / 8) if self._keeper(model) else 1
 
     def fixed_passes(self, model: Signature) -> int:
         """To find out whether the condition can be met, had every cell been given."""
-        return cost.passes_to_complete(model, TRIAL_CANDIDATES) + CELL_DRAWS * model.schema.width
+        trial = cost.passes_to_complete(model, TRIAL_CANDIDATES) + CELL_DRAWS * model.schema.width
+        return trial + super().fixed_passes(model)
 
     def _drawn(self, runtime: Runtime, rows: Array) -> Steps:
         count = runtime.estimation.given_candidates
@@ -146,7 +192,7 @@ class SampleGiven(Sample):
             streams = [stream(self.seed, 5, place) for place in places]
             return completions(runtime, rows[chunk], streams, count, self.temperature)
 
-        yield from require_possible(runtime, rows[0], self.temperature)
+        yield from possible_condition(runtime, rows[0], self.temperature)
         return (yield from runtime.in_chunks(len(rows), chunk_cost(count), complete))
 
     def _keeping(self, given: Array, x: Array) -> Array:

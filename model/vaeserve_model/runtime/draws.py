@@ -11,6 +11,7 @@ import numpy as np
 from vaeserve_model.types import Array
 
 RADIUS_POOL = 64  # candidates sorted for each length
+_STRIDE = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 
 def stream(seed: int, *branch: int) -> np.random.RandomState:
@@ -100,3 +101,29 @@ def _lengths(count: int, random: np.random.RandomState) -> Array:
     pool = np.sort(random.chisquare(count - 1, count * RADIUS_POOL))
     squares: Array = random.permutation(pool[random.randint(RADIUS_POOL) :: RADIUS_POOL])
     return squares[:, None] ** 0.5
+
+
+def noise_by_place(
+    seed: int, branch: int, places: Array, turn: int, normals: int, uniforms: int
+) -> tuple[Array, Array]:
+    """Normal and uniform noise for any rows of a seed, with more of it for each further `turn`.
+
+    Each value is a hash of where it stands, so a few scattered rows cost no more than their noise.
+    """
+    [key] = np.random.SeedSequence(seed, spawn_key=(branch, turn)).generate_state(1, np.uint64)
+    starts = _mixed(key + _STRIDE * places.astype(np.uint64))
+    bits = _mixed(starts[:, None] + _STRIDE * np.arange(1, 1 + normals + uniforms, dtype=np.uint64))
+    # 23 bits and a half, which float32 holds exactly, lie strictly between 0 and 1.
+    first, second = (
+        (part.astype(np.float32) + 0.5) / 2**23
+        for part in (bits >> 41, bits[:, :normals] & 2**23 - 1)
+    )
+    normal = np.sqrt(-2 * np.log(first[:, :normals])) * np.cos(2 * np.pi * second)  # Box and Muller
+    return normal, np.ascontiguousarray(first[:, normals:])
+
+
+def _mixed(bits: Array) -> Array:
+    """The hash of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ bits >> shift) * np.uint64(factor)
+    return bits ^ bits >> 31

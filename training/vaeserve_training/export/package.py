@@ -21,6 +21,7 @@ from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_training.export.calibration import CalibrationRows, calibrated, latents_of
 from vaeserve_training.export.graphs import Converter, require_agreement
+from vaeserve_training.export.redraws import draws_a_sample
 from vaeserve_training.export.weights import with_shared_weights
 
 logger = logging.getLogger("vaeserve")
@@ -76,6 +77,8 @@ def package(
     runtime = Runtime(bundle, DeviceSettings(device="cpu"))
     # The model's own samples are the reference; real rows may take other branches.
     require_agreement(runtime.sessions, [converter.case_of_rows(features[:64])])
+    runtime.estimation = constants.estimation.changed(draws_a_sample=draws_a_sample(runtime))
+    runtime.manifest = manifest.changed(estimation=runtime.estimation)
     manifest = calibrated(runtime, rows)
     return replace(bundle, manifest=manifest), runtime.calibrated(manifest.calibration)
 

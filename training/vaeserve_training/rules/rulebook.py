@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -9,13 +10,14 @@ import numpy as np
 from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.fields import Field
-from vaeserve_model.rules import Comparison, Dependency, Rule
+from vaeserve_model.rules import Comparison, Dependency, OneOf, Rule
 from vaeserve_model.rules.parsing import parse_rule
 from vaeserve_training.data.split import FEWEST_ROWS
 from vaeserve_training.rules.dependencies import FEWEST_HOLDERS, with_mapping
 from vaeserve_training.rules.rounding import with_rounding
 from vaeserve_training.rules.sample import MOST_COLUMNS, Sample
 from vaeserve_training.rules.search import find_rules
+from vaeserve_training.rules.shares import with_shares
 from vaeserve_training.settings import Settings
 
 MOST_DECLARED = 200
@@ -90,6 +92,10 @@ def _checked(rule: Rule, table: Table, fields: Mapping[str, Field]) -> Checked:
         rule = with_mapping(rule, values, dissent=0.5)
     elif isinstance(rule, Dependency):
         counted = rule = with_mapping(rule, values)
+    elif isinstance(rule, OneOf):
+        others = (own for own in fields.values() if own.categories and own.name not in values)
+        guides = ((own.name, table.read(own)) for own in islice(others, MOST_COLUMNS))
+        rule = with_shares(rule, values, guides)
     broken = np.flatnonzero(counted.breaks(values))
     rule = rule.changed(rows=int(counted.applies(values).sum()), exceptions=len(broken))
     return Checked(rule, [table.place_of(row) for row in broken[:NAMED_ROWS]])

@@ -56,6 +56,13 @@ class Scale:
             return values
         return ((values / self.step).round() * self.step).round(EXACT_PLACES) + 0.0
 
+    def nearest(self, means: Array) -> Array:
+        """Values that the column could have. A mean may lie between two of its levels."""
+        if not self.field.levels:
+            return self.rounded(means)
+        levels = np.sort(self.field.levels)
+        return levels[np.searchsorted(levels[1:] + levels[:-1], 2 * means)]
+
     def holds(self, values: Array) -> Array:
         """Which of them a sample could have."""
         if self.field.categories:

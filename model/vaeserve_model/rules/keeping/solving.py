@@ -41,10 +41,11 @@ class Solving:
                 if isinstance(rule, Comparison):
                     self._round(rule, column)
         picked = {column for rule, column in plan.steps if isinstance(rule, OneOf)}
-        for column in sorted(plan.computed):
+        looked_up = {column for rule, column in plan.steps if isinstance(rule, Dependency)}
+        for column in sorted(plan.computed - looked_up):
             scale, cells = self.scales[column], self.values[column]
             strays += ~scale.holds(cells) & (cells != drawn[column]) & ~np.isnan(cells)
-            if column not in self.results | picked and scale.field.is_ordered:
+            if column not in self.results | picked:
                 log_fit += np.log(scale.closeness(drawn[column], cells))
         return log_fit, strays
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from vaeserve_model.data.kind import Kind
-from vaeserve_model.operations import Sample
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import CHUNK_VALUES, Dataset
+from vaeserve_training.report.examples import sampled
 
 BLOCK_ROWS = 256
 SAMPLES, MOST_ROWS = 2000, 10_000
@@ -17,8 +17,7 @@ def copying_of(runtime: Runtime, dataset: Dataset) -> float:
     schema, split = dataset.schema, dataset.split
     most = min(MOST_ROWS, CHUNK_VALUES // sum(len(c.labels) or 1 for c in schema.fields))
     unseen = np.random.default_rng(0).permutation(np.r_[split.validation, split.calibration])
-    sample = Sample(n=min(SAMPLES, most), seed=0, gaps=True)
-    samples = sample.run(runtime, sample.blank_rows())["x"]
+    samples = schema.restored(sampled(runtime, min(SAMPLES, most), gaps=True)["x"])
     return closer(schema, samples, dataset.rows(split.training[:most]), dataset.rows(unseen[:most]))
 
 

@@ -33,7 +33,9 @@ FREQUENT = 0.02  # of a column's cells
 
 class TableRecipe(Recipe):
     # A table's draws differ so little that four of them find anomalies as well as many.
-    constants = Constants(DefaultSamples(elbo=4, impute=128), Estimation(fewest_effective=4))
+    constants = Constants(
+        DefaultSamples(elbo=4, impute=128), Estimation(fewest_effective=4, sample_gaps=True)
+    )
     proposal_steps = 800
 
     @classmethod
