@@ -41,7 +41,7 @@ def fresh():
 
 @pytest.fixture(scope="module")
 def drawn(model):
-    return frame_of(model.sample(4000, seed=0))
+    return frame_of(model.sample(4000, seed=0, gaps=False))
 
 
 def frame_of(result):
@@ -110,7 +110,7 @@ def test_a_missing_date_is_filled_from_the_one_that_follows_it(model, fresh):
 
 
 def test_gaps_fall_together_and_in_the_rows_that_tend_to_have_them(model, drawn):
-    holed = frame_of(model.sample(4000, seed=0, gaps=True))
+    holed = frame_of(model.sample(4000, seed=0))
     missing = holed.rating.isna()
     assert missing[holed.buyer == "trade"].mean() == pytest.approx(0.4, abs=0.08)
     assert missing[holed.buyer == "private"].mean() < 0.03

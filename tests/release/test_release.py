@@ -42,6 +42,8 @@ def still_promised(surface):
         surface.get("reply of /model", {}).pop(field, None)
     surface.get("train", {}).pop("options", None)  # each is now named in the signature
     for options in surface.values():
+        if "gaps" in options and options["gaps"] != "optional":  # a table's samples now have them
+            options["gaps"] = [options["gaps"][0], "None"] if options["gaps"] else None
         if "samples" in options:  # its default is each bundle's own
             options["samples"] = [None, "None"] if isinstance(options["samples"], list) else None
     return surface

@@ -46,12 +46,12 @@ def _sample(
     temperature: float = 1.0,
     mean: bool = False,
     given: Mapping[str, Any] | None = None,
-    gaps: bool = False,
+    gaps: bool | None = None,
 ) -> Call[Samples]:
     """`n` new rows, or with `mean` the decoder's means. The result names its seed.
 
-    Every row has the cells that are `given`, and its other cells go with them. With `gaps`, cells
-    are missing where the training rows tend to lack them.
+    Every row has the cells that are `given`, and its other cells go with them. A table's
+    samples have gaps where the training rows tend to have them, unless `gaps` is False.
     """
     options = {"n": n, "temperature": temperature, "mean": mean, "gaps": gaps}
     options |= {} if seed is None else {"seed": seed}

@@ -327,7 +327,9 @@ def sample(
     given: Annotated[
         Texts, option("A cell that every row has. Repeatable.", metavar="NAME=VALUE")
     ] = None,
-    gaps: Annotated[Flag, option("Leave gaps as the training rows have them.", "--gaps")] = None,
+    gaps: Annotated[
+        Flag, option("Gaps as in the training rows. Default: yes, for a table.", "--gaps/--no-gaps")
+    ] = None,
     device: Device = None,
 ) -> None:
     """Draw new rows from MODEL."""

@@ -81,7 +81,7 @@ def _require_some_kept(keeper: Keeper, trial: Fields, given: Sequence[Field]) ->
     if not trial["faults"].min():
         return
     names = {field.name for field in given}
-    x = trial["x"][0]
+    x = trial["x"][trial["faults"] == trial["faults"].min()]
     known = np.tile([name in names for name in keeper.names], (len(x), 1))
     counts = keeper.broken_in_fills(x, known).sum(0)
     if not counts.any():

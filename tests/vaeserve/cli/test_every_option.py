@@ -94,6 +94,7 @@ LIKE_PYTHON = {
     "impute table plain.csv --draws 2 --samples 256 --seed 2": lambda m: m.impute(
         ROWS, draws=2, samples=256, seed=2
     ),
+    "sample table -n 40 --seed 2 --no-gaps": lambda m: m.sample(40, seed=2, gaps=False),
     "sample table -n 40 --seed 2 --temperature 0.5 --mean --given plan=pro --gaps": lambda m: (
         m.sample(40, seed=2, temperature=0.5, mean=True, given={"plan": "pro"}, gaps=True)
     ),

@@ -79,8 +79,7 @@ class Solving:
         if not scale.is_coarse:
             cells = np.where(breaks, exact.round(EXACT_PLACES), cells)
         is_inverse = column not in self.results
-        if is_inverse:
-            weights = weights * scale.closeness(drawn[:, None], cells)
+        weights = weights * scale.closeness(drawn[:, None], cells)
         weights = weights * np.where(breaks | ~scale.holds(cells), LAST_RESORT, 1)
         is_possible = np.isfinite(cells) & ~scale.is_absurd(cells)
         weights = np.where(is_possible, np.nan_to_num(weights), 0)

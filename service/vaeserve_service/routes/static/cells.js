@@ -79,8 +79,8 @@ export async function expectations(columns, row, call) {
   const [{ x: [draws] }, numbers] = await Promise.all([ask(), ask({ asNumbers: true })]);
   return columns.map((column, place) => {
     const number = (draw) => numbers[draw * columns.length + place];
-    const order = [...draws.keys()].sort((a, b) => number(a) - number(b));
-    const sorted = order.map((draw) => written(draws[draw][place], column));
+    const order = [...draws.keys()].sort((a, b) => (number(a) || 0) - (number(b) || 0));
+    const sorted = order.map((draw) => written(draws[draw][place], column) || "blank");
     const isGap = row[place] === null || sorted[0] !== sorted.at(-1); // as N/A is to the service
     return isGap ? expected(column, sorted) : null;
   });
@@ -96,5 +96,8 @@ function expected({ labels, levels }, sorted) {
       .map(([text, { length }]) => `${text} (${(100 * length) / DRAWS}%)`)
       .join(" or ");
   }
-  return [...new Set([sorted[DRAWS / 20], sorted.at(-1 - DRAWS / 20)])].join(" to ");
+  const values = sorted.filter((text) => text !== "blank");
+  if (values.length < DRAWS / 2) return "blank";
+  const tail = Math.floor(values.length / 20);
+  return [...new Set([values[tail], values.at(-1 - tail)])].join(" to ");
 }
