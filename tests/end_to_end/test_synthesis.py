@@ -14,13 +14,8 @@ from tests.support.wire import answer, refusal
 from vaeserve._cli.commands import app
 
 PLACED = "%d/%m/%Y %H:%M"
-# Private buyers pay by card, in the evening.
-CONTRADICTION = {
-    "buyer": "private",
-    "terms": "invoice",
-    "rating": 1.9,
-    "placed": "01/03/2023 09:00",
-}
+# Private buyers give low ratings, order in the evening, and spend little.
+CONTRADICTION = {"buyer": "private", "rating": 6.0, "placed": "01/03/2023 09:00", "value": 5000}
 
 
 @pytest.fixture(scope="module")
@@ -135,6 +130,7 @@ def test_a_rare_condition_comes_back_unchanged_in_rows_that_go_with_it(model, fr
         ({"units": 500}, "its values run from 1 to 99"),
         ({"units": 2.5}, "whole numbers"),
         (CONTRADICTION, "next to no such rows"),
+        ({"buyer": "private", "terms": "invoice"}, "breaks the rule buyer -> terms"),
         ({"colour": "red"}, "no such column"),
         ({"rating": None}, "is a gap"),
         ([1, 2], "an object of columns"),
