@@ -1,6 +1,7 @@
 """A column of identifiers or other text. The VAE leaves it out, so a matrix has no place for it."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import pydantic
 from vaeserve_model.cells.conventions import Cells, Conventions
 from vaeserve_model.fields.features import Described
 from vaeserve_model.fields.shapes import Outline, Pattern
+from vaeserve_model.fields.stand_ins import StandIn
 from vaeserve_model.types import Array
 
 MOST_SHOWN = 3  # patterns in a sentence
@@ -26,7 +28,7 @@ class TextField(Described):
     """It holds no value of the column, and no piece of text that only a few values have."""
 
     name: str
-    role: Literal["identifier", "text"] = "text"
+    role: Literal["identifier", "text", "ignored"] = "text"
     is_numeric: bool = pydantic.Field(False, description="Its cells were plain numbers.")
     gaps: float = pydantic.Field(0.0, description="The share of gaps in training.")
     patterns: tuple[Pattern, ...] = pydantic.Field((), description="A value fits one of these.")
@@ -34,6 +36,9 @@ class TextField(Described):
     misfit_chance: float = pydantic.Field(0.0, description="That an ordinary value does not fit.")
     is_unique: bool = pydantic.Field(False, description="It is a key: each row has its own value.")
     repeat_chance: float = pydantic.Field(0.0, description="That an ordinary row repeats a key.")
+    never_misfit: bool = pydantic.Field(False, description="Many rows all had one rigid shape.")
+    never_repeated: bool = pydantic.Field(False, description="Many rows all had their own key.")
+    stand_in: StandIn | None = pydantic.Field(None, description="What samples have here.")
 
     def read(self, cell: object, conventions: Conventions) -> str | None:
         """None for a gap. A number gives the same text from any format."""
@@ -80,3 +85,12 @@ class TextField(Described):
     def _padded_width(self) -> int:
         digits = (pattern.parts[0] for pattern in self.patterns if pattern.is_number)
         return next((part.least for part in digits if part.is_padded), 0)
+
+
+def file_order(modelled: Sequence[str], texts: Sequence[TextField]) -> list[str]:
+    """The columns of a sample: the modelled ones, and among them those that have a stand-in."""
+    names = list(modelled)
+    for field in texts:
+        if field.stand_in:
+            names.insert(field.stand_in.place, field.name)
+    return names

@@ -16,6 +16,7 @@ from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError, RowError, quote
 from vaeserve_model.estimators.refinement import REFINE_STEP_SECONDS
 from vaeserve_model.frozen import Frozen
+from vaeserve_model.kinds.table.whole_rows import WholeRows
 from vaeserve_model.operations.result import Result, outputs_of
 from vaeserve_model.runtime.bundle import Capability, Steps
 from vaeserve_model.runtime.runtime import Runtime, finish
@@ -116,7 +117,12 @@ class Operation(Frozen, Generic[R_co]):
 
     def reply_values(self, model: Signature) -> int:
         """The numbers that one row's result holds."""
-        return sum(int(np.prod(empty.shape[1:])) for empty in self.outputs(model).values())
+        values = sum(int(np.prod(empty.shape[1:])) for empty in self.outputs(model).values())
+        return values + (whole.added_values if (whole := self.whole_rows(model)) else 0)
+
+    def whole_rows(self, model: Signature) -> WholeRows | None:
+        """What adds the left-out columns to its `x`, if they are to be added."""
+        return None
 
     @abstractmethod
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
@@ -150,10 +156,15 @@ class Operation(Frozen, Generic[R_co]):
         """The arrays as Python's users get them. Any that a newer service adds are left out."""
         values = grouped(self.worded(fields, notes))
         values |= {"seed": getattr(self, "seed", None), "columns": list(model.schema.names) or None}
-        if "x" in values and model.rows.textual:
+        whole = self.whole_rows(model)
+        has_text = model.rows.textual or (whole and not whole.adds_only_numbers)
+        if "x" in values and has_text:
             values["x"] = model.rows.to_objects(values["x"])
             for (row, place), cell in notes.verbatim.items():
                 values["x"][row, ..., place] = cell
+        if whole:
+            x = whole.rows(values["x"])
+            values |= {"x": x if has_text else x.astype(float), "columns": whole.names}
         known = {field.name for field in dataclasses.fields(self.gives)}
         return self.gives(**{name: values[name] for name in known & values.keys()})  # type: ignore[no-any-return]
 

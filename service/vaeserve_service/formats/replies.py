@@ -12,6 +12,7 @@ import orjson
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.npy import write_npz
 from vaeserve_model.data.rows import Numbers
+from vaeserve_model.kinds.table.whole_rows import WholeRows
 from vaeserve_model.operations.base import grouped
 from vaeserve_model.operations.result import Result
 from vaeserve_model.types import Array, Fields
@@ -62,12 +63,13 @@ def as_json(
     values: int,
     codec: Numbers,
     notes: Notes,
+    whole: WholeRows | None = None,
 ) -> Reply:
     """The field `x` holds rows of `codec`. The cells that `notes` has kept go back as they came."""
     document = grouped(fields)
     document |= extras
-    if "x" in fields and not codec.all_floats:
-        document["x"] = _Cells(fields["x"], codec, notes)
+    if "x" in fields and (whole or not codec.all_floats):
+        document["x"] = _Cells(fields["x"], codec, notes, whole)
     if values > PIECE_VALUES:
         return Reply(_pieces(document))
     return Reply(dumps(document))
@@ -84,8 +86,11 @@ def _writable(rows: "Array | _Cells") -> Any:
 class _Cells:
     """A table's rows, turned into labels and whole numbers one slice at a time."""
 
-    def __init__(self, matrix: Array, table: Numbers, notes: Notes) -> None:
-        self._matrix, self._table, self.size = matrix, table, matrix.size
+    def __init__(
+        self, matrix: Array, table: Numbers, notes: Notes, whole: WholeRows | None
+    ) -> None:
+        self._matrix, self._table, self._whole = matrix, table, whole
+        self.size = matrix.size + (len(matrix) * whole.added_values if whole else 0)
         self._verbatim: dict[int, list[tuple[int, Any]]] = {}
         for (row, place), value in notes.verbatim.items():
             self._verbatim.setdefault(row, []).append((place, value))
@@ -98,7 +103,7 @@ class _Cells:
         for row, values in enumerate(cells if self._verbatim else (), rows.start):
             for place, value in self._verbatim.get(row, ()):
                 values[..., place] = orjson.Fragment(json.dumps(value))  # it may be a huge integer
-        return cells.tolist()
+        return (self._whole.rows(cells, rows.start) if self._whole else cells).tolist()
 
 
 def _pieces(value: Any) -> Iterator[bytes]:

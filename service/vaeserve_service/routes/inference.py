@@ -78,9 +78,10 @@ async def infer(kind: type[AnyOperation], request: Request) -> Reply:
     if wanted == PNG and isinstance(schema, PictureKind):
         grid = await service.codec.run(lambda: draw_grid(fields["x"], schema), request)
         return Reply(grid, PNG, headers=[(b"x-seed", b"%d" % seed) for seed in extras.values()])
+    whole = operation.whole_rows(runtime)
     if schema.names and not by_column(kind.gives).isdisjoint(fields):
-        extras["columns"] = schema.names
-    return replies.as_json(fields, extras, values, runtime.rows, notes)
+        extras["columns"] = whole.names if whole else schema.names
+    return replies.as_json(fields, extras, values, runtime.rows, notes, whole)
 
 
 def reply_types(kind: type[AnyOperation], picture_types: tuple[bytes, ...]) -> tuple[bytes, ...]:

@@ -27,9 +27,12 @@ def few(count: int) -> int:
     return max(count // 200, min(count // 50, FEWEST_SHARING - 1))
 
 
-def find_patterns(values: Sequence[str]) -> tuple[Pattern, ...]:
-    """`values` are distinct, and in the file's order. The commonest pattern comes first."""
-    fine, coarse = _patterns(values, _FINE), _patterns(values, _COARSE)
+def find_patterns(values: Sequence[str], fewest: int = FEWEST_SHARING) -> tuple[Pattern, ...]:
+    """`values` are distinct, and in the file's order. The commonest pattern comes first.
+
+    No pattern or piece of text is kept that fewer than `fewest` of them share.
+    """
+    fine, coarse = _patterns(values, _FINE, fewest), _patterns(values, _COARSE, fewest)
     strays_of_fine, strays_of_coarse = _strays(values, fine), _strays(values, coarse)
     is_as_good = strays_of_fine <= strays_of_coarse + RARELY * len(values)
     if is_as_good and len(fine) <= len(coarse) and _will_hold(fine, strays_of_fine, len(values)):
@@ -43,11 +46,18 @@ def _will_hold(patterns: Sequence[Pattern], strays: int, count: int) -> bool:
     if not patterns or any(map(_is_word, parts)) or any(part.text == "@" for part in parts):
         return False
     # What a program wrote has no rare shapes of its own, so its few strays are bad cells.
-    if len(patterns) == 1 and all(part.least == part.most or part.is_counter for part in parts):
+    if is_rigid(patterns):
         return count >= FEWEST_VALUES and strays <= few(count)
     # Beside a pattern that was seldom seen, a small file has probably missed others.
     is_seen_enough = patterns[-1].share * count >= 2 * FEWEST_VALUES and count >= FEWEST_VARIED
     return (is_seen_enough or count >= 1 / RARELY) and strays <= RARELY * count
+
+
+def is_rigid(patterns: Sequence[Pattern]) -> bool:
+    """Whether there is one pattern, in which only a counter may change its width."""
+    return len(patterns) == 1 and all(
+        part.least == part.most or part.is_counter for part in patterns[0].parts
+    )
 
 
 def _is_word(part: Part) -> bool:
@@ -58,7 +68,7 @@ def _strays(values: Sequence[str], patterns: Sequence[Pattern]) -> int:
     return sum(not any(p.expression.fullmatch(value) for p in patterns) for value in values)
 
 
-def _patterns(values: Sequence[str], cutter: re.Pattern[str]) -> tuple[Pattern, ...]:
+def _patterns(values: Sequence[str], cutter: re.Pattern[str], fewest: int) -> tuple[Pattern, ...]:
     """One for each sequence of runs and separators that enough values share."""
     groups = defaultdict(list)
     for value in values:
@@ -67,9 +77,12 @@ def _patterns(values: Sequence[str], cutter: re.Pattern[str]) -> tuple[Pattern, 
             groups[tuple(_sort_of(piece, cutter) for piece in pieces)].append(pieces)
     common = sorted(groups.values(), key=len, reverse=True)[:MOST_PATTERNS]
     return tuple(
-        Pattern(parts=tuple(map(_part, zip(*group, strict=True))), share=len(group) / len(values))
+        Pattern(
+            parts=[_part(own, fewest) for own in zip(*group, strict=True)],
+            share=len(group) / len(values),
+        )
         for group in common
-        if len(group) >= FEWEST_SHARING and len(group) > RARELY * len(values) / MOST_PATTERNS
+        if len(group) >= fewest and len(group) > RARELY * len(values) / MOST_PATTERNS
     )
 
 
@@ -79,12 +92,12 @@ def _sort_of(piece: str, cutter: re.Pattern[str]) -> str:
     return "digits" if cutter is _FINE and piece.isdigit() else "run"
 
 
-def _part(pieces: Sequence[str]) -> Part:
+def _part(pieces: Sequence[str], fewest: int) -> Part:
     """From what each value of one pattern has in the same place."""
     slips = few(len(pieces))
     [(text, count)] = Counter(pieces).most_common(1)
     # Only a piece that many different values have is kept, so it is never a whole value.
-    if count < max(FEWEST_SHARING, len(pieces) - slips):
+    if count < max(fewest, len(pieces) - slips):
         text = ""
     # A year, a month or the single letter of a series will change in time.
     is_name = text.isalpha() and len(text) > 1 and not _MONTH.fullmatch(text)

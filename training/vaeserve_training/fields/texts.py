@@ -19,9 +19,12 @@ from vaeserve_training.fields.patterns import (
     RARELY,
     few,
     find_patterns,
+    is_rigid,
 )
+from vaeserve_training.fields.stand_ins import stand_in
 
 MOST_ROWS = 20_000  # that a shape is learnt from
+FEWEST_SURE = 500  # rows with no exception, after which one is a fault
 MOST_COPIES = 0.1  # the share of rows that may be there twice, in a table with a key
 PROSE_LENGTH = 60  # texts that often are longer, or have many words, are sentences
 PROSE_WORDS = 7
@@ -38,15 +41,30 @@ def with_text_field(decision: Decision, column: Column) -> Decision:
     return replace(decision, text=field, reason=f"{decision.reason}; validate checks {listed}")
 
 
-def text_field(column: Column) -> TextField:
+def ignored(column: Column) -> Decision:
+    """The decision on a column of --ignore, which keeps its place in samples and is not checked."""
+    return replace(column.left_out("asked for with --ignore"), text=text_field(column, True))
+
+
+def text_field(column: Column, is_ignored: bool = False) -> TextField:
     field = TextField(name=column.name, gaps=_share_of_gaps(column))
     texts = _some_texts(column, field)
+    field = field.changed(role="ignored") if is_ignored else _with_checks(field, texts, column)
+    place = sum(bool(decision.column or decision.text) for decision in column.earlier)
+    return field.changed(stand_in=stand_in(field, texts, place, _fewest_sharing(column)))
+
+
+def _fewest_sharing(column: Column) -> int:
+    return FEWEST_SHARING
+
+
+def _with_checks(field: TextField, texts: Sequence[str], column: Column) -> TextField:
     values = list(dict.fromkeys(texts))
     # Each format spells dates and nested values in its own way, so they have no one shape.
     is_nested = all(value.startswith(("[", '{"', "{}")) for value in values)
     if len(values) < FEWEST_VALUES or is_nested or holds_dates(column.contents):
         return field
-    patterns = find_patterns(values)
+    patterns = find_patterns(values, _fewest_sharing(column))
     field = field.changed(patterns=patterns)
     # A word that stands on many rows, such as "pending" among codes, is part of the column.
     if not patterns or _count_misfits(field, texts) > few(len(texts)):
@@ -57,6 +75,9 @@ def text_field(column: Column) -> TextField:
         is_numeric=len(column.contents.texts) <= few(len(column.contents.plain)),
         misfit_chance=(_count_misfits(field, texts) + 1) / (len(texts) + 1),
     )
+    if is_rigid(field.patterns) and len(values) >= FEWEST_SURE:
+        faults = field.check(column.cells, column.table.conventions).faults
+        field = field.changed(never_misfit=not any(faults))
     could_be_key = is_code and len(values) >= (1 - MOST_COPIES) * len(texts)
     return _with_key(field, column) if could_be_key else field
 
@@ -146,8 +167,13 @@ def _with_key(field: TextField, column: Column) -> TextField:
         is_roomy = bits >= math.log2(count / RARELY**2) or not field.patterns
         is_shown = is_roomy and count >= 1 / RARELY and not repeats
         is_key = is_shown or (is_named_as_key(column.name) and repeats <= RARELY * count)
-    chance = (repeats + copies + 1) / (count + 1)
-    return field.changed(is_unique=True, repeat_chance=chance) if is_key else field
+    if not is_key:
+        return field
+    return field.changed(
+        is_unique=True,
+        repeat_chance=(repeats + copies + 1) / (count + 1),
+        never_repeated=count >= FEWEST_SURE and not repeats + copies,
+    )
 
 
 def _count_repeats(field: TextField, column: Column) -> tuple[int, int, int]:

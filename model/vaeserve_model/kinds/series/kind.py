@@ -41,7 +41,8 @@ class SeriesKind(Tabular):
 
     @cached_property
     def codec(self) -> TableRows:
-        return TableRows(self.columns, self.ignored, self.missing, self.keep, self.series.key)
+        markers = self.missing, self.keep
+        return TableRows(self.columns, self.ignored, *markers, self.series.key, self.texts)
 
     def batch(self, rows: Array, context: int = 0) -> SeriesBatch:
         if context >= len(rows):

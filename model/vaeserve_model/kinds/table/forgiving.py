@@ -27,14 +27,21 @@ class ForgivingRows(TableRows):
     """
 
     def __init__(self, schema: Tabular, decimal: str | None = None) -> None:
-        key = schema.codec.key
-        super().__init__(schema.columns, schema.ignored, schema.missing, schema.keep, key)
+        markers, key = (schema.missing, schema.keep), schema.codec.key
+        super().__init__(schema.columns, schema.ignored, *markers, key, schema.texts)
         self._conventions = replace(self._conventions, mark=decimal)
-        self._texts = {field.name: field for field in schema.texts}
+        self._texts = {field.name: field for field in schema.texts if field.role != "ignored"}
         self._places_of = lru_cache(4096)(self._names.find)  # every record spells a name alike
 
     def from_array(self, array: Array, gaps: bool = False, notes: Notes | None = None) -> Array:
-        self._start(notes).present.update(self.names)
+        findings = self._start(notes)
+        findings.present.update(self.names)
+        if array.ndim == 2 and self._is_whole(array.shape[1]):
+            findings.present.update(self._whole_names)
+            for name, field in self._texts.items():
+                cells = array[:, self._whole_names.index(name)].tolist()
+                texts = (field.read(cell, self._conventions) for cell in cells)
+                findings.texts[name].update(enumerate(texts, self._notes.first_row))
         return super().from_array(array, gaps, notes)
 
     def from_records(self, records: Sequence[Any], notes: Notes | None = None) -> Array:
@@ -77,6 +84,8 @@ class ForgivingRows(TableRows):
         return places[0] if len(places) == 1 else None
 
     def _cells(self, row: int, record: Any, notes: Notes | None) -> Sequence[Any]:
+        if type(record) is list and self._is_whole(len(record)):
+            record = dict(zip(self._whole_names, record, strict=True))
         if type(record) is dict:
             return self._named_cells(row, record)
         self._findings.present.update(self.names)

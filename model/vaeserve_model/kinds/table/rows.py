@@ -15,6 +15,7 @@ from vaeserve_model.data.rows import Codec
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import InputError, RowError, quote
 from vaeserve_model.fields import DateField, Field
+from vaeserve_model.fields.text import TextField, file_order
 from vaeserve_model.types import Array
 
 Given = Callable[[int, Array], Iterable[Any]]  # one column's cells in some rows, as they arrived
@@ -30,6 +31,7 @@ class TableRows(Codec):
         missing: tuple[str, ...],
         keep: tuple[str, ...],
         key: str | None = None,
+        texts: Sequence[TextField] = (),
     ) -> None:
         """`key` is the column that tells series apart, in which a new label is ordinary."""
         super().__init__(len(columns))
@@ -49,9 +51,14 @@ class TableRows(Codec):
         self._conventions = Conventions(missing, keep)
         self._all_names = (*self.names, *ignored)
         self._names = Lookup(self._all_names, loose_name)
+        # A row may also have all the file's columns, as a sample does.
+        self._whole_names = file_order(self.names, texts)
+        self._modelled_places = np.flatnonzero(np.isin(self._whole_names, self.names)).tolist()
 
     def from_array(self, array: Array, gaps: bool = False, notes: Notes | None = None) -> Array:
         """A column of labels holds their indices. NaN is a missing cell only with `gaps`."""
+        if array.ndim == 2 and self._is_whole(array.shape[1]):
+            array = array[:, self._modelled_places]
         array = self._flat(array)
         matrix = np.ascontiguousarray(array) if array.dtype == np.float64 else widened(array)
         if not _surely_within_float32(matrix):
@@ -120,6 +127,10 @@ class TableRows(Codec):
             values[:] = column.tidy(values, whole_only)
         return matrix
 
+    def _is_whole(self, length: int) -> bool:
+        """Whether a row of this length also has the columns that training left out."""
+        return self.width < length == len(self._whole_names)
+
     def _conventions_of(self, data: Table) -> Conventions:
         ours, theirs = self._conventions, data.conventions
         missing, keep = ours.missing + theirs.missing, ours.keep + theirs.keep
@@ -139,6 +150,8 @@ class TableRows(Codec):
 
     def _cells(self, row: int, record: Any, notes: Notes | None) -> Sequence[Any]:
         """A list or an object, as the list of its values in the model's order."""
+        if type(record) is list and self._is_whole(len(record)):
+            return [record[place] for place in self._modelled_places]
         if type(record) is not dict:
             self._check_length(row, record)
             return record  # type: ignore[no-any-return]

@@ -25,6 +25,8 @@ ALERTS, STRANGEST, GAPS, FLAWS, DRIFT = 0.002, 0.002, 0.001, 0.002, 0.001
 # However certain it is, a share must double, or else rise by this much, to be a problem.
 AMPLE_RISE = 0.05
 LEAST_RISE_OF_ALERTS = 0.005
+# A key that never repeated or lost its shape may do so once in this many times the training rows.
+NEVER = 10
 MOST_NAMED = 5  # columns in a sentence
 
 
@@ -41,10 +43,13 @@ class Count(NamedTuple):
     now: int
     before: int
     earlier_rows: int
+    is_never: bool = False  # training shows that it should not happen at all
 
 
 def texts_of(schema: Kind) -> Sequence[TextField]:
-    return schema.texts if isinstance(schema, Tabular) else ()
+    """The left-out columns that are checked."""
+    texts = schema.texts if isinstance(schema, Tabular) else ()
+    return [field for field in texts if field.role != "ignored"]
 
 
 class Verdict:
@@ -123,16 +128,17 @@ class Verdict:
             now, column = tally.flaws[flaw.place], None if flaw.columns[1:] else flaw.columns[0]
             yield Count(flaw.what, column, now, flaw.before, flaw.earlier_rows or rows)
 
-        def before(chance: float) -> int:
-            return max(0, round(chance * (rows + 1)) - 1)
+        def count(what: str, name: str, now: int, chance: float, is_never: bool) -> Count:
+            before = 0 if is_never else max(0, round(chance * (rows + 1)) - 1)
+            return Count(what, name, now, before, rows, is_never)
 
         for field in self._texts:
             name, column = field.name, f"column {quote(field.name)}"
             what, now = f"{column} does not have its usual shape", tally.alerts["shape", name]
-            yield Count(what, name, now, before(field.misfit_chance), rows)
+            yield count(what, name, now, field.misfit_chance, field.never_misfit)
             if field.is_unique:
                 what, now = f"{column} repeats an earlier key", tally.alerts["repeat", name]
-                yield Count(what, name, now, before(field.repeat_chance), rows)
+                yield count(what, name, now, field.repeat_chance, field.never_repeated)
 
     def _too_many(self, counts: list[Count], chance: float) -> Iterator[Problem]:
         for count in counts:
@@ -164,6 +170,8 @@ class Verdict:
 
     def _is_excess(self, count: Count, chance: float, least_rise: float = 0) -> bool:
         rows, usual = self._tally.rows, count.before / count.earlier_rows
+        if count.is_never:
+            return count.now > rows // (NEVER * count.earlier_rows)
         if count.now / rows <= usual + min(AMPLE_RISE, max(usual, least_rise)):
             return False
         now, rows, earlier = (

@@ -3,6 +3,13 @@
 import { inOrder } from "./api.js";
 import { element } from "./dom.js";
 
+/** The rows of a reply without their stand-ins, which the model neither draws nor scores. */
+export function modelledRows({ x, columns }, model) {
+  if (columns?.length === model.columns?.length) return x;
+  const places = model.columns.map((name) => columns.indexOf(name));
+  return x.map((row) => places.map((place) => row[place]));
+}
+
 export function samplesPanel(panel, { model, view, call, open, score }) {
   const run = inOrder(panel);
   const form = panel.querySelector("form");
@@ -12,8 +19,8 @@ export function samplesPanel(panel, { model, view, call, open, score }) {
 
   const given = model.baseline && view.conditions?.(panel.querySelector(".conditions"));
 
-  function show({ x, z, seed, cells }, query) {
-    const rows = x.map((row) => view.shown(row, cells));
+  function show({ z, seed, cells, ...reply }, query) {
+    const rows = modelledRows(reply, model).map((row) => view.shown(row, cells));
     seed = query.get("seed") ?? seed; // a typed one may have more digits than a number keeps
     const select = (index) => {
       footer.querySelector("span").textContent = `Sample ${index + 1} of seed ${seed}`;

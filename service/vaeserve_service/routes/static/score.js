@@ -3,6 +3,7 @@
 import { inOrder } from "./api.js";
 import { distribution } from "./distribution.js";
 import { counted, element, fixed, hint } from "./dom.js";
+import { modelledRows } from "./samples.js";
 
 const UNUSUAL = 0.05; // p_values
 const VERY_UNUSUAL = 0.01;
@@ -64,7 +65,7 @@ export function scorePanel(panel, { model, view, call, open }) {
   };
   run(
     () => call("sample?seed=0"),
-    ({ x: [example] }) => used || enter(view.shown(example)),
+    (reply) => used || enter(view.shown(modelledRows(reply, model)[0])),
   );
   return enter;
 }
