@@ -83,7 +83,7 @@ class Call(Generic[R]):
     def _origin(self, model: Signature, x: Array | None) -> Origin:
         given, skipped = self.given, self.operation.unanswered
         if not is_frame(given):
-            return Origin(model.schema, x)
+            return Origin(model.schema, x, whole=self.operation.whole_rows(model))
         library = type(given).__module__.partition(".")[0]
         index = given.index[skipped:] if hasattr(given, "iloc") else None
         if self._gaps is None or not hasattr(given, "__len__"):  # a stream cannot be read twice

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vaeserve_model.data.kind import Kind
+from vaeserve_model.kinds.table.whole_rows import WholeRows
 from vaeserve_model.operations.result import Result
 from vaeserve_model.types import Array
 
@@ -16,6 +17,7 @@ class Origin:
     index: Any = None  # of a pandas frame that was given
     frame: Any = None  # the frame whose gaps were filled
     gaps: Array | None = None  # where they were
+    whole: WholeRows | None = None  # what a sample has beside the modelled columns
 
     def frame_of(self, result: Result, library: str | None) -> Any:
         from vaeserve._api.frames import as_pandas, as_polars  # which loads Arrow
