@@ -41,7 +41,7 @@ def with_text_field(decision: Decision, column: Column) -> Decision:
     return replace(decision, text=field, reason=f"{decision.reason}; validate checks {listed}")
 
 
-def ignored(column: Column) -> Decision:
+def asked_to_ignore(column: Column) -> Decision:
     """The decision on a column of --ignore, which keeps its place in samples and is not checked."""
     return replace(column.left_out("asked for with --ignore"), text=text_field(column, True))
 
