@@ -22,7 +22,7 @@ def learnt(name, cells, conventions):
 
 
 def schema_of(columns, **options):
-    """What training makes of some named columns, and their matrix."""
-    settings, table = read_for_training(pa.table(columns), options)
+    """What training makes of some named columns, and their matrix. By default, it hides nothing."""
+    settings, table = read_for_training(pa.table(columns), {"protect": 1} | options)
     schema = TableKind(**table_of(decide(table, settings), settings))
     return schema, schema.codec.from_data(table)

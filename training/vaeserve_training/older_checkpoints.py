@@ -41,7 +41,7 @@ def upgraded(metadata: Mapping[str, str], given: Settings) -> dict[str, str]:
         settings["prior"] = None
     # These flags let a user have a column read as it was then, which the fingerprint checks.
     used["missing"] = json.dumps(settings["missing"])
-    settings |= given.model_dump(include={"column", "ignore", "missing"})
+    settings |= given.model_dump(include={"column", "ignore", "missing", "protect"})
     began_in = "1" if began_in_format_1 else "2"
     return {**metadata, **used, "settings": json.dumps(settings), "began_in_format": began_in}
 

@@ -60,6 +60,7 @@ class SavedRun:
         """With the data read as the run read it."""
         if older.is_older(self.metadata):
             data, used = older.as_read_then(data), self.metadata
+            settings = settings.changed(protect=1)  # its weights are of every label and extreme
         else:
             used = json.loads(self.metadata["design"])
         return recipe_for(data, settings.changed(likelihood=used["likelihood"]))

@@ -76,6 +76,13 @@ class Settings(Frozen):
         (), "What every good row keeps, such as 'total >= fare + tip'. Repeatable.", "TEXT"
     )
     find_rules: bool = _option(True, "Look for the rules that a table keeps. Default: yes.")
+    protect: int = _option(
+        5,
+        "Keep no label, and no end of a range, that fewer rows share or pass. "
+        "Default: 5; 1 switches it off.",
+        "N",
+        ge=1,
+    )
     time: str | None = _option(None, "The rows are a series, in this column's order.", "COLUMN")
     window: int | None = _option(
         None, "The steps that a row is judged with, its own too. Default: 32.", ge=1, le=10_000

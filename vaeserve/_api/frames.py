@@ -16,6 +16,7 @@ from vaeserve._files.fills import spelt, with_fills
 from vaeserve._files.frames import Frame
 from vaeserve._files.matching import match_columns
 from vaeserve_model.errors import MissingExtraError
+from vaeserve_model.fields import LabelField
 from vaeserve_model.fields.number import Numeric
 from vaeserve_model.kinds.table.kind import Tabular
 from vaeserve_model.operations.result import Result, by_column
@@ -79,7 +80,8 @@ def _table(result: Result, origin: Origin, numbered: bool) -> pa.Table:
         columns = {}
         for place, column in enumerate(schema.fields):
             values = x[..., place].ravel()
-            has_unseen_label = column.labels and (values < 0).any()
+            is_pooled = isinstance(column, LabelField) and column.has_pool
+            has_unseen_label = is_pooled or (column.labels and (values < 0).any())
             if has_unseen_label or (isinstance(column, Numeric) and column.notation):
                 columns[column.name] = spelt(fields["x"][..., place].ravel())
             else:

@@ -31,6 +31,7 @@ class Field(Described, ABC):
     levels: tuple[float, ...] = pydantic.Field((), description="Its categories, if numbers.")
     traits: Traits = Traits()
     gaps: float | None = pydantic.Field(None, description="The share of gaps in training.")
+    protect: int = pydantic.Field(1, description="It holds no value that fewer rows share or pass.")
 
     @cached_property
     def categories(self) -> tuple[float, ...]:
@@ -94,7 +95,7 @@ class Field(Described, ABC):
 
     def bins(self, values: Array) -> Bins:
         """The training values, counted in the bins by which drift is measured."""
-        return Bins.by_quantile(values)
+        return Bins.by_quantile(values, self.protect)
 
     def unseen(self, values: Array) -> Array | None:
         """The places of the values that are none of its categories, if there are any."""

@@ -1,10 +1,12 @@
 """How the training rows were spread, as counts in a few bins. Drift is measured against these."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 from pydantic import Field
 
+from vaeserve_model.fields.extremes import without_extremes
 from vaeserve_model.fields.features import Described
 from vaeserve_model.types import Array
 
@@ -20,13 +22,16 @@ class Bins(Described):
     counts: tuple[int, ...] = ()
 
     @classmethod
-    def by_quantile(cls, values: Array) -> Self:
-        known = np.sort(values[~np.isnan(values)])
+    def by_quantile(cls, values: Array, protect: int = 1) -> Self:
+        """At least `protect` values share or pass each edge."""
+        known = without_extremes(values, protect)
+        known = np.sort(known[~np.isnan(known)])
         return cls(edges=_edges(known) if len(known) else ())._counting(values)
 
     @classmethod
-    def by_category(cls, values: Array) -> Self:
-        known = values[~np.isnan(values)]
+    def by_category(cls, values: Array, listed: Sequence[float] | None = None) -> Self:
+        """Only the `listed` categories may get a bin of their own."""
+        known = values[~np.isnan(values) if listed is None else np.isin(values, listed)]
         return cls(categories=_common(known) if len(known) else ())._counting(values)
 
     @classmethod

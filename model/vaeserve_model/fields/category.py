@@ -26,10 +26,13 @@ UNSEEN = -1.0  # stands for a label that training never saw
 # little that the networks see all unseen labels alike, and yet float32 keeps it.
 TYPO_STEP = 2.0**-20
 LIKELY = 2 / 3  # of the likeliest level's chance
+POOL_WEIGHT = 0.05  # in a best fill; the stand-in is many labels, and of little use as an answer
 MOST_LISTED = 10  # categories, in a message or an example
 
 
 class Category(Field):
+    withheld: int = pydantic.Field(0, description="Training's categories that too few rows held.")
+
     @property
     def is_ordered(self) -> bool:
         return self.type == "ordinal"
@@ -54,7 +57,7 @@ class Category(Field):
         return nearest
 
     def bins(self, values: Array) -> Bins:
-        return Bins.by_category(values)
+        return Bins.by_category(values, self.categories)
 
     def unseen(self, values: Array) -> Array | None:
         if self._known.issuperset(values.tolist()):  # NumPy's calls would rule a small request
@@ -71,7 +74,14 @@ class Category(Field):
         if self.unseen(np.array([value])) is None:
             return None
         listed = ", ".join(map(quote, self.category_names[:MOST_LISTED]))
-        return f"training saw only {listed}{', ...' * (len(self.categories) > MOST_LISTED)}"
+        listed += ", ..." * (len(self.categories) > MOST_LISTED)
+        if self.withheld:
+            return f"{self._why_withheld}; it has {listed}"
+        return f"training saw only {listed}"
+
+    @property
+    def _why_withheld(self) -> str:
+        return f"it knows no value that fewer than {self.protect} training rows held (--protect)"
 
     @cached_property
     def _known(self) -> frozenset[float]:
@@ -96,7 +106,10 @@ class LevelField(Category, Numeric):
 
 
 class LabelField(Category):
-    """A matrix holds the index of each cell's label, or a negative number for an unseen one."""
+    """A matrix holds the index of each cell's label, or a negative number for an unseen one.
+
+    If it has a `pool`, any label that it does not know is read as that, unless it is a typo.
+    """
 
     is_coded: ClassVar[bool] = True
 
@@ -105,6 +118,12 @@ class LabelField(Category):
     keep: tuple[str, ...] = pydantic.Field((), description="Words that would be a new label here.")
     is_closed: bool = pydantic.Field(False, description="New labels all but never come.")
     spots_typos: bool = pydantic.Field(False, description="Those close to a known one never do.")
+    has_pool: bool = pydantic.Field(False, description="Its last label stands for all rare ones.")
+
+    @property
+    def pool(self) -> int | None:
+        """The index of the label that stands for the rare ones."""
+        return len(self.labels) - 1 if self.has_pool else None
 
     def read(self, cell: Any, conventions: Conventions) -> float:
         lookup = self._lookup
@@ -117,6 +136,8 @@ class LabelField(Category):
             return math.nan
         # What arrives as a number or a boolean has already lost its spelling.
         found = lookup.find(label) if type(cell) is str else lookup.find_loosely(label)
+        if len(found) > 1 and self.withheld and type(cell) is str:  # as Aa is, beside AA and aa
+            found = ()
         if len(found) > 1:
             either = " or ".join(quote(self.labels[index]) for index in found[:3])
             raise BadCell(cell, f"could be the label {either}; give it as text, spelt exactly")
@@ -129,7 +150,9 @@ class LabelField(Category):
     def unseen_code(self, label: str, besides: int | None = None) -> float:
         """For a label that is none of its own, or is to count as new `besides` that one."""
         meant = self.typos.meant(label, besides) if self.spots_typos else None
-        return UNSEEN if meant is None else UNSEEN - (1 + meant) * TYPO_STEP
+        if meant is not None:
+            return UNSEEN - (1 + meant) * TYPO_STEP
+        return UNSEEN if self.pool is None else self.pool
 
     def meant(self, value: float) -> str | None:
         """The label of which an unseen one is a typo."""
@@ -142,6 +165,14 @@ class LabelField(Category):
         if self.is_key or not (self.is_closed or self.spots_typos):
             return super().possible
         return (0 if self.is_closed else UNSEEN), len(self.labels) - 1
+
+    def best_fill(self, candidates: Array, weights: Array) -> Array:
+        if self.has_pool:
+            weights = np.where(candidates == self.pool, POOL_WEIGHT * weights, weights)
+        return super().best_fill(candidates, weights)
+
+    def why_never(self, value: float) -> str | None:
+        return self._why_withheld if value == self.pool else super().why_never(value)
 
     def write(self, values: Array) -> Array:
         """None stands for a gap, and for an unseen label."""
@@ -171,7 +202,7 @@ class LabelField(Category):
 
     @cached_property
     def typos(self) -> Typos:
-        return Typos(self.labels)
+        return Typos(self.labels[: self.pool])
 
     @cached_property
     def _never_gaps(self) -> frozenset[str]:

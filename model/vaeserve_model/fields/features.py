@@ -18,9 +18,10 @@ class Described(Frozen):
 class Grid(Described):
     """Where a column's numbers lie. A column that has one gets the flexible likelihood."""
 
-    low: float = Field(description="The least training value that is no outlier.")
+    low: float = Field(description="The least training value that is no outlier and no secret.")
     high: float = Field(description="The greatest.")
     step: float = Field(gt=0, description="A value stands for an interval this wide around it.")
+    protect: int = Field(1, description="At least so many training rows share or pass each end.")
 
     def excludes(self, values: Array) -> Array:
         outside: Array = (values < self.low) | (values > self.high)

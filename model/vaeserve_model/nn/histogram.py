@@ -21,12 +21,15 @@ class Histogram:
     counts: Array  # [bins]
 
 
-def adaptive_histogram(values: Array, step: float) -> Histogram:
-    """Each value stands for an interval of width `step`, and no bin is narrower than that."""
+def adaptive_histogram(values: Array, step: float, protect: int = 1) -> Histogram:
+    """Each value stands for an interval of width `step`, and no bin is narrower than that.
+
+    A value that fewer than `protect` rows share never counts as frequent.
+    """
     values = np.sort(values)
     levels, repeats = np.unique(values, return_counts=True)
     frequent = levels[np.argsort(-repeats, kind="stable")[:FREQUENT_VALUES]]
-    frequent = frequent[np.isin(frequent, levels[repeats > 1])]
+    frequent = frequent[np.isin(frequent, levels[repeats >= max(2, protect)])]
     tails = 3 ** np.arange(1, 20)  # quantiles alone would leave a long tail as one bin
     ranks = np.r_[np.linspace(0, len(values) - 1, QUANTILES, dtype=int), tails, len(values) - tails]
     tops = np.r_[frequent, values[ranks[(ranks > 0) & (ranks < len(values))]], values[-1]]

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from vaeserve_model.fields.features import Grid
-from vaeserve_model.nn.histogram import Histogram, adaptive_histogram
+from vaeserve_model.nn.histogram import adaptive_histogram
 from vaeserve_model.types import Array
 
 EMPTY_BIN = 0.25  # the rows that a bin with none is taken to hold, and each tail too
 HARD_END = 8.0  # how much further the scores of a frequent least or greatest value reach
+SHEER = 20  # such a value has this many times the rows that lie beyond it
 OUTERMOST = 10  # the values at an end that show how its tail thins out
+WITHHELD_REACH = 2.0  # their mean excess about halves once the extremes are withheld
 FARTHEST_SCORE = 30.0  # past an end, for a value that is drawn
 
 
@@ -25,11 +27,8 @@ class Warp(nn.Module):
 
     def __init__(self, x: Tensor, grids: Sequence[Grid]) -> None:
         super().__init__()
-        inliers = [_inliers(*pair) for pair in zip(x.T.double().numpy(), grids, strict=True)]
-        columns = [
-            _knots(adaptive_histogram(values, grid.step), grid.step)
-            for values, grid in zip(inliers, grids, strict=True)
-        ]
+        pairs = list(zip(x.T.double().numpy(), grids, strict=True))
+        columns = [_knots(*pair) for pair in pairs]
         self.depth = max(len(knots) - 2 for knots in columns).bit_length()
         # Each column fills the same room in one flat table, by repeating its last bin.
         bins = [_bins(knots, grid.step) for knots, grid in zip(columns, grids, strict=True)]
@@ -42,9 +41,9 @@ class Warp(nn.Module):
         ends = torch.tensor(np.array([knots[[0, -1]] for knots in columns])).permute(2, 1, 0)
         self.low, self.high = (nn.Buffer(end.clone()) for end in ends[0])
         self.lowest, self.highest = (nn.Buffer(end.clone()) for end in ends[1])
-        pairs = zip(inliers, grids, strict=True)
-        reaches = torch.tensor([_reaches(*pair) for pair in pairs]).double()
+        reaches = torch.tensor(np.array([_reaches(*pair) for pair in pairs])).double()
         self.low_reach, self.high_reach = (nn.Buffer(reach.clone()) for reach in reaches.T)
+        self.is_protected = any(grid.protect > 1 for grid in grids)
 
     def forward(self, x: Tensor) -> Tensor:
         inside = x.maximum(self.low).minimum(self.high)
@@ -77,6 +76,16 @@ class Warp(nn.Module):
         """The nearest score of the training range."""
         return score.maximum(self.lowest).minimum(self.highest)
 
+    def folded(self, score: Tensor) -> Tensor:
+        """Where the extremes are withheld, a drawn score beyond an end is mirrored in it.
+
+        It stays among the outermost values, and does not pile up with others on the end itself.
+        """
+        if not self.is_protected:
+            return score
+        score = score.double()
+        return self.within(2 * self.within(score) - score)
+
     def _reach(self, below: Tensor) -> Tensor:
         return torch.where(below, self.low_reach, self.high_reach)
 
@@ -99,24 +108,35 @@ def _inliers(values: Array, grid: Grid) -> Array:
     return inliers if len(inliers) else np.array([grid.low])
 
 
-def _reaches(values: Array, grid: Grid) -> list[np.float64]:
-    """The unit of distance beyond each end: the mean excess of the outermost of sorted values.
+def _withheld(values: Array, grid: Grid) -> Array:
+    """How many values lie beyond each end because they are withheld, and not as outliers."""
+    beyond = np.array([np.sum(values < grid.low), np.sum(values > grid.high)])
+    return beyond.clip(max=grid.protect - 1)
+
+
+def _reaches(values: Array, grid: Grid) -> Array:
+    """The unit of distance beyond each end: the mean excess of the outermost values.
 
     Ages stop sharply at 0 and tail off at the top, so -5 is far out, and the oldest + 5 is not.
     """
-    ends = values[: OUTERMOST + 1], values[::-1][: OUTERMOST + 1]
-    least = max(grid.step, (values[-1] - values[0]) / 200)
-    return [np.abs(end - end[-1]).mean().clip(min=least) for end in ends]
+    inliers, withheld = _inliers(values, grid), _withheld(values, grid)
+    ends = inliers[: OUTERMOST + 1], inliers[::-1][: OUTERMOST + 1]
+    reaches = np.array([np.abs(end - end[-1]).mean() for end in ends])
+    if withheld.any():  # in a small table, the few values that are left show too little
+        middle = np.ptp(np.nanquantile(values, [0.25, 0.75])) * withheld / len(inliers)
+        reaches = np.where(withheld, WITHHELD_REACH * reaches, reaches).clip(min=middle)
+    return reaches.clip(min=max(grid.step, (inliers[-1] - inliers[0]) / 200))
 
 
-def _knots(histogram: Histogram, step: float) -> Array:
+def _knots(values: Array, grid: Grid) -> Array:
     """[bins + 1, 2]: each edge and its score."""
-    edges, counts = histogram.edges, histogram.counts
-    shares = np.r_[0, counts, 0].clip(EMPTY_BIN).cumsum()
+    histogram = adaptive_histogram(_inliers(values, grid), grid.step, grid.protect)
+    edges, counts, (below, above) = histogram.edges, histogram.counts, _withheld(values, grid)
+    shares = np.r_[below, counts, above].clip(EMPTY_BIN).cumsum()
     scores = torch.special.ndtri(torch.tensor(shares[:-1] / shares[-1])).numpy()
-    is_hard = (np.diff(edges) < 1.5 * step) & (counts >= max(10, counts.sum() / 100))
-    scores[0] -= HARD_END * is_hard[0]
-    scores[-1] += HARD_END * is_hard[-1]
+    is_hard = (np.diff(edges) < 1.5 * grid.step) & (counts >= max(10, counts.sum() / 100))
+    scores[0] -= HARD_END * (is_hard[0] and counts[0] > SHEER * below)
+    scores[-1] += HARD_END * (is_hard[-1] and counts[-1] > SHEER * above)
     return np.column_stack([edges, scores])
 
 

@@ -128,11 +128,15 @@ def test_slip_among_numbers_is_refused_unless_labels_are_asked_for():
     values = ["1", "2"] * 20 + ["3+"]
     with pytest.raises(InputError, match=r"row 40, column 'v': '3\+'.*--column 'v=categorical'"):
         decision(values)
-    assert decision(values, column={"v": "categorical"}).column.labels == ("1", "2", "3+")
+    assert decision(values, column={"v": "categorical"}, protect=1).column.labels == (
+        "1",
+        "2",
+        "3+",
+    )
 
 
 def test_the_simple_likelihood_has_the_same_type_and_no_grid():
     values = RANDOM.lognormal(0, 1.5, ROWS).round()
     flexible, simple = (decision(values, likelihood=name).column for name in ("auto", "simple"))
     assert flexible.type == simple.type == "count"
-    assert (flexible.grid.high, simple.grid) == (values.max(), None)
+    assert (flexible.grid.high, simple.grid) == (np.sort(values)[-5], None)

@@ -13,7 +13,7 @@ TIMES = pd.date_range("2021-03-01 08:30", periods=60, freq="61h")
 
 def learnt(cells, name="when", **options):
     """The schema of a table of one column, and its matrix."""
-    settings, table = read_for_training(pd.DataFrame({name: cells}), options)
+    settings, table = read_for_training(pd.DataFrame({name: cells}), {"protect": 1} | options)
     schema = TableKind(**table_of(decide(table, settings), settings))
     return schema, schema.codec.from_data(table)
 

@@ -69,9 +69,12 @@ class Dataset(ABC):
     def features(self, index: Array) -> Array:
         return self.feature_map.features(self.rows(index))
 
+    def scaling_rows(self) -> Array:
+        """Enough training rows to fit a likelihood's scaling."""
+        return self.split.training[: max(200, 4 * CHUNK_VALUES // self.schema.width)]
+
     def first_features(self) -> Array:
-        """Of enough training rows to fit a likelihood's scaling."""
-        return self.features(self.split.training[: max(200, 4 * CHUNK_VALUES // self.schema.width)])
+        return self.features(self.scaling_rows())
 
     def chunks(self) -> Iterator[Array]:
         for start in range(0, len(self), self.chunk_rows):

@@ -7,9 +7,11 @@ from typing import Any
 
 from vaeserve_model.data.sets import Table, find_column
 from vaeserve_model.errors import InputError, quote
+from vaeserve_training.data.split import FEWEST_ROWS
 from vaeserve_training.fields import dates, labels, numbers
 from vaeserve_training.fields.column import Column, Decision
 from vaeserve_training.fields.contents import Contents
+from vaeserve_training.fields.copies import counted_rows
 from vaeserve_training.fields.texts import with_text_field
 from vaeserve_training.fields.types import type_named
 from vaeserve_training.settings import Settings
@@ -37,8 +39,11 @@ def decide(
     asked = {find_column(names, name, "--column"): kind for name, kind in settings.column.items()}
     decisions: list[Decision] = []
     gap_words = cache(partial(_gap_words, table))
+    if len(table) < FEWEST_ROWS:  # it will be refused for that, and not for having only rare values
+        settings = settings.changed(protect=1)
+    counted = counted_rows(table, settings.protect)
     for name in names:
-        column = Column(table, name, asked.get(name), settings, decisions, gap_words)
+        column = Column(table, name, asked.get(name), settings, decisions, gap_words, counted)
         try:
             if name in special:
                 decisions.append(detect(column, [special[name]]))

@@ -13,6 +13,7 @@ from vaeserve_model.cells.spelling import BOOLEANS, fold, spell
 from vaeserve_model.data.sets import Table
 from vaeserve_model.errors import CellError, InputError, quote
 from vaeserve_model.fields import Field, LabelField, NumberField, TextField
+from vaeserve_model.fields.category import Category
 from vaeserve_model.types import Array
 from vaeserve_training.fields.contents import Contents
 from vaeserve_training.fields.notations import notation_of
@@ -31,6 +32,7 @@ class Decision:
     remarks: tuple[str, ...] = ()  # what its user should be warned of
     is_refused: bool = False  # it stops training, and `reason` says why
     text: TextField | None = None  # what is still checked of a column that is left out
+    outliers: tuple[int, ...] = ()  # the rows whose cells are far from all the others
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Column:
     settings: Settings
     earlier: Sequence[Decision] = ()  # on the columns before it
     gap_words: Callable[[], Collection[str]] = tuple  # that the table's numbers and dates have
+    counted: Array | None = None  # a mask of the rows that are no copy of another
+    is_key: bool = False  # it tells series apart
 
     @property
     def cells(self) -> Cells:
@@ -86,18 +90,37 @@ class Column:
     def left_out(self, reason: str) -> Decision:
         return Decision(self.name, None, reason)
 
-    def modelled(self, field: Field, values: Array, reason: str, *remarks: str) -> Decision:
-        """`values` are its cells as the field reads them."""
-        field = field.changed(gaps=float(np.isnan(values).mean()))
-        if len(outliers := np.flatnonzero(field.outside_training(values))):
-            first = quote(spell(field.write(values[outliers[:1]]).tolist()[0]))
+    def held(self, values: Array) -> Array:
+        """Those of its `values` that count towards `--protect`: no gaps, and no copies of rows."""
+        values = values if self.counted is None else values[self.counted]
+        known: Array = values[~np.isnan(values)]
+        return known
+
+    def too_sparse(self) -> Decision:
+        protect = self.settings.protect
+        return self.left_out(f"too few values for {protect} rows to share or pass any (--protect)")
+
+    def modelled(
+        self, field: Field, values: Array, reason: str, *remarks: str, usual: Array | None = None
+    ) -> Decision:
+        """`values` are all its cells, and `usual` those that are no outliers, in rising order."""
+        field = field.changed(gaps=float(np.isnan(values).mean()), protect=self.settings.protect)
+        if isinstance(field, Category) and field.withheld:
+            reason += _what_is_withheld(field)
+        outliers = (
+            [] if usual is None else ((values < usual[0]) | (values > usual[-1])).nonzero()[0]
+        )
+        if len(outliers):
+            value, first = values[outliers[:1]], "the cell"
+            if np.sum(self.held(values) == value) >= field.protect:  # the report shows remarks too
+                first = quote(spell(field.write(value).tolist()[0]))
             others = f", as are {len(outliers) - 1:,} more cells" * (len(outliers) > 1)
             remarks += (
                 f"{first} in {self.table.place_of(outliers[0])} is far from all the others"
                 f"{others}, so it is left out of the column's range; "
                 "if it marks a gap, name it with --missing",
             )
-        return Decision(self.name, field, reason, remarks)
+        return Decision(self.name, field, reason, remarks, outliers=tuple(outliers))
 
     def category_type(self, count: int) -> str:
         if count > MOST_CATEGORIES:
@@ -108,6 +131,13 @@ class Column:
 def share_matching(counts: Counter[str], pattern: str) -> float:
     matches = re.compile(pattern).match
     return sum(count for text, count in counts.items() if matches(text)) / counts.total()
+
+
+def _what_is_withheld(field: Category) -> str:
+    is_pooled = isinstance(field, LabelField) and field.has_pool and not field.is_key
+    fate = f"pooled as {field.labels[-1]}" if is_pooled else "withheld"
+    verb = "is" if field.withheld == 1 else "are"
+    return f"; {field.withheld:,} that fewer than {field.protect} rows hold {verb} {fate}"
 
 
 def _unified(counts: Counter[str]) -> set[str]:

@@ -24,12 +24,13 @@ from vaeserve_model.fields.calendar import (
     Calendar,
     split,
 )
+from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.fields.features import Grid
 from vaeserve_model.types import Array
 from vaeserve_training.fields.centuries import last_year_of
 from vaeserve_training.fields.column import Column, Decision
 from vaeserve_training.fields.contents import FEW_VALUES, FEW_WORDS, NEARLY_ALL, Contents
-from vaeserve_training.fields.numbers import grid_of, inliers, usual_decimals
+from vaeserve_training.fields.numbers import grid_of, inliers, protected, usual_decimals
 
 CLOSELY = 0.1  # a date follows another if the time between them varies this much less than it does
 YEAR = 365 * dates.DAY
@@ -107,12 +108,15 @@ def _modelled(column: Column) -> Decision:
     seconds = column.read(field)
     if np.isnan(seconds).all():
         return column.left_out("it has no values")
+    if len(column.held(seconds)) < 2 * column.settings.protect - 1:
+        return column.too_sparse()
+    usual = inliers(seconds[~np.isnan(seconds)])
     dated = (before.column for before in column.earlier if isinstance(before.column, DateField))
     anchors = ((date.name, table.read(date)) for date in dated if not date.calendar.after)
-    field = with_parts(field, seconds, anchors)
+    field = _with_parts(column, field, seconds, usual, anchors)
     after, parts = field.calendar.after, ", ".join(field.calendar.parts)
     reason = f"as the time since {quote(after)}" if after else f"as {parts}"
-    return column.modelled(field, seconds, reason)
+    return column.modelled(field, seconds, reason, usual=usual)
 
 
 def spelling_of(column: Column) -> Calendar:
@@ -171,30 +175,36 @@ def _readable(texts: Iterable[str], calendar: Calendar) -> Iterator[datetime]:
             yield calendar.parse(text)
 
 
-def with_parts(
-    column: DateField, seconds: Array, earlier: Iterable[tuple[str, Array]]
+def _with_parts(
+    column: Column,
+    field: DateField,
+    seconds: Array,
+    present: Array,
+    earlier: Iterable[tuple[str, Array]],
 ) -> DateField:
-    """`earlier` are the dates before it in the table that it might follow."""
-    calendar = column.calendar
-    present = inliers(seconds[~np.isnan(seconds)])
-    column = column.changed(grid=_grid(present), bounds=_bounds(present))
+    """`present` are no outliers. `earlier` are the dates before it, which it might follow."""
+    calendar, protect, held = field.calendar, column.settings.protect, column.held(seconds)
+    field = field.changed(grid=_grid(present, held, protect), bounds=_bounds(present))
     for name, anchor in earlier:
         lags = (seconds - anchor).round(3)
-        lags = lags[~np.isnan(lags)]
-        if len(lags) > len(present) / 2 and _spread(lags) < CLOSELY * _spread(present):
-            usual, grids = np.quantile(lags, 0.5, method="lower"), {LAG: _grid(inliers(lags))}
+        lags, held_lags = lags[~np.isnan(lags)], column.held(lags)
+        are_enough = len(lags) > len(present) / 2 and shared_range(held_lags, protect)
+        if are_enough and _spread(lags) < CLOSELY * _spread(present):
+            usual = np.quantile(lags, 0.5, method="lower")
+            grids = {LAG: _grid(inliers(lags), held_lags, protect)}
             lagged = calendar.changed(after=name, parts=grids, usual_lag=usual)
-            return column.changed(calendar=lagged)
+            return field.changed(calendar=lagged)
     parts = split(present)
     names: tuple[str, ...] = BY_SEASON if np.ptp(present) > 2 * YEAR else BY_WEEK
     if len(np.unique(parts["day"])) < min(5, len(np.unique(parts["weekday"]))):
         names = BY_MONTH  # such as the first or the last of each month
     if parts[TIME].any():
         names = (*names, TIME)
-    grids = {name: _grid(parts[name]) for name in names}
+    held_parts = split(held)
+    grids = {name: _grid(parts[name], held_parts[name], protect) for name in names}
     # Until each month has come round again, the next one is as new as the next year.
     positions = POSITIONS if np.ptp(present) > 2 * YEAR else (*POSITIONS, "month")
-    return column.changed(calendar=calendar.changed(parts=grids, positions=positions))
+    return field.changed(calendar=calendar.changed(parts=grids, positions=positions))
 
 
 def _bounds(usual: Array) -> tuple[float, float]:
@@ -239,9 +249,9 @@ def _all_match(texts: Sequence[str], form: str) -> bool:
     return False
 
 
-def _grid(values: Array) -> Grid:
+def _grid(values: Array, held: Array, protect: int) -> Grid:
     decimals = usual_decimals(values, flexible=True)
-    return grid_of(values, 3 if decimals is None else decimals)
+    return protected(grid_of(values, 3 if decimals is None else decimals), held, protect)
 
 
 def _spread(values: Array) -> float:

@@ -13,6 +13,7 @@ from vaeserve_model.types import Array
 from vaeserve_training.fields.column import ASKED, MOST_CATEGORIES, Column, Decision, share_matching
 from vaeserve_training.fields.contents import FEW_VALUES
 from vaeserve_training.fields.identifiers import why_identifier
+from vaeserve_training.fields.pooling import pooled
 
 _NESTED = r'^(\[.*\]|\{(".*)?\})$'
 _LIST = r'.*[,"]|^\[[\d.]*\]$'  # an interval such as [0-10] is a label; a list has commas or quotes
@@ -20,14 +21,13 @@ _LIST = r'.*[,"]|^\[[\d.]*\]$'  # an interval such as [0-10] is a label; a list 
 _MAY_BE_LABELS = ("NA", "na", "N/A", "N/a", "n/a", "null", "Null")
 _NEIGHBOURS_OF_NA = r"((?!NO)[A-Z]{2}|EMEA|APAC|LATAM)$"  # as North America, or as Namibia
 FREQUENT = 0.1  # of a column's cells
-ALL_BUT_NEVER = 0.001  # what comes in no more of them than this is wrong when it does
 
 
 def detect(column: Column) -> Decision | None:
     if not isinstance(field := column.plain, LabelField):
         return None
     codes = column.values[~np.isnan(column.values)].astype(int)
-    counts = Counter(dict(zip(field.labels, np.bincount(codes).tolist(), strict=True)))
+    counts = _counts(field, codes)
     if not column.asked and (reason := _why_unusable(column, counts, codes)):
         return column.left_out(reason)
     gaps = _gap_words(column)
@@ -36,17 +36,19 @@ def detect(column: Column) -> Decision | None:
             return _with_na(column)
         field = field.changed(keep=("NA",))
     _refuse_doubtful(column, counts, gaps)
-    field = field.changed(type=column.category_type(len(counts)), **_new_labels(field, counts))
+    column.category_type(len(counts))  # which refuses too many
+    held = _counts(field, column.held(column.values))
+    if held.total() < column.settings.protect:
+        return column.too_sparse()
+    field = pooled(field.changed(protect=column.settings.protect, is_key=column.is_key), held)
+    field = field.changed(type=column.category_type(len(field.labels)))
     reason = ASKED if column.asked else f"{len(counts)} label{'s' * (len(counts) != 1)}"
     return column.modelled(field, column.values, reason, *_remarks(field, counts, gaps))
 
 
-def _new_labels(field: LabelField, counts: Counter[str]) -> dict[str, bool]:
-    """By Good and Turing's rule, labels that came once show what new labels will be like."""
-    lone = [index for index, label in enumerate(field.labels) if counts[label] == 1]
-    close = [index for index in lone if field.typos.meant(field.labels[index], index) is not None]
-    few = ALL_BUT_NEVER * counts.total()
-    return {"is_closed": len(lone) <= few, "spots_typos": len(close) <= few}
+def _counts(field: LabelField, codes: Array) -> Counter[str]:
+    counts = np.bincount(codes.astype(int), minlength=len(field.labels))
+    return Counter(dict(zip(field.labels, counts.tolist(), strict=True)))
 
 
 def _why_unusable(column: Column, counts: Counter[str], codes: Array) -> str | None:
@@ -117,8 +119,6 @@ def _remarks(field: LabelField, counts: Counter[str], gaps: Mapping[str, int]) -
 
 
 def _why_not_numbers(counts: Counter[str]) -> str | None:
-    padded = next((label for label in counts if re.match("0.", label)), None)
-    if padded and all(map(str.isdecimal, counts)):
-        remedy = "--column NAME=integer makes them numbers"
-        return f"codes with leading zeros, such as {quote(padded)}; {remedy}"
+    if any(re.match("0.", label) for label in counts) and all(map(str.isdecimal, counts)):
+        return "codes with leading zeros; --column NAME=integer makes them numbers"
     return None

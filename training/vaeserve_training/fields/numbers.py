@@ -7,6 +7,7 @@ import numpy as np
 from vaeserve_model.cells.spelling import EXACT, spell
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.fields import LevelField, NumberField
+from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.fields.features import Grid
 from vaeserve_model.fields.notation import DIGITS, Notation
 from vaeserve_model.types import Array
@@ -37,12 +38,16 @@ def detect(column: Column) -> Decision | None:
         kind, reason = settings.likelihood, "asked for with --likelihood"
     else:
         kind, reason = infer_type(present)
-    field = _field(column, kind, present, levels).changed(notation=notation)
+    usual = inliers(present)
+    if not (field := _field(column, kind, present, levels, usual)):
+        return column.too_sparse()
+    field = field.changed(notation=notation)
     if notation and notation.unit:
         reason += f", in {notation.unit}"
+    has_grid = isinstance(field, NumberField) and field.grid
     is_sure = column.asked or notation or settings.time
     doubts = () if is_sure else filter(None, [doubt_about(column.name, present)])
-    return column.modelled(field, column.values, reason, *doubts)
+    return column.modelled(field, column.values, reason, *doubts, usual=usual if has_grid else None)
 
 
 def _may_name_rows(notation: Notation | None) -> bool:
@@ -50,22 +55,41 @@ def _may_name_rows(notation: Notation | None) -> bool:
     return not notation or re.fullmatch(f"{DIGITS}[A-Z]", notation.positive) is not None
 
 
-def _field(column: Column, kind: str, values: Array, levels: Array) -> LevelField | NumberField:
+def _field(
+    column: Column, kind: str, values: Array, levels: Array, usual: Array
+) -> LevelField | NumberField | None:
+    """None if it has too few values to hide any among others. The `usual` are no outliers."""
     own, name, flexible = TYPES[kind], column.name, column.settings.is_flexible
     if len(wrong := levels[~own.admits(levels)]):
         holds = f"column {quote(name)} holds {spell(float(wrong[0]))}"
         raise InputError(f"{holds}, but {kind} values are {own.needs}")
+    held, protect = column.held(column.values), column.settings.protect
     if own.has_categories:
-        by_count = column.category_type(len(levels))
-        kind, decimals = by_count if own is CATEGORICAL else kind, 0 if is_whole(levels) else None
-        return LevelField(name=name, type=kind, levels=tuple(levels), decimals=decimals)
+        return _level_field(column, kind, held)
+    if not (ends := shared_range(held, protect)):
+        return None
     field = NumberField(name=name, type=kind, traits=own.traits)
     if own.rounded:
         decimals = 0 if own.traits.binary else usual_decimals(values, flexible)
-        field = field.changed(decimals=decimals, minimum=least_sample(levels, decimals))
+        field = field.changed(decimals=decimals, minimum=least_sample(levels, decimals, ends[0]))
     if flexible and kind in _FLEXIBLE_TYPES:
-        return field.changed(grid=grid_of(inliers(values), field.decimals))
+        return field.changed(grid=protected(grid_of(usual, field.decimals), held, protect))
     return field
+
+
+def _level_field(column: Column, kind: str, held: Array) -> LevelField | None:
+    """A rare level is left off the list, and is then read as any unseen one."""
+    levels, counts = np.unique(held, return_counts=True)
+    column.category_type(len(levels))  # which refuses too many
+    if not len(common := levels[counts >= column.settings.protect]):
+        return None
+    return LevelField(
+        name=column.name,
+        type=column.category_type(len(common)) if TYPES[kind] is CATEGORICAL else kind,
+        levels=tuple(common),
+        withheld=len(levels) - len(common),
+        decimals=0 if is_whole(levels) else None,
+    )
 
 
 def infer_type(values: Array) -> tuple[str, str]:
@@ -109,11 +133,10 @@ def usual_decimals(values: Array, flexible: bool) -> int | None:
     return None
 
 
-def least_sample(values: Array, decimals: int | None) -> float | None:
-    """What keeps samples on the column's side of zero."""
-    least = float(values.min())
-    if least <= 0:
-        return 0.0 if least == 0 else None
+def least_sample(values: Array, decimals: int | None, least: float) -> float | None:
+    """What keeps samples on the column's side of zero. `least` is the lowest that may be told."""
+    if values.min() <= 0:
+        return 0.0 if values.min() == 0 else None
     return least / 2 if decimals is None else min(10.0**-decimals, least)
 
 
@@ -147,6 +170,14 @@ def grid_of(values: Array, decimals: int | None) -> Grid:
         step = float(divisor if len(levels) >= 5 else 1) / 10**decimals
     step = max(step, 1e-13 * float(np.abs(levels).max()))  # float64 must tell its two edges apart
     return Grid(low=levels[0], high=levels[-1], step=step)
+
+
+def protected(grid: Grid, held: Array, protect: int) -> Grid:
+    """Narrowed until `protect` of the `held` values, which are enough, share or pass each end."""
+    ends = shared_range(held, protect)
+    assert ends
+    low, high = np.clip(ends, grid.low, grid.high).tolist()
+    return grid.changed(low=low, high=high, protect=protect)
 
 
 def _is_skewed(values: Array, logs: Array) -> bool:

@@ -1,5 +1,6 @@
 """Reading a table as a series: its time and key columns, its step and its rhythms."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +9,14 @@ from vaeserve_model.cells.spelling import is_number_like
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Table, find_column
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.fields import DateField, Field, LabelField, NumberField
+from vaeserve_model.fields import DateField, Field, NumberField
+from vaeserve_model.fields.category import Category
 from vaeserve_model.kinds import SeriesKind, TableKind
 from vaeserve_model.kinds.series.timeline import PERIODS, Series, Timeline
 from vaeserve_model.types import Array
 from vaeserve_training.data.split import FEWEST_ROWS
 from vaeserve_training.fields.choosing import Detector, decide, detect, table_of
-from vaeserve_training.fields.column import Column, Decision
+from vaeserve_training.fields.column import ASKED, Column, Decision
 from vaeserve_training.fields.dates import holds_dates, spelling_of
 from vaeserve_training.settings import Settings
 
@@ -35,8 +37,9 @@ def read_series(
     special: dict[str, Detector] = {time: _as_time} | ({key: _as_key} if key else {})
     decisions = decide(table, settings, special)
     columns = TableKind(**table_of(decisions, settings))
-    rows = _without_outliers(columns.codec.from_data(table), columns)
+    rows = _without_outliers(columns.codec.from_data(table), decisions)
     series = _series_of(rows, columns, time, key, settings.window or DEFAULT_WINDOW)
+    series = series.changed(start=_shared_start(rows[:, columns.names.index(time)], settings))
     timeline = Timeline(rows, columns.names, series)
     _refuse_mixed(timeline, columns)
     _refuse_short(timeline)
@@ -59,10 +62,12 @@ def _as_time(column: Column) -> Decision:
 
 
 def _as_key(column: Column) -> Decision:
-    if not (field := detect(replace(column, asked="categorical")).column):
-        raise InputError(f"--series names {quote(column.name)}, which has no values")
-    field = field.changed(is_key=True) if isinstance(field, LabelField) else field
-    return Decision(column.name, field, f"tells {len(field.categories)} series apart")
+    decision = detect(replace(column, asked="categorical", is_key=True))
+    if not isinstance(field := decision.column, Category):
+        raise InputError(f"--series names {quote(column.name)}, but {decision.reason}")
+    count = len(np.unique(column.held(column.values)))
+    reason = decision.reason.replace(ASKED, f"tells {count} series apart")
+    return Decision(column.name, field, reason)
 
 
 def _with_rhythm(decision: Decision, timeline: Timeline) -> Decision:
@@ -74,10 +79,10 @@ def _with_rhythm(decision: Decision, timeline: Timeline) -> Decision:
     return replace(decision, reason=reason, remarks=tuple(_remarks(timeline)))
 
 
-def _without_outliers(rows: Array, schema: Kind) -> Array:
+def _without_outliers(rows: Array, decisions: Sequence[Decision]) -> Array:
     """With gaps in place of outliers, each of which would spoil the summaries of a whole window."""
-    for values, column in zip(rows.T, schema.fields, strict=True):
-        values[column.outside_training(values)] = np.nan
+    for values, decision in zip(rows.T, (own for own in decisions if own.column), strict=True):
+        values[list(decision.outliers)] = np.nan
     return rows
 
 
@@ -109,6 +114,12 @@ def _series_of(rows: Array, schema: Kind, time: str, key: str | None, window: in
             if column.name not in (time, key) and not column.labels and column.type != "categorical"
         },
     )
+
+
+def _shared_start(times: Array, settings: Settings) -> float:
+    """The earliest time that `--protect` rows share or precede."""
+    known = np.sort(times[~np.isnan(times)])
+    return float(known[min(settings.protect - 1, len(known) // 2)])
 
 
 def _unix_second(start: float, end: float) -> float | None:

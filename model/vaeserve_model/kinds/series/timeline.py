@@ -22,7 +22,7 @@ class Series(Described):
     window: int = Field(description="The steps that a row is judged with, its own among them.")
     step: float = Field(gt=0, description="The usual time from a row to the next.")
     second: float | None = Field(None, description="One second in the times' units, if known.")
-    start: float = Field(0.0, description="The first time of training.")
+    start: float = Field(0.0, description="A time at the start of training.")
     cycles: tuple[Cycle, ...] = Field((), description="The rhythms it sees, the longest first.")
     hurried: float = Field(0.0, description="The share of training rows that came early.")
     jitter: dict[str, float] = Field(

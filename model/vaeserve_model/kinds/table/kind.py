@@ -107,7 +107,14 @@ class Tabular(Kind):
     def outline(self) -> dict[str, Any]:
         return {"columns": self.names, "types": [column.type for column in self.columns]}
 
+    @property
+    def _protection(self) -> str:
+        if (rows := max(column.protect for column in self.columns)) == 1:
+            return "nothing: it holds every label, and each column's least and greatest value"
+        return f"every label, and each end of a range, that fewer than {rows} rows share or pass"
+
     def lines(self) -> Iterator[tuple[str, str]]:
+        yield "protects", self._protection
         yield from (("column", f"{column.name!r}: {column.type}") for column in self.columns)
         yield from (("left out", repr(name)) for name in self.ignored)
 

@@ -93,7 +93,7 @@ class Flexible(Likelihood, names=("flexible",)):
         passed = weight.cumsum(-2) < second_uniform.unsqueeze(-2)
         chosen = passed.float().sum(-2, keepdim=True).clamp(max=self.components - 1).long()
         scores = centre + scale * logistic_quantile(noise.uniform).unsqueeze(-2)
-        return self.values(scores.gather(-2, chosen)[..., 0, :])
+        return self.values(self.warp.folded(scores.gather(-2, chosen)[..., 0, :]))
 
     def values(self, scores: Tensor) -> Tensor:
         x = self.warp.restore(scores)

@@ -35,7 +35,8 @@ def flaws_of(model: Signature) -> Iterator[Flaw]:
             before = bins.counts[0] + bins.counts[2] if bins.edges else 0
         else:  # a label that came once stands for a new one, and is in the bin of the rare ones
             what = "a new or misspelt label"
-            before = min(bins.counts[-2], int(MOST_NEW_LABELS * sum(bins.counts)))
+            most = max(int(MOST_NEW_LABELS * sum(bins.counts)), column.protect - 1)
+            before = min(bins.counts[-2], most)
         yield Flaw(place, f"column {quote(column.name)} has {what}", (column.name,), before)
     for place, rule in enumerate(schema.rules, schema.width):
         what = f"the rule {rule.text} is broken"

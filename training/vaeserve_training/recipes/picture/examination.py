@@ -39,7 +39,7 @@ def examine_pictures(runtime: Runtime, schema: PictureKind, real: RealRows) -> F
     return Findings(
         alert_evidence(runtime, real.validation[:TRIAL_PICTURES], faults),
         SampleEvidence(len(real.held_out), detection(training, held_out, samples)),
-        [picture_section(schema, runtime, real.held_out, drawn)],
+        [picture_section(schema, runtime, drawn)],
     )
 
 

@@ -4,6 +4,7 @@ import hashlib
 
 import numpy as np
 
+from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import MOST_TYPICAL_ROWS, Dataset, random_part
@@ -24,7 +25,7 @@ class SeriesDataset(Dataset):
         self.may_reside = len(rows) <= self.chunk_rows
         self.split, cuts = split_in_time(self.timeline.order, schema.series.window, seed)
         self.timeline.cut(cuts)
-        self._index = np.arange(len(rows))
+        self._index, self._columns = np.arange(len(rows)), schema.columns
         # A request's first rows lack history, and `explain` hides all the parts of one column.
         needed = np.array([part.steps[-2:][0] for part in table.parts])  # steps of history
         short = needed > np.unique(needed)[:-1, None]
@@ -35,6 +36,15 @@ class SeriesDataset(Dataset):
 
     def typical_rows(self) -> Array:
         return random_part(self.timeline.rows, MOST_TYPICAL_ROWS)
+
+    def first_features(self) -> Array:
+        """One extreme reading is the highest of many windows, so their median could be it."""
+        features, columns = super().first_features(), self._columns
+        for values, part in zip(features.T, self.windows.table.parts, strict=True):
+            if part.kind in ("highest", "lowest") and (protect := columns[part.column].protect) > 1:
+                ends = shared_range(self.timeline.rows[:, part.column], protect)
+                values.clip(*ends or (-np.inf, np.inf), out=values)
+        return features
 
     def units(self) -> Array:
         """Each feature's unit of distance: its spread, larger if its level drifted in training.

@@ -26,7 +26,7 @@ def examine_series(runtime: Runtime, schema: SeriesKind, dataset: SeriesDataset)
     samples, sections = examine_samples(runtime, real, schema.modelled.fields[:newest])
     alerts = alert_evidence(runtime, real.validation[:TRIAL_ROWS], _faults(schema, dataset))
     assert runtime.p_values
-    traces = series_section(runtime, schema, dataset, alerts.level or runtime.p_values.lowest)
+    traces = series_section(runtime, dataset, alerts.level or runtime.p_values.lowest)
     return Findings(alerts, samples, [traces, *sections])
 
 

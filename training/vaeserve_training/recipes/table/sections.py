@@ -8,6 +8,7 @@ import numpy as np
 from vaeserve_model.cells.dates import DAY
 from vaeserve_model.fields import DateField, Field
 from vaeserve_model.fields.category import Category
+from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.types import Array
 from vaeserve_training.recipes.table.relations import FEWEST_ROWS
 from vaeserve_training.report.charts import Axis, bars, heat_map, histogram
@@ -41,7 +42,9 @@ def _chart(column: Field, real: Array, sampled: Array) -> str:
         return ""
     if isinstance(column, Category):
         return _category_bars(column, real, sampled)
-    low, high = np.quantile(np.r_[real, sampled], [0.005, 0.995]).tolist()
+    if not (ends := shared_range(real, column.protect)):
+        return ""
+    low, high = np.quantile(np.r_[real, sampled], [0.005, 0.995]).clip(*ends).tolist()
     across = Axis.over(low, high, column.is_whole)
     edges = np.linspace(across.low, across.high, min(30, math.isqrt(len(real))) + 1)
     if column.is_whole:  # each bar covers equally many whole numbers
