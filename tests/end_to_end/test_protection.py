@@ -106,7 +106,9 @@ def test_samples_reach_the_ends_of_the_shared_range_and_do_not_pile_up_there(pro
 def test_a_rare_label_is_ordinary_and_a_typo_or_a_made_up_one_is_not(protected, staff):
     model, rows = protected[0], staff[400:500]
     with warnings.catch_warnings(action="error"):
-        assert (model.elbo(rows.assign(contact="new@example.invalid")).p_value > 0.05).mean() > 0.7
+        new, old = (model.elbo(rows.assign(contact=own)) for own in ("Telex", ADDRESSES[0]))
+    assert new.p_value.tolist() == old.p_value.tolist()
+    assert np.median(new.p_value) > 0.04
     lowest = 1 / 61  # a tenth of the rows calibrate
     with warnings.catch_warnings(action="ignore"):
         for wrong in ({"contact": "by leter"}, {"job": "astronaut"}, {"pay": 500_000.0}):

@@ -56,7 +56,8 @@ class Notes:
                 "is judged as any series is" if column == self.key else "scores as very unlikely"
             )
             yield (
-                f"column {quote(column)} has a label that training never saw in {counts.total():,} "
-                f"of its rows: {listed}{', ...' * (len(counts) > len(named))}; "
+                f"column {quote(column)} has a label that training never saw, or too seldom to "
+                f"keep, in {counts.total():,} of its rows: "
+                f"{listed}{', ...' * (len(counts) > len(named))}; "
                 f"such a row {effect}"
             )

@@ -83,8 +83,9 @@ class Warp(nn.Module):
         """
         if not self.is_protected:
             return score
-        score = score.double()
-        return self.within(2 * self.within(score) - score)
+        period = 2 * (self.highest - self.lowest)
+        turns = (score.double() - self.lowest) / period
+        return self.within(self.lowest + period * (turns - turns.round()).abs())
 
     def _reach(self, below: Tensor) -> Tensor:
         return torch.where(below, self.low_reach, self.high_reach)

@@ -7,6 +7,7 @@ import numpy as np
 from vaeserve_model.data.cause import NEW_LABEL
 from vaeserve_model.errors import quote
 from vaeserve_model.fields import DateField, Field, LabelField
+from vaeserve_model.fields.category import Category
 from vaeserve_model.types import Array
 
 MOST_LABELS = 3  # that one clause suggests
@@ -34,10 +35,12 @@ def cell_clause(columns: Sequence[Field], row: Array, place: int, expected: Expe
 def unseen_clause(column: Field, value: float) -> str | None:
     if column.unseen(np.array([value])) is None:
         return None
+    is_doubtful = isinstance(column, Category) and column.withheld > 0
+    unknown = "which training never saw" + ", or too seldom to keep" * is_doubtful
     if not isinstance(column, LabelField):
-        return f"{column.name} is {column.shown(value)}, which training never saw"
+        return f"{column.name} is {column.shown(value)}, {unknown}"
     typo = f" (a typo of {quote(meant)}?)" if (meant := column.meant(value)) else ""
-    return f"{column.name} is {NEW_LABEL}, which training never saw{typo}"
+    return f"{column.name} is {NEW_LABEL}, {unknown}{typo}"
 
 
 def beside_expected(
