@@ -42,7 +42,7 @@ def stand_in(field: TextField, texts: Sequence[str], place: int, fewest: int) ->
     if not templates:
         return StandIn(place=place, prefix=_prefix(field, texts))
     most = MOST_DIGITS if field.gaps else MOST_INTEGER_DIGITS  # pandas has floats beside a gap
-    is_whole = field.is_numeric and all(_is_integer(own, most) for own in templates)
+    is_whole = all(_is_integer(own, most) for own in templates)
     may_repeat = len(values) < 0.9 * len(texts)
     return StandIn(place=place, templates=templates, is_whole=is_whole, may_repeat=may_repeat)
 
