@@ -77,15 +77,18 @@ def _table(result: Result, origin: Origin, numbered: bool) -> pa.Table:
     if not schema.fields:
         return pa.table(flattened({"x": x}))
     if origin.frame is None:
-        columns = {}
+        columns, whole = {}, origin.whole
+        written = fields["x"][:, whole.modelled_places] if whole else fields["x"]
         for place, column in enumerate(schema.fields):
             values = x[..., place].ravel()
             is_pooled = isinstance(column, LabelField) and column.has_pool
             has_unseen_label = is_pooled or (column.labels and (values < 0).any())
             if has_unseen_label or (isinstance(column, Numeric) and column.notation):
-                columns[column.name] = spelt(fields["x"][..., place].ravel())
+                columns[column.name] = spelt(written[..., place].ravel())
             else:
                 columns[column.name] = column.to_arrow(values)
+        if whole:
+            columns = whole.columns(columns, len(x))
     else:
         given = Frame(origin.frame)
         filled = dict(_filled(origin, given))

@@ -48,6 +48,7 @@ TRAINING = {
     "learning_rate": 0.01,
     "precision": "float32",
     "seed": 3,
+    "protect": 3,
 }
 LIMITS = {
     "max_body_bytes": 9000,

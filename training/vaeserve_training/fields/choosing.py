@@ -12,7 +12,7 @@ from vaeserve_training.fields import dates, labels, numbers
 from vaeserve_training.fields.column import Column, Decision
 from vaeserve_training.fields.contents import Contents
 from vaeserve_training.fields.copies import counted_rows
-from vaeserve_training.fields.texts import with_text_field
+from vaeserve_training.fields.texts import asked_to_ignore, with_text_field
 from vaeserve_training.fields.types import type_named
 from vaeserve_training.settings import Settings
 
@@ -48,7 +48,7 @@ def decide(
             if name in special:
                 decisions.append(detect(column, [special[name]]))
             elif name in ignored:
-                decisions.append(column.left_out("asked for with --ignore"))
+                decisions.append(asked_to_ignore(column))
             elif _UNNAMED.fullmatch(name) and name not in asked:
                 decisions.append(column.left_out("no name, so probably a row index"))
             else:

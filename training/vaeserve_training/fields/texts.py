@@ -55,7 +55,8 @@ def text_field(column: Column, is_ignored: bool = False) -> TextField:
 
 
 def _fewest_sharing(column: Column) -> int:
-    return FEWEST_SHARING
+    """So many different values must share whatever is stored."""
+    return max(FEWEST_SHARING, column.settings.protect)
 
 
 def _with_checks(field: TextField, texts: Sequence[str], column: Column) -> TextField:
@@ -68,7 +69,7 @@ def _with_checks(field: TextField, texts: Sequence[str], column: Column) -> Text
     field = field.changed(patterns=patterns)
     # A word that stands on many rows, such as "pending" among codes, is part of the column.
     if not patterns or _count_misfits(field, texts) > few(len(texts)):
-        field = field.changed(patterns=(), outline=_outline(texts))
+        field = field.changed(patterns=(), outline=_outline(texts, _fewest_sharing(column)))
     is_code = bool(field.patterns) or _are_codes(texts) or field.outline.needs == "e-mail address"
     field = field.changed(
         role="identifier" if is_code else "text",
@@ -109,22 +110,20 @@ def _are_codes(texts: Sequence[str]) -> bool:
     return codes >= 0.8 * len(texts)
 
 
-def _outline(texts: Sequence[str]) -> Outline:
-    needs = _need(texts)
+def _outline(texts: Sequence[str], fewest: int) -> Outline:
+    needs, marks = _need(texts), _marks(texts, fewest)
     lengths = np.sort([len(text) for text in texts])
     words = np.quantile([text.count(" ") + 1 for text in texts], 0.9)
     shortest, longest = lengths[few(len(texts))], lengths[-1 - few(len(texts))]
     if shortest == longest and words == 1 and _are_codes(texts):
-        return Outline(needs=needs, marks=_marks(texts), shortest=shortest, longest=longest)
+        return Outline(needs=needs, marks=marks, shortest=shortest, longest=longest)
     if needs == "e-mail address":
         return Outline(needs=needs)
     if words >= PROSE_WORDS or np.quantile(lengths, 0.9) > PROSE_LENGTH:
         # Among sentences, a lone "..." or "5" is an answer and no slip.
         is_wordy = sum(not meets(text, "letter or digit") for text in texts) <= RARELY * len(texts)
         return Outline(needs="letter or digit" if is_wordy else None)
-    return Outline(
-        needs=needs, marks=_marks(texts), shortest=max(1, shortest // 4), longest=8 * longest
-    )
+    return Outline(needs=needs, marks=marks, shortest=max(1, shortest // 4), longest=8 * longest)
 
 
 def _need(texts: Sequence[str]) -> Need | None:
@@ -146,11 +145,11 @@ def _need(texts: Sequence[str]) -> Need | None:
     return "letter or digit"
 
 
-def _marks(texts: Sequence[str]) -> str | None:
+def _marks(texts: Sequence[str], fewest: int) -> str | None:
     """The punctuation that values use, or None if new values would often bring more."""
     used = [marks_in(text) for text in set(texts) if meets(text, "letter or digit")]
     counts = Counter(mark for marks in used for mark in marks)
-    allowed = {*_EVERYDAY_MARKS, *(mark for mark, n in counts.items() if n >= FEWEST_SHARING)}
+    allowed = {*_EVERYDAY_MARKS, *(mark for mark, n in counts.items() if n >= fewest)}
     is_settled = sum(not marks <= allowed for marks in used) + 1 <= RARELY * len(used)
     return "".join(sorted(allowed)) if is_settled else None
 

@@ -13,7 +13,7 @@ from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.signature import Estimation
 from vaeserve_model.fields import AnyField, DateField, Field
 from vaeserve_model.fields.features import Traits
-from vaeserve_model.fields.text import TextField
+from vaeserve_model.fields.text import TextField, file_order
 from vaeserve_model.kinds.table.clauses import Expected, cell_clause
 from vaeserve_model.kinds.table.dates import DatedFeatureMap
 from vaeserve_model.kinds.table.flaws import Checks
@@ -63,7 +63,7 @@ class Tabular(Kind):
 
     @cached_property
     def codec(self) -> TableRows:
-        return TableRows(self.columns, self.ignored, self.missing, self.keep)
+        return TableRows(self.columns, self.ignored, self.missing, self.keep, texts=self.texts)
 
     @cached_property
     def feature_map(self) -> FeatureMap:
@@ -98,7 +98,9 @@ class Tabular(Kind):
         listed |= {"minItems": self.width, "maxItems": self.width}
         named: Json = {"type": "object", "properties": cells | {name: {} for name in self.ignored}}
         named["required"] = [column.name for column in self.columns if not column.may_be_absent]
-        return {"anyOf": [listed, named]}
+        whole = len(file_order(self.names, self.texts))
+        as_sampled: Json = {"type": "array", "minItems": whole, "maxItems": whole}
+        return {"anyOf": [listed, named, *[as_sampled] * (whole > self.width)]}
 
     def example_record(self, row: Array) -> list[Any]:
         [record] = self.codec.to_objects(self.codec.tidy(row[None].astype(float))).tolist()
