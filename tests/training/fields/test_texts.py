@@ -133,8 +133,9 @@ def test_a_whole_column_is_checked_at_once():
     assert faults.tolist() == [None, None, "does not have the usual shape (6 to 7 digits)", None]
 
 
-def test_an_empty_column_is_recorded_and_an_ignored_one_is_not():
+def test_of_an_empty_or_ignored_column_only_the_gaps_are_recorded():
     columns = {"empty": [""] * ROWS, "code": invoices(), "amount": np.linspace(0, 1, ROWS)}
     schema, _ = schema_of(columns, ignore=["code"])
     assert schema.ignored == ("empty", "code")
-    assert [(field.name, field.gaps) for field in schema.texts] == [("empty", 1)]
+    assert [(field.name, field.gaps) for field in schema.texts] == [("empty", 1), ("code", 0)]
+    assert (schema.texts[1].role, schema.texts[1].patterns) == ("ignored", ())
