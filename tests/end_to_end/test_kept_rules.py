@@ -103,7 +103,7 @@ def test_a_request_takes_no_more_draws_than_it_is_charged_and_else_is_refused(mo
         drawn.append(len(inputs.get("normal", ())))
         return run(graph, **inputs)
 
-    monkeypatch.setattr(Sample, "spare_draws", 0)
+    monkeypatch.setattr(Sample, "spare_rows", 0)
     monkeypatch.setattr(runtime, "estimation", runtime.estimation.changed(draws_a_sample=0.5))
     with pytest.raises(vaeserve.InputError, match="draws break the rule low <= high"):
         model.sample(500, seed=0)

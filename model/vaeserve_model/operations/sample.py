@@ -15,7 +15,7 @@ from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError
 from vaeserve_model.estimators.candidates import chunk_cost, completions
 from vaeserve_model.estimators.conditions import CELL_DRAWS, TRIAL_CANDIDATES, possible_condition
-from vaeserve_model.estimators.redrawing import MOST_ATTEMPTS, Redrawing, gaps_in
+from vaeserve_model.estimators.redrawing import Redrawing, gaps_in
 from vaeserve_model.operations.base import Offset, Operation, Seed
 from vaeserve_model.operations.decode import Decode
 from vaeserve_model.operations.result import Columns, Output, Result
@@ -39,7 +39,7 @@ class Sample(Operation[Samples]):
     """New rows, drawn by z ~ p(z) and x ~ p(x | z), that keep the model's rules."""
 
     route, gives, takes, makes_rows = "sample", Samples, None, True
-    spare_draws: ClassVar[int] = MOST_ATTEMPTS  # for the unlucky rows of a small request
+    spare_rows: ClassVar[int] = 64  # whose draws a request may use too, if its own are unlucky
 
     n: int = Field(1, ge=1, description="How many rows to draw.")
     # JavaScript reads only 53 bits of a number exactly.
@@ -60,7 +60,8 @@ class Sample(Operation[Samples]):
         return self._draws_a_row(model) * self._passes_a_draw(model) + means
 
     def fixed_passes(self, model: Signature) -> int:
-        return self.spare_draws * self._passes_a_draw(model) if self._keeper(model) else 0
+        spare = self.spare_rows * self._draws_a_row(model) if self._keeper(model) else 0
+        return spare * self._passes_a_draw(model)
 
     def blank_rows(self) -> Array:
         return np.empty((self.n, 0))
@@ -105,7 +106,7 @@ class Sample(Operation[Samples]):
         given = np.full(runtime.schema.width, np.nan)
         if rows.size:
             given = yield from possible_condition(runtime, rows[0], self.temperature)
-        draws = self.spare_draws + len(rows) * self._draws_a_row(runtime)
+        draws = (self.spare_rows + len(rows)) * self._draws_a_row(runtime)
         redrawing = Redrawing(
             runtime, keeper, given, self.seed, self.temperature, self._has_gaps(runtime), draws
         )
@@ -156,7 +157,7 @@ class SampleGiven(Sample):
     """
 
     echoes, requires = True, (Capability.GAPS, Capability.COMPLETE)
-    spare_draws = 32
+    spare_rows = 16
 
     def rows_given(self, model: Signature, given: object, notes: Notes) -> Array:
         row = model.rows.from_cells(given, notes)
