@@ -26,7 +26,7 @@ def frame_of(result):
 
 
 def test_samples_are_valid_rows_at_the_true_rates(model, fresh):
-    drawn = frame_of(model.sample(4000, seed=0))
+    drawn = frame_of(model.sample(4000, seed=0, gaps=False))
     assert set(drawn.plan) == {"basic", "plus", "pro"}
     assert (drawn.region == "isles").mean() == pytest.approx(0.03, abs=0.015)
     assert (drawn.refund == 0).mean() == pytest.approx(0.75, abs=0.05)

@@ -58,7 +58,10 @@ def weights_of(log_weight: Array) -> Array:
 def keeping_rules(
     keeper: Keeper, rows: Array, streams: Streams, made: Fields, are_gaps: bool = True
 ) -> Fields:
-    """The candidates, solved. Only those of a row that have its fewest `faults` keep a weight."""
+    """The candidates, solved. Only those of a row that have its fewest `faults` keep a weight.
+
+    `any_weight` is the logarithm of the weight that each would have had regardless.
+    """
     shape = made["log_weight"].shape
     known = ~np.isnan(rows).repeat(shape[1], 0)
     chance = np.concatenate([random.random_sample(shape[1]) for random in streams])
@@ -68,6 +71,7 @@ def keeping_rules(
     return made | {
         "x": solved.x.reshape(*shape, -1),
         "log_weight": np.where(faults > faults.min(1, keepdims=True), -np.inf, log_weight),
+        "any_weight": log_weight,
         "faults": faults,
         "strays": solved.strays.reshape(*shape, solved.strays.shape[1]),
     }

@@ -20,6 +20,7 @@ from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 
 MOST_FLATTENINGS = 20
+NATS_A_FAULT = 3.0
 
 
 def best_fills(runtime: Runtime, rows: Array, count: int, seed: int) -> Steps:
@@ -50,7 +51,10 @@ def _fill(runtime: Runtime, rows: Array, count: int, seed: int) -> Steps:
     cells = np.where(gaps, np.inf, rows + 0.0).astype(np.float32)  # one spelling of each value
     streams = [stream(seed, 4, zlib.crc32(row.tobytes())) for row in cells]
     made = yield from _candidates(runtime, rows, streams, count)
-    weights = _flattened(made["log_weight"], runtime.estimation.fewest_effective)
+    log_weight = made["log_weight"]
+    if "faults" in made:  # too few may keep every rule for their mean to be any good
+        log_weight = made["any_weight"] - NATS_A_FAULT * np.ceil(made["faults"])
+    weights = _flattened(log_weight, runtime.estimation.fewest_effective)
     for place in np.flatnonzero(gaps.any(0)).tolist():
         own = gaps[:, place]
         values = made["x"][own, :, place]
@@ -59,19 +63,25 @@ def _fill(runtime: Runtime, rows: Array, count: int, seed: int) -> Steps:
         best = runtime.modelled.fields[place].best_fill(values, chances)
         filled[own, place] = np.where(np.isfinite(chances[:, 0]), best, np.nan)
     if keeper := runtime.modelled.keeper:
-        filled = _together(keeper, filled, ~gaps, made, weights)
+        filled = _together(keeper, filled, ~gaps, made)
     return {"x": filled}
 
 
-def _together(keeper: Keeper, best: Array, known: Array, made: Fields, weights: Array) -> Array:
-    """Values that are each the best may not go together. Then the nearest candidate's are taken."""
-    solved = keeper.solve(np.where(known, best, keeper.rounded(best)), known)
-    fails = np.flatnonzero(keeper.faults(solved, known) > made["faults"].min(1))
-    x, options = solved.x, made["x"][fails]
-    spread = options.std(1, keepdims=True) + 1e-300
-    distances = (np.abs(options - best[fails, None]) / spread)[..., keeper.named].sum(2)
-    nearest = (np.log(weights[fails]) - distances).argmax(1)
-    x[fails] = np.where(keeper.named, options[np.arange(len(fails)), nearest], x[fails])
+def _together(keeper: Keeper, best: Array, known: Array, made: Fields) -> Array:
+    """Values that are each the best may not go together. Then the nearest candidate's are taken.
+
+    An order is mended more cheaply, by moving a value to its edge.
+    """
+    x, _, strays = solved = keeper.solve(np.where(known, best, keeper.rounded(best)), known)
+    wrong = keeper.to_redraw(keeper.broken_in_fills(x, known) & ~keeper.of_orders, strays)
+    wrong |= (keeper.blanks.ignored(x, known) > 0)[:, None] & keeper.named
+    fails = np.flatnonzero(wrong.any(1) & (keeper.faults(solved, known) > made["faults"].min(1)))
+    options, wrong = made["x"][fails], wrong[fails]
+    distances = np.abs(options - best[fails, None]) / (options.std(1, keepdims=True) + 1e-300)
+    nearest = (made["log_weight"][fails] - distances.sum(2, where=wrong[:, None])).argmax(1)
+    x[fails] = np.where(wrong, options[np.arange(len(fails)), nearest], x[fails])
+    if len(fails):  # other cells may have been computed from those that were replaced
+        x[fails] = keeper.solve(x[fails], known[fails]).x
     return np.where(np.isnan(best), np.nan, forced(keeper, x, known))
 
 

@@ -23,6 +23,8 @@ POSITIONS = ("week", "year")  # the parts that never come round again
 TIME, LAG = "time of day", "lag"  # in seconds
 MONTH_AND_YEAR = "%b-%y"  # a spreadsheet's Mar-24, which is not the 24th of March
 THURSDAY = 3  # the weekday on which 1970 began
+_ISO_UNITS = {"%Y-%m-%d": "D", "%Y-%m-%d %H:%M": "m", "%Y-%m-%d %H:%M:%S": "s"}
+_USUAL_SECONDS = 1e10  # from 1970, within which a year has four digits
 
 
 class Calendar(Described):
@@ -59,6 +61,21 @@ class Calendar(Described):
         if self.spelling:
             return moment.strftime(self.spelling)
         return moment.isoformat() + "Z" * self.zoned
+
+    def write_all(self, seconds: Array) -> Array:
+        """`write` for many. NumPy spells the usual forms ten times as fast as Python does."""
+        unit = _ISO_UNITS.get(self.spelling.replace("T", " ") or "%Y-%m-%d %H:%M:%S")
+        is_usual = (seconds % 1 == 0) & (np.abs(seconds) < _USUAL_SECONDS) & bool(unit)
+        cells = np.empty(len(seconds), object)
+        if is_usual.any():
+            moments = seconds[is_usual].astype(np.int64).astype("M8[s]").astype(f"M8[{unit}]")
+            between, zone = "T "[" " in self.spelling], "Z" * (self.zoned and not self.spelling)
+            cells[is_usual] = [
+                own.replace("T", between) + zone for own in moments.astype(str).tolist()
+            ]
+        others, places = np.unique(seconds[~is_usual], return_inverse=True)
+        cells[~is_usual] = np.array(list(map(self.write, others.tolist())), object)[places]
+        return cells
 
     def features(self, column: str) -> tuple[Feature, ...]:
         return tuple(

@@ -48,7 +48,7 @@ class DateField(Field):
         return seconds
 
     def write(self, values: Array) -> Array:
-        return np.array(list(map(self.calendar.write, values.tolist())), dtype=object)
+        return self.calendar.write_all(values)
 
     def to_arrow(self, values: Array, like: "pa.DataType | None" = None) -> "pa.Array":
         import pyarrow as pa

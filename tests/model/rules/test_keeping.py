@@ -137,6 +137,17 @@ def test_the_last_resort_moves_only_unknown_cells_to_sound_values(rule, given, d
     assert_array_equal(x, row(**given | drawn | moved))
 
 
+def test_the_last_resort_mends_any_chain_of_orders_that_can_be_kept():
+    chain, random = ["price", "amount", "tax", "total"], np.random.default_rng(0)
+    keeper = keeper_of("tax < total", "price < amount", "amount < tax")
+    places, x = [NAMES.index(name) for name in chain], row().repeat(200, 0)
+    x[:, places] = random.integers(1, 20, (200, 4)).cumsum(1)
+    mask = random.random(x.shape) < 0.4
+    mended = forced(keeper, np.where(mask, x, random.integers(1, 80, x.shape)), mask)
+    assert (np.diff(mended[:, places]) > 0).all()
+    assert_array_equal(mended[mask], x[mask])
+
+
 @pytest.mark.parametrize(
     ("zone", "given", "drawn", "in_sample", "in_fill"),
     [

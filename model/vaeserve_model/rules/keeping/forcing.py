@@ -10,28 +10,42 @@ from vaeserve_model.rules.keeping.keeper import Keeper
 from vaeserve_model.rules.keeping.scales import Scale
 from vaeserve_model.types import Array
 
+SWEEPS = 24  # through all the rules
+
 
 @np.errstate(all="ignore")
 def forced(keeper: Keeper, x: Array, known: Array) -> Array:
-    """The rows, with cells that are not `known` moved as little as it takes to keep more rules."""
+    """The rows, with cells that are not `known` moved to the edge of the rules that they break.
+
+    A move may break the next rule of a chain. So the cell that has waited longest moves next, and
+    each row ends as it was when it broke the fewest.
+    """
     broken = keeper.broken_in_fills(x, known)
-    x, fixed = x.copy(), known.copy()
-    for at in np.flatnonzero(broken.any(0)).tolist():
+    best, fewest, x = x.copy(), broken.sum(1), x.copy()
+    last_moved = np.where(known, np.inf, 0)
+    for turn, at in enumerate(list(range(len(keeper.rules))) * SWEEPS, 1):
+        if not broken[:, at].any():
+            continue
         rule = keeper.rules[at]
-        for column in rule.columns:
-            place = keeper.names.index(column)
-            if not (some := np.flatnonzero(broken[:, at] & ~known[:, place])).size:
+        places = np.array([keeper.names.index(column) for column in rule.columns])
+        movers = np.where(broken[:, at], places[last_moved[:, places].argmin(1)], -1)
+        for place in places.tolist():
+            if not (some := np.flatnonzero((movers == place) & ~known[:, place])).size:
                 continue
+            last_moved[some, place] = turn
             values = dict(zip(keeper.names, x[some].T, strict=True))
-            for cells in _remedies(rule, keeper.scales[column], values):
-                moved, pinned = x[some], fixed[some]
+            for cells in _remedies(rule, keeper.scales[keeper.names[place]], values):
+                moved, pinned = x[some], known[some]
                 moved[:, place], pinned[:, place] = cells, True
                 moved = keeper.solve(moved, pinned).x
                 still = keeper.broken_in_fills(moved, known[some])
-                helps = np.isfinite(cells) & (still.sum(1) < broken[some].sum(1))
-                rows = some[helps]
-                x[rows], fixed[rows], broken[rows] = moved[helps], pinned[helps], still[helps]
-    return x
+                mends = np.isfinite(cells) & broken[some, at] & ~still[:, at]
+                x[some[mends]], broken[some[mends]] = moved[mends], still[mends]
+                if not broken[some, at].any():
+                    break
+        is_better = broken.sum(1) < fewest
+        best[is_better], fewest[is_better] = x[is_better], broken[is_better].sum(1)
+    return best
 
 
 def _remedies(rule: Rule, scale: Scale, values: Values) -> Iterator[Array]:

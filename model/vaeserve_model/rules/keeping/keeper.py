@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vaeserve_model.fields import Field
-from vaeserve_model.rules import BlankTogether, Dependency, OneOf, Rule
+from vaeserve_model.rules import BlankTogether, Comparison, Dependency, OneOf, Rule
 from vaeserve_model.rules.keeping.blanks import Blanks, linked
 from vaeserve_model.rules.keeping.plans import Plan, plan_for
 from vaeserve_model.rules.keeping.scales import Scale
@@ -31,6 +31,9 @@ class Keeper:
         self.scales = {field.name: Scale(field) for field in fields}
         self.blanks = Blanks(self.names, rules)
         self.of_blanks = np.array([_is_of_blanks(rule) for rule in rules])
+        self.of_orders = np.array(
+            [isinstance(own, Comparison) and own.sign != "==" for own in rules]
+        )
         on_values = [rule for rule in rules if not _is_of_blanks(rule)]
         # Rules that share no column are kept apart. Labels come first, as they may guide amounts.
         groups = sorted(
