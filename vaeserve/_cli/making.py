@@ -87,7 +87,9 @@ def sample(model: Path, output: Path, options: dict[str, Any]) -> None:
                     if isinstance(part, SampleGiven)
                     else part.blank_rows()
                 )
-                out.write(_sampled(schema, part.run(runtime, rows)["x"], rows[0], out.keeps_types))
+                x, whole = part.run(runtime, rows)["x"], part.whole_rows(runtime)
+                columns = _sampled(schema, x, rows[0], out.keeps_types)
+                out.write(whole.columns(columns, part.n) if whole else columns)
     if "seed" not in options:
         print(f"Seed {operation.seed}", file=sys.stderr)
 

@@ -33,6 +33,7 @@ class Estimation(Described):
     given_candidates: int = Field(128, description="The same, for a sample with `given`.")
     fewest_effective: int = Field(0, description="Weights are flattened until so many count.")
     refine_draws: int = Field(16, description="For each step of `refine`.")
+    corrects_drift: bool = Field(True, description="Drift's test allows for few rows in a bin.")
     sample_gaps: bool = Field(False, description="Samples have gaps unless a request says not.")
     draws_a_sample: float = Field(1.0, description="Their mean number, to keep every rule.")
 

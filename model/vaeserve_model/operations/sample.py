@@ -16,6 +16,7 @@ from vaeserve_model.errors import InputError
 from vaeserve_model.estimators.candidates import chunk_cost, completions
 from vaeserve_model.estimators.conditions import CELL_DRAWS, TRIAL_CANDIDATES, possible_condition
 from vaeserve_model.estimators.redrawing import Redrawing, gaps_in
+from vaeserve_model.kinds.table.whole_rows import WholeRows
 from vaeserve_model.operations.base import Offset, Operation, Seed
 from vaeserve_model.operations.decode import Decode
 from vaeserve_model.operations.result import Columns, Output, Result
@@ -62,6 +63,9 @@ class Sample(Operation[Samples]):
     def fixed_passes(self, model: Signature) -> int:
         spare = self.spare_rows * self._draws_a_row(model) if self._keeper(model) else 0
         return spare * self._passes_a_draw(model)
+
+    def whole_rows(self, model: Signature) -> WholeRows | None:
+        return WholeRows.of(model.schema, self.seed, self.offset, self._wants_gaps(model))
 
     def blank_rows(self) -> Array:
         return np.empty((self.n, 0))
@@ -119,9 +123,11 @@ class Sample(Operation[Samples]):
     def _keeper(self, model: Signature) -> Keeper | None:
         return model.schema.keeper
 
+    def _wants_gaps(self, model: Signature) -> bool:
+        return model.estimation.sample_gaps if self.gaps is None else self.gaps
+
     def _has_gaps(self, model: Signature) -> bool:
-        wanted = model.estimation.sample_gaps if self.gaps is None else self.gaps
-        return wanted and bool(model.modelled.gappy)
+        return self._wants_gaps(model) and bool(model.modelled.gappy)
 
     def _passes_a_draw(self, model: Signature) -> int:
         return cost.PASSES_A_MADE_UP_ROW + self._has_gaps(model) + bool(self._keeper(model))

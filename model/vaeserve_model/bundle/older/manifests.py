@@ -24,6 +24,7 @@ _ESTIMATION = {
     "given_candidates": 128,
     "fewest_effective": 0,
     "refine_draws": 16,
+    "corrects_drift": False,
 }
 _WINDOWS = {"whole_steps": 5, "blocks": 4, "fewest_jitter_steps": 8, "stillness": 0.05}
 
