@@ -43,6 +43,7 @@ from vaeserve_training.recipes.table.recipe import TableRecipe
 from vaeserve_training.report.evidence import Findings, RealRows
 from vaeserve_training.report.page import with_report
 from vaeserve_training.report.run import RunFacts
+from vaeserve_training.settings import Settings
 
 LIKELIHOODS = ("bernoulli", "bernoulli-logits", "unit-gaussian", "gaussian")
 GAP_ROUNDS = 4
@@ -122,10 +123,9 @@ def _schema(data: Table | Images, likelihood: str) -> Kind:
         raise InputError(
             f"column {quote(text[0])} is not numeric; give rows as the encoder takes them"
         )
-    traits = type_named(likelihood, "likelihood").traits
-    return TableKind(
-        columns=[NumberField(name=n, type=likelihood, traits=traits) for n in data.columns]
-    )
+    traits, protect = type_named(likelihood, "likelihood").traits, Settings().protect
+    field = partial(NumberField, type=likelihood, traits=traits, protect=protect)
+    return TableKind(columns=[field(name=name) for name in data.columns])
 
 
 class _Own(nn.Module):

@@ -1,6 +1,7 @@
 """A column of dates. A matrix holds each as its seconds since 1970 began."""
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -31,7 +32,9 @@ class DateField(Field):
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        return self.calendar.features(self.name)
+        return tuple(
+            replace(own, protect=self.protect) for own in self.calendar.features(self.name)
+        )
 
     def read(self, cell: Any, conventions: Conventions) -> float:
         text = tidy(spell(cell) or "")

@@ -44,6 +44,7 @@ class Feature:
     categories: tuple[float, ...] = ()  # the numbers that stand for them
     category_names: tuple[str, ...] = ()
     grid: Grid | None = None
+    protect: int = 1  # no weight may be a value that fewer rows share or pass
 
     @property
     def likelihood(self) -> str:

@@ -80,7 +80,7 @@ class NumberField(Numeric):
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        return (Feature(self.name, self.type, grid=self.grid),)
+        return (Feature(self.name, self.type, grid=self.grid, protect=self.protect),)
 
     def read_all(self, cells: Cells, conventions: Conventions) -> Array:
         """A spreadsheet shows 12.5% and stores 0.125, which here would be 0.125%."""

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_array_equal
 
 from tests.support.fields import schema_of
@@ -7,6 +8,7 @@ from vaeserve_model.fields.bins import Bins
 from vaeserve_model.fields.category import UNSEEN
 from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.nn.histogram import adaptive_histogram
+from vaeserve_model.nn.row import RowLikelihood
 
 NAMES = [f"{first} {last}" for first in ("Ann", "Boris", "Cleo") for last in ("Day", "Eden", "Fox")]
 
@@ -70,6 +72,19 @@ def test_a_simple_likelihood_keeps_no_extreme_either():
     assert field.minimum == ordered[19] / 2
     assert ordered[19] <= min(field.bins(x).edges) <= max(field.bins(x).edges) < ordered[-20]
     assert min(Bins.by_quantile(x).edges) < ordered[19]
+
+
+@pytest.mark.parametrize("likelihood", ["auto", "simple"])
+@pytest.mark.parametrize("secrets", [[512.34], [512.34, 734.56, 901.23]])
+def test_a_few_amounts_among_zeros_are_in_no_weight(likelihood, secrets):
+    options = {"likelihood": likelihood, "column": {"v": "zero-inflated"}}
+
+    def exposed(protect):
+        schema, x = schema_of({"v": [0.0] * 50 + secrets}, protect=protect, **options)
+        weights = RowLikelihood(schema, torch.from_numpy(x)).state_dict().values()
+        return any((abs(own - secret) < 0.01).any() for own in weights for secret in secrets)
+
+    assert (exposed(1), exposed(5)) == (True, False)
 
 
 def test_a_value_that_few_rows_share_gets_no_bin_of_its_own():

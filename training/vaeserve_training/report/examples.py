@@ -2,7 +2,7 @@
 
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.estimators.redrawing import RulesNotKeptError
-from vaeserve_model.operations import Decode, Encode, Sample
+from vaeserve_model.operations import Decode, Sample
 from vaeserve_model.runtime.runtime import Runtime, finish
 from vaeserve_model.types import Array, Fields
 
@@ -27,7 +27,3 @@ def sampled(runtime: Runtime, count: int, gaps: bool = False) -> Fields:
 
 def decoded(runtime: Runtime, z: Array) -> Array:
     return finish(Decode().modelled_rows(runtime, z))["x"]
-
-
-def reconstructed(runtime: Runtime, rows: Array) -> Array:
-    return decoded(runtime, Encode().run_modelled(runtime, rows)["mean"])

@@ -112,7 +112,7 @@ class Tabular(Kind):
     @property
     def _protection(self) -> str:
         if (rows := max(column.protect for column in self.columns)) == 1:
-            return "nothing: it holds every label, and each column's least and greatest value"
+            return "nothing: it holds every label, and may hold each column's extremes"
         return f"every label, and each end of a range, that fewer than {rows} rows share or pass"
 
     def lines(self) -> Iterator[tuple[str, str]]:

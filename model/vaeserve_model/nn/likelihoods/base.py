@@ -38,7 +38,10 @@ class Likelihood(nn.Module, ABC):
     def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
         """Fit the scaling to `x`, [rows, n] with NaN for gaps."""
         super().__init__()
-        self.ordinary = nn.Buffer(x.nanmedian(0).values.nan_to_num(1.0))
+        middle = x.nanmedian(0).values
+        if (is_exposed := are_too_few(x, features)).any():
+            middle = x.nanmean(0).where(is_exposed, middle)
+        self.ordinary = nn.Buffer(middle.nan_to_num(1.0))
 
     def supports(self, x: Tensor) -> Tensor | None:
         """Where `x` has any probability; None if it has everywhere."""
@@ -82,6 +85,12 @@ class Likelihood(nn.Module, ABC):
     def point(self, expectation: Tensor) -> Tensor:
         """The one value of x that stands for an `expectation`."""
         return expectation
+
+
+def are_too_few(x: Tensor, features: Sequence[Feature]) -> Tensor:
+    """Which features have so few values that even their median is one to withhold."""
+    fewest = 2 * max((feature.protect for feature in features), default=1) - 1
+    return (~x.isnan()).sum(0) < fewest
 
 
 class Scaling(nn.Module):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from vaeserve_model.fields.features import Feature
-from vaeserve_model.nn.likelihoods.base import Likelihood, Noise, Scaling
+from vaeserve_model.nn.likelihoods.base import Likelihood, Noise, Scaling, are_too_few
 from vaeserve_model.nn.likelihoods.gaussian import Real
 
 
@@ -64,7 +64,9 @@ class ZeroInflated(Likelihood, names=("zero-inflated",)):
 
     def __init__(self, x: Tensor, features: Sequence[Feature]) -> None:
         super().__init__(x, features)
-        self.amount = Positive(x.where(x > 0, torch.nan), features)
+        amounts = x.where(x > 0, torch.nan)
+        rough = amounts.log2().round().exp2()  # a few amounts may show only their size
+        self.amount = Positive(rough.where(are_too_few(amounts, features), amounts), features)
         share = ((x == 0).sum(0) + 0.5) / (x.isfinite().sum(0) + 1)
         self.base_logit = nn.Buffer(share.logit().float())
 
