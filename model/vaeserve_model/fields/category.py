@@ -15,6 +15,7 @@ from vaeserve_model.fields.base import Field, likeliest
 from vaeserve_model.fields.bins import Bins
 from vaeserve_model.fields.features import Feature
 from vaeserve_model.fields.number import Numeric
+from vaeserve_model.fields.shapes import Pattern, meets
 from vaeserve_model.fields.typos import Typos
 from vaeserve_model.types import Array, Json
 
@@ -25,6 +26,7 @@ UNSEEN = -1.0  # stands for a label that training never saw
 # A typo's code is below UNSEEN by this much for each place of the label that was meant. It is so
 # little that the networks see all unseen labels alike, and yet float32 keeps it.
 TYPO_STEP = 2.0**-20
+MISSHAPEN = UNSEEN - TYPO_STEP / 2  # stands for one that lacks the shape of all the others
 LIKELY = 2 / 3  # of the likeliest level's chance
 POOL_WEIGHT = 0.05  # in a best fill; the stand-in is many labels, and of little use as an answer
 MOST_LISTED = 10  # categories, in a message or an example
@@ -108,7 +110,8 @@ class LevelField(Category, Numeric):
 class LabelField(Category):
     """A matrix holds the index of each cell's label, or a negative number for an unseen one.
 
-    If it has a `pool`, any label that it does not know is read as that, unless it is a typo.
+    If it has a `pool`, any label that it does not know is read as that, unless it is a typo or
+    has the wrong shape.
     """
 
     is_coded: ClassVar[bool] = True
@@ -119,6 +122,8 @@ class LabelField(Category):
     is_closed: bool = pydantic.Field(False, description="New labels all but never come.")
     spots_typos: bool = pydantic.Field(False, description="Those close to a known one never do.")
     has_pool: bool = pydantic.Field(False, description="Its last label stands for all rare ones.")
+    patterns: tuple[Pattern, ...] = pydantic.Field((), description="A new label fits one of them.")
+    is_wordy: bool = pydantic.Field(False, description="A new label has a letter or a digit.")
 
     @property
     def pool(self) -> int | None:
@@ -152,7 +157,15 @@ class LabelField(Category):
         meant = self.typos.meant(label, besides) if self.spots_typos else None
         if meant is not None:
             return UNSEEN - (1 + meant) * TYPO_STEP
+        if not self.fits(label):
+            return MISSHAPEN
         return UNSEEN if self.pool is None else self.pool
+
+    def fits(self, label: str) -> bool:
+        """Whether it has the shape that a new label needs."""
+        if self.patterns:
+            return any(pattern.expression.fullmatch(label) for pattern in self.patterns)
+        return not self.is_wordy or meets(label, "letter or digit")
 
     def meant(self, value: float) -> str | None:
         """The label of which an unseen one is a typo."""
@@ -162,7 +175,8 @@ class LabelField(Category):
 
     @property
     def possible(self) -> tuple[float, float]:
-        if self.is_key or not (self.is_closed or self.spots_typos):
+        has_shape = self.patterns or self.is_wordy
+        if self.is_key or not (self.is_closed or self.spots_typos or has_shape):
             return super().possible
         return (0 if self.is_closed else UNSEEN), len(self.labels) - 1
 

@@ -4,6 +4,7 @@ import torch
 from numpy.testing import assert_array_equal
 
 from tests.support.fields import schema_of
+from vaeserve_model.cells.conventions import Conventions
 from vaeserve_model.fields.bins import Bins
 from vaeserve_model.fields.category import UNSEEN
 from vaeserve_model.fields.extremes import shared_range
@@ -33,6 +34,18 @@ def test_too_few_rare_rows_get_no_stand_in():
 def test_a_rare_label_that_two_known_ones_could_be_is_still_read():
     field, x = learnt(["AA"] * 20 + ["aa"] * 20 + ["Aa"])
     assert (field.labels, x[-1]) == (("AA", "aa"), UNSEEN)
+
+
+def test_a_new_label_of_the_wrong_shape_is_not_pooled():
+    codes = [f"SKU-{number}" for number in range(100, 400, 3)]
+    field, _ = learnt(codes[:80] * 20 + codes[80:], column={"v": "categorical"})
+    words, _ = learnt(["often"] * 50 + NAMES)
+
+    def is_wrong(own, cells):
+        return own.impossible(np.array([own.read(cell, Conventions()) for cell in cells])).tolist()
+
+    assert is_wrong(field, ["SKU-999", "@@#!", "SKU-", "lamp"]) == [False, True, True, True]
+    assert is_wrong(words, ["R2 D2", "@@#!"]) == [False, True]
 
 
 def test_a_column_of_rare_labels_alone_is_one_stand_in():
@@ -82,7 +95,9 @@ def test_a_few_amounts_among_zeros_are_in_no_weight(likelihood, secrets):
     def exposed(protect):
         schema, x = schema_of({"v": [0.0] * 50 + secrets}, protect=protect, **options)
         weights = RowLikelihood(schema, torch.from_numpy(x)).state_dict().values()
-        return any((abs(own - secret) < 0.01).any() for own in weights for secret in secrets)
+        return any(
+            (abs(own.double() - secret) < 0.01).any() for own in weights for secret in secrets
+        )
 
     assert (exposed(1), exposed(5)) == (True, False)
 

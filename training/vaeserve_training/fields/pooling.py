@@ -5,6 +5,7 @@ from collections import Counter
 from vaeserve_model.cells.spelling import fold
 from vaeserve_model.fields import LabelField
 from vaeserve_model.fields.typos import Typos
+from vaeserve_training.fields.patterns import FEWEST_SHARING, find_patterns
 
 ALL_BUT_NEVER = 0.001  # what comes in no more of a column's cells than this is wrong when it does
 MOST_WITHHELD = 0.003  # of the cells, in a column where any label that is not known is wrong
@@ -22,11 +23,12 @@ def pooled(field: LabelField, counts: Counter[str]) -> LabelField:
     typos, places = Typos(common), {label: place for place, label in enumerate(common)}
     close = [own for own in {*rare, *lone} if typos.meant(own, places.get(own)) is not None]
     few, rows = ALL_BUT_NEVER * counts.total(), sum(counts[label] for label in rare)
-    slips = sum(counts[label] for label in close)
-    spots_typos = slips <= few
-    in_pool = rows - slips * spots_typos
-    has_pool = not common or (in_pool >= field.protect and in_pool > few and not field.is_key)
+    spots_typos = sum(counts[label] for label in close) <= few
     is_settled = rows <= MOST_WITHHELD * counts.total() if rare else len(lone) <= few
+    field = field if field.is_key or len(lone) + rows <= few else _with_shape(field, counts)
+    odd = {label for label in rare if not field.fits(label)} | set(close * spots_typos)
+    in_pool = sum(counts[label] for label in rare if label not in odd)
+    has_pool = not common or (in_pool >= field.protect and in_pool > few and not field.is_key)
     return field.changed(
         labels=[*common, *[_stand_in(field.labels)] * has_pool],
         withheld=len(rare),
@@ -34,6 +36,20 @@ def pooled(field: LabelField, counts: Counter[str]) -> LabelField:
         is_closed=is_settled and not has_pool,
         spots_typos=spots_typos,
     )
+
+
+def _with_shape(field: LabelField, counts: Counter[str]) -> LabelField:
+    """With the strictest shape that new labels will all but never lack."""
+    patterns = find_patterns(field.labels, max(FEWEST_SHARING, field.protect))
+    unknown = [label for label in field.labels if counts[label] < max(2, field.protect)]
+    # Even if all labels so far have a pattern, about one new one in as many will lack it.
+    by_chance = sum(counts[label] for label in unknown) / len(field.labels)
+    shapes = [(field.changed(patterns=patterns), by_chance)] if patterns else []
+    for shaped, expected in [*shapes, (field.changed(is_wordy=True), 0.0)]:
+        misfits = sum(counts[label] for label in field.labels if not shaped.fits(label))
+        if misfits + expected <= ALL_BUT_NEVER * counts.total():
+            return shaped
+    return field
 
 
 def _stand_in(labels: tuple[str, ...]) -> str:

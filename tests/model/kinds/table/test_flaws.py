@@ -27,7 +27,7 @@ def flawed(cells, new):
         (TOWNS, ["Porto", "PORTO", None, "Evora", "Prto"], [0, 0, 0, 1, 1]),
         (TOWNS + LONE_TOWNS, ["Evora", "Prto", "Portoo", "Purto", "Proto"], [0, 1, 1, 1, 1]),
         (ZONES, ["Zone 12", "Zone 20"], [0, 1]),
-        ([*ZONES, "Zone 21", "Zone 32"], ["Zone 20", "Elsewhere"], [0, 0]),
+        ([*ZONES, "Zone 21", "Zone 32"], ["Zone 20", "Elsewhere"], [0, 1]),
     ],
     ids=["closed", "open", "closed codes", "open codes"],
 )
