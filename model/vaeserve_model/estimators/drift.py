@@ -14,6 +14,8 @@ from vaeserve_model.types import Array
 
 Compared = Literal["values", "gaps and far dates", "gaps"]
 
+MOST_EXCESS = 0.2  # about the most that too few rows in one bin add to the mean of G
+
 
 @dataclass(frozen=True)
 class Shift:
@@ -37,6 +39,7 @@ def shifts(
     counts: Sequence[Array],
     level: float,
     min_shift: float,
+    is_corrected: bool,
 ) -> list[Shift]:
     """Of each column, and then of the rows' p-values.
 
@@ -46,7 +49,7 @@ def shifts(
     def judged(bins: Bins, now: Array, column: Field | None) -> Shift:
         before = np.array(bins.counts)
         shift = float(np.abs(now / now.sum() - before / before.sum()).sum() / 2)
-        p_value = g_test(before, now)
+        p_value = g_test(before, now, is_corrected)
         drifted = p_value <= level / len(counts) and shift >= min_shift
         change = _change(bins, now, column) if shift else "none"
         return Shift(shift, p_value, drifted, change, _compared(bins, column))
@@ -54,7 +57,7 @@ def shifts(
     return list(map(judged, baseline.parts, counts, [*columns, None]))
 
 
-def g_test(first: Array, second: Array) -> float:
+def g_test(first: Array, second: Array, is_corrected: bool = True) -> float:
     """The p-value of two sets of counts having one distribution (Sokal and Rohlf, 1995)."""
     table = np.array([first, second], float)[:, first + second > 0]
     freedom = table.shape[1] - 1
@@ -63,7 +66,19 @@ def g_test(first: Array, second: Array) -> float:
     expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
     seen = table > 0
     statistic = 2 * float(table[seen] @ np.log(table[seen] / expected[seen]))
+    if is_corrected:
+        statistic /= 1 + _excess(table) / freedom
     return _chi_square_tail(statistic, freedom)
+
+
+def _excess(table: Array) -> float:
+    """How far the mean of G is above its degrees of freedom, by Williams' formula (1976).
+
+    That has no bound for a bin of almost no rows, which would then hide drift in all the others.
+    """
+    total, bins = table.sum(), table.sum(0)
+    each = ((total / table.sum(1)).sum() - 1) * (1 / bins - 1 / (total * len(bins))) / 6
+    return float(np.minimum(each, MOST_EXCESS).sum())
 
 
 def _chi_square_tail(statistic: float, freedom: int) -> float:

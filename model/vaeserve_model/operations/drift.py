@@ -69,7 +69,8 @@ class Drift(RowOperation[DriftReport]):
 
     def report(self, model: Signature, counts: Sequence[Array]) -> DriftReport:
         baseline, columns = _baseline(model), model.schema.fields
-        *each, overall = shifts(columns, baseline, counts, self.level, self.min_shift)
+        is_corrected = model.estimation.corrects_drift
+        *each, overall = shifts(columns, baseline, counts, self.level, self.min_shift, is_corrected)
         named = dict(zip(model.schema.names, each, strict=True))
         drifted = sorted((n for n in named if named[n].drifted), key=lambda n: -named[n].shift)
         has_drifted = bool(drifted) or overall.drifted

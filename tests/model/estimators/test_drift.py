@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from tests.support.fields import field
+from vaeserve_model.data.signature import Estimation
 from vaeserve_model.estimators.drift import g_test
 from vaeserve_model.fields.bins import Baseline, Bins
 from vaeserve_model.kinds import TableKind
@@ -35,7 +36,7 @@ def table(rows, random):
 def judge_for(training, min_shift=0.05):
     schema = TableKind(columns=COLUMNS)
     baseline = Baseline(columns=schema.bins(training), overall=Bins.by_quantile(training[:, -1]))
-    model = SimpleNamespace(schema=schema, baseline=baseline)
+    model = SimpleNamespace(schema=schema, baseline=baseline, estimation=Estimation())
 
     def judge(rows):
         counts = [b.count(b.place(v)) for b, v in zip(baseline.parts, rows.T, strict=True)]
@@ -48,8 +49,25 @@ def judge_for(training, min_shift=0.05):
 def test_the_p_value_is_scipys(bins):
     counts = np.random.default_rng(bins).poisson([[30], [300]], (2, bins))
     counts[0, 0] *= 2
-    exact = stats.chi2_contingency(counts, correction=False, lambda_="log-likelihood").pvalue
-    assert g_test(*np.c_[counts, [0, 0]]) == pytest.approx(exact, rel=1e-9)
+    plain = stats.chi2_contingency(counts, correction=False, lambda_="log-likelihood")
+    assert g_test(*np.c_[counts, [0, 0]], False) == pytest.approx(plain.pvalue, rel=1e-9)
+    rows, columns = (counts.sum() * (1 / counts.sum(axis)).sum() - 1 for axis in (1, 0))
+    williams = 1 + rows * columns / (6 * counts.sum() * plain.dof)
+    corrected = stats.chi2.sf(plain.statistic / williams, plain.dof)
+    assert g_test(*np.c_[counts, [0, 0]]) == pytest.approx(corrected, rel=1e-9)
+
+
+def test_false_alarms_stay_near_the_level_with_few_rows_in_a_bin():
+    random, shares = np.random.default_rng(0), np.full(20, 0.05)
+    pairs = zip(*(random.multinomial(rows, shares, 4000) for rows in (3000, 50)), strict=True)
+    alarms = [[g_test(*pair, way) <= 0.05 for way in (True, False)] for pair in pairs]
+    corrected, plain = np.mean(alarms, 0)
+    assert 0.04 < corrected < 0.075 < 0.1 < plain
+
+
+def test_a_bin_of_one_row_does_not_hide_drift():
+    before, now = np.array([1500, 1500, 1]), np.array([28, 2, 0])
+    assert g_test(before, now) < 1e-4
 
 
 @pytest.mark.parametrize(("trained", "asked"), [(100, 5000), (3000, 5), (3000, 100), (3000, 3000)])

@@ -19,9 +19,8 @@ from vaeserve_model.operations.validation.flaws import flaws_of
 from vaeserve_model.operations.validation.result import Alert, ColumnCheck, Validation
 from vaeserve_model.operations.validation.tally import Tally
 
-# The chance that each group of tests fails an ordinary batch. Together they make 1%, since the test
-# of drift is not exact, and on about a hundred rows errs three times as often as it is asked to.
-ALERTS, STRANGEST, GAPS, FLAWS, DRIFT = 0.002, 0.002, 0.001, 0.002, 0.001
+# The chance that each group of tests fails an ordinary batch. Together they make 1%.
+ALERTS, STRANGEST, GAPS, FLAWS, DRIFT = 0.002, 0.002, 0.001, 0.002, 0.003
 # However certain it is, a share must double, or else rise by this much, to be a problem.
 AMPLE_RISE = 0.05
 LEAST_RISE_OF_ALERTS = 0.005
