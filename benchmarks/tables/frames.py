@@ -33,19 +33,20 @@ def name_of(path):
     return path.name.partition(".")[0].removesuffix("-train")
 
 
-def read(path, ignore=()):
-    """Its complete rows. Labels are text, and `?` is one of them."""
+def read(path, ignore=(), gaps=False):
+    """Its complete rows, or with `gaps` all. Labels are text, and `?` is one of them."""
     frame = pd.read_csv(path, sep=None, engine="python", skipinitialspace=True)
-    frame = frame.drop(columns=ignore, errors="ignore").dropna()
+    frame = frame.drop(columns=ignore, errors="ignore")
+    frame = frame if gaps else frame.dropna()
     flags = frame.select_dtypes(bool).map(lambda flag: "yes" if flag else "no")
     return frame.assign(**flags).replace("?", "unstated")
 
 
-def split(path, ignore, most_test_rows=MOST_TEST_ROWS):
+def split(path, ignore, most_test_rows=MOST_TEST_ROWS, gaps=False):
     """The training rows and the test rows."""
-    frame = read(path, list(ignore))
+    frame = read(path, list(ignore), gaps)
     if "-train." in path.name:
-        test = read(path.with_name(path.name.replace("-train.", "-test.")), list(ignore))
+        test = read(path.with_name(path.name.replace("-train.", "-test.")), list(ignore), gaps)
         return frame, test[:most_test_rows]
     frame = frame.sample(frac=1, random_state=0)
     count = min(MOST_TRAINING_ROWS, int(0.7 * len(frame)))

@@ -6,6 +6,7 @@ from pydantic import Field, SerializeAsAny
 
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.signature import DefaultSamples, Estimation
+from vaeserve_model.evidence import Evidence
 from vaeserve_model.fields.bins import Baseline
 from vaeserve_model.frozen import Frozen
 
@@ -46,10 +47,7 @@ class HeldOut(Frozen):
     independent: float | None = Field(
         None, description="The log-likelihood under a model in which no feature tells of another."
     )
-    closer: float | None = Field(
-        None,
-        description="The share of a table's samples nearer to a training row; 0.5 is no copying.",
-    )
+    closer: float | None = Field(None, description="Older bundles' check on copying.")
 
 
 class Ladder(Frozen):
@@ -97,6 +95,7 @@ class Manifest(Frozen):
     reading: dict[str, Any] = Field(default_factory=dict, description="The flags of its file.")
     ending: str | None = Field(None, description="Why training stopped.")
     held_out: HeldOut | None = None
+    evidence: Evidence | None = Field(None, description="On samples.")
     verdicts: dict[str, Verdict] = Field(default_factory=dict, description="On alerts and samples.")
     calibration: Calibration | None = None
     baseline: Baseline | None = None

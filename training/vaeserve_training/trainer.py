@@ -108,9 +108,7 @@ def _bundled(
     made = _recorded(recipe.settings, design, dataset.schema)
     bundle, runtime = package(vae, recipe.schema, recipe.constants, rows, made)
     assert bundle.manifest.held_out
-    figures = bundle.manifest.held_out.changed(
-        closer=recipe.closer(runtime), independent=independent
-    )
+    figures = bundle.manifest.held_out.changed(independent=independent)
     manifest = bundle.manifest.changed(
         held_out=figures, ending=progress.ending, reading=source.reading
     )

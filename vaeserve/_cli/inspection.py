@@ -34,10 +34,11 @@ def inspect(folder: Path, as_json: bool) -> None:
             ("held out", f"{held.rows} rows, {held.active_latents} active latents"),
             ("elbo", f"{held.elbo:.2f} ± {held.elbo_std_error:.2f} = {terms}"),
             *([("bits/dim", f"{held.bits_per_dim:.3f}")] if held.bits_per_dim else []),
-            *([("closer", f"{held.closer:.2f} (0.5 is no copying)")] if held.closer else []),
         ]
     if manifest.ending:
         lines.append(("stopped", f"because {manifest.ending}"))
+    if manifest.evidence:
+        lines += manifest.evidence.lines()
     lines += [(use, str(verdict)) for use, verdict in manifest.verdicts.items()]
     _print([*lines, *schema.lines(), *(("rule", rule.line) for rule in schema.rules)])
 

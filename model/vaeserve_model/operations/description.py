@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from vaeserve_model.data.signature import DefaultSamples, Estimation
+from vaeserve_model.evidence import Evidence
 from vaeserve_model.fields.bins import Baseline
 from vaeserve_model.frozen import Frozen
 from vaeserve_model.kinds import AnyKind
@@ -42,6 +43,7 @@ class ModelDescription(Frozen):
     )
     latents: tuple[Latent, ...]
     held_out: HeldOut | None
+    evidence: Evidence | None = Field(None, description="What training measured of samples.")
     held_out_quantiles: tuple[float, ...] = Field(description="Of the ELBO, at 0%, 1%, ... 100%.")
     anomaly_quantiles: tuple[float, ...] = Field((), description="The same of `anomaly_score`.")
     baseline: Baseline | None = Field(description="What /drift compares rows with.")
@@ -71,6 +73,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         parameters=manifest.parameters,
         latents=manifest.latents,
         held_out=manifest.held_out,
+        evidence=manifest.evidence,
         held_out_quantiles=_quantiles(calibration.scores if calibration else ()),
         anomaly_quantiles=_quantiles(calibration.anomaly_scores if calibration else ()),
         baseline=manifest.baseline,

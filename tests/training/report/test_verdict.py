@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.fields import field
+from vaeserve_model.evidence import LeakTest
 from vaeserve_model.kinds import TableKind
 from vaeserve_training.data.split import Split
 from vaeserve_training.fit.progress import Round, RunProgress
@@ -15,9 +16,11 @@ from vaeserve_training.report.run import Training
 from vaeserve_training.report.verdict import on_alerts, on_samples
 from vaeserve_training.settings import Settings
 
+LEAKY = "They give away training rows: do not hand them over"
 
-def manifest(rows=500, closer=0.52):
-    held_out = SimpleNamespace(rows=rows, closer=closer, active_latents=2, kl=3.0)
+
+def manifest(rows=500):
+    held_out = SimpleNamespace(rows=rows, active_latents=2, kl=3.0)
     schema = TableKind(columns=[field(name="x", type="real")])
     return SimpleNamespace(held_out=held_out, data=schema, settings={"epochs": None})
 
@@ -37,9 +40,13 @@ def alerts(caught=190, false=2, level=0.01, is_gross=True):
     )
 
 
-def samples(detected=0.6, kept=0.9):
+def samples(detected=0.6, kept=0.9, broken=0, spotted=0.52):
     share = detected and Share(detected, detected - 0.02, detected + 0.02)
-    return SampleEvidence(1000, share, Relation(("street", "district"), 1.0, kept, 0.0, 0.1))
+    relation = Relation(("street", "district"), 1.0, kept, 0.0, 0.1)
+    leak_test = LeakTest(
+        name="Spotting", rows=(800, 200), training=spotted, held_out=0.5, std_error=0.02, limit=0.1
+    )
+    return SampleEvidence(1000, share, relation, 2500, broken, [leak_test])
 
 
 @pytest.mark.parametrize(
@@ -74,19 +81,31 @@ def test_a_small_table_is_told_the_threshold_that_it_allows():
 
 
 @pytest.mark.parametrize(
-    ("found", "closer", "grade", "summary"),
+    ("found", "grade", "summary"),
     [
-        (samples(), 0.52, "fit", "They are hard to tell from real rows"),
-        (samples(0.82), 0.52, "limited", "They can be told from real rows"),
-        (samples(0.97), 0.9, "unfit", "They are easily told from real rows"),
-        (samples(kept=0.1), 0.52, "unfit", "They weaken a strong relation"),
-        (samples(), 0.9, "limited", "They lie close to training rows"),
-        (samples(None), 0.52, "unknown", "Too few rows were held out"),
+        (samples(), "fit", "They are hard to tell from real rows"),
+        (samples(0.82), "limited", "They can be told from real rows"),
+        (samples(0.97), "unfit", "They are easily told from real rows"),
+        (samples(kept=0.1), "unfit", "They weaken a strong relation"),
+        (samples(broken=1), "unfit", "They break the table's rules"),
+        (samples(None), "unknown", "Too few rows were held out"),
+        (samples(0.97, spotted=0.7), "unfit", LEAKY),
+        (samples(None, spotted=0.7), "unfit", LEAKY),
     ],
 )
-def test_samples_are_graded_by_their_worst_evidence(found, closer, grade, summary):
-    verdict = on_samples(manifest(closer=closer), found, training()).verdict
+def test_samples_are_graded_by_their_worst_evidence(found, grade, summary):
+    verdict = on_samples(manifest(), found, training()).verdict
     assert (verdict.grade, verdict.summary) == (grade, summary)
+
+
+@pytest.mark.parametrize(("spotted", "word"), [(0.52, "passed"), (0.7, "FAILED")])
+def test_the_stored_evidence_says_whether_samples_leak(spotted, word):
+    stored = samples(broken=3, spotted=spotted).stored
+    lines = dict(stored.lines())
+    assert stored.leaks == (word == "FAILED")
+    assert lines["leak test"].startswith(word)
+    assert "in 60% of tries" in lines["detection"]
+    assert lines["rules"] == "3 of 2,500 samples break one"
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,7 @@ def test_sample_writes_the_models_own_rows(run, table_bundle, image_bundle, monk
 
 def test_inspect_and_check_describe_the_bundle(run, table_bundle):
     assert "'refund': zero-inflated" in run("inspect", table_bundle)[1].out
+    assert "leak test  passed" in run("inspect", table_bundle)[1].out
     assert "agree with torch" in run("check", table_bundle, "--bind")[1].out
 
 

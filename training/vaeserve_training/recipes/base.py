@@ -66,10 +66,6 @@ class Recipe(ABC):
     def finish(self, vae: VAE, most_steps: int) -> None:
         """Give a fitted model its alarm, and any other part that leaves p(x) as it is."""
 
-    def closer(self, runtime: Runtime) -> float | None:
-        """The share of samples that lie nearer to a training row than to a held-out one."""
-        return None
-
     @abstractmethod
     def examine(self, runtime: Runtime) -> Findings:
         """The evidence for the report's verdicts, and its sections that show the data."""

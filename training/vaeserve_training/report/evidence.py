@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from vaeserve_model.evidence import Evidence, LeakTest
 from vaeserve_model.operations import Elbo
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
@@ -100,6 +101,20 @@ class SampleEvidence:
     rows: int  # held-out rows that the samples were compared with
     detection: Share | None  # None if those are too few
     weakened: Relation | None = None  # the strong relation that samples keep worst
+    checked: int = 0  # samples, against the rules if there are any
+    broken: int = 0  # those of them that break one
+    leak_tests: Sequence[LeakTest] = ()
+
+    @property
+    def stored(self) -> Evidence:
+        """As the manifest has it."""
+        return Evidence(
+            detection=self.detection and self.detection.value,
+            samples=self.checked,
+            broken_rules=self.broken,
+            leak_tests=self.leak_tests,
+            leaks=any(test.failed for test in self.leak_tests) if self.leak_tests else None,
+        )
 
 
 @dataclass(frozen=True)

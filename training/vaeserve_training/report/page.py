@@ -11,6 +11,7 @@ from vaeserve_model.runtime.bundle import Bundle
 from vaeserve_training.report.evidence import Findings
 from vaeserve_training.report.fit_sections import fit_sections
 from vaeserve_training.report.html import bullets, document, prose, section, table
+from vaeserve_training.report.leaks import leak_section
 from vaeserve_training.report.run import RunFacts, Training
 from vaeserve_training.report.verdict import Check, Judgement, on_alerts, on_samples
 
@@ -37,7 +38,8 @@ def reported(bundle: Bundle, examine: Callable[[], Findings], run: RunFacts) -> 
         "samples": on_samples(manifest, found.samples, run.training),
     }
     page = document(f"{run.model}: report", _page(manifest, judged, found, run)).encode()
-    manifest = manifest.changed(verdicts={use: own.verdict for use, own in judged.items()})
+    verdicts = {use: own.verdict for use, own in judged.items()}
+    manifest = manifest.changed(evidence=found.samples.stored, verdicts=verdicts)
     return replace(bundle, manifest=manifest, files={**bundle.files, REPORT: page})
 
 
@@ -49,13 +51,17 @@ def _page(
     verdicts = (_verdict(use, own, manifest.data.row_noun) for use, own in judged.items())
     yield f'<div class="verdicts">{"".join(verdicts)}</div>'
     yield from (f'<p class="warning">{prose(warning)}</p>' for warning in run.warnings)
+    if found.samples.leak_tests:
+        yield leak_section(found.samples.leak_tests)
     yield from found.sections
     if rules := run.rulebook.checked:
         kept = [
             (own.rule.text, "declared" if own.rule.is_declared else "found", own.outcome)
             for own in rules
         ]
-        meaning = "A row that breaks one is an alert. Declare more with --rule TEXT."
+        meaning = (
+            "Samples keep these, and a row that breaks one is an alert. Declare more with --rule."
+        )
         yield section("Rules", meaning, table(["rule", "origin", "in the training file"], kept))
     if run.decisions:
         lines = [

@@ -104,6 +104,8 @@ class Display:
                 f"Held-out ELBO {figures.elbo:.2f} ± {figures.elbo_std_error:.2f} nats a row"
                 f"{bits}; {figures.active_latents} of {len(manifest.latents)} latents active"
             )
+        for name, said in manifest.evidence.lines() if manifest.evidence else ():
+            self.say(f"{name.capitalize()}: {said}")
         for use, verdict in manifest.verdicts.items():
             self.say(f"{use.title()}: {verdict}")
         report = f"; see {destination / REPORT}" if REPORT in manifest.files else ""

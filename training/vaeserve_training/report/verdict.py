@@ -23,7 +23,6 @@ SUBTLE = 0.25  # of the rows with a subtle fault, which must alert
 # The shares at which samples become limited, and unfit.
 DETECTED = 0.75, 0.9  # of the pairs in which the classifier picks the real row
 LOST = 0.25, 0.6  # of a strong relation's strength
-COPYING = 0.6  # of samples that lie nearer to a training row, beyond what chance gives
 
 
 @dataclass(frozen=True)
@@ -89,16 +88,21 @@ def on_alerts(manifest: Manifest, found: AlertEvidence, training: Training | Non
 
 def on_samples(manifest: Manifest, found: SampleEvidence, training: Training | None) -> Judgement:
     noun, remedies = manifest.data.row_noun, _remedies(manifest, training)
-    checks = [*_length(training), _detection(noun, found, remedies)]
-    if found.detection:  # or else the rows are too few for any check
-        checks += [*_copying(manifest), *_relation(found.weakened, remedies)]
+    checks = [*_leaks(found), *_length(training), _detection(noun, found, remedies)]
+    checks += _rules(found, remedies)
+    if found.detection:  # or else the rows are too few to measure relations
+        checks += _relation(found.weakened, remedies)
     if not manifest.data.fields:
         usage = ["For pictures to look at, vaeserve sample --mean leaves out the pixels' noise."]
     elif manifest.data.rows_stand_alone:
-        usage = ["Check your own rules on the samples: the model enforces none."]
+        usage = ["If your rows keep a rule that is not listed here, declare it with --rule."]
     else:
         usage = ["Use samples as single readings. They do not follow each other in time."]
-    usage.append("Do not assume that samples are anonymous.")
+    usage.append(
+        "A passed leak test is evidence, and no proof that samples are anonymous."
+        if found.leak_tests
+        else "No leak test was run. Do not assume that samples are anonymous."
+    )
     return Judgement(checks, f"They are hard to tell from real {noun}s", usage)
 
 
@@ -178,19 +182,29 @@ def _relation(weakened: Relation | None, remedies: Sequence[str]) -> Iterator[Ch
     yield Check(grade, claim, evidence, remedies)
 
 
-def _copying(manifest: Manifest) -> Iterator[Check]:
-    assert manifest.held_out
-    if (closer := manifest.held_out.closer) is None:
-        return
-    evidence = (
-        f"{closer:.0%} lie nearer to a training row than to a held-out one. Fresh rows would "
-        "give 50%, and copies 100%."
-    )
-    if closer > COPYING + manifest.held_out.rows**-0.5:
-        advice = ["Train on more rows, or with fewer --epochs or a smaller --hidden."]
-        yield Check("limited", "They lie close to training rows", evidence, advice)
-    else:
-        yield Check("fit", "On average, they are not copies of training rows", evidence)
+def _rules(found: SampleEvidence, remedies: Sequence[str]) -> Iterator[Check]:
+    evidence = f"Of {found.checked:,} samples, {found.broken or 'none'} broke one."
+    if found.broken:
+        yield Check("unfit", "They break the table's rules", evidence, remedies)
+    elif found.checked:
+        yield Check("fit", "They keep the table's rules", evidence)
+
+
+def _leaks(found: SampleEvidence) -> Iterator[Check]:
+    if failed := [test for test in found.leak_tests if test.failed]:
+        advice = [
+            "Do not hand over the samples or this model's folder.",
+            "Train again with --protect 5, which is the default, or higher. Leave out with "
+            "--ignore any column that names people.",
+            "If it still fails, train on more rows, or with a smaller --hidden or fewer --epochs.",
+        ]
+        evidence = " ".join(["The leak test failed.", *(f"{test}." for test in failed)])
+        yield Check(
+            "unfit", "They give away training rows: do not hand them over", evidence, advice
+        )
+    elif found.leak_tests:
+        evidence = "They tell little more of training rows than of others. The figures are below."
+        yield Check("fit", "They pass the leak test", evidence)
 
 
 def _remedies(manifest: Manifest, training: Training | None) -> list[str]:

@@ -58,8 +58,5 @@ class SeriesRecipe(TableRecipe):
         near = Neighbourhoods(coordinates, samples, [NEAR])
         return SeriesAlarm(vae.likelihood, near, unseen_costs(table, {}))
 
-    def closer(self, runtime: Runtime) -> None:
-        """Windows overlap, so nearness says nothing of copying."""
-
     def examine(self, runtime: Runtime) -> Findings:
         return examine_series(runtime, self.schema, self.dataset)

@@ -1,9 +1,11 @@
 """Trying a table's model on its held-out rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from vaeserve_model.evidence import LeakTest
 from vaeserve_model.fields import Field
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_training.recipes.table.faults import contradictions, wild_cells
@@ -29,14 +31,17 @@ def rows_to_examine(width: int) -> int:
     return max(TRIAL_ROWS, min(MOST_ROWS, MOST_VALUES // width))
 
 
-def examine_table(runtime: Runtime, real: RealRows) -> Findings:
+def examine_table(
+    runtime: Runtime, real: RealRows, leak_tests: Sequence[LeakTest] = ()
+) -> Findings:
     columns, rows = runtime.schema.fields, real.held_out[:TRIAL_ROWS]
     faults = [
         wild_cells(columns, rows, np.r_[real.training, real.held_out]),
         contradictions(columns[:MOST_COMPARED], rows, real.training),
     ]
     alerts = alert_evidence(runtime, real.validation[:TRIAL_ROWS], faults)
-    return Findings(alerts, *examine_samples(runtime, real, columns))
+    samples, sections = examine_samples(runtime, real, columns)
+    return Findings(alerts, replace(samples, leak_tests=leak_tests), sections)
 
 
 def examine_samples(
@@ -45,6 +50,9 @@ def examine_samples(
     """The evidence and the sections on `columns`, which are the first of the modelled rows."""
     count, compared = len(real.training), columns[:MOST_COMPARED]
     drawn = sampled(runtime, count + FEWEST_SAMPLES, gaps=True)["x"]
+    cells = dict(zip(runtime.modelled.names, drawn.T, strict=True))
+    breaks = [rule.breaks(cells) for rule in runtime.modelled.rules]
+    checked, broken = len(drawn) if breaks else 0, int(np.any(breaks, 0).sum())
     if not runtime.modelled.gappy:  # an exported model makes no gaps, which would give it away
         drawn[np.resize(np.isnan(real.training), drawn.shape)] = np.nan
     sections, weakened = [column_section(columns, real.training, drawn)], None
@@ -66,4 +74,4 @@ def examine_samples(
         for rows in (real.training, real.held_out, drawn)
     )
     detected = detection(training, held_out, samples, labels)
-    return SampleEvidence(len(real.held_out), detected, weakened), sections
+    return SampleEvidence(len(real.held_out), detected, weakened, checked, broken), sections

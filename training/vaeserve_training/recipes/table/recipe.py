@@ -18,9 +18,9 @@ from vaeserve_training.fit.design import Design, Patience
 from vaeserve_training.recipes.base import Recipe
 from vaeserve_training.recipes.table.alarm import fit_alarm, table_alarm
 from vaeserve_training.recipes.table.completion import fit_gap_pattern, fit_proposal
-from vaeserve_training.recipes.table.copying import copying_of
 from vaeserve_training.recipes.table.dataset import TableDataset
 from vaeserve_training.recipes.table.examination import examine_table, rows_to_examine
+from vaeserve_training.recipes.table.leaks import leak_tests_of
 from vaeserve_training.report.evidence import Findings, RealRows
 from vaeserve_training.rules.rulebook import Rulebook
 from vaeserve_training.settings import Settings
@@ -101,11 +101,11 @@ class TableRecipe(Recipe):
         """An alarm whose parts `fit_alarm` has yet to scale."""
         return table_alarm(vae, self.dataset.schema, self.dataset.novelty)
 
-    def closer(self, runtime: Runtime) -> float | None:
-        return copying_of(runtime, self.dataset)
-
     def examine(self, runtime: Runtime) -> Findings:
-        return examine_table(runtime, RealRows.of(self.dataset, rows_to_examine(self.schema.width)))
+        real = RealRows.of(self.dataset, rows_to_examine(self.schema.width))
+        assert isinstance(self.dataset, TableDataset)
+        leak_tests = leak_tests_of(runtime, self.dataset, self.settings.contamination > 0)
+        return examine_table(runtime, real, leak_tests)
 
     def _has_frequent_number(self) -> bool:
         """Each frequent value takes a logistic of its own. Smooth columns do with half as many."""
