@@ -29,6 +29,9 @@ class ModelDescription(Frozen):
     columns: tuple[str, ...] | None = Field(None, description="A table's columns, in order.")
     types: tuple[str, ...] | None = Field(None, description="Each column's type.")
     rules: tuple[str, ...] = Field((), description="What its rows keep, as --rule takes them.")
+    protect: int = Field(
+        1, description="It holds no label or extreme that fewer rows share or pass. 1 is none."
+    )
     shape: tuple[int, ...] | None = Field(
         None, description="An image's height, width and channels."
     )
@@ -65,6 +68,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         kind=schema.kind,
         data=schema,
         rules=[rule.text for rule in schema.rules],
+        protect=max((field.protect for field in schema.fields), default=1),
         latent_dim=runtime.latent_dim,
         global_latents=manifest.global_latents,
         likelihood=schema.likelihood,
