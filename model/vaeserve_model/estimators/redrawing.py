@@ -52,7 +52,7 @@ class Redrawing:
         keeper, known = self.keeper, self._known(len(means))
         x, _, strays = keeper.solve(np.where(known, self.given, keeper.rounded(means)), known)
         gaps = keeper.blanks.in_samples(x, drawn["gaps"], known) & self.has_gaps
-        fails = self._broken(x, gaps).any(1) | strays.any(1)
+        fails = np.asarray(self._broken(x, gaps).any(1) | strays.any(1))
         as_drawn = fails[:, None] & keeper.named
         return {
             "x": np.where(as_drawn, drawn["x"], x),

@@ -126,4 +126,4 @@ def _mixed(bits: Array) -> Array:
     """The hash of SplitMix64 (Steele, Lea and Flood, 2014)."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ bits >> shift) * np.uint64(factor)
-    return bits ^ bits >> 31
+    return np.asarray(bits ^ bits >> 31)

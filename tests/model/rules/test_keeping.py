@@ -113,11 +113,11 @@ def test_amounts_are_picked_by_their_shares():
 
 
 def test_shares_are_learnt_for_the_column_that_predicts_them():
-    zone, noise = np.arange(400.0) % 2, np.random.default_rng(0).integers(8, size=400) * 1.0
+    zone, noise = np.arange(400.0) % 2, np.random.default_rng(0).integers(4, size=400) * 1.0
     rule = parse_rule("total - amount in (2.5, 0)", FIELDS)
     values = {"total": 10 + 2.5 * zone, "amount": np.full(400, 10)}
-    assert with_shares(rule, values, [("area", noise)]).guide is None
-    learnt = with_shares(rule, values, [("area", noise), ("zone", zone)])
+    assert with_shares(rule, values, [(FIELDS[-1], noise)]).guide is None
+    learnt = with_shares(rule, values, [(FIELDS[-1], noise), (FIELDS[-2], zone)])
     chances = learnt.chances({"zone": np.array([0, 1, 3, nan])})
     assert_allclose(chances, [[0, 1], [1, 0], [0.5, 0.5], [0.5, 0.5]], atol=0.02)
 

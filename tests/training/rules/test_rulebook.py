@@ -206,7 +206,7 @@ def test_a_declared_rule_is_reported_with_its_lines_and_not_found_again(tmp_path
     ("options", "problem"),
     [
         ({"rule": "end < start"}, "is broken by 100 of 100 rows: row 0, row 1"),
-        ({"rule": "fare -> zone"}, "no value of 'fare' has 5 rows that agree"),
+        ({"rule": "fare -> zone"}, "no value of 'fare' has enough rows that agree"),
         ({"rule": "tip < 99", "ignore": ["tip"]}, "training leaves column 'tip' out"),
         ({"rule": "tip < 99", "time": "start"}, "--rule is for tables"),
     ],

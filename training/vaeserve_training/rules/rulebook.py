@@ -13,7 +13,8 @@ from vaeserve_model.fields import Field
 from vaeserve_model.rules import Comparison, Dependency, OneOf, Rule
 from vaeserve_model.rules.parsing import parse_rule
 from vaeserve_training.data.split import FEWEST_ROWS
-from vaeserve_training.rules.dependencies import FEWEST_HOLDERS, with_mapping
+from vaeserve_training.rules.dependencies import FEWEST_HOLDERS, MOST_DISSENT, with_mapping
+from vaeserve_training.rules.protection import of_common_amounts, of_known_categories
 from vaeserve_training.rules.rounding import with_rounding
 from vaeserve_training.rules.sample import MOST_COLUMNS, Sample
 from vaeserve_training.rules.search import find_rules
@@ -83,19 +84,22 @@ NO_RULES = Rulebook()
 def _checked(rule: Rule, table: Table, fields: Mapping[str, Field]) -> Checked:
     """With its mapping or its rounding from the whole file, and its exceptions there."""
     values = {name: table.read(fields[name]) for name in rule.columns}
-    counted = rule
+    counted, protect = rule, max(fields[name].protect for name in rule.columns)
     if isinstance(rule, Comparison):
         counted = rule = with_rounding(rule, fields, values)
-    elif isinstance(rule, Dependency) and rule.is_declared:
-        # Every row that disagrees is reported, even if its key is too rare to be stored.
-        counted = with_mapping(rule, values, fewest=1, dissent=1)
-        rule = with_mapping(rule, values, dissent=0.5)
     elif isinstance(rule, Dependency):
-        counted = rule = with_mapping(rule, values)
+        fewest = max(FEWEST_HOLDERS, protect)
+        mapped = with_mapping(rule, values, fewest, 0.5 if rule.is_declared else MOST_DISSENT)
+        counted = rule = of_known_categories(mapped, fields, values)
+        if rule.is_declared:
+            # Every row that disagrees is reported, even if its key is too rare to be stored.
+            counted = of_known_categories(with_mapping(rule, values, 1, 1), fields, values)
     elif isinstance(rule, OneOf):
+        if not (common := rule if rule.is_declared else of_common_amounts(rule, values, protect)):
+            return Checked(rule.changed(rows=0), ())
         others = (own for own in fields.values() if own.categories and own.name not in values)
-        guides = ((own.name, table.read(own)) for own in islice(others, MOST_COLUMNS))
-        rule = with_shares(rule, values, guides)
+        guides = ((own, table.read(own)) for own in islice(others, MOST_COLUMNS))
+        counted = rule = with_shares(common, values, guides, protect)
     broken = np.flatnonzero(counted.breaks(values))
     rule = rule.changed(rows=int(counted.applies(values).sum()), exceptions=len(broken))
     return Checked(rule, [table.place_of(row) for row in broken[:NAMED_ROWS]])
@@ -108,6 +112,6 @@ def _accepted(declared: Checked) -> Checked:
     if isinstance(rule, Dependency) and not rule.keys:
         raise InputError(
             f"{start} could check no row: its mapping is learnt from the file, where no value "
-            f"of {quote(rule.determinant)} has {FEWEST_HOLDERS} rows that agree"
+            f"of {quote(rule.determinant)} has enough rows that agree"
         )
     return declared

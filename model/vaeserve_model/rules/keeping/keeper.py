@@ -56,7 +56,7 @@ class Keeper:
         # [groups, columns] and [rules, columns]: the cells to draw again, if one of them fails.
         self._group_cells = self._marked(groups)
         self._rule_cells = self._marked([self._tied_to(rule, groups) for rule in rules])
-        self.named: Array = self._marked([frozenset(rule.columns) for rule in rules]).any(0)
+        self.named = np.asarray(self._marked([frozenset(rule.columns) for rule in rules]).any(0))
 
     @np.errstate(all="ignore")
     def solve(self, x: Array, known: Array, chance: Array | None = None) -> Solved:

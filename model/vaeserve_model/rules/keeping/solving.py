@@ -91,7 +91,7 @@ class Solving:
             self.chance = self.chance * 997 / GOLDEN % 1  # as good as new, for the next such rule
         changes = (through[:, -1] > 0) & (is_inverse or rule.breaks(self.values))
         self._set(column, np.where(changes, cells[np.arange(len(cells)), places], np.nan))
-        return np.log(through[:, -1] + LAST_RESORT) * is_inverse
+        return np.asarray(np.log(through[:, -1] + LAST_RESORT) * is_inverse)
 
     def _close_loops(self, plan: Plan) -> None:
         """Newton's method, on the columns that the loops vary."""
