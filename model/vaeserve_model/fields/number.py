@@ -26,6 +26,10 @@ class Numeric(Field):
 
     decimals: int | None = pydantic.Field(None, description="Samples have this many places.")
     notation: Notation | None = pydantic.Field(None, description="If its cells are not plain.")
+    bounds: tuple[float, float] | None = pydantic.Field(
+        None, description="A number beyond them is wrong, and so is one between two `levels`."
+    )
+    flawed: float = pydantic.Field(0, description="The share of such numbers in training.")
 
     @property
     def is_text(self) -> bool:
@@ -39,6 +43,22 @@ class Numeric(Field):
     def is_flag(self) -> bool:
         """Whether true and false may stand for 1 and 0."""
         return self.traits.binary
+
+    @property
+    def possible(self) -> tuple[float, float]:
+        return self.bounds or super().possible
+
+    @property
+    def is_never_negative(self) -> bool:
+        return not self.levels and self.possible[0] == 0
+
+    def impossible(self, values: Array) -> Array:
+        if not (self.levels and self.bounds):
+            return super().impossible(values)
+        wrong = np.zeros(len(values), bool)
+        if (unseen := self.unseen(values)) is not None:
+            wrong[unseen] = True
+        return wrong
 
     def read(self, cell: Any, conventions: Conventions) -> float:
         if self.notation and type(cell) is str:

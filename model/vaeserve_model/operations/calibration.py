@@ -5,6 +5,7 @@ import numpy as np
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.estimators.anomaly import with_flaws
 from vaeserve_model.estimators.bounds import LOWEST
+from vaeserve_model.fields.number import Numeric
 from vaeserve_model.manifest import Calibration, Ladder
 from vaeserve_model.operations.elbo import Elbo
 from vaeserve_model.runtime.cell_p_values import ladder_of
@@ -33,10 +34,14 @@ def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
     surprise = np.ma.array(
         _surprise(runtime, some), mask=runtime.modelled.has_usual_surprise(some) == 0
     )
+    floors = _floors(scores["anomaly_score"], runtime.modelled.flaws(fresh))
+    for place, column in enumerate(runtime.modelled.fields[: len(floors)]):
+        if isinstance(column, Numeric):  # the score already ranks a number by how far out it is
+            floors[place] = LOWEST
     calibration = Calibration(
         scores=np.sort(scores["elbo"]).tolist(),
         usual_surprise=np.ma.median(surprise, axis=0).filled(0).tolist(),  # type: ignore[no-untyped-call]
-        floors=_floors(scores["anomaly_score"], runtime.modelled.flaws(fresh)),
+        floors=floors,
     )
     served = with_flaws(runtime.calibrated(calibration), fresh, scores["anomaly_score"])
     calibration = calibration.changed(anomaly_scores=np.sort(served).tolist())

@@ -16,12 +16,15 @@ class Checks:
 
     def __init__(self, columns: Sequence[Field], rules: Sequence[Rule]) -> None:
         self._low, self._high = np.array([column.possible for column in columns]).T.copy()
+        self._levelled = [(place, own) for place, own in enumerate(columns) if own.levels]
         self._rules, ruled = rules, {name for rule in rules for name in rule.columns}
         self._places = {own.name: place for place, own in enumerate(columns) if own.name in ruled}
 
     def failed(self, x: Array) -> Array:
         """[rows, checks]"""
         impossible: Array = (x < self._low) | (x > self._high)
+        for place, column in self._levelled:
+            impossible[:, place] = column.impossible(x[:, place])
         if not self._rules:
             return impossible
         values = {name: x[:, place] for name, place in self._places.items()}

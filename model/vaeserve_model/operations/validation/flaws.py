@@ -4,14 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import quote
 from vaeserve_model.fields import DateField
-from vaeserve_model.fields.number import NumberField
-from vaeserve_model.types import Array
+from vaeserve_model.fields.number import Numeric
 
 MOST_NEW_LABELS = 0.001  # training takes new labels for flaws only if they are as rare as this
 
@@ -26,13 +22,17 @@ class Flaw(NamedTuple):
 
 def flaws_of(model: Signature) -> Iterator[Flaw]:
     schema = model.schema
-    baseline = model.baseline.columns if model.baseline else ()
+    baseline = model.baseline.columns if model.baseline and schema.rows_stand_alone else ()
     for place, (column, bins) in enumerate(zip(schema.fields, baseline, strict=False)):
         if not math.isfinite(column.possible[0]):
             continue
         if isinstance(column, DateField):
             what = "a date far from those of training"
             before = bins.counts[0] + bins.counts[2] if bins.edges else 0
+        elif isinstance(column, Numeric):
+            what = "a new level" if column.levels else "a number far from those of training"
+            what = "a negative or far too large number" if column.is_never_negative else what
+            before = math.ceil(column.flawed * sum(bins.counts) - 0.1)
         else:  # a label that came once stands for a new one, and is in the bin of the rare ones
             what = "a new or misspelt label"
             most = max(int(MOST_NEW_LABELS * sum(bins.counts)), column.protect - 1)
@@ -41,13 +41,3 @@ def flaws_of(model: Signature) -> Iterator[Flaw]:
     for place, rule in enumerate(schema.rules, schema.width):
         what = f"the rule {rule.text} is broken"
         yield Flaw(place, what, rule.columns, rule.exceptions, rule.rows or None)
-
-
-def is_wild(schema: Kind, rows: Array) -> Array:
-    """Which rows have a number that is further from the range of training than that is wide."""
-    wild = np.zeros(len(rows), bool)
-    for column, values in zip(schema.fields, rows.T, strict=False):
-        if isinstance(column, NumberField) and (grid := column.grid):
-            width = grid.high - grid.low
-            wild |= (values < grid.low - width) | (values > grid.high + width)
-    return wild

@@ -17,7 +17,6 @@ from vaeserve_model.operations.base import Operation, RowOperation
 from vaeserve_model.operations.drift import binned
 from vaeserve_model.operations.elbo import Elbo
 from vaeserve_model.operations.result import Result
-from vaeserve_model.operations.validation.flaws import is_wild
 from vaeserve_model.operations.validation.gate import Gate
 from vaeserve_model.operations.validation.result import Validation
 from vaeserve_model.runtime.bundle import Steps
@@ -71,12 +70,8 @@ class Validate(RowOperation[Validation]):
         rows, schema, lowest = batch.rows[some], runtime.schema, runtime.p_values.lowest
         scores = yield from Elbo().answer(runtime, batch.modelled(some))
         p_values, flaws = scores["p_value"], schema.flaws(rows)
-        alerts = (p_values <= self.level) | flaws.any(1)
-        # A model of few rows cannot reach the level, however absurd a number is.
-        if len(strangest := np.flatnonzero(~alerts & (p_values <= lowest))):
-            alerts[strangest] = is_wild(schema, rows[strangest])
         fields = {
-            "alerts": alerts,
+            "alerts": (p_values <= self.level) | flaws.any(1),
             "row_p_value": p_values,
             "lowest_p_value": np.full(len(rows), lowest),
             "unusualness": unusualness(scores),
