@@ -8,10 +8,10 @@ alone is exactly N(0, I), so every average is unbiased.
 
 import numpy as np
 
+from vaeserve_model.fields.shuffling import scrambled
 from vaeserve_model.types import Array
 
 RADIUS_POOL = 64  # candidates sorted for each length
-_STRIDE = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 
 def stream(seed: int, *branch: int) -> np.random.RandomState:
@@ -111,8 +111,8 @@ def noise_by_place(
     Each value is a hash of where it stands, so a few scattered rows cost no more than their noise.
     """
     [key] = np.random.SeedSequence(seed, spawn_key=(branch, turn)).generate_state(1, np.uint64)
-    starts = _mixed(key + _STRIDE * places.astype(np.uint64))
-    bits = _mixed(starts[:, None] + _STRIDE * np.arange(1, 1 + normals + uniforms, dtype=np.uint64))
+    starts = scrambled(places, int(key))
+    bits = scrambled(starts[:, None] + np.arange(normals + uniforms, dtype=np.uint64), 0)
     # 23 bits and a half, which float32 holds exactly, lie strictly between 0 and 1.
     first, second = (
         (part.astype(np.float32) + 0.5) / 2**23
@@ -120,10 +120,3 @@ def noise_by_place(
     )
     normal = np.sqrt(-2 * np.log(first[:, :normals])) * np.cos(2 * np.pi * second)  # Box and Muller
     return normal, np.ascontiguousarray(first[:, normals:])
-
-
-def _mixed(bits: Array) -> Array:
-    """The hash of SplitMix64 (Steele, Lea and Flood, 2014)."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ bits >> shift) * np.uint64(factor)
-    return np.asarray(bits ^ bits >> 31)

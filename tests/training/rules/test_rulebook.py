@@ -165,6 +165,19 @@ def test_coincidences_are_no_rules():
     assert found(pd.concat([frame[:60].drop(columns="width")] * 8)) == set()
 
 
+def test_a_product_does_not_fix_its_factors():
+    random = np.random.default_rng(0)
+    price, units = random.choice([9.99, 14.75, 48, 121.3], 2000), random.integers(1, 8, 2000)
+    frame = pd.DataFrame({"price": price, "units": units, "amount": (price * units).round(2)})
+    assert found(frame) == {"amount == price * units"}
+
+
+def test_pooled_labels_hide_no_mapping():
+    zones = np.r_[np.arange(900) % 12, 12 + np.arange(200) // 2]
+    frame = pd.DataFrame({"zone": [f"zone {own}" for own in zones]})
+    assert found(frame.assign(area=np.array(list("abc"))[zones % 3])) == {"zone -> area"}
+
+
 def test_a_sum_is_found_among_gaps_and_many_related_columns():
     random = np.random.default_rng(0)
     shared = random.normal(size=(1500, 3)) @ random.normal(size=(3, 40))

@@ -52,7 +52,7 @@ def dependencies(sample: Sample) -> Iterator[Dependency]:
         field = sample.fields[name]
         if isinstance(field, DateField) or not (field.categories or sizes[name] <= FEW_VALUES):
             continue
-        follows = _follows(rows[name], outcomes)
+        follows = _follows(sample.without_rare(name).searched[name], outcomes)
         for dependent, of_blank in (targets[at] for at in finest_first if follows[at]):
             if dependent != name:
                 yield Dependency(determinant=name, dependent=dependent, of_blank=of_blank)

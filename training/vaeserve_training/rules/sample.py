@@ -1,7 +1,7 @@
 """The rows that rules are sought in: one half suggests them, and the other confirms them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -44,6 +44,19 @@ class Sample:
             {name: cells[half:] for name, cells in rows.items()},
             len(distinct) / len(matrix),
         )
+
+    def without_rare(self, name: str) -> Self:
+        """With gaps for one column's pooled or withheld labels, whose rows are not alike."""
+        if not (field := self.fields[name]).labels:
+            return self
+        pool = getattr(field, "pool", None)
+
+        def masked(values: Values) -> Values:
+            cells = values[name]
+            return {**values, name: np.where((cells < 0) | (cells == pool), np.nan, cells)}
+
+        rows, searched, held_out = map(masked, (self.rows, self.searched, self.held_out))
+        return replace(self, rows=rows, searched=searched, held_out=held_out)
 
     def quantities(self) -> list[Cell]:
         """The columns that arithmetic makes sense on: dates, and numbers that are not codes."""

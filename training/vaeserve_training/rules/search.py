@@ -47,9 +47,13 @@ def _blanks(sample: Sample, known: Known) -> Iterator[Rule]:
 
 def _dependencies(sample: Sample, known: Known) -> Iterator[Rule]:
     for rule in _new(dependencies.dependencies(sample), known):
-        if dependencies.holds_for_most_keys(rule, sample):
-            mapped = dependencies.with_mapping(rule, sample.searched, fewest=2)
-            if is_confirmed(mapped, sample):
+        # Where 480 is only ever 4 × 120, that is luck: it could as well be 10 × 48.
+        if known.is_computed(rule.determinant) and not rule.of_blank:
+            continue
+        common = sample.without_rare(rule.determinant)
+        if dependencies.holds_for_most_keys(rule, common):
+            mapped = dependencies.with_mapping(rule, common.searched, fewest=2)
+            if is_confirmed(mapped, common):
                 yield mapped
 
 
