@@ -10,8 +10,7 @@ from vaeserve._api.training import name_options, train
 from vaeserve_model.cells.spelling import spell
 from vaeserve_model.errors import InputError, MissingExtraError
 from vaeserve_model.types import Array
-from vaeserve_training.data.split import FEWEST_ROWS
-from vaeserve_training.settings import Settings
+from vaeserve_training.settings import FEWEST_ROWS, Settings
 
 try:
     from sklearn import base

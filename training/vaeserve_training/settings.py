@@ -14,6 +14,8 @@ from vaeserve_model.frozen import Frozen
 Architecture = Literal["linear", "mlp", "deep", "conv", "pyramid"]
 PriorName = Literal["normal", "mixture"]
 
+FEWEST_ROWS = 10  # that any run needs
+
 
 def _option(default: Any, meaning: str, placeholder: str | None = None, **limits: Any) -> Any:
     """The `placeholder` stands for its value in the command's help."""

@@ -28,7 +28,6 @@ from vaeserve_model.nn.row import Observation, RowLikelihood
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
-from vaeserve_training.data.split import FEWEST_ROWS
 from vaeserve_training.export.calibration import CalibrationRows
 from vaeserve_training.export.package import package
 from vaeserve_training.fields.contents import Contents
@@ -43,7 +42,7 @@ from vaeserve_training.recipes.table.recipe import TableRecipe
 from vaeserve_training.report.evidence import Findings, RealRows
 from vaeserve_training.report.page import with_report
 from vaeserve_training.report.run import RunFacts
-from vaeserve_training.settings import Settings
+from vaeserve_training.settings import FEWEST_ROWS, Settings
 
 LIKELIHOODS = ("bernoulli", "bernoulli-logits", "unit-gaussian", "gaussian")
 GAP_ROUNDS = 4

@@ -64,15 +64,10 @@ def test_a_table_has_each_column_against_samples(table_bundle):
     assert report.after("customer_id") == "left out"
 
 
-def test_images_have_reconstructions_and_samples(image_bundle):
+def test_images_are_only_the_models_own_samples(image_bundle):
     pictures = Report(image_bundle).all("img")
-    assert [picture["alt"].split()[0] for picture in pictures] == [
-        "Held-out",
-        "Their",
-        "Samples:",
-        "Samples:",
-    ]
-    assert len({picture["src"] for picture in pictures}) == 4
+    assert [picture["alt"].split()[0] for picture in pictures] == ["Samples:", "Samples:"]
+    assert len({picture["src"] for picture in pictures}) == 2
 
 
 @pytest.fixture(scope="module")

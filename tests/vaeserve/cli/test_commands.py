@@ -57,7 +57,7 @@ def test_a_word_among_numbers_is_refused_until_the_column_is_called_categorical(
 
     with pytest.raises(vaeserve.InputError, match=r"line 42.*'3\+'.*--missing.*--column 'rooms="):
         decided()
-    rooms, floor = decided(column={"Rooms": "categorical", "floor": "categorical"})
+    rooms, floor = decided(column={"Rooms": "categorical", "floor": "categorical"}, protect=1)
     assert (rooms.column.labels, floor.column.levels) == (("1", "2", "3+"), (4, 5, 6))
 
 

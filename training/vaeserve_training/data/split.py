@@ -8,8 +8,8 @@ import numpy as np
 
 from vaeserve_model.errors import InputError
 from vaeserve_model.types import Array
+from vaeserve_training.settings import FEWEST_ROWS
 
-FEWEST_ROWS = 10
 MOST_HELD_OUT = 10_000, 2000  # rows to calibrate, and to validate
 BY_CHANCE = 0.05  # a row that independent columns would give this often repeats by chance
 FREQUENT = 5  # a row with this many times the usual number of copies is simply a common one

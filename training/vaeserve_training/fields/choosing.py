@@ -7,14 +7,13 @@ from typing import Any
 
 from vaeserve_model.data.sets import Table, find_column
 from vaeserve_model.errors import InputError, quote
-from vaeserve_training.data.split import FEWEST_ROWS
 from vaeserve_training.fields import dates, labels, numbers
 from vaeserve_training.fields.column import Column, Decision
 from vaeserve_training.fields.contents import Contents
 from vaeserve_training.fields.copies import counted_rows
 from vaeserve_training.fields.texts import asked_to_ignore, with_text_field
 from vaeserve_training.fields.types import type_named
-from vaeserve_training.settings import Settings
+from vaeserve_training.settings import FEWEST_ROWS, Settings
 
 Detector = Callable[[Column], Decision | None]  # None if the column is not of its kind
 

@@ -11,6 +11,7 @@ from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.fields.features import Grid
 from vaeserve_model.fields.notation import DIGITS, Notation
 from vaeserve_model.types import Array
+from vaeserve_training.fields.bounds import bounded
 from vaeserve_training.fields.column import ASKED, MOST_CATEGORIES, Column, Decision
 from vaeserve_training.fields.identifiers import doubt_about, why_identifier
 from vaeserve_training.fields.types import CATEGORICAL, TYPES
@@ -41,7 +42,7 @@ def detect(column: Column) -> Decision | None:
     usual = inliers(present)
     if not (field := _field(column, kind, present, levels, usual)):
         return column.too_sparse()
-    field = field.changed(notation=notation)
+    field = bounded(field, column, usual).changed(notation=notation)
     if notation and notation.unit:
         reason += f", in {notation.unit}"
     has_grid = isinstance(field, NumberField) and field.grid

@@ -14,11 +14,10 @@ from vaeserve_model.fields.category import Category
 from vaeserve_model.kinds import SeriesKind, TableKind
 from vaeserve_model.kinds.series.timeline import PERIODS, Series, Timeline
 from vaeserve_model.types import Array
-from vaeserve_training.data.split import FEWEST_ROWS
 from vaeserve_training.fields.choosing import Detector, decide, detect, table_of
 from vaeserve_training.fields.column import ASKED, Column, Decision
 from vaeserve_training.fields.dates import holds_dates, spelling_of
-from vaeserve_training.settings import Settings
+from vaeserve_training.settings import FEWEST_ROWS, Settings
 
 DEFAULT_WINDOW = 32
 FEWEST_CYCLES = 3  # that the rows must span, for a rhythm to be learnt

@@ -20,6 +20,8 @@ from vaeserve_training.report.evidence import Findings
 from vaeserve_training.rules.rulebook import NO_RULES, Rulebook
 from vaeserve_training.settings import Settings
 
+MUCH = 0.04  # of a table's rows, to be withheld at each end of a range
+
 
 class Recipe(ABC):
     """Its methods stand in the order in which a run calls them."""
@@ -60,7 +62,12 @@ class Recipe(ABC):
 
     def remarks(self) -> Iterator[str]:
         """What the user should be told before the fit."""
-        return iter(())
+        rows, protect = len(self.dataset), self.settings.protect
+        if any(feature.grid for feature in self.schema.features) and protect - 1 > MUCH * rows:
+            yield (
+                f"Each column's {protect - 1} highest and {protect - 1} lowest values are withheld, "
+                f"which is much of {rows:,} rows; if they are no secret, give --protect 1"
+            )
 
     @abstractmethod
     def finish(self, vae: VAE, most_steps: int) -> None:

@@ -12,14 +12,13 @@ from vaeserve_model.errors import InputError, quote
 from vaeserve_model.fields import Field
 from vaeserve_model.rules import Comparison, Dependency, OneOf, Rule
 from vaeserve_model.rules.parsing import parse_rule
-from vaeserve_training.data.split import FEWEST_ROWS
 from vaeserve_training.rules.dependencies import FEWEST_HOLDERS, MOST_DISSENT, with_mapping
 from vaeserve_training.rules.protection import of_common_amounts, of_known_categories
 from vaeserve_training.rules.rounding import with_rounding
 from vaeserve_training.rules.sample import MOST_COLUMNS, Sample
 from vaeserve_training.rules.search import find_rules
 from vaeserve_training.rules.shares import with_shares
-from vaeserve_training.settings import Settings
+from vaeserve_training.settings import FEWEST_ROWS, Settings
 
 MOST_DECLARED = 200
 NAMED_ROWS = 5  # of those that break a rule
