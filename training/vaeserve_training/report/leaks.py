@@ -16,8 +16,8 @@ NOTES = (
     "Guessing copies a cell from the sample that is most like the rest of the row. The figure is "
     "the share of cells that it gets right, or for a number nearly right.",
     "Rows with rare values are those with the rarest labels and the most extreme numbers.",
-    "The advantage is the difference in points, ± its standard error. Its limit is wider where "
-    "rows are few, so that luck alone fails at most 1 model in 100.",
+    "The advantage is the difference in points, ± its standard error. Its limit allows a few "
+    "points, plus what luck could add. So luck fails at most 1 model in 100.",
 )
 HEADER = "attack", "training rows", "held-out rows", "advantage", "limit", "result"
 

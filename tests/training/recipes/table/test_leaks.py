@@ -77,7 +77,7 @@ def test_the_attacks_give_what_is_worked_out_by_hand():
 def test_the_limit_is_what_luck_passes_as_often_as_stated():
     values = np.random.default_rng(0).exponential(size=14)
     splits = [np.isin(np.arange(14), chosen) for chosen in combinations(range(14), 10)]
-    test = leaks.compared("", values, splits[0], leaks._mean, level=0.05)
+    test = leaks.compared("", values, splits[0], leaks._mean, allowed=0, level=0.05)
     by_luck = np.array([values[own].mean() - values[~own].mean() for own in splits])
     assert (by_luck > test.limit).mean() == pytest.approx(0.05, abs=0.012)
     assert test.std_error == pytest.approx(by_luck.std(), rel=0.05)

@@ -23,9 +23,10 @@ MOST_REFERENCE = 3000  # real rows, with whose density the samples' is compared
 RARE_LABEL = 5  # one that fewer rows hold
 FEWEST_RARE, MOST_RARE = 60, 400  # rows
 
-FALSE_FAILURES = 0.01  # how often a model that leaks nothing fails any of the tests
+# Any model fits its own rows a little better than others, so an attack is allowed some advantage.
+ALLOWED, ALLOWED_ON_AVERAGE = 0.05, 0.1
+FALSE_FAILURES = 0.01  # how often luck adds enough to that to fail any of the tests
 SHUFFLES = 2499
-ALLOWED = 0.1  # a smaller advantage passes even if it is real: any model fits its own rows best
 FALSE_CLAIMS = 0.01  # the share of held-out rows that a claim of membership may take in
 
 # From the rows' values, and [..., rows] of whether each trained, the success on both kinds.
@@ -66,21 +67,24 @@ def leak_tests(
     suspicion[tried], guessed[tried] = attack(columns, tried, reference)
 
     trials = [
-        ("Spotting training rows", some, suspicion, _mean_rank),
-        ("Spotting them with confidence", some, suspicion, _claimed),
-        ("Spotting those with rare values", rare, suspicion, _mean_rank),
-        ("Guessing a cell from the rest of its row", some, guessed, _mean),
-        ("Guessing in rows with rare values", rare, guessed, _mean),
+        ("Spotting training rows", some, suspicion, _mean_rank, ALLOWED_ON_AVERAGE),
+        ("Spotting them with confidence", some, suspicion, _claimed, ALLOWED),
+        ("Spotting those with rare values", rare, suspicion, _mean_rank, ALLOWED),
+        ("Guessing a cell from the rest of its row", some, guessed, _mean, ALLOWED),
+        ("Guessing in rows with rare values", rare, guessed, _mean, ALLOWED),
     ]
+    level = FALSE_FAILURES / len(trials)
     return tuple(
-        compared(name, values[rows], trained[rows], success, FALSE_FAILURES / len(trials))
-        for name, rows, values, success in trials
+        compared(name, values[rows], trained[rows], success, allowed, level)
+        for name, rows, values, success, allowed in trials
         if 0 < trained[rows].sum() < len(rows)
     )
 
 
-def compared(name: str, values: Array, trained: Array, success: Success, level: float) -> LeakTest:
-    """A permutation test, which luck alone fails with a chance of at most `level`."""
+def compared(
+    name: str, values: Array, trained: Array, success: Success, allowed: float, level: float
+) -> LeakTest:
+    """Its limit is what is `allowed`, plus what luck exceeds with a chance of `level`."""
     shuffled = np.random.default_rng(0).permuted(np.tile(trained, (SHUFFLES, 1)), axis=1)
     by_luck = np.sort(np.subtract(*success(values, shuffled)))
     on_training, on_held_out = success(values, trained)
@@ -90,7 +94,7 @@ def compared(name: str, values: Array, trained: Array, success: Success, level: 
         training=on_training,
         held_out=on_held_out,
         std_error=by_luck.std(),
-        limit=max(ALLOWED, by_luck[-round(level * (SHUFFLES + 1))] + 1e-9),  # a tie passes
+        limit=allowed + by_luck[-round(level * (SHUFFLES + 1))],
     )
 
 
