@@ -65,8 +65,8 @@ class Recipe(ABC):
         rows, protect = len(self.dataset), self.settings.protect
         if any(feature.grid for feature in self.schema.features) and protect - 1 > MUCH * rows:
             yield (
-                f"Each column's {protect - 1} highest and {protect - 1} lowest values are withheld, "
-                f"which is much of {rows:,} rows; if they are no secret, give --protect 1"
+                f"Each column's {protect - 1} highest and {protect - 1} lowest values are "
+                f"withheld, which is much of {rows:,} rows; --protect 1 keeps them"
             )
 
     @abstractmethod
