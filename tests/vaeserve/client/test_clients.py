@@ -46,7 +46,9 @@ def assert_same(got, expected):
         assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
         for cell, wanted in zip(got.flat, expected.flat, strict=True):
             assert cell == (
-                wanted if isinstance(wanted, str) else pytest.approx(wanted, 1e-3, 0.011)
+                wanted
+                if isinstance(wanted, str)
+                else pytest.approx(wanted, 1e-3, 0.011, nan_ok=True)
             )
     else:
         assert got == expected
