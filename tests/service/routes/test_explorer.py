@@ -83,9 +83,9 @@ def test_samples_are_the_services_and_go_to_the_other_panels(page, table):
     for label, value in {"Count": 3, "Temperature": 0.7, "Seed": 2**62 + 1}.items():
         page.get_by_label(label).fill(str(value))
     press(page, "#samples", "Draw")
-    balance = drawn["columns"].index("balance")
+    balance, in_sample = model["columns"].index("balance"), drawn["columns"].index("balance")
     cells = page.locator(f"tbody td:nth-child({balance + 2})")
-    expect(cells).to_have_text([f"{row[balance]:.2f}" for row in drawn["x"]])
+    expect(cells).to_have_text([f"{row[in_sample]:.2f}" for row in drawn["x"]])
 
     cells.nth(2).click()
     expect(page.locator("#samples footer")).to_contain_text(f"Sample 3 of seed {2**62 + 1}")

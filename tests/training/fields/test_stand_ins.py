@@ -37,6 +37,7 @@ COLUMNS = {
     "two years": (lambda row: f"INV-{2023 + row // 500}-{row + 1:05}", r"INV-202[34]-\d{5}"),
     "counter": (lambda row: 480_001 + row, r"[4-9]\d{5}"),
     "counter with no room": (lambda row: 8700 + row, r"\d{5}"),
+    "row number": (lambda row: 5 * row + 101, r"\d{5}"),
     "long number": (lambda row: rng.randrange(10**16, 10**17), r"[1-9]\d{16}"),
     "uuid": (
         lambda _: str(uuid.UUID(int=rng.getrandbits(128), version=4)),

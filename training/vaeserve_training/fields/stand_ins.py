@@ -106,7 +106,8 @@ def _number(part: Part, real: Sequence[str]) -> list[Slot]:
         if 10**width - far >= AMPLE * len(real):
             least = max(least, far)
         elif part.is_counter:
-            least = max(least, near if near < 10**width else far)
+            keeps_width = part.least >= width and near < 10**width
+            least = max(least, near if keeps_width else far)
         elif 10**width - near >= (10**width - least) / 2:
             least = max(least, near)
     return [Slot(characters=DIGITS, width=max(width, len(str(least))), start=least)]
