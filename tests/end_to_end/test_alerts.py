@@ -66,7 +66,8 @@ def test_a_wrong_cell_stands_alone(model, fresh, deviations):
 @pytest.mark.parametrize("bundle", ["table_bundle", "numeric_bundle"])
 def test_an_absurd_cell_gets_the_lowest_p_value_and_harms_no_other_row(bundle, request):
     model = vaeserve.load(request.getfixturevalue(bundle))
-    rows = model.sample(5, seed=0).x
+    samples = model.sample(5, seed=0)
+    rows = samples.x[:, np.isin(samples.columns, model.describe()["columns"])]
     before = model.elbo(rows, explain=True)
     rows[2, 3] = 1e30
     after = model.elbo(rows, explain=True)

@@ -13,12 +13,11 @@ def scrambled(values: Array, key: int) -> Array:
     bits: Array = values.astype(np.uint64) * 0x9E3779B97F4A7C15 + key % 2**64
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
-    bits ^= bits >> 31
-    return bits
+    return np.asarray(bits ^ (bits >> 31))
 
 
 def uniform(places: Array, key: int) -> Array:
-    return (scrambled(places, key) >> 11) / 2**53
+    return np.asarray((scrambled(places, key) >> 11) / 2**53)
 
 
 def shuffled(places: Array, size: int, key: int) -> Array:
