@@ -56,12 +56,17 @@ def beside_expected(
     return f", where {rest} suggests {' or '.join(others)}" if others else ""
 
 
-def _beside_range(
-    value: float, drawn: Array, weights: Array, shown: Callable[[float], str], rest: str
-) -> str:
+def expected_range(drawn: Array, weights: Array) -> tuple[float, float]:
     order = drawn.argsort()
     ends = weights[order].cumsum().searchsorted([(1 - EXPECTED) / 2, (1 + EXPECTED) / 2])
     low, high = drawn[order[ends]]
+    return low, high
+
+
+def _beside_range(
+    value: float, drawn: Array, weights: Array, shown: Callable[[float], str], rest: str
+) -> str:
+    low, high = expected_range(drawn, weights)
     expected = " to ".join(dict.fromkeys([shown(low), shown(high)]))
     if low <= value <= high:
         return f", a rare value, though within the expected {expected}"

@@ -7,8 +7,11 @@ import numpy as np
 
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.fields import Field
-from vaeserve_model.rules import Rule
+from vaeserve_model.kinds.table.mending import mends
+from vaeserve_model.rules import Comparison, OneOf, Rule
 from vaeserve_model.types import Array
+
+RESULT_LEAD = 3.0  # in nats; a total is likelier to be worked out wrongly than a part to be wrong
 
 
 class Checks:
@@ -35,8 +38,8 @@ class Checks:
 def culprits(schema: Kind, row: Array, flaws: Array, surprise: Array) -> dict[int, list[Rule]]:
     """The places of as few cells as account for a row's `flaws`, each with the rules it breaks.
 
-    An impossible cell comes first. Of a rule's other cells, the one that is in the most broken
-    rules is to blame, and then the most surprising.
+    An impossible cell comes first. Of a rule's other cells, the one whose change would leave the
+    fewest flaws is to blame, and then the most surprising.
     """
     if not flaws.any():
         return {}
@@ -47,8 +50,9 @@ def culprits(schema: Kind, row: Array, flaws: Array, surprise: Array) -> dict[in
     def suspicion(place: int) -> tuple[int, bool, float]:
         column, is_gap = schema.fields[place], bool(np.isnan(row[place]))
         is_lost = is_gap and (column.gaps or 0) < 0.5  # a gap has no surprise, but may be rare
-        rules = sum(column.name in rule.columns for rule in broken)
-        return rules, is_lost, -np.inf if is_gap else surprise[place]
+        _, flaws_left = mends(schema, row, flaws, place)
+        lead = RESULT_LEAD * any(_result_of(rule) == column.name for rule in broken)
+        return -flaws_left, is_lost, -np.inf if is_gap else surprise[place] + lead
 
     while impossible or broken:
         suspects = impossible or [schema.names.index(name) for name in broken[0].columns]
@@ -57,3 +61,9 @@ def culprits(schema: Kind, row: Array, flaws: Array, surprise: Array) -> dict[in
         impossible = [other for other in impossible if other != place]
         broken = [rule for rule in broken if schema.names[place] not in rule.columns]
     return found
+
+
+def _result_of(rule: Rule) -> str | None:
+    """The column that a rule works out from the others, which is the first that it names."""
+    is_equation = isinstance(rule, OneOf) or (isinstance(rule, Comparison) and rule.sign == "==")
+    return rule.columns[0] if is_equation else None

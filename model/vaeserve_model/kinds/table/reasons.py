@@ -5,9 +5,11 @@ from collections.abc import Callable, Generator, Sequence
 import numpy as np
 
 from vaeserve_model.data.cause import Cause
+from vaeserve_model.data.kind import Kind
 from vaeserve_model.estimators.candidates import candidates, weights_of
-from vaeserve_model.kinds.table.clauses import Expected
+from vaeserve_model.kinds.table.clauses import MOST_LABELS, Expected, expected_range
 from vaeserve_model.kinds.table.flaws import culprits
+from vaeserve_model.kinds.table.mending import confirming, keeps, mends
 from vaeserve_model.rules import Rule
 from vaeserve_model.runtime.bundle import Capability
 from vaeserve_model.runtime.draws import stream
@@ -33,24 +35,44 @@ def causes_of(
     is_notable = surprise >= constants.notable
     if p_values is not None:
         is_notable &= p_values <= constants.rare_cell
-    flawed = culprits(schema, row, scores["flaws"], surprise)
-    outstanding = list(dict.fromkeys([*flawed, *worst[is_notable[worst]].tolist()]))
+    flaws, notable = scores["flaws"], worst[is_notable[worst]].tolist()
+    if flawed := culprits(schema, row, flaws, surprise):
+        notable = [place for place in notable if not confirming(schema, row, flaws, place)]
+    outstanding = list(dict.fromkeys([*flawed, *notable]))
     places, expected = outstanding[:MOST_CELLS] or [int(worst[0])], None
     if outstanding or scores["p_value"] <= ORDINARY:
         expected = yield from _expectation(runtime, row, places)
     lead = "" if outstanding else "no one cell stands out, but "
-    return [
-        Cause(
-            runtime.schema.names[place],
-            lead + clause(row, place, expected) + _breaking(flawed.get(place, ())),
-        )
-        for place in places
-    ]
+    causes = []
+    for place in places:
+        said, trusted = what_rules_say(schema, row, flaws, place, flawed.get(place, ()), expected)
+        causes.append(Cause(runtime.schema.names[place], lead + clause(row, place, trusted) + said))
+    return causes
 
 
-def _breaking(rules: Sequence[Rule]) -> str:
-    texts = " and ".join(rule.text for rule in rules[:MOST_RULES])
-    return f", and breaks the rule{'s' * (len(rules) > 1)} {texts}" if rules else ""
+def what_rules_say(
+    schema: Kind,
+    row: Array,
+    flaws: Array,
+    place: int,
+    broken: Sequence[Rule],
+    expected: Expected | None,
+) -> tuple[str, Expected | None]:
+    """The end of a cell's clause, and the model's expectation unless the rules know better."""
+    if not broken:
+        if expected and (rule := confirming(schema, row, flaws, place)):
+            return f", which is unusual here, though the rule {rule.text} confirms it", None
+        return "", expected
+    column, texts = schema.fields[place], " and ".join(rule.text for rule in broken[:MOST_RULES])
+    breaking = f", and breaks the rule{'s' * (len(broken) > 1)} {texts}"
+    best, _ = mends(schema, row, flaws, place)
+    right = [column.shown(value, 7) for value in best if keeps(schema, row, place, value, broken)]
+    if 1 <= len(right) <= MOST_LABELS:
+        return f", where the other cells make it {' or '.join(right)}{breaking}", None
+    if expected and not column.categories:
+        low, high = expected_range(expected[0][:, place], expected[1])
+        expected = None if low <= row[place] <= high else expected
+    return breaking, expected
 
 
 def _expectation(
