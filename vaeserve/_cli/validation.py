@@ -10,20 +10,24 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from vaeserve._cli.output import Columns, open_output
 from vaeserve._cli.pieces import Piece
 from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows, open_model, refuse_overwriting
-from vaeserve._cli.worst_rows import WorstRows
+from vaeserve._cli.worst_rows import Shortlist, WorstRows, in_file
 from vaeserve._files.destination import blaming, destination
 from vaeserve_model.errors import InputError
 from vaeserve_model.operations import Elbo, Validate
 from vaeserve_model.operations.validation.gate import Gate
+from vaeserve_model.operations.validation.operation import Screen
 from vaeserve_model.operations.validation.result import Alert, Validation, columns_of
+from vaeserve_model.types import Fields
 
 SHOWN_ROWS, REPORTED_ROWS = 6, 10
+EXPLAINED_ROWS = 200  # from which to choose the shown ones, if no others are asked for
 FAILED, CUT_SHORT = 3, 141
 
 
@@ -48,7 +52,9 @@ def _validate(
     options["forgiving"] = True
     reading = read_options(runtime, data, options)
     operation = Validate.parse(options)
-    gate, worst = Gate(runtime, operation.level), WorstRows(REPORTED_ROWS)
+    is_brief = not (output or report or as_json)
+    gate, worst = Gate(runtime, operation.level, is_brief), WorstRows(REPORTED_ROWS)
+    shortlist = Shortlist(EXPLAINED_ROWS) if is_brief else None
     # JSON has the verdict first, so its alerts wait on disk.
     with tempfile.TemporaryFile("w+") as waiting:
         with ExitStack() as files:
@@ -56,11 +62,13 @@ def _validate(
             page = files.enter_context(destination(report)) if report else None
             with file_rows(runtime, data, reading, Elbo().passes(runtime)) as pieces:
                 for piece in pieces:
-                    fields = piece.answer(operation)
+                    fields = _fields(piece, operation, shortlist)
+                    gate.tally.wiped += piece.chunk.wiped
                     alerts = gate.add(fields, piece.notes)
                     worst.add(piece, alerts, fields["unusualness"])
+                    alerts = [in_file(piece, alert) for alert in alerts]
                     if out:
-                        out.write(_columns(piece, alerts))
+                        out.write(_columns(alerts))
                     if as_json:
                         waiting.writelines(f"{json.dumps(vars(alert))}\n" for alert in alerts)
             result = gate.verdict(worst.alerts)
@@ -87,8 +95,17 @@ def _check_destinations(data: Path, paths: list[Path], as_json: bool) -> None:
         raise InputError("-o, --report and --json each need a place of their own to write to")
 
 
-def _columns(piece: Piece, alerts: Sequence[Alert]) -> Columns:
-    rows = piece.chunk.rows[[alert.row - piece.first for alert in alerts]]
+def _fields(piece: Piece, operation: Validate, shortlist: Shortlist | None) -> Fields:
+    """Explaining a row costs many times what scoring it does, and the verdict does not need it."""
+    if not shortlist:
+        return piece.answer(operation)
+    fields = piece.answer(Screen.parse(operation.model_dump()))
+    rows = shortlist.add(np.flatnonzero(fields["alerts"]), fields["unusualness"])
+    return operation.finished(operation.explain(piece.runtime, piece.batch, fields, rows))
+
+
+def _columns(alerts: Sequence[Alert]) -> Columns:
+    rows = np.array([alert.row + 1 for alert in alerts], np.int64)
     return {name: pa.array(*own) for name, own in columns_of(alerts).items()} | {"row": rows}
 
 

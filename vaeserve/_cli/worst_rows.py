@@ -13,6 +13,7 @@ import numpy as np
 from vaeserve._cli.cells import own_columns
 from vaeserve._cli.pieces import Piece
 from vaeserve._files.arrow_cells import text_of
+from vaeserve_model.operations.validation.gate import UNEXPLAINED
 from vaeserve_model.operations.validation.result import Alert
 from vaeserve_model.types import Array
 
@@ -23,11 +24,27 @@ class _Row(NamedTuple):
     cells: dict[str, str]
 
 
-class WorstRows:
-    """The worst few of each fault, which is a kind of alert in one column.
+def in_file(piece: Piece, alert: Alert) -> Alert:
+    """With its row counted from 0 below the header, where blank lines count too."""
+    return replace(alert, row=int(piece.chunk.rows[alert.row - piece.first]) - 1)
 
-    Its rows count from 0 below the header, and blank lines count too.
-    """
+
+class Shortlist:
+    """The most unusual of the rows so far."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._kept = most, np.empty(0)
+
+    def add(self, rows: Array, unusualness: Array) -> Array:
+        """Which of a piece's `rows` get onto it."""
+        earlier, joined = len(self._kept), np.concatenate([self._kept, unusualness[rows]])
+        best = np.argsort(-joined, kind="stable")[: self._most]
+        self._kept = joined[best]
+        return np.sort(rows[best[best >= earlier] - earlier])
+
+
+class WorstRows:
+    """The worst few of each fault, which is a kind of alert in one column."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -43,7 +60,8 @@ class WorstRows:
 
     def add(self, piece: Piece, alerts: list[Alert], unusualness: Array) -> None:
         found = defaultdict(list)
-        for row, group in groupby(alerts, attrgetter("row")):
+        explained = (alert for alert in alerts if alert.reason != UNEXPLAINED)
+        for row, group in groupby(explained, attrgetter("row")):
             own, place = list(group), row - piece.first
             rank = min(alert.p_value for alert in own), -float(unusualness[place])
             found[own[0].kind, own[0].column].append((rank, place, own))
@@ -52,9 +70,8 @@ class WorstRows:
             for rank, place, own in heapq.nsmallest(self._most, rows):
                 if len(kept) == self._most and rank >= kept[-1].rank:
                     break
-                number = int(piece.chunk.rows[place])
                 cells = {} if fault == ("unreadable", None) else _cells(piece, place)
-                row_kept = _Row(rank, [replace(alert, row=number - 1) for alert in own], cells)
+                row_kept = _Row(rank, [in_file(piece, alert) for alert in own], cells)
                 insort(kept, row_kept, key=attrgetter("rank"))
                 del kept[self._most :]
 

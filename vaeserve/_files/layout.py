@@ -1,5 +1,7 @@
 """Where the table stands in a grid of cells, and whether its first row names the columns."""
 
+from array import array
+from bisect import bisect
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -42,6 +44,8 @@ class Layout:
         width, done, empty_lines = len(self.kept), 0, list[Array]()
         step = max(_PIECE_CELLS // width, 1)
         records = dropwhile(lambda record: record[0] <= self.top, records)
+        wiped = array("q")  # the places of the rows of empty cells that no batch has counted yet
+        records = _noting_wiped(records, wiped) if self.forgiving else records
         while True:
             sizes = (min(step, rows - start) for start in range(0, rows, step))
             broken: dict[int, str] = {}
@@ -56,7 +60,9 @@ class Layout:
             if len(data := np.flatnonzero(self._is_data(cells, places))):
                 columns = [cells.take(width * data + i) for i in range(width)]
                 empty = np.concatenate(empty_lines)
-                yield Batch(columns, places[data], progress(), numbers[data], empty, broken)
+                count = bisect(wiped, places[data[-1]])  # those below the last row are no data
+                yield Batch(columns, places[data], progress(), numbers[data], empty, broken, count)
+                del wiped[:count]
                 empty_lines = [empty[empty > numbers[data[-1]]]]
 
     def _piece(
@@ -109,6 +115,13 @@ class Layout:
                     "from the first; join only files that have the same columns in the same order"
                 )
         return data
+
+
+def _noting_wiped(records: Iterator[Record], wiped: "array[int]") -> Iterator[Record]:
+    for place, cells in records:
+        if len(cells) > 1 and is_blank(cells):
+            wiped.append(place)
+        yield place, cells
 
 
 def is_blank(cells: list[str]) -> bool:

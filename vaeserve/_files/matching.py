@@ -12,7 +12,7 @@ from vaeserve_model.kinds.table.kind import Tabular
 def match_columns(source: Source, schema: Tabular, forgiving: bool = False) -> dict[str, int]:
     """Where each of the model's columns stands in the source.
 
-    A date may be absent and, if it is `forgiving`, any column, as long as one is there.
+    A date may be absent and, if it is `forgiving`, any column.
     """
     names = source.names
     exact = {name: position for position, name in enumerate(names)}
@@ -36,7 +36,7 @@ def match_columns(source: Source, schema: Tabular, forgiving: bool = False) -> d
     excused = [
         c.name for c in schema.columns if (forgiving or c.may_be_absent) and not found[c.name]
     ]
-    if len(excused) < schema.width:
+    if forgiving or len(excused) < schema.width:
         found = {name: alike for name, alike in found.items() if name not in excused}
     if absent := [name for name, alike in found.items() if not alike]:
         hint = " (see --skip-rows, --separator and --no-header)" if source.handmade else ""

@@ -19,6 +19,7 @@ class Batch:
     rows: Array | None = None  # as in a `Chunk`, from a reader that passes over some rows
     empty_lines: Array = field(default_factory=lambda: np.empty(0, int))
     broken: Mapping[int, str] = field(default_factory=dict)  # by place: why a row is only gaps
+    wiped: int = 0  # as in a `Chunk`
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class Chunk:
     # Which of the numbers that were passed over since the last chunk are lines with no cell at all.
     empty_lines: Array = field(default_factory=lambda: np.empty(0, int))
     stored: "pa.Schema | None" = None  # of a file that has a type for each column
+    wiped: int = 0  # rows of empty cells that a forgiving reader passed over since the last chunk
 
     @property
     def file_names(self) -> dict[str, str]:

@@ -66,9 +66,8 @@ def stream_table(source: Source, schema: Tabular, options: ReadOptions, rows: in
         carried = {names[i]: without_views(batch.columns[i]) for i in others}
         numbers = done + 1 + np.arange(len(table)) if batch.rows is None else batch.rows
         done += len(table)
-        yield Chunk(
-            table, carried, numbers, batch.progress, roles, batch.empty_lines, source.stored
-        )
+        empty, stored = batch.empty_lines, source.stored
+        yield Chunk(table, carried, numbers, batch.progress, roles, empty, stored, batch.wiped)
     if source.handmade:
         refuse_last_total(source, batch, set(), real)
 

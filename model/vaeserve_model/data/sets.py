@@ -22,7 +22,8 @@ class Table:
     broken: Mapping[int, str] = field(default_factory=dict)  # why some rows have no true cells
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values()), ()))
+        """A table in which no column of the model was found still has its rows' places."""
+        return len(next(iter(self.columns.values()), ()) if self.places is None else self.places)
 
     def take(self, rows: Array | slice) -> "Table":
         columns = {name: cells.take(rows) for name, cells in self.columns.items()}

@@ -8,7 +8,7 @@ import pytest
 import vaeserve
 from tests.support import data
 from tests.support.batches import records, spoilt
-from vaeserve._cli import streaming
+from vaeserve._cli import streaming, validation
 
 
 @pytest.fixture
@@ -73,3 +73,46 @@ def test_an_error_leaves_no_file(validate):
     assert "a place of their own" in validate("rows.csv", "-o", "-", "--json")[0]
     assert "is the data itself" in validate("rows.csv", "--report", "rows.csv")[0]
     assert [path.name for path in Path().iterdir()] == ["rows.csv"]
+
+
+def test_a_file_with_none_of_the_columns_is_a_verdict_too(validate, table_bundle):
+    other = pd.DataFrame({"left": [1, 2, 3], "right": ["a", "b", "c"]})
+    other.to_csv("rows.csv", index=False)
+    code, output = validate("rows.csv", "--json")
+    assert (code, json.loads(output.out)["problems"][0][-9:]) == (3, "is absent")
+    model = vaeserve.load(table_bundle)
+    for given in (other, other.to_dict("records")):
+        assert asdict(model.validate(given)) == json.loads(output.out)
+
+
+@pytest.mark.parametrize(
+    ("wiped", "at", "code"), [(3, 20, 0), (20, 1, 3), (20, 30, 3), (99, 41, 0)]
+)
+def test_rows_of_empty_cells_fail_a_file_unless_they_are_few_or_last(validate, wiped, at, code):
+    lines = data.customers(40, seed=1).to_csv(index=False).splitlines()
+    lines[at:at] = ["," * lines[0].count(",")] * wiped + [""] * 9 + [lines[0]]
+    Path("rows.csv").write_text("\n".join(lines))
+    found, output = validate("rows.csv")
+    assert found == code
+    assert (f"empty in {wiped} of the file's {40 + wiped} rows" in output.out) == (at < 41)
+
+
+def test_json_and_the_list_of_alerts_both_count_blank_lines(validate):
+    lines = spoilt().to_csv(index=False).splitlines()
+    Path("rows.csv").write_text("\n".join([lines[0], lines[1], "", "", *lines[2:]]))
+    alerts = json.loads(validate("rows.csv", "--json", "-o", "alerts.csv")[1].out)["alerts"]
+    assert [alert["row"] + 1 for alert in alerts] == pd.read_csv("alerts.csv").row.tolist()
+    assert [alert["row"] for alert in alerts if "twelve" in alert["reason"]] == [5]
+
+
+def test_only_the_worst_rows_are_explained_if_no_others_are_asked_for(validate, monkeypatch):
+    data.customers(40, seed=1).assign(age=lambda rows: 900 + rows.index[::-1]).to_csv(
+        "rows.csv", index=False
+    )
+    monkeypatch.setattr(validation, "EXPLAINED_ROWS", 1)
+    (code, brief), (_, full) = validate("rows.csv"), validate("rows.csv", "-o", "alerts.csv")
+    assert (code, brief.out.splitlines()[0]) == (3, full.out.splitlines()[0])
+    assert 1 <= brief.out.count("age is 9") <= 3  # at most one in each piece
+    assert full.out.count("age is 9") == 6
+    assert "column 'age' has a number far from those of training in 40 of 40 rows" in brief.out
+    assert "limit of work" not in brief.out

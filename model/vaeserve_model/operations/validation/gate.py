@@ -29,8 +29,8 @@ UNEXPLAINED = "the row is unusual, and its reason is past the service's limit of
 class Gate:
     """Within a piece, rows count from its first. In alerts they count from the batch's first."""
 
-    def __init__(self, model: Signature, level: float) -> None:
-        self.tally = Tally(model, level)
+    def __init__(self, model: Signature, level: float, is_brief: bool = False) -> None:
+        self.tally = Tally(model, level, is_brief)
         self._schema, self._flaws = model.schema, list(flaws_of(model))
         self._keys: dict[str, SeenKeys] = defaultdict(SeenKeys)
 

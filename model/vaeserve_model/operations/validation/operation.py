@@ -51,7 +51,10 @@ class Validate(RowOperation[Validation]):
 
     def over(self, runtime: Runtime, batch: Batch) -> Steps:
         fields = yield from self.screen(runtime, batch)
-        rows = np.flatnonzero(fields["alerts"])
+        return (yield from self.explain(runtime, batch, fields, np.flatnonzero(fields["alerts"])))
+
+    def explain(self, runtime: Runtime, batch: Batch, fields: Fields, rows: Array) -> Steps:
+        """The fields of `screen`, with the causes of some rows."""
         if not len(rows):
             return with_causes(fields, rows, None)
         explained = yield from runtime.in_chunks(

@@ -12,13 +12,15 @@ from vaeserve_model.types import Array
 class Tally:
     model: Signature
     level: float
+    is_brief: bool = False  # only the worst rows were meant to be explained
     lowest: float = 1.0  # the least p_value that the model gives
 
     rows: int = 0
     alerting: int = 0  # rows, for any cause
     within_level: int = 0  # rows whose p_value is at most `level`
     at_lowest: int = 0
-    unexplained: int = 0  # rows whose causes were past a service's limit of work
+    unexplained: int = 0  # rows whose causes were not worked out
+    wiped: int = 0  # a file's rows of empty cells, which are not among the `rows`
     alerts: Counter[tuple[AlertKind, str | None]] = field(default_factory=Counter)  # by column
     gaps: Counter[str] = field(default_factory=Counter)  # not counting cells that were unreadable
     filled: Counter[str] = field(default_factory=Counter)  # the cells of left-out columns

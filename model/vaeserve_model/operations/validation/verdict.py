@@ -26,6 +26,7 @@ AMPLE_RISE = 0.05
 LEAST_RISE_OF_ALERTS = 0.005
 # A key that never repeated or lost its shape may do so once in this many times the training rows.
 NEVER = 10
+MOST_SPACERS = 5  # so many rows of empty cells are no problem, however short a file is
 MOST_NAMED = 5  # columns in a sentence
 
 
@@ -98,6 +99,7 @@ class Verdict:
         """All but drift."""
         return [
             *self._unreadable(),
+            *[Problem(None, self._wiped)] * self._is_wiped,
             *self._too_many(list(self._gap_counts()), GAPS),
             *self._too_many(list(self._flaw_counts()), FLAWS),
             *self._too_many_alerts(),
@@ -113,6 +115,18 @@ class Verdict:
                 yield Problem(name, f"column {quote(name)} cannot be read in {self._share(count)}")
         if count := tally.alerts["unreadable", None]:
             yield Problem(None, f"{self._share(count)} cannot be read at all")
+
+    @property
+    def _wiped(self) -> str:
+        wiped, rows = self._tally.wiped, self._tally.wiped + self._tally.rows
+        return f"every cell is empty in {wiped:,} of the file's {rows:,} rows"
+
+    @property
+    def _is_wiped(self) -> bool:
+        """Whether empty rows are too many to be spacers, or rows that happen to have only gaps."""
+        wiped, rows = self._tally.wiped, self._tally.wiped + self._tally.rows
+        usual = min((column.gaps or 0 for column in self._columns), default=0)
+        return wiped > max(MOST_SPACERS, (usual + AMPLE_RISE) * rows)
 
     def _gap_counts(self) -> Iterator[Count]:
         tally, rows = self._tally, self._tally.training_rows
@@ -158,11 +172,12 @@ class Verdict:
             if ranks and self._is_excess(count, chance, LEAST_RISE_OF_ALERTS):
                 blamed = Counter({n: tally.alerts["unusual", n] for n in self._schema.names})
                 named = [f"{quote(name)} ({n:,})" for name, n in blamed.most_common(3) if n]
+                among = "among the worst rows, " * bool(tally.unexplained)
                 yield Problem(
                     None,
                     f"{self._share(now)} are unusual, with a p_value up to {level:.2g}, against "
                     f"{_percent(ranks * tally.lowest)} of ordinary rows"
-                    + f"; the most alerts are in {', '.join(named)}"
+                    + f"; {among}the most alerts are in {', '.join(named)}"
                     * bool(named),
                 )
                 return
@@ -194,6 +209,8 @@ class Verdict:
 
     def _notes(self) -> Iterator[str]:
         tally = self._tally
+        if tally.wiped and not self._is_wiped:
+            yield f"{self._wiped}, which are passed over"
         if tally.unknown:
             yield f"not checked, since training had no such column: {_listed(tally.unknown)}"
         texts = texts_of(self._schema)
@@ -213,7 +230,7 @@ class Verdict:
             )
         if not tally.model.baseline:
             yield "this bundle is too old to tell drift; train the model again"
-        if tally.unexplained:
+        if tally.unexplained and not tally.is_brief:
             yield (
                 f"the reasons of {tally.unexplained:,} rows are past the service's limit of work; "
                 "send fewer rows at a time, as the clients do"
