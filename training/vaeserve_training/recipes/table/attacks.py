@@ -27,12 +27,12 @@ class Column:
 
     @classmethod
     def of(cls, real: Array, sampled: Array, is_label: bool) -> "Column":
-        values = np.r_[real, sampled]
+        values: Array = np.r_[real, sampled]
         if is_label:
             codes = np.unique(values, return_inverse=True)[1]
         else:
             known = np.sort(real[~np.isnan(real)])
-            ranks = known.searchsorted(values) + known.searchsorted(values, "right")
+            ranks: Array = known.searchsorted(values) + known.searchsorted(values, "right")
             codes = ranks * BINS // (2 * len(known) + 1)
         codes = np.where(np.isnan(values), 0, codes + 1).astype(np.int32)
         return cls(codes[: len(real)], codes[len(real) :], is_label)
@@ -78,7 +78,7 @@ def attack(columns: Sequence[Column], rows: Array, reference: Array) -> tuple[Ar
 
 
 def _in_steps(shares: Array) -> Array:
-    return np.rint(-STEPS * np.log(shares.clip(min=1e-9))).astype(np.int16)
+    return np.asarray(np.rint(-STEPS * np.log(shares.clip(min=1e-9))), np.int16)
 
 
 def _log_density(alike: Array) -> Array:
