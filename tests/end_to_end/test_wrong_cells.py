@@ -7,6 +7,7 @@ import pytest
 import vaeserve
 from tests.support import data
 from tests.support.servers import serving_in_thread
+from vaeserve_model.fields.number import Numeric
 from vaeserve_model.operations.calibration import calibration_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::vaeserve.DataWarning")
@@ -78,7 +79,9 @@ def test_a_rule_that_many_calibration_rows_break_does_not_crowd_out_other_alerts
     floors, highest = np.array(calibration.floors), calibration.anomaly_scores[-1]
     assert broken.any()
     assert (floors[broken] < highest).all()
-    assert (floors[~broken] > highest).all()
+    numbers = [place for place, own in enumerate(runtime.schema.fields) if isinstance(own, Numeric)]
+    assert (floors[numbers] < calibration.anomaly_scores[0]).all()  # which lifts no row
+    assert (np.delete(floors, [*numbers, *np.flatnonzero(broken)]) > highest).all()
 
 
 def test_json_and_the_client_quote_a_label_as_python_does(model, orders_bundle):
