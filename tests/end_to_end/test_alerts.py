@@ -39,12 +39,13 @@ def test_false_alarms_keep_to_the_level(model, fresh, gaps):
     assert held_out == 800
     for level in (0.01, 0.05, 0.2):
         error = (level * (1 - level) * (1 / held_out + 1 / len(rows))) ** 0.5
-        assert np.mean(p_value <= level) == pytest.approx(level, abs=3 * error)
+        inexact = 0.1 * level * bool(gaps)  # the scale for each pattern of gaps is only fitted
+        assert np.mean(p_value <= level) == pytest.approx(level, abs=3 * error + inexact)
 
 
 def test_a_new_label_is_ordinary_where_many_are_and_hides_no_anomaly(model, fresh):
-    rows = fresh[:200].assign(town="nowhere")
-    assert np.mean(model.elbo(rows).p_value <= 0.01) < 0.6
+    assert np.mean(model.elbo(fresh[:200].assign(town="town 98765")).p_value <= 0.01) < 0.1
+    assert (model.elbo(fresh[:200].assign(town="@@#!")).p_value <= 0.01).all()
     broken = fresh[:200].assign(huge=None, vast=None, left=6 * fresh.left.std())
     assert np.mean(model.elbo(broken).p_value <= 0.01) > 0.95
 

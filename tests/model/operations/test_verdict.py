@@ -28,7 +28,7 @@ def model_of(columns, p_values):
 def passes(rows, held_out=1000, gaps=0, usual_gaps=0.0, **counts):
     training = np.where(np.arange(10_000) < usual_gaps * 10_000, np.nan, 1.0)
     model = model_of([training], np.ones(held_out))
-    tally = Tally(model, 0.01, 1 / (held_out + 1), rows, present={"x0"}, **counts)
+    tally = Tally(model, 0.01, lowest=1 / (held_out + 1), rows=rows, present={"x0"}, **counts)
     tally.gaps["x0"] = gaps
     return Verdict(tally).result([]).passed
 
