@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from vaeserve_model.data.signature import Estimation
 from vaeserve_model.estimators.drift import counts_of
 from vaeserve_model.fields.bins import Baseline, Bins
 from vaeserve_model.fields.number import NumberField
@@ -22,7 +23,8 @@ def model_of(columns, p_values):
     ]
     bins = list(map(Bins.by_quantile, columns))
     baseline = Baseline(columns=bins, overall=Bins.by_quantile(p_values))
-    return SimpleNamespace(schema=TableKind(columns=fields), baseline=baseline)
+    schema = TableKind(columns=fields)
+    return SimpleNamespace(schema=schema, baseline=baseline, estimation=Estimation())
 
 
 def passes(rows, held_out=1000, gaps=0, usual_gaps=0.0, **counts):
@@ -48,7 +50,8 @@ def test_ordinary_batches_pass_99_times_in_100(rows):
         places = [
             bins.place(own) for bins, own in zip(model.baseline.parts, [*batch, p], strict=True)
         ]
-        tally = Tally(model, 0.02, 1 / 151, rows, 0, np.sum(p <= 0.02), np.sum(p <= 1 / 151))
+        tally = Tally(model, 0.02, lowest=1 / 151, rows=rows)
+        tally.within_level, tally.at_lowest = np.sum(p <= 0.02), np.sum(p <= 1 / 151)
         tally.present = set(model.schema.names)
         tally.gaps = Counter(dict(zip(model.schema.names, np.isnan(batch).sum(1), strict=True)))
         tally.bins = counts_of(model.baseline, np.transpose(places))

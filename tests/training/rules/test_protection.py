@@ -25,6 +25,13 @@ def test_the_pool_of_rare_labels_fixes_nothing_unless_its_rows_agree():
         assert rules["dependency"].exceptions == 0
 
 
+def test_without_protection_a_mapping_has_every_rare_label():
+    zones = np.r_[np.arange(600) % 6, 6 + np.arange(30)]
+    columns = {"zone": [f"zone {own}" for own in zones], "area": np.where(zones % 2, "s", "n")}
+    rules, _ = rules_of(columns, rule=["zone -> area"], find_rules=False, protect=1)
+    assert len(rules["dependency"].keys) == 36
+
+
 def test_a_found_list_of_amounts_leaves_out_those_of_too_few_rows():
     random = np.random.default_rng(0)
     fare, tip = random.uniform(5, 50, (2, 3000)).round(2)

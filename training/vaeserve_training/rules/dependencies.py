@@ -11,7 +11,7 @@ from vaeserve_model.types import Array
 from vaeserve_training.rules.evidence import LEAST_CONTRAST, allowance
 from vaeserve_training.rules.sample import Sample
 
-FEWEST_HOLDERS = 5  # a stored mapping tells nothing that fewer rows than this share
+FEWEST_HOLDERS = 5  # of a value, for the search to count it as evidence
 FEW_VALUES = 100  # a column of numbers with more is no determinant
 MOST_DISSENT = 0.15  # among a key's rows; with more, that key fixes nothing
 PAIRS = 1000  # of rows that share a key, on which each dependent is first tried

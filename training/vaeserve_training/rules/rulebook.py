@@ -12,7 +12,7 @@ from vaeserve_model.errors import InputError, quote
 from vaeserve_model.fields import Field
 from vaeserve_model.rules import Comparison, Dependency, OneOf, Rule
 from vaeserve_model.rules.parsing import parse_rule
-from vaeserve_training.rules.dependencies import FEWEST_HOLDERS, MOST_DISSENT, with_mapping
+from vaeserve_training.rules.dependencies import MOST_DISSENT, with_mapping
 from vaeserve_training.rules.protection import of_common_amounts, of_known_categories
 from vaeserve_training.rules.rounding import with_rounding
 from vaeserve_training.rules.sample import MOST_COLUMNS, Sample
@@ -87,8 +87,7 @@ def _checked(rule: Rule, table: Table, fields: Mapping[str, Field]) -> Checked:
     if isinstance(rule, Comparison):
         counted = rule = with_rounding(rule, fields, values)
     elif isinstance(rule, Dependency):
-        fewest = max(FEWEST_HOLDERS, protect)
-        mapped = with_mapping(rule, values, fewest, 0.5 if rule.is_declared else MOST_DISSENT)
+        mapped = with_mapping(rule, values, protect, 0.5 if rule.is_declared else MOST_DISSENT)
         counted = rule = of_known_categories(mapped, fields, values)
         if rule.is_declared:
             # Every row that disagrees is reported, even if its key is too rare to be stored.
