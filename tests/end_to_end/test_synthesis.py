@@ -14,8 +14,9 @@ from tests.support.wire import answer, refusal
 from vaeserve._cli.commands import app
 
 PLACED = "%d/%m/%Y %H:%M"
-# Private buyers give low ratings, order in the evening, and spend little.
-CONTRADICTION = {"buyer": "private", "rating": 6.0, "placed": "01/03/2023 09:00", "value": 5000}
+# Private buyers pay by card, give low ratings, order in the evening, and spend little.
+CONTRADICTION = {"buyer": "private", "terms": "card"}
+CONTRADICTION |= {"rating": 6.0, "placed": "01/03/2023 09:00", "value": 5000}
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +64,9 @@ def test_samples_keep_spikes_ranges_rounding_and_tails(drawn, fresh):
 def test_one_wild_cell_moves_little_and_is_named(model, drawn, fresh, orders_bundle):
     assert drawn.weight.std() == pytest.approx(10, abs=1)
     assert (model.elbo(fresh[:50].assign(weight=150)).p_value < 0.02).all()
-    assert "999999&#x27; in row 7 is far from" in (orders_bundle / "report.html").read_text()
+    report = (orders_bundle / "report.html").read_text()
+    assert "the cell in row 7 is far from" in report
+    assert "999999" not in report
 
 
 def test_a_score_keeps_falling_beyond_the_training_range(model, fresh):
