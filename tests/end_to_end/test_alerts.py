@@ -79,7 +79,8 @@ def test_an_absurd_cell_gets_the_lowest_p_value_and_harms_no_other_row(bundle, r
     )
 
 
-@pytest.mark.parametrize("likelihood", ["auto", pytest.param("simple", marks=long)])
+@long
+@pytest.mark.parametrize("likelihood", ["auto", "simple"])
 def test_the_score_has_no_units(trained, likelihood):
     def scores(unit):
         rows, fresh = (data.measurements(300, 3, seed) for seed in (0, 1))
@@ -107,7 +108,8 @@ def test_a_later_year_raises_no_alert_no_blame_and_no_drift(orders_bundle):
     assert model.drift(later).drifted == []
 
 
-@pytest.mark.parametrize("share", [0, pytest.param(0.1, marks=long)])
+@long
+@pytest.mark.parametrize("share", [0, 0.1])
 def test_a_cluster_of_anomalies_in_the_training_file_is_found(trained, share):
     rows, anomalous = data.measurements(1000), np.arange(1000) % 25 == 0
     rows[anomalous] = 0.05 * rows[anomalous] + [4, -4, 4, -4, 4, -4]
@@ -140,6 +142,7 @@ def test_drift_names_what_shifted_and_nothing_else(model, fresh):
     assert shuffled.overall.drifted
 
 
+@long
 def test_explain_costs_a_wide_row_no_more_passes_than_a_narrow_one(trained, monkeypatch):
     rows = data.measurements(300, 150)
     model = vaeserve.load(trained("wide", rows, likelihood="simple", **QUICK))
