@@ -147,6 +147,51 @@ def test_a_declared_total_has_its_remainders_listed_only_if_they_are_few():
     assert found(frame, rule=declared) == {declared}
 
 
+@pytest.mark.parametrize(
+    ("declared", "implies_order"),
+    [
+        ("hi - lo <= 30", False),
+        ("hi - lo >= -5", False),
+        ("hi + lo >= 0", False),
+        ("hi * lo >= 0", False),
+        ("hi + other >= lo", False),
+        ("ratio == (lo + 7) / (hi + 3)", False),
+        ("hi >= lo", True),
+        ("hi - lo >= 0", True),
+        ("lo + 1 < hi", True),
+    ],
+)
+def test_a_declared_rule_drops_only_an_order_that_it_implies(declared, implies_order):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"lo": amounts(random, 400, 50), "other": amounts(random, 400, 50)})
+    frame["hi"] = (frame.lo + random.uniform(2, 29, 400)).round(2)
+    frame["ratio"] = ((frame.lo + 7) / (frame.hi + 3)).round(4)
+    expected = found(frame)
+    assert "lo <= hi" in expected
+    expected -= {"lo <= hi"} if implies_order else set()
+    assert found(frame, rule=declared) == expected | {declared}
+
+
+@TABLES
+def test_a_found_rule_that_is_declared_is_listed_once(make):
+    frame, expected = make(np.random.default_rng(0), 1500)
+    assert sorted(own.text for own in rulebook(frame, rule=sorted(expected)).rules) == sorted(
+        expected
+    )
+
+
+def test_a_declared_span_of_dates_drops_only_an_order_that_it_implies():
+    frame, expected = bookings(np.random.default_rng(0), 600)
+    assert found(frame, rule="end - start <= 24") == expected | {"end - start <= 24"}
+    assert found(frame, rule="end - start >= 1") == expected ^ {"end - start >= 1", "start <= end"}
+
+
+def test_a_declared_mapping_drops_no_equation():
+    units = np.random.default_rng(0).integers(1, 12, 400)
+    frame = pd.DataFrame({"units": units, "fee": 2.5 * units})
+    assert found(frame, rule="units -> fee") == {"units -> fee", "fee == 2.5 * units"}
+
+
 def test_coincidences_are_no_rules():
     random, rows = np.random.default_rng(0), 3000
     length = random.normal(50, 10, rows)
@@ -213,6 +258,8 @@ def test_a_declared_rule_is_reported_with_its_lines_and_not_found_again(tmp_path
         "(is broken by 2 of 300 rows: line 2, line 43)",
         "Found rule: tax == 0.19 * amount  (holds in all 300 rows that it applies to)",
     ]
+    [declared, *_] = rulebook(frame, rule="amount == price * units").checked
+    assert declared.outcome == "is broken by 2 of 300 rows"
 
 
 @pytest.mark.parametrize(

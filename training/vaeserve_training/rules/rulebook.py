@@ -12,6 +12,7 @@ from vaeserve_model.errors import InputError, quote
 from vaeserve_model.fields import Field
 from vaeserve_model.rules import Comparison, Dependency, OneOf, Rule
 from vaeserve_model.rules.parsing import parse_rule
+from vaeserve_training.rules.declared import beyond
 from vaeserve_training.rules.dependencies import MOST_DISSENT, with_mapping
 from vaeserve_training.rules.protection import of_common_amounts, of_known_categories
 from vaeserve_training.rules.rounding import with_rounding
@@ -31,12 +32,17 @@ class Checked:
 
     @property
     def outcome(self) -> str:
-        """How the file fares under it."""
+        """How the file fares under it. This may be stored, since it points at no row."""
         rule = self.rule
         if not rule.exceptions:
             return f"holds in all {rule.rows:,} rows that it applies to"
-        places = ", ".join(self.first_exceptions) + ", ..." * (rule.exceptions > NAMED_ROWS)
-        return f"is broken by {rule.exceptions:,} of {rule.rows:,} rows: {places}"
+        return f"is broken by {rule.exceptions:,} of {rule.rows:,} rows"
+
+    @property
+    def outcome_with_places(self) -> str:
+        """For the terminal alone: a line of the file may be a person."""
+        places = ", ".join(self.first_exceptions) + ", ..." * (self.rule.exceptions > NAMED_ROWS)
+        return f"{self.outcome}: {places}" if places else self.outcome
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ class Rulebook:
         declared = {rule.text: rule.changed(is_declared=True) for rule in parsed}
         checked = [_accepted(_checked(rule, table, by_name)) for rule in declared.values()]
         if searches := settings.find_rules and len(table) >= FEWEST_ROWS:
-            found = find_rules(Sample.of(table, fields), [own.rule for own in checked])
+            found = beyond([own.rule for own in checked], find_rules(Sample.of(table, fields)))
             checked += [own for rule in found if (own := _checked(rule, table, by_name)).rule.rows]
         return cls(checked, searches, searches and len(fields) > MOST_COLUMNS)
 
@@ -72,7 +78,7 @@ class Rulebook:
             origin = "Declared rule" if own.rule.is_declared else "Found rule"
             if own.rule.is_declared and own.rule.exceptions:
                 origin = "Warning: declared rule"
-            yield f"{origin}: {own.rule.line}  ({own.outcome})"
+            yield f"{origin}: {own.rule.line}  ({own.outcome_with_places})"
         if self.is_too_wide:
             yield f"Rules were sought only among the first {MOST_COLUMNS} columns in use."
 
@@ -106,7 +112,9 @@ def _checked(rule: Rule, table: Table, fields: Mapping[str, Field]) -> Checked:
 def _accepted(declared: Checked) -> Checked:
     rule, start = declared.rule, f"--rule {quote(declared.rule.text, 80)}"
     if rule.exceptions > rule.rows / 2:
-        raise InputError(f"{start} {declared.outcome}; a rule is something that most rows keep")
+        raise InputError(
+            f"{start} {declared.outcome_with_places}; a rule is something that most rows keep"
+        )
     if isinstance(rule, Dependency) and not rule.keys:
         raise InputError(
             f"{start} could check no row: its mapping is learnt from the file, where no value "

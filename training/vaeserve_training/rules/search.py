@@ -1,6 +1,6 @@
 """The search: each sort of rule is suggested, dropped if it is implied, and then confirmed."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
@@ -19,14 +19,14 @@ R = TypeVar("R", bound=Rule)
 Finder = Callable[[Sample, Known], Iterable[Rule]]
 
 
-def find_rules(sample: Sample, declared: Sequence[Rule] = ()) -> list[Rule]:
-    """Those that the sample keeps, beyond what the declared ones say."""
-    known = Known(declared)
+def find_rules(sample: Sample) -> list[Rule]:
+    """Those that the sample keeps."""
+    known = Known()
     finders: tuple[Finder, ...] = (_equations, _blanks, _dependencies, _orders)
     for finder in finders:  # each reads `known` as it grows
         for rule in islice(finder(sample, known), MOST_OF_A_SORT):
             known.add(rule)
-    return known.rules[len(declared) :]
+    return known.rules
 
 
 def _new(suggestions: Iterable[R], known: Known) -> Iterator[R]:
