@@ -29,7 +29,7 @@ install: .venv/installed-train
 test:
 	$(MAKE) --jobs 2 lint pytest
 
-# The same, with scikit-learn's checks, the last release's client and a few slow variants.
+# The same, with scikit-learn's checks, the last release's client and some slow tests of training.
 test-long:
 	VAESERVE_TEST_LONG=1 $(MAKE) test
 

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support.marks import long
 from tests.support.servers import command, serving, wait_for
 from tests.support.wire import answer, connect, metric, post_head, read_to_end, refusal
 from vaeserve_model.bundle.folder import read_bundle, write_bundle
@@ -124,6 +125,7 @@ def test_workers_share_metrics_reload_are_replaced_and_stop(folder, image_bundle
         assert len(server.events("stopped")) == 2
 
 
+@long
 def test_workers_stop_when_their_supervisor_is_killed(numeric_bundle):
     with serving(numeric_bundle, "--workers", 2) as server:
         wait_for(lambda: len(server.events("ready")) == 2)

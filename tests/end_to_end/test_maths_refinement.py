@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 import vaeserve
 from tests.support import data
 from tests.support.exact import LinearGaussian, ask, gaussian_kl, posterior
+from tests.support.marks import long
 from tests.support.models import random_vae, saved, schema_of
 from tests.support.servers import serving_in_thread
 from vaeserve_model.bundle.folder import read_bundle
@@ -20,7 +21,11 @@ X = np.random.default_rng(0).normal(0, 20, (15, 9))
 X[:, -1] = np.tile([-11, -6, -3, 0, 3], 3)
 
 
-@pytest.fixture(scope="module", params=[(4, "diagonal"), (20, "diagonal"), (20, "full")], ids=str)
+@pytest.fixture(
+    scope="module",
+    params=[(4, "diagonal"), pytest.param((20, "diagonal"), marks=long), (20, "full")],
+    ids=str,
+)
 def design(request):
     """Fewer latents, and more, than one simplex of a step's draws spans."""
     return request.param

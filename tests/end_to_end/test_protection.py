@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import vaeserve
+from tests.support.marks import long
 
 ROWS = 600
 ADDRESSES = [f"person{number}@example.invalid" for number in range(40)]
@@ -89,6 +90,7 @@ def test_no_secret_is_in_the_bundle_or_its_samples(protected):
     assert {column["protect"] for column in protected[0].describe()["data"]["columns"]} == {5}
 
 
+@long
 def test_the_search_finds_them_without_protection(staff, tmp_path):
     found = exposed(*trained(staff, tmp_path / "model", protect=1))
     assert found >= {187654.32, 1234.56, 61.73219, "1987-03-19", "chief executive", 7771.0}

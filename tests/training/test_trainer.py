@@ -7,6 +7,7 @@ from PIL import Image
 import vaeserve
 from tests.support import data
 from tests.support.exports import only_the_model, without_refinement
+from tests.support.marks import long
 from vaeserve._files import ReadOptions, read_data
 
 
@@ -16,6 +17,7 @@ def train(rows, output=None, **options):
         return vaeserve.train(rows, output, progress=False, **options)
 
 
+@long
 def test_the_default_model_copes_with_thirty_rows_of_any_scale():
     z = np.random.default_rng(0).normal(size=(30, 5))
     rows = z * [1e-9, 1e12, 10, 0, 0] + [0, -5e12, 1.7e9 + 0.5, 7, 0]
@@ -48,6 +50,7 @@ def test_collapse_and_coarse_calibration_are_reported(tmp_path):
     assert "never below 0.048" in report
 
 
+@long
 def test_overfitting_is_reported(tmp_path):
     rows = np.random.default_rng(0).normal(size=(40, 12))
     train(
@@ -84,6 +87,7 @@ def test_an_ordinary_table_gets_no_warning_of_overfitting_or_anything_else(table
     assert 'class="warning"' not in (table_bundle / "report.html").read_text()
 
 
+@long
 def test_folder_of_colour_pictures_trains_a_conv_model(tmp_path):
     pictures = data.blobs(60, height=22, width=26, colour=True)
     for number, picture in enumerate(pictures):
