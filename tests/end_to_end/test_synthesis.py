@@ -65,7 +65,8 @@ def test_one_wild_cell_moves_little_and_is_named(model, drawn, fresh, orders_bun
     assert drawn.weight.std() == pytest.approx(10, abs=1)
     assert (model.elbo(fresh[:50].assign(weight=150)).p_value < 0.02).all()
     report = (orders_bundle / "report.html").read_text()
-    assert "the cell in row 7 is far from" in report
+    assert "a cell is far from all the others" in report
+    assert "in row 7" not in report
     assert "999999" not in report
 
 

@@ -80,9 +80,10 @@ def train(
 
     display.say(f"Training stopped after {progress.seconds:.0f} s, because {progress.ending}")
     with display.waiting("Exporting to ONNX, checking and calibrating"):
-        bundle, warnings = _bundled(recipe, vae, design, progress, destination.name, source)
+        bundle = _bundled(recipe, vae, design, progress, destination.name, source)
         manifest = write_bundle(destination, bundle)
     checkpoint.remove()
+    warnings = warnings_about(manifest, progress, recipe.decisions, are_stored=False)
     display.result(manifest, destination, warnings)
     return manifest
 
@@ -94,8 +95,8 @@ def checkpoint_path(destination: Path) -> Path:
 
 def _bundled(
     recipe: Recipe, vae: VAE, design: Design, progress: RunProgress, name: str, source: Source
-) -> tuple[Bundle, list[str]]:
-    """The bundle, and the warnings about it. This takes seconds, so it has no checkpoint."""
+) -> Bundle:
+    """This takes seconds, so it has no checkpoint."""
     dataset = recipe.dataset
     vae.cpu().requires_grad_(False)
     vae.mixed_precision = False
@@ -117,7 +118,7 @@ def _bundled(
     facts = RunFacts(name, training, recipe.decisions, warnings, recipe.rulebook)
     examine = partial(recipe.examine, runtime)
     with _repeatable(vae, design):
-        return with_report(replace(bundle, manifest=manifest), examine, facts), warnings
+        return with_report(replace(bundle, manifest=manifest), examine, facts)
 
 
 def _recorded(settings: Settings, design: Design, schema: Kind) -> dict[str, Any]:

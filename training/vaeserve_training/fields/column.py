@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,6 +33,18 @@ class Decision:
     is_refused: bool = False  # it stops training, and `reason` says why
     text: TextField | None = None  # what is still checked of a column that is left out
     outliers: tuple[int, ...] = ()  # the rows whose cells are far from all the others
+    first_outlier: str = ""  # its value and its place in the file, which no bundle may hold
+
+    def warnings(self, are_stored: bool) -> Iterator[str]:
+        """Those that are stored in a bundle point at no row. The data's owner is told which."""
+        yield from self.remarks
+        if self.outliers:
+            first, more = "a cell" if are_stored else self.first_outlier, len(self.outliers) - 1
+            others = f", as {'is' if more == 1 else 'are'} {more:,} more" * (more > 0)
+            yield (
+                f"{first} is far from all the others{others}, so it is left out of the column's "
+                "range; if it marks a gap, name it with --missing"
+            )
 
 
 @dataclass(frozen=True)
@@ -110,17 +122,13 @@ class Column:
         outliers = (
             [] if usual is None else ((values < usual[0]) | (values > usual[-1])).nonzero()[0]
         )
+        first = ""
         if len(outliers):
-            value, first = values[outliers[:1]], "the cell"
-            if np.sum(self.held(values) == value) >= field.protect:  # the report shows remarks too
-                first = quote(spell(field.write(value).tolist()[0]))
-            others = f", as are {len(outliers) - 1:,} more cells" * (len(outliers) > 1)
-            remarks += (
-                f"{first} in {self.table.place_of(outliers[0])} is far from all the others"
-                f"{others}, so it is left out of the column's range; "
-                "if it marks a gap, name it with --missing",
-            )
-        return Decision(self.name, field, reason, remarks, outliers=tuple(outliers))
+            value = quote(spell(field.write(values[outliers[:1]]).tolist()[0]))
+            first = f"{value} in {self.table.place_of(outliers[0])}"
+        return Decision(
+            self.name, field, reason, remarks, outliers=tuple(outliers), first_outlier=first
+        )
 
     def category_type(self, count: int) -> str:
         if count > MOST_CATEGORIES:

@@ -47,4 +47,5 @@ def _column_lines(table: Table, decisions: Sequence[Decision]) -> Iterator[str]:
     yield from listing(decisions, table)
     yield ""
     for own in decisions:
-        yield from (f"Warning: column {quote(own.name)}: {remark}" for remark in own.remarks)
+        for warning in own.warnings(are_stored=False):
+            yield f"Warning: column {quote(own.name)}: {warning}"

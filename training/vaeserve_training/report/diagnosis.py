@@ -11,11 +11,16 @@ MOST_SKIPPED = 0.01  # of the steps; a run loses nothing by skipping a few
 
 
 def warnings_about(
-    manifest: Manifest, progress: RunProgress, decisions: Sequence[Decision]
+    manifest: Manifest,
+    progress: RunProgress,
+    decisions: Sequence[Decision],
+    are_stored: bool = True,
 ) -> list[str]:
     held_out = manifest.held_out
     assert held_out is not None
-    found = [f"Column {quote(d.name)}: {remark}." for d in decisions for remark in d.remarks]
+    found = [
+        f"Column {quote(d.name)}: {said}." for d in decisions for said in d.warnings(are_stored)
+    ]
     if held_out.active_latents == 0 or held_out.kl < 0.1:
         part, is_weighted = manifest.data.value_noun, manifest.settings["beta"] > 1
         found.append(
