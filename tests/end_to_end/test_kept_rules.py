@@ -117,6 +117,7 @@ def test_a_request_takes_no_more_draws_than_it_is_charged_and_else_is_refused(mo
         ({"low": 60, "high": 50}, "it breaks the rule low <= high"),
         ({"amount": 50, "total": 20}, "'tax' would be -30"),
         ({"amount": 59.97, "units": 2}, "'price' would be 29.985"),
+        ({"price": 10.005}, "steps of 0.01, as they must to keep the rule"),
         ({"price": 50, "total": 10}, "values that training never saw"),
         ({"status": "open", "fee": 3, "high": 50}, r"breaks the rule status -> blank\("),
     ],
@@ -129,6 +130,11 @@ def test_a_condition_that_rules_forbid_is_refused_with_the_reason(model, given, 
 def test_the_command_line_writes_a_given_amount_whole(bundle, run):
     _, output = run("sample", bundle, "--given", "fee=$2.125", "-o", "-")
     assert output.out.splitlines()[1].endswith(",$2.125")
+
+
+@pytest.mark.parametrize(("fee", "written"), [(3, "$3.00"), ("3.5", "$3.50"), (2.125, "$2.125")])
+def test_a_given_amount_is_spelt_as_its_column_is_and_not_rounded(model, fee, written):
+    assert model.sample(2, seed=0, given={"fee": fee}).to_frame().fee.tolist() == [written] * 2
 
 
 @pytest.mark.parametrize("draws", [None, 2])

@@ -24,7 +24,6 @@ from vaeserve._files.storage import PARQUET_SUFFIXES
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.fields import Field
 from vaeserve_model.fields.number import Numeric
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.files import draw_grid
@@ -32,8 +31,6 @@ from vaeserve_model.operations import Impute, Sample, SampleGiven
 from vaeserve_model.operations.impute import unkept_rules, unkept_warning
 from vaeserve_model.operations.limits import Limits
 from vaeserve_model.types import Array
-
-MOST_PLACES = 20
 
 
 def impute(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
@@ -99,16 +96,10 @@ def _sampled(schema: Kind, x: Array, given: Array, typed: bool) -> Columns:
         return flattened({"x": x})
     fields = list(schema.fields)
     for place in np.flatnonzero(~np.isnan(given)).tolist():
-        fields[place] = _unrounded(fields[place])
+        if isinstance(field := fields[place], Numeric):
+            fields[place] = field.unrounded()
     pairs = zip(fields, x.T, strict=True)
     return {c.name: c.to_arrow(values) if typed else c.write(values) for c, values in pairs}
-
-
-def _unrounded(field: Field) -> Field:
-    """A given amount keeps all its places, though the column's own have fewer."""
-    if not isinstance(field, Numeric) or not (notation := field.notation):
-        return field
-    return field.changed(notation=notation.changed(places=(notation.places[0], MOST_PLACES)))
 
 
 def _conditions(pairs: Sequence[str]) -> dict[str, str]:

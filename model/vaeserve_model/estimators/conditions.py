@@ -8,7 +8,8 @@ import numpy as np
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.estimators.bounds import bounds
 from vaeserve_model.estimators.candidates import candidates, keeping_rules, weights_of
-from vaeserve_model.fields import Field
+from vaeserve_model.fields import Field, NumberField
+from vaeserve_model.rules import Comparison
 from vaeserve_model.rules.keeping import Keeper
 from vaeserve_model.rules.keeping.scales import Scale
 from vaeserve_model.runtime.bundle import Steps
@@ -35,6 +36,8 @@ def possible_condition(
         if problem := column.why_never(value):
             raise _unmet([column], problem)
     keeper = runtime.modelled.keeper
+    if keeper:
+        _require_rounded(keeper, columns, row[given].tolist())
     whole = _by_rules(runtime, keeper, row, columns) if keeper else row
 
     def alone(some: slice) -> Steps:
@@ -58,6 +61,16 @@ def possible_condition(
     if contradicts or not effective >= FEWEST_EFFECTIVE:
         raise _unmet(columns, "it has next to no such rows; give fewer cells, or more usual ones")
     return whole
+
+
+def _require_rounded(keeper: Keeper, given: Sequence[Field], values: Sequence[float]) -> None:
+    """An equation cannot be exact if one of its cells is finer than those computed from it."""
+    equations = [own for own in keeper.rules if isinstance(own, Comparison) and own.sign == "=="]
+    for field, value in zip(given, values, strict=True):
+        rule = next((own for own in equations if field.name in own.columns), None)
+        if rule and isinstance(field, NumberField) and field.is_too_fine(value):
+            problem = f"its values go in steps of {Scale(field).step:g}"
+            raise _unmet([field], f"{problem}, as they must to keep the rule {rule.line}")
 
 
 def _by_rules(runtime: Runtime, keeper: Keeper, row: Array, given: Sequence[Field]) -> Array:

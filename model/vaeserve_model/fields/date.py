@@ -12,7 +12,7 @@ from vaeserve_model.cells.dates import DAY
 from vaeserve_model.cells.spelling import spell, tidy
 from vaeserve_model.fields.base import Field
 from vaeserve_model.fields.bins import Bins
-from vaeserve_model.fields.calendar import Calendar
+from vaeserve_model.fields.calendar import TIME, Calendar
 from vaeserve_model.fields.features import Feature, Grid
 from vaeserve_model.types import Array, Json
 
@@ -83,6 +83,12 @@ class DateField(Field):
         return self.grid.excludes(values) if self.grid else super().outside_training(values)
 
     def why_never(self, value: float) -> str | None:
-        if not self.grid or self.grid.reaches(value):
-            return None
-        return f"its values run from {self.shown(self.grid.low)} to {self.shown(self.grid.high)}"
+        if self.grid and not self.grid.reaches(value):
+            low, high = self.shown(self.grid.low), self.shown(self.grid.high)
+            return f"its values run from {low} to {high}"
+        calendar = self.calendar
+        if self.grid and not calendar.after and TIME not in calendar.parts and value % DAY:
+            return "it holds whole days, with no time of day"
+        if calendar.spelling and calendar.read(written := self.shown(value)) != value:
+            return f"its dates are less exact, so this one would become {written}"
+        return None

@@ -1,8 +1,9 @@
 """A column of numbers. A matrix holds each as it is."""
 
+import math
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pydantic
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 FEWEST_FRACTIONS = 5  # with none above 1, in a column of percentages
+MOST_PLACES = 20  # with which an amount is written
 
 
 class Numeric(Field):
@@ -75,6 +77,12 @@ class Numeric(Field):
             return np.array(list(map(self.notation.write, values.tolist())), dtype=object)
         return values
 
+    def unrounded(self) -> Self:
+        """For writing a given amount with all its places, though the column's own have fewer."""
+        if not (notation := self.notation):
+            return self
+        return self.changed(notation=notation.changed(places=(notation.places[0], MOST_PLACES)))
+
     def to_arrow(self, values: Array, like: "pa.DataType | None" = None) -> "pa.Array":
         import pyarrow as pa
 
@@ -97,6 +105,7 @@ class NumberField(Numeric):
     form: Literal["number"] = "number"
     minimum: float | None = pydantic.Field(None, description="Samples are not below this.")
     grid: Grid | None = None
+    all_rounded: bool = pydantic.Field(False, description="No training cell had more `decimals`.")
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -133,6 +142,14 @@ class NumberField(Numeric):
         value, share = likeliest(candidates, weights)
         mean = self.tidy((weights * candidates).sum(1), whole_only=True)
         return np.where(share > 0.5, value, mean)
+
+    def is_too_fine(self, value: float) -> bool:
+        """Whether it has more decimals than any cell of training had."""
+        if not self.all_rounded or self.decimals is None:
+            return False
+        rounded = round(value, self.decimals)
+        forms = (rounded, float(np.float32(rounded)))  # it may have come as a float32
+        return not any(math.isclose(value, form, rel_tol=1e-14) for form in forms)
 
     def outside_training(self, values: Array) -> Array:
         return self.grid.excludes(values) if self.grid else super().outside_training(values)

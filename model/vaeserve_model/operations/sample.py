@@ -16,6 +16,7 @@ from vaeserve_model.errors import InputError
 from vaeserve_model.estimators.candidates import chunk_cost, completions
 from vaeserve_model.estimators.conditions import CELL_DRAWS, TRIAL_CANDIDATES, possible_condition
 from vaeserve_model.estimators.redrawing import Redrawing, gaps_in
+from vaeserve_model.fields.number import Numeric
 from vaeserve_model.kinds.table.whole_rows import WholeRows
 from vaeserve_model.operations.base import Offset, Operation, Seed
 from vaeserve_model.operations.decode import Decode
@@ -167,6 +168,9 @@ class SampleGiven(Sample):
 
     def rows_given(self, model: Signature, given: object, notes: Notes) -> Array:
         row = model.rows.from_cells(given, notes)
+        for place, field in enumerate(model.schema.fields):
+            if isinstance(field, Numeric) and (0, place) in notes.verbatim:  # 108 becomes $108.00
+                notes.verbatim[0, place] = field.unrounded().write(row[[place]])[0]
         notes.repeat(self.n)
         return np.broadcast_to(row, (self.n, model.schema.width))
 

@@ -140,3 +140,18 @@ def test_the_simple_likelihood_has_the_same_type_and_no_grid():
     flexible, simple = (decision(values, likelihood=name).column for name in ("auto", "simple"))
     assert flexible.type == simple.type == "count"
     assert (flexible.grid.high, simple.grid) == (np.sort(values)[-5], None)
+
+
+def test_only_the_owner_of_the_data_is_told_which_cell_is_an_outlier():
+    said = decision(np.r_[np.linspace(40, 60, 200), 987654], protect=5)
+    [stored], [shown] = said.warnings(are_stored=True), said.warnings(are_stored=False)
+    assert shown.startswith("'987654' in row 200 is far from all the others")
+    assert not any(map(str.isdigit, stored))
+
+
+def test_a_number_is_too_fine_only_if_no_cell_had_more_decimals_than_usual():
+    cents = np.random.default_rng(0).uniform(5, 50, ROWS).round(2)
+    exact, mixed = decision(cents).column, decision(np.r_[cents, 10.125]).column
+    values = [10.005, 10.01, float(np.float32(10.01)), 0.1 + 0.2]
+    assert list(map(exact.is_too_fine, values)) == [True, False, False, False]
+    assert (mixed.decimals, mixed.is_too_fine(10.005)) == (2, False)

@@ -186,3 +186,22 @@ def test_digits_with_a_time_are_never_taken_for_seconds():
     digits = times.strftime("%Y%m%d%H%M%S").astype(int).to_numpy()
     assert (digits % 86_400 == 0).any()
     assert_array_equal(learnt(digits)[0].codec.from_array(digits[:, None])[:, 0], seconds(times))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "step", "finer", "reason"),
+    [
+        ("%Y-%m-%d", "3D", 13.5 * 3600, "whole days"),
+        ("%Y%m%d", "3D", 60, "whole days"),
+        ("%d/%m/%y", "3D", 60, "whole days"),
+        ("%Y-%m-%d %H:%M:%S", "3D", 60, "whole days"),
+        ("%Y-%m", "MS", 14 * 86400, "would become 2022-11"),
+        ("%b-%y", "MS", 86400, "would become Nov-22"),
+        ("%m/%d/%y %I:%M %p", "61h", 30, "would become 04/20/21 08:00 PM"),
+    ],
+)
+def test_a_date_that_is_finer_than_its_column_is_in_no_sample(spelling, step, finer, reason):
+    schema, x = learnt(pd.date_range("2021-03-01", periods=60, freq=step).strftime(spelling))
+    [field] = schema.columns
+    assert not any(map(field.why_never, x[:, 0]))
+    assert reason in field.why_never(x[20, 0] + finer)

@@ -73,6 +73,8 @@ def _field(
     if own.rounded:
         decimals = 0 if own.traits.binary else usual_decimals(values, flexible)
         field = field.changed(decimals=decimals, minimum=least_sample(levels, decimals, ends[0]))
+        if decimals:
+            field = field.changed(all_rounded=bool((levels.round(decimals) == levels).all()))
     if flexible and kind in _FLEXIBLE_TYPES:
         return field.changed(grid=protected(grid_of(usual, field.decimals), held, protect))
     return field
