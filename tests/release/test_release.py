@@ -131,4 +131,10 @@ def test_released_client_works_on_a_model_trained_today(kind, released_code, tra
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, roots))},
             cwd=released_code,
         )
-    assert_holds(answers(vaeserve.load(bundle)), json.loads(said), 1e-3)
+    now, then = answers(vaeserve.load(bundle)), json.loads(said)
+    del then["drift"]["p_value"]  # which that client works out itself, by an uncorrected test
+    for name in (name for name in then if name.startswith("sample") and "columns" in then[name]):
+        places = list(map(now[name]["columns"].index, then[name]["columns"]))  # it has no stand-ins
+        rows = [[row[place] for place in places] for row in now[name]["x"]]
+        now[name] |= {"x": rows, "columns": then[name]["columns"]}
+    assert_holds(now, then, 1e-3)
