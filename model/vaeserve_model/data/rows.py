@@ -99,3 +99,8 @@ class Codec(Numbers, ABC):
     def from_cells(self, given: object, notes: Notes) -> Array:
         """One row, from an object of some of its cells."""
         raise InputError("option 'given' needs a model of a table")
+
+
+def random_part(rows: Array, count: int) -> Array:
+    """A file's rows may be sorted or go in a cycle, so its first few would not be typical."""
+    return rows[np.random.default_rng(0).permutation(len(rows))[:count]]

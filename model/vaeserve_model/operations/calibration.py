@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vaeserve_model.data.rows import random_part
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.estimators.anomaly import with_flaws
 from vaeserve_model.estimators.bounds import LOWEST
@@ -30,7 +31,7 @@ def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
         )
     scorings = 1 + runtime.schema.passes_to_explain(runtime.estimation)  # no cell is redrawn yet
     draws = scorings * runtime.default_samples.elbo
-    some = _some(rows, min(MOST_USUAL_ROWS, 10 + USUAL_DRAWS // draws))
+    some = random_part(rows, min(MOST_USUAL_ROWS, 10 + USUAL_DRAWS // draws))
     surprise = np.ma.array(
         _surprise(runtime, some), mask=runtime.modelled.has_usual_surprise(some) == 0
     )
@@ -52,7 +53,7 @@ def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
 
 def _ladders(runtime: Runtime, rows: Array) -> list[Ladder]:
     work = Elbo(explain=True).passes(runtime) * runtime.work_per_pass
-    some = _some(rows, int(np.clip(LADDER_WORK // work, *LADDER_ROWS)))
+    some = random_part(rows, int(np.clip(LADDER_WORK // work, *LADDER_ROWS)))
     surprise, known = _surprise(runtime, some), runtime.feature_map.share(~np.isnan(some)) > 0
     return [ladder_of(own[where]) for own, where in zip(surprise.T, known.T, strict=True)]
 
@@ -65,11 +66,6 @@ def _floors(scores: Array, flaws: Array) -> list[float]:
     highest = np.sort(scores)[::-1].tolist()
     ranked = [highest[0] + 1 + 0.01 * abs(highest[0]), *highest]
     return [ranked[count // 2] for count in flaws.sum(0)]
-
-
-def _some(rows: Array, count: int) -> Array:
-    """A file may be sorted, so its first few rows would not be typical."""
-    return rows[np.random.default_rng(0).permutation(len(rows))[:count]]
 
 
 def _surprise(runtime: Runtime, rows: Array) -> Array:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from vaeserve_model.data.kind import Kind
+from vaeserve_model.data.rows import random_part
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import RowError
 from vaeserve_model.types import Array
@@ -115,8 +116,3 @@ class PlainDataset(Dataset):
     def typical_rows(self) -> Array:
         most = min(MOST_TYPICAL_ROWS, max(1000, self.chunk_rows))
         return self.rows(np.sort(random_part(self.distinct, most)))
-
-
-def random_part(rows: Array, count: int) -> Array:
-    """A file's rows may be sorted or go in a cycle, so its first few would not be typical."""
-    return rows[np.random.default_rng(0).permutation(len(rows))[:count]]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
+from vaeserve_model.data.rows import random_part
 from vaeserve_model.fields.bins import Baseline, Bins
 from vaeserve_model.manifest import HeldOut, Latent, Manifest
 from vaeserve_model.nn.vae import VAE
@@ -12,7 +13,6 @@ from vaeserve_model.operations.evaluation import EVALUATION_SAMPLES, Evaluation
 from vaeserve_model.runtime.p_values import PValues
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
-from vaeserve_training.data.dataset import random_part
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from typing import Self
 
 import numpy as np
 
+from vaeserve_model.data.rows import random_part
 from vaeserve_model.evidence import Evidence, LeakTest
 from vaeserve_model.operations import Elbo
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
-from vaeserve_training.data.dataset import Dataset, random_part
+from vaeserve_training.data.dataset import Dataset
 
 LEVELS = (0.01, 0.02, 0.05)  # alerts are tried at the first that the calibration rows allow
 FEWEST_PLANTED = 10  # rows, for a trial to count

@@ -4,10 +4,11 @@ import hashlib
 
 import numpy as np
 
+from vaeserve_model.data.rows import random_part
 from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.types import Array
-from vaeserve_training.data.dataset import MOST_TYPICAL_ROWS, Dataset, random_part
+from vaeserve_training.data.dataset import MOST_TYPICAL_ROWS, Dataset
 from vaeserve_training.data.split import Split, held_out_sizes
 
 LEAST_STEADY = 0.01  # of a feature's variance, the share taken not to come from wandering

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from vaeserve_model.data.rows import random_part
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
-from vaeserve_training.data.dataset import random_part
 from vaeserve_training.recipes.series.dataset import SeriesDataset
 from vaeserve_training.recipes.series.sections import series_section
 from vaeserve_training.recipes.table.examination import TRIAL_ROWS, examine_samples, rows_to_examine

@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from vaeserve_model.data.rows import random_part
 from vaeserve_model.evidence import LeakTest
 from vaeserve_model.fields import Field
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
-from vaeserve_training.data.dataset import PlainDataset, random_part
+from vaeserve_training.data.dataset import PlainDataset
 from vaeserve_training.recipes.table.attacks import Column, attack
 from vaeserve_training.report.examples import sampled
 
