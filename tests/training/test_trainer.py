@@ -94,7 +94,7 @@ def test_folder_of_colour_pictures_trains_a_conv_model(tmp_path):
         Image.fromarray(picture).save(tmp_path / f"{number}.{'png' if number % 2 else 'jpg'}")
     options = {"architecture": "conv", "hidden": [8, 8], "image_size": (11, 13), "epochs": 40}
     described = train(tmp_path, latent_dim=4, **options).describe()
-    assert (described["shape"], described["data"]["resize"]) == ([11, 13, 3], "cover")
+    assert (described["shape"], described["data"]["resize"]) == ([11, 13, 3], "stretch")
     assert described["likelihood"] == "pixel"
     assert 0 < described["held_out"]["bits_per_dim"] < 8
 

@@ -42,8 +42,8 @@ def read_folder(folder: Path, options: ReadOptions) -> Images:
     height, width = options.image_size or _fitted(sizes.most_common(1)[0][0])
     shape = (height, width, 3) if colour else (height, width)
     grey_range = _grey_range(counts, inexact) if counts.any() else None
-    schema = PictureKind(shape=shape, likelihood="", resize="cover", grey_range=grey_range)
-    return Images(_decoded(folder, names, schema), "cover", grey_range)
+    schema = PictureKind(shape=shape, likelihood="", resize="stretch", grey_range=grey_range)
+    return Images(_decoded(folder, names, schema), "stretch", grey_range)
 
 
 def stream_folder(folder: Path, schema: PictureKind, chunk_rows: int) -> RowStream:

@@ -50,7 +50,7 @@ class Images:
     """
 
     pixels: Array
-    resize: Literal["none", "cover"] = "none"
+    resize: Literal["none", "stretch", "cover"] = "none"
     grey_range: tuple[int, int] | None = None  # the 16-bit values that became 0 and 255
 
     def __len__(self) -> int:

@@ -139,9 +139,9 @@ def test_a_folder_takes_its_commonest_size_and_streams_alike(folder, monkeypatch
     monkeypatch.setattr(storage, "IN_MEMORY_BYTES", 100)
     images = read_data(folder, PLAIN)
     assert isinstance(images.pixels, np.memmap)
-    assert (images.pixels.shape, images.resize) == ((3, 64, 128), "cover")
+    assert (images.pixels.shape, images.resize) == ((3, 64, 128), "stretch")
     assert images.pixels[:, 0, 0].tolist() == [10, 20, 30]
-    schema = PictureKind(shape=(64, 128), likelihood="b", resize="cover")
+    schema = PictureKind(shape=(64, 128), likelihood="b", resize="stretch")
     (chunk,) = stream_rows(folder, schema, PLAIN, 9)
     assert chunk.carried["file"].tolist() == ["a.png", "b/c.PNG", "d.jpg"]
     np.testing.assert_array_equal(chunk.data.pixels, images.pixels)

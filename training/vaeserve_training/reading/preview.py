@@ -21,8 +21,8 @@ def preview(data: Table | Images, settings: Settings) -> Iterator[str]:
         kind = read_pictures(data, settings)
         require_enough(len(data))
         yield f"{len(data):,} {kind.summary}, with the {kind.likelihood} likelihood."
-        if kind.resize == "cover":
-            yield "A picture of another size is scaled to cover that shape, and cropped."
+        if kind.resize == "stretch":
+            yield "A picture of another size is scaled to that shape, and nothing is cropped."
         yield "Nothing was trained."
         return
     try:

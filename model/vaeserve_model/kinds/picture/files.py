@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, PngImagePlugin
+from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin
 
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds.picture.kind import PictureKind
@@ -20,6 +20,7 @@ WHITE_16 = 65_535
 
 _MODES = {1: "L", 3: "RGB"}
 _MOST_WHOLE_PIXELS, _STRIP_PIXELS = 2**24, 2**20
+_DRAFT_MARGIN = 3  # from this many times the final size, the result is as good as from the whole
 _GUTTER, _GUTTER_SHADE = 2, 128
 _UPRIGHT = {  # by EXIF's orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -30,6 +31,9 @@ _UPRIGHT = {  # by EXIF's orientation
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_SIDEWAYS = (5, 6, 7, 8)
+
+_Box = tuple[float, float, float, float]  # left, top, right and bottom
 
 
 class UnreadablePicture(InputError):
@@ -57,7 +61,7 @@ def appearance_of(data: bytes, *, known_colour: bool = False) -> Appearance:
     """A grey picture saved as RGB counts as grey. `known_colour` spares decoding it to find out."""
     with _opened(data) as picture:
         width, height = picture.size
-        if _orientation(picture) in (5, 6, 7, 8):
+        if _orientation(picture) in _SIDEWAYS:
             width, height = height, width
         colour, exact = known_colour, picture.mode == "I;16"
         if not (colour or exact or picture.mode in ("1", "L", "LA")):
@@ -83,13 +87,23 @@ def decode_picture(data: bytes, schema: PictureKind) -> Array:
     height, width = schema.shape[:2]
     with _opened(data) as picture:
         _check(picture, data, schema)
+        whole = _drafted(picture, schema) if schema.resize == "stretch" else None
         picture.load()
         # ImageOps.exif_transpose also writes the EXIF back, which fails if any tag is faulty.
-        if (turn := _UPRIGHT.get(_orientation(picture))) is not None:
-            picture = picture.transpose(turn)
-        if picture.size != (width, height) and schema.resize == "none":
-            raise _wrong_size(picture, schema)
-        return np.array(_covering(picture, schema)).reshape(schema.shape)
+        orientation = _orientation(picture)
+        if schema.resize == "stretch":  # turned last, when there is little to copy
+            size = (height, width) if orientation in _SIDEWAYS else (width, height)
+            picture = _turned(_scaled(picture, whole, size, schema), orientation)
+        else:
+            picture, size = _turned(picture, orientation), (width, height)
+            if picture.size != size and schema.resize == "none":
+                raise _wrong_size(picture, schema)
+            picture = _scaled(picture, _centre(picture, size), size, schema)
+        return np.array(picture).reshape(schema.shape)
+
+
+def _turned(picture: Image.Image, orientation: int) -> Image.Image:
+    return picture.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else picture
 
 
 def _orientation(picture: Image.Image) -> int:
@@ -123,24 +137,42 @@ def _wrong_size(picture: Image.Image, schema: PictureKind) -> InputError:
     )
 
 
-def _covering(picture: Image.Image, schema: PictureKind) -> Image.Image:
-    """Scaled and cropped to the shape. A huge picture goes in strips, so that it is not copied."""
-    (height, width), mode = schema.shape[:2], _MODES[schema.channels]
+def _drafted(picture: Image.Image, schema: PictureKind) -> _Box | None:
+    """Have a large JPEG decoded at a half to an eighth of its size, which is much quicker.
+
+    Returns the picture's extent in the smaller pixels, of which the last may be only partly filled.
+    """
+    least = _DRAFT_MARGIN * max(schema.shape[:2])
+    drafted = picture.draft(None, (least, least))
+    return drafted[1] if drafted else None
+
+
+def _centre(picture: Image.Image, size: tuple[int, int]) -> _Box:
+    """The largest central part of the picture that has the proportions of `size`."""
+    (across, down), ratio = map(float, picture.size), size[0] / size[1]
+    if across / down > ratio:
+        across = ratio * down
+    elif across / down < ratio:
+        down = across / ratio
+    left, top = (picture.width - across) / 2, (picture.height - down) / 2
+    return left, top, left + across, top + down
+
+
+def _scaled(
+    picture: Image.Image, part: _Box | None, size: tuple[int, int], schema: PictureKind
+) -> Image.Image:
+    """The part, or all, at a width and height. A huge picture goes in strips, not to be copied."""
+    mode, lanczos = _MODES[schema.channels], Image.Resampling.LANCZOS
     if picture.width * picture.height <= _MOST_WHOLE_PIXELS:
-        plain = _opaque(picture, schema.grey_range).convert(mode)
-        return ImageOps.fit(plain, (width, height), Image.Resampling.LANCZOS)
-    scale = min(picture.width / width, picture.height / height)
-    left, top = (picture.width - scale * width) / 2, (picture.height - scale * height) / 2
+        return _opaque(picture, schema.grey_range).convert(mode).resize(size, lanczos, part)
+    (left, top, right, bottom), width = part or (0, 0, *picture.size), size[0]
     narrow, rows = Image.new(mode, (width, picture.height)), _STRIP_PIXELS // picture.width + 1
     for start in range(0, picture.height, rows):
         strip = picture.crop((0, start, picture.width, min(start + rows, picture.height)))
         strip = _opaque(strip, schema.grey_range).convert(mode)
-        across = (max(0, left), 0, picture.width - max(0, left), strip.height)
-        narrow.paste(
-            strip.resize((width, strip.height), Image.Resampling.LANCZOS, across), (0, start)
-        )
-    down = (0, max(0, top), width, picture.height - max(0, top))
-    return narrow.resize((width, height), Image.Resampling.LANCZOS, down)
+        across = (left, 0, right, strip.height)
+        narrow.paste(strip.resize((width, strip.height), lanczos, across), (0, start))
+    return narrow.resize(size, lanczos, (0, top, width, bottom))
 
 
 def draw_grid(rows: Array, schema: PictureKind, zoom: int = 1) -> bytes:

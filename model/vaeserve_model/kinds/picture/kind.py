@@ -33,10 +33,10 @@ class PictureKind(Kind):
     likelihood: str
     coupled: bool = Field(False, description="Whether green and blue depend on the colours before.")
     traits: Traits = Traits()
-    resize: Literal["none", "cover"] = Field(
+    resize: Literal["none", "stretch", "cover"] = Field(
         "none",
-        description="`cover` scales a picture to cover the shape and crops its centre; "
-        "`none` takes only pictures of the model's size.",
+        description="`stretch` scales the whole picture to the shape; `cover`, in older bundles, "
+        "crops it to fit; `none` takes only pictures of the model's size.",
     )
     grey_range: tuple[int, int] | None = Field(
         None, description="The 16-bit values that are black and white, if not 0 and 65,535."

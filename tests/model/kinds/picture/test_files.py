@@ -121,13 +121,33 @@ def test_a_grid_fills_row_by_row():
 
 @pytest.mark.parametrize("size", [(300, 170), (41, 333), (12, 10), (5, 4)])
 @pytest.mark.parametrize("mode", ["RGB", "P"])
-def test_resizing_in_strips_gives_the_pixels_of_one_whole_fit(size, mode, monkeypatch):
+@pytest.mark.parametrize(
+    ("resize", "fit"), [("cover", ImageOps.fit), ("stretch", Image.Image.resize)]
+)
+def test_whole_or_in_strips_the_pixels_are_pillows(size, mode, resize, fit, monkeypatch):
+    noise = np.random.default_rng(0).integers(256, size=(*size[::-1], 3), dtype=np.uint8)
+    data = saved(picture := Image.fromarray(noise).convert(mode))
+    kind = schema(10, 12, 3, resize=resize)
+    expected = np.array(fit(picture.convert("RGB"), (12, 10), Image.Resampling.LANCZOS), int)
+    np.testing.assert_array_equal(decode_picture(data, kind), expected)
     monkeypatch.setattr("vaeserve_model.kinds.picture.files._STRIP_PIXELS", 1000)
     monkeypatch.setattr("vaeserve_model.kinds.picture.files._MOST_WHOLE_PIXELS", 0)
-    noise = np.random.default_rng(0).integers(256, size=(*size[::-1], 3), dtype=np.uint8)
-    (picture := Image.fromarray(noise).convert(mode)).save(file := io.BytesIO(), "PNG")
-    schema = PictureKind(shape=(10, 12, 3), likelihood="pixel", resize="cover")
-    whole = ImageOps.fit(picture.convert("RGB"), (12, 10), Image.Resampling.LANCZOS)
-    np.testing.assert_allclose(
-        decode_picture(file.getvalue(), schema), np.array(whole, int), atol=1
-    )
+    np.testing.assert_allclose(decode_picture(data, kind), expected, atol=1)
+
+
+def test_a_mark_at_the_edge_of_a_wider_picture_is_kept():
+    plate = np.full((8, 24), 140, np.uint8)
+    plate[:, :3] = 0
+    pixels = decode_picture(saved(Image.fromarray(plate)), schema(8, 8, resize="stretch"))
+    assert pixels[:, 0].max() < 30
+    assert pixels[:, 2:].min() > 130
+
+
+@pytest.mark.parametrize("orientation", [1, 2, 6, 7])
+def test_a_large_jpeg_is_stretched_as_if_it_had_been_decoded_whole(orientation):
+    (exif := Image.Exif())[0x0112] = orientation
+    data = saved(Image.fromarray(PIXELS).resize((1001, 603)), "JPEG", exif=exif)
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    expected = np.array(upright.resize((16, 24), Image.Resampling.LANCZOS), int)
+    pixels = decode_picture(data, schema(24, 16, 3, resize="stretch"))
+    assert np.abs(pixels - expected).mean() < 1
