@@ -1,0 +1,1 @@
+"""The parts of a model of patches that need torch."""

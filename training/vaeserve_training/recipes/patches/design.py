@@ -1,0 +1,31 @@
+"""The sizes of a model of patches."""
+
+from vaeserve_model.data.kind import Kind
+from vaeserve_model.nn.vae import VAE
+from vaeserve_model.types import Array
+from vaeserve_training.fit.building import build, fully_connected
+from vaeserve_training.fit.design import Design
+from vaeserve_training.settings import Settings
+
+DRAWS = 2  # of z for each patch, in a request that leaves `samples` out
+LIKELIHOOD = "real"
+KEPT_VALUES = 2**25  # of the training pictures' features, however many pictures there are
+
+
+def patch_design(channels: int, settings: Settings, rows: int) -> Design:
+    """For so many `rows`, each of which is one patch."""
+    design = Design.of(
+        settings,
+        settings.architecture or "mlp",
+        channels,
+        rows,
+        latent_dim=min(32, max(2, channels // 2)),
+        hidden=(min(256, 4 * channels),) * 2,
+        least_gain=0.002 * channels,
+    )
+    return design.changed(prior=settings.prior or "normal", most_round_steps=100)
+
+
+def patch_vae(schema: Kind, features: Array, design: Design, settings: Settings) -> VAE:
+    """The untrained model of one patch. `features` are some training patches."""
+    return build(schema, features, design, settings, fully_connected)
