@@ -63,6 +63,9 @@ class Calibration(Frozen):
     anomaly_scores: tuple[float, ...] = Field((), description="The held-out rows', ascending.")
     floors: tuple[float, ...] = Field((), description="The least anomaly score with each flaw.")
     cells: tuple[Ladder, ...] = Field((), description="One for each column.")
+    surprise_scale: tuple[float, float] = Field(
+        (5, 15), description="A picture's map is clear up to the first, and full from the second."
+    )
 
 
 class Verdict(Frozen):

@@ -7,6 +7,8 @@ from vaeserve_model.errors import TrainingError
 from vaeserve_model.estimators.anomaly import with_flaws
 from vaeserve_model.estimators.bounds import LOWEST
 from vaeserve_model.fields.number import Numeric
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.picture.maps import maps_of, scale_of
 from vaeserve_model.manifest import Calibration, Ladder
 from vaeserve_model.operations.elbo import Elbo
 from vaeserve_model.runtime.cell_p_values import ladder_of
@@ -15,6 +17,7 @@ from vaeserve_model.types import Array
 
 USUAL_DRAWS, MOST_USUAL_ROWS = 500_000, 256  # spent on finding each value's usual surprise
 LADDER_WORK, LADDER_ROWS = 3_000_000, (100, 2000)  # the most work, and the fewest and most rows
+SCALE_PICTURES = 100  # at most, whose maps set the colour scale
 
 
 def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
@@ -48,6 +51,9 @@ def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
     calibration = calibration.changed(anomaly_scores=np.sort(served).tolist())
     if runtime.has_cell_p_values:
         return calibration.changed(cells=_ladders(runtime.calibrated(calibration), fresh))
+    if isinstance(runtime.schema, PictureKind):
+        ordinary = _surprise(runtime.calibrated(calibration), some[:SCALE_PICTURES])
+        return calibration.changed(surprise_scale=scale_of(maps_of(ordinary, runtime.schema)))
     return calibration
 
 

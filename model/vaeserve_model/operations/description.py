@@ -49,6 +49,9 @@ class ModelDescription(Frozen):
     evidence: Evidence | None = Field(None, description="What training measured of samples.")
     held_out_quantiles: tuple[float, ...] = Field(description="Of the ELBO, at 0%, 1%, ... 100%.")
     anomaly_quantiles: tuple[float, ...] = Field((), description="The same of `anomaly_score`.")
+    surprise_scale: tuple[float, float] | None = Field(
+        None, description="Draw a picture's map clear up to the first, and full from the second."
+    )
     baseline: Baseline | None = Field(description="What /drift compares rows with.")
     default_samples: DefaultSamples
     estimation: Estimation
@@ -80,6 +83,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         evidence=manifest.evidence,
         held_out_quantiles=_quantiles(calibration.scores if calibration else ()),
         anomaly_quantiles=_quantiles(calibration.anomaly_scores if calibration else ()),
+        surprise_scale=calibration.surprise_scale if calibration and schema.picture_types else None,
         baseline=manifest.baseline,
         default_samples=manifest.default_samples,
         estimation=manifest.estimation,
