@@ -18,7 +18,7 @@ RUN --mount=type=cache,target=/root/.cache/pip pip install \
 FROM source AS trainer-packages
 # The default build of torch brings CUDA. An index that has its CPU build saves gigabytes.
 ARG PIP_EXTRA_INDEX_URL=""
-RUN --mount=type=cache,target=/root/.cache/pip pip install -c constraints.txt ".[cpu,train]"
+RUN --mount=type=cache,target=/root/.cache/pip pip install -c constraints.txt ".[cpu,train,backbone]"
 
 FROM ${BASE} AS runtime
 # A new named volume takes its owner from the folder that it is mounted on.
