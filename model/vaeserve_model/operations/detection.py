@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from PIL import Image
 
 from vaeserve_model.types import Array
 
@@ -32,8 +33,7 @@ class Detection:
         """There must be rows of both kinds. Rows with equal scores are flagged together."""
         _, rank = np.unique(-score, return_inverse=True)
         rows, hits = np.bincount(rank), np.bincount(rank, anomalous)
-        misses, anomalies = rows - hits, int(anomalous.sum())
-        auroc = misses @ (hits.cumsum() - hits / 2) / (anomalies * misses.sum())
+        auroc, anomalies = _auroc(hits, rows - hits), int(anomalous.sum())
         average_precision = hits @ (hits.cumsum() / rows.cumsum()) / anomalies
 
         def threshold(level: float) -> Threshold:
@@ -41,4 +41,41 @@ class Detection:
             precision = float(flagged.mean()) if len(flagged) else None
             return Threshold(level, len(flagged), precision, int(flagged.sum()) / anomalies)
 
-        return cls(anomalies, float(auroc), float(average_precision), [*map(threshold, LEVELS)])
+        return cls(anomalies, auroc, float(average_precision), [*map(threshold, LEVELS)])
+
+
+class PixelRanking:
+    """How well maps rank the defective pixels of all pictures above the others, in fixed memory.
+
+    It counts pixels by the leading bits of their value, so values within 0.05% of each other tie.
+    """
+
+    BITS = 20  # of a float32: its sign, its exponent and 11 more
+
+    def __init__(self) -> None:
+        self._counts = np.zeros((2, 2**self.BITS), np.int64)  # of good pixels, and of marked ones
+        self._origin: float | None = None  # values count from here, where they lie closest together
+
+    @property
+    def marked(self) -> int:
+        return int(self._counts[1].sum())
+
+    def add(self, surprise: Array, marked: Array) -> None:
+        """One picture's map, which is stretched over its mask."""
+        if self._origin is None:
+            self._origin = float(np.median(surprise))
+        values = Image.fromarray((surprise - self._origin).astype(np.float32))
+        stretched = np.asarray(values.resize(marked.shape[::-1], Image.Resampling.BILINEAR))
+        # The bits of a positive float rise with it.
+        sizes = abs(stretched).view(np.int32) >> (32 - self.BITS)
+        bins = 2 ** (self.BITS - 1) + np.where(stretched < 0, -sizes, sizes)
+        np.add.at(self._counts, (marked.astype(np.intp), bins), 1)
+
+    def auroc(self) -> float:
+        misses, hits = self._counts[:, ::-1].astype(np.float64)
+        return _auroc(hits, misses)
+
+
+def _auroc(hits: Array, misses: Array) -> float:
+    """From how many anomalies and other rows have each score, starting at the highest."""
+    return float(misses @ (hits.cumsum() - hits / 2) / (hits.sum() * misses.sum()))

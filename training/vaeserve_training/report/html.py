@@ -1,9 +1,13 @@
 """The pieces of HTML that a report is made of. Users' text is always escaped."""
 
+import base64
+import io
 import re
 from collections.abc import Iterable, Mapping
 from html import escape
 from importlib.resources import files
+
+from PIL import Image
 
 
 def document(title: str, parts: Iterable[str], layout: str = "") -> str:
@@ -49,3 +53,11 @@ def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
 
     lines = line("th", header) + "".join(line("td", row) for row in rows)
     return f"<table>{lines}</table>"
+
+
+def photograph(picture: Image.Image, description: str) -> str:
+    """Held in the page itself."""
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=90, subsampling=0)
+    data = base64.b64encode(file.getvalue()).decode()
+    return f'<img class="photo" alt="{escape(description)}" src="data:image/jpeg;base64,{data}">'
