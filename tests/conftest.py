@@ -10,7 +10,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 import vaeserve
-from tests.support import data
+from tests.support import data, photographs
 from tests.support.exports import without_refinement, without_report
 from vaeserve._cli import main
 
@@ -82,6 +82,19 @@ def series_bundle(trained):
     """Two pumps with a daily rhythm, in windows of 12."""
     options = {"time": "time", "series": "pump", "window": 12, "hidden": [64, 64]}
     return trained("series", data.sensors(40), reports=True, epochs=50, **options)
+
+
+@pytest.fixture(scope="session")
+def backbone_file(tmp_path_factory):
+    """A tiny backbone: 8 features for each patch of 4 by 4 pixels."""
+    return photographs.tiny_backbone(tmp_path_factory.mktemp("backbone") / "tiny.onnx")
+
+
+@pytest.fixture(scope="session")
+def backbone_bundle(trained, backbone_file):
+    """Colour pictures of cloth, scaled to 32 high and 48 wide, and so 8 by 12 patches."""
+    options = {"backbone": backbone_file, "image_size": (32, 48), "epochs": 25}
+    return trained("backbone", photographs.cloth(60), reports=True, **options)
 
 
 @pytest.fixture

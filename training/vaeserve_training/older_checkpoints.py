@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from torch import Tensor
 
 from vaeserve_model.cells.conventions import NumberCells
-from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.sets import Data, Table
 from vaeserve_model.kinds import PictureKind, TableKind
 from vaeserve_training.data.split import Split
 from vaeserve_training.fit.design import Design
@@ -46,7 +46,7 @@ def upgraded(metadata: Mapping[str, str], given: Settings) -> dict[str, str]:
     return {**metadata, **used, "settings": json.dumps(settings), "began_in_format": began_in}
 
 
-def as_read_then(data: Table | Images) -> Table | Images:
+def as_read_then(data: Data) -> Data:
     """A float32 was taken with all its binary digits, and not as the decimal that it prints as."""
     if not isinstance(data, Table):
         return data

@@ -9,7 +9,7 @@ from typing import Self
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.sets import Data
 from vaeserve_model.errors import TrainingError
 from vaeserve_training import older_checkpoints as older
 from vaeserve_training.data.split import Split
@@ -56,7 +56,7 @@ class SavedRun:
                 f"the checkpoint {path} is damaged; start without --resume"
             ) from None
 
-    def recipe(self, data: Table | Images, settings: Settings) -> Recipe:
+    def recipe(self, data: Data, settings: Settings) -> Recipe:
         """With the data read as the run read it."""
         if older.is_older(self.metadata):
             data, used = older.as_read_then(data), self.metadata

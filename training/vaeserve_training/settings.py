@@ -4,6 +4,7 @@ Each field is declared only here. It is a flag of `vaeserve train`, with its des
 help, and a keyword of `vaeserve.train` and of `Detector`.
 """
 
+import os
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, PositiveInt, field_validator
@@ -15,6 +16,7 @@ Architecture = Literal["linear", "mlp", "deep", "conv", "pyramid"]
 PriorName = Literal["normal", "mixture"]
 
 FEWEST_ROWS = 10  # that any run needs
+BACKBONES = ("resnet18", "dinov2-small")
 
 
 def _option(default: Any, meaning: str, placeholder: str | None = None, **limits: Any) -> Any:
@@ -90,6 +92,18 @@ class Settings(Frozen):
         None, "The steps that a row is judged with, its own too. Default: 32.", ge=1, le=10_000
     )
     series: str | None = _option(None, "Tells apart several series in one file.", "COLUMN")
+    backbone: str | None = _option(
+        None,
+        "To find defects in photographs: model the patch features of this pretrained network. "
+        f"{', '.join(BACKBONES)}, or the path of an ONNX file.",
+        "NAME",
+        min_length=1,
+    )
+
+    @field_validator("backbone", mode="before")
+    @classmethod
+    def _spell_path(cls, name: object) -> object:
+        return os.fspath(name) if isinstance(name, os.PathLike) else name
 
     @field_validator("hidden", mode="before")
     @classmethod

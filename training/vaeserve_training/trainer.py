@@ -13,20 +13,18 @@ import torch
 
 from vaeserve_model.bundle.folder import write_bundle
 from vaeserve_model.data.kind import Kind
-from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.sets import Data
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.manifest import Manifest
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.bundle import Bundle
-from vaeserve_training.export.calibration import CalibrationRows
-from vaeserve_training.export.package import package
 from vaeserve_training.fit.checkpoint import Checkpoint
 from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.fitting import fit
-from vaeserve_training.fit.independent import independent_log_likelihood
-from vaeserve_training.fit.loop import Run
+from vaeserve_training.fit.loop import Interrupted, Run
 from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.fit.ranks import join_ranks
+from vaeserve_training.reading.photographs import backbone_advice
 from vaeserve_training.recipes import Recipe, recipe_for
 from vaeserve_training.report.diagnosis import warnings_about
 from vaeserve_training.report.page import with_report
@@ -40,7 +38,7 @@ SMALL_STEP = 50_000_000  # weights × draws in a batch, below which threads only
 
 
 def train(
-    data: Table | Images,
+    data: Data,
     destination: Path,
     settings: Settings,
     resume: bool = False,
@@ -53,6 +51,11 @@ def train(
         display, path = Display(show and ranks.leads), checkpoint_path(destination)
         saved = SavedRun.read(path, settings) if resume else None
         recipe = saved.recipe(data, settings) if saved else recipe_for(data, settings)
+        with display.preparing() as on_news:
+            for news in recipe.prepared():
+                if stop and stop.is_set():
+                    raise Interrupted
+                on_news(news)
         dataset = recipe.dataset
         if saved:
             design, dataset.split = saved.plan(recipe)
@@ -64,7 +67,9 @@ def train(
         vae.mixed_precision = {"auto": gains, "mixed": True, "float32": False}[settings.precision]
         display.columns(recipe.decisions)
         display.rules(recipe.rulebook)
-        display.plan(list(recipe.remarks()), dataset, design, ranks, settings.contamination > 0)
+        for remark in (*recipe.remarks(), *backbone_advice(data), *recipe.set_aside()):
+            display.say(remark)
+        display.plan(recipe.schema, recipe.division[1], design, ranks)
 
         checkpoint = Checkpoint(path, settings, design, dataset)
         if not resume and ranks.leads and (earlier := checkpoint.set_aside()):
@@ -97,24 +102,16 @@ def _bundled(
     recipe: Recipe, vae: VAE, design: Design, progress: RunProgress, name: str, source: Source
 ) -> Bundle:
     """This takes seconds, so it has no checkpoint."""
-    dataset = recipe.dataset
     vae.cpu().requires_grad_(False)
     vae.mixed_precision = False
     with _repeatable(vae, design), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(recipe.settings.seed)
         recipe.finish(vae, most_steps=max(50, progress.steps))
-        independent = independent_log_likelihood(vae.likelihood, dataset)
-    held_out = dataset.held_out(dataset.split.calibration)
-    rows = CalibrationRows(held_out, dataset.as_fresh(held_out), dataset.typical_rows())
-    made = _recorded(recipe.settings, design, dataset.schema)
-    bundle, runtime = package(vae, recipe.schema, recipe.constants, rows, made)
-    assert bundle.manifest.held_out
-    figures = bundle.manifest.held_out.changed(independent=independent)
-    manifest = bundle.manifest.changed(
-        held_out=figures, ending=progress.ending, reading=source.reading
-    )
+        made = _recorded(recipe.settings, design, recipe.dataset.schema)
+        bundle, runtime = recipe.package(vae, made)
+    manifest = bundle.manifest.changed(ending=progress.ending, reading=source.reading)
     warnings = warnings_about(manifest, progress, recipe.decisions)
-    training = Training(source.name, len(dataset), dataset.split, recipe.settings, progress)
+    training = Training(source.name, *recipe.division, recipe.settings, progress)
     facts = RunFacts(name, training, recipe.decisions, warnings, recipe.rulebook)
     examine = partial(recipe.examine, runtime)
     with _repeatable(vae, design):

@@ -120,7 +120,7 @@ def _matrix(given: Rows, codec: Numbers, notes: Notes) -> Array:
         if given.dtype.kind not in "OU":
             return codec.from_array(given, gaps=True, notes=notes)
     elif all(isinstance(row, np.ndarray) and row.dtype == np.uint8 for row in given):
-        return codec.from_array(np.stack(given), notes=notes)
+        return np.concatenate([codec.from_array(row[None], notes=notes) for row in given])
     return codec.from_records([_plain(row) for row in given], notes)
 
 

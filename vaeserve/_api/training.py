@@ -15,7 +15,8 @@ import numpy as np
 from vaeserve._api.call import Rows, in_memory, is_frame
 from vaeserve._api.model import Model, load
 from vaeserve._files import ReadOptions, read_data
-from vaeserve_model.data.sets import Images, Table
+from vaeserve._files.arrays import photographs_of
+from vaeserve_model.data.sets import Data, Images
 from vaeserve_model.errors import MissingExtraError
 from vaeserve_model.runtime.devices import onnxruntime
 from vaeserve_training.settings import Settings
@@ -23,7 +24,9 @@ from vaeserve_training.source import IN_MEMORY, Source
 
 Location = str | PathLike[str]
 _FILE_OPTIONS = [
-    f.name for f in fields(ReadOptions) if f.name not in ("text", *Settings.model_fields)
+    f.name
+    for f in fields(ReadOptions)
+    if f.name not in ("text", "for_backbone", *Settings.model_fields)
 ]
 
 
@@ -136,17 +139,18 @@ def require_trainer() -> None:
 def source_of(data: Location | Rows, options: Mapping[str, Any]) -> Source:
     if not isinstance(data, str | PathLike):
         return IN_MEMORY
-    return Source(Path(data).name, ReadOptions(**_of_reading(options)).layout)
+    reading = _of_reading(options) | {"image_size": None}
+    return Source(Path(data).name, ReadOptions(**reading).layout)
 
 
 def _of_reading(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in _FILE_OPTIONS}
 
 
-def read_for_training(
-    data: Location | Rows, options: Mapping[str, Any]
-) -> tuple[Settings, Table | Images]:
+def read_for_training(data: Location | Rows, options: Mapping[str, Any]) -> tuple[Settings, Data]:
     reading = _of_reading(options)
+    if isinstance(side := reading.get("image_size"), int):
+        reading["image_size"] = side, side
     settings = Settings.checked(**{k: v for k, v in options.items() if k not in reading})
     categories = [
         name for name, kind in settings.column.items() if kind in ("categorical", "binary")
@@ -155,12 +159,14 @@ def read_for_training(
         **reading,
         missing=settings.missing,
         keep=settings.keep,
+        for_backbone=bool(settings.backbone),
         text=(*settings.ignore, *categories, *filter(None, [settings.series])),
     )
     is_path = isinstance(data, str | PathLike)
-    return settings, read_data(Path(data), read_options) if is_path else in_memory(
-        data, read_options
-    )
+    rows = read_data(Path(data), read_options) if is_path else in_memory(data, read_options)
+    if settings.backbone and isinstance(rows, Images):
+        return settings, photographs_of(rows, read_options.image_size)
+    return settings, rows
 
 
 @contextmanager

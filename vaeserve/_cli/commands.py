@@ -83,7 +83,9 @@ def train(
     context: Context,
     data: Data,
     output: Annotated[Path | None, option("The bundle folder to write.", "--output", "-o")] = None,
-    image_size: Annotated[Text, option("For a folder of pictures: 64, or height x width.")] = None,
+    image_size: Annotated[
+        Text, option("For pictures: 64, or height x width. Up to 128, or 1024 with --backbone.")
+    ] = None,
     resume: Annotated[bool, option("Continue an interrupted run.", "--resume")] = False,
     dry_run: Annotated[
         Flag,

@@ -31,7 +31,7 @@ def run(data: Path, output: Path, resume: bool, **options: Any) -> None:
 def _train(data: Path, output: Path, resume: bool, options: dict[str, Any]) -> None:
     settings, rows = read_for_training(data, options)
     from vaeserve_training.fit.loop import Interrupted
-    from vaeserve_training.trainer import train
+    from vaeserve_training.trainer import checkpoint_path, train
 
     stop = threading.Event()
     signalled: list[int] = []
@@ -47,7 +47,8 @@ def _train(data: Path, output: Path, resume: bool, options: dict[str, Any]) -> N
     try:
         train(rows, output, settings, resume, show=True, stop=stop, source=source_of(data, options))
     except Interrupted:
-        print("vaeserve: stopped; the same command with --resume continues", file=sys.stderr)
+        then = "; the same command with --resume continues" * checkpoint_path(output).is_file()
+        print(f"vaeserve: stopped{then}", file=sys.stderr)
         sys.exit(128 + max(signalled, default=signal.SIGTERM))
 
 

@@ -2,7 +2,7 @@
 
 import gzip
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,9 +12,10 @@ from numpy.lib import format as npy
 from vaeserve._files.options import ReadOptions
 from vaeserve._files.storage import allocate, open_bytes
 from vaeserve._files.stream import Chunk, RowStream
-from vaeserve_model.data.sets import Images
+from vaeserve_model.data.sets import Images, Photographs
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.patches.rows import scaled
 from vaeserve_model.types import Array
 
 # Pages of a memory map stay resident until it closes, so streams map the file anew for each chunk.
@@ -136,7 +137,11 @@ def _pieces(array: Array) -> Iterator[Array]:
 
 def images_from_array(array: Array, options: ReadOptions) -> Images:
     pixels = _channels_last(array)
-    if options.image_size and tuple(options.image_size) != pixels.shape[1:3]:
+    if (
+        options.image_size
+        and not options.for_backbone
+        and tuple(options.image_size) != pixels.shape[1:3]
+    ):
         raise InputError("--image-size resizes a folder of pictures, not an array; leave it out")
     brightest = _brightest(pixels)
     if pixels.dtype.kind in "iu" and brightest == 1:
@@ -151,6 +156,17 @@ def images_from_array(array: Array, options: ReadOptions) -> Images:
     for target, piece in zip(_pieces(converted), _pieces(pixels), strict=True):
         target[:] = piece * 255 if piece.dtype == bool else piece
     return Images(converted)
+
+
+def photographs_of(images: Images, wanted_size: tuple[int, int] | None) -> Photographs:
+    """An array's pictures, for a backbone."""
+    pixels = images.pixels
+
+    def read(places: Iterable[int], size: tuple[int, int]) -> Iterator[Array]:
+        return (scaled(pixels[place], (*size, *pixels.shape[3:])) for place in places)
+
+    names = [f"picture {place}" for place in range(len(pixels))]
+    return Photographs(names, pixels.shape[1:], read, wanted_size)
 
 
 def _channels_last(array: Array) -> Array:
@@ -169,6 +185,8 @@ def _channels_last(array: Array) -> Array:
 def _shaped(array: Array, schema: PictureKind) -> Array:
     if array.shape[1:] not in (schema.shape, (schema.width,)):
         array = _channels_last(array)
+        if schema.codec.scales(array.shape):
+            return array
         if array.shape[1:] != schema.shape:
             raise InputError(
                 f"each image has shape {array.shape[1:]}, and the model takes {schema.shape} "

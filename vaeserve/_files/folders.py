@@ -1,6 +1,7 @@
 """A folder of PNG and JPEG pictures."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from vaeserve._files.options import MAX_SIDE, ReadOptions
 from vaeserve._files.storage import PICTURE_SUFFIXES, allocate
 from vaeserve._files.stream import Chunk, RowStream
-from vaeserve_model.data.sets import Images
+from vaeserve_model.data.sets import Images, Photographs
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.files import WHITE_16, appearance_of, decode_picture
@@ -21,14 +22,32 @@ _FAINT = 4096  # 16-bit values that span no more are at most 17 greys in 8 bits
 MAX_PICTURE_BYTES = 256 << 20
 
 
-def read_folder(folder: Path, options: ReadOptions) -> Images:
-    names = _picture_names(folder)
+def read_folder(folder: Path, options: ReadOptions) -> Images | Photographs:
+    names = picture_names(folder)
+    usual, grey_range = _surveyed(folder, names)
+
+    def schema(size: tuple[int, int]) -> PictureKind:
+        shape = (*size, *usual[2:])
+        return PictureKind(shape=shape, likelihood="", resize="stretch", grey_range=grey_range)
+
+    def read(places: Iterable[int], size: tuple[int, int]) -> Iterator[Array]:
+        return _each_decoded(folder, (names[place] for place in places), schema(size))
+
+    if options.for_backbone:
+        return Photographs(list(map(repr, names)), usual, read, options.image_size, grey_range)
+    size = usual[0], usual[1]
+    pixels = _decoded(folder, names, schema(options.image_size or _fitted(size)))
+    return Images(pixels, "stretch", grey_range, size if max(size) > MAX_SIDE else None)
+
+
+def _surveyed(folder: Path, names: list[str]) -> tuple[tuple[int, ...], tuple[int, int] | None]:
+    """The pictures' usual shape, and the range of their 16-bit values."""
     sizes: Counter[tuple[int, int]] = Counter()
     colour, problems = False, {}
     counts, inexact = np.zeros(WHITE_16 + 1, np.int64), None
     for name in names:
         try:
-            appearance = appearance_of(_read(folder / name), known_colour=colour)
+            appearance = appearance_of(read_picture(folder / name), known_colour=colour)
         except InputError as error:
             problems[name] = error
         else:
@@ -39,17 +58,15 @@ def read_folder(folder: Path, options: ReadOptions) -> Images:
             if not appearance.exact:
                 inexact = inexact or name
     _report(problems)
-    height, width = options.image_size or _fitted(sizes.most_common(1)[0][0])
+    height, width = sizes.most_common(1)[0][0]
     shape = (height, width, 3) if colour else (height, width)
-    grey_range = _grey_range(counts, inexact) if counts.any() else None
-    schema = PictureKind(shape=shape, likelihood="", resize="stretch", grey_range=grey_range)
-    return Images(_decoded(folder, names, schema), "stretch", grey_range)
+    return shape, _grey_range(counts, inexact) if counts.any() else None
 
 
 def stream_folder(folder: Path, schema: PictureKind, chunk_rows: int) -> RowStream:
     import pyarrow as pa
 
-    names = _picture_names(folder)
+    names = picture_names(folder)
     for start in range(0, len(names), chunk_rows):
         some = names[start : start + chunk_rows]
         images = Images(_decoded(folder, some, schema), schema.resize)
@@ -57,7 +74,7 @@ def stream_folder(folder: Path, schema: PictureKind, chunk_rows: int) -> RowStre
         yield Chunk(images, {"file": pa.array(some)}, rows, rows[-1] / len(names))
 
 
-def _picture_names(folder: Path) -> list[str]:
+def picture_names(folder: Path) -> list[str]:
     """Paths within the folder, sorted. Pictures in other formats are listed to be refused."""
     paths = (
         path.relative_to(folder)
@@ -71,7 +88,7 @@ def _picture_names(folder: Path) -> list[str]:
     return sorted(names)
 
 
-def _read(path: Path) -> bytes:
+def read_picture(path: Path) -> bytes:
     if (size := path.stat().st_size) > MAX_PICTURE_BYTES:
         raise InputError(
             f"the file has {size:,} bytes and the limit for a picture is "
@@ -105,14 +122,25 @@ def _fitted(size: tuple[int, int]) -> tuple[int, int]:
 
 
 def _decoded(folder: Path, names: list[str], schema: PictureKind) -> Array:
-    pixels, problems = allocate((len(names), *schema.shape)), {}
-    for index, name in enumerate(names):
+    pixels = allocate((len(names), *schema.shape))
+    for index, picture in enumerate(_each_decoded(folder, names, schema)):
+        pixels[index] = picture
+    return pixels
+
+
+def _each_decoded(folder: Path, names: Iterable[str], schema: PictureKind) -> Iterator[Array]:
+    """After a picture that cannot be read it only looks for others, to name them all."""
+    problems = {}
+    for name in names:
         try:
-            pixels[index] = decode_picture(_read(folder / name), schema)
+            picture = decode_picture(read_picture(folder / name), schema)
         except InputError as error:
             problems[name] = error
+        except OSError as error:
+            problems[name] = InputError(error.strerror)
+        if not problems:
+            yield picture
     _report(problems)
-    return pixels
 
 
 def _report(problems: dict[str, InputError]) -> None:

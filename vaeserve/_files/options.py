@@ -7,6 +7,7 @@ from typing import Any
 from vaeserve_model.errors import InputError, quote
 
 MAX_SIDE = 128  # of the pictures that a folder is resized to
+MAX_BACKBONE_SIDE = 1024  # and the same for a backbone
 
 _SPELLED_SEPARATORS = {"\\t": "\t", "tab": "\t", "space": " "}
 
@@ -26,6 +27,7 @@ class ReadOptions:
     text: tuple[str, ...] = ()  # columns that tell neither the decimal mark nor a row of totals
     date_order: str | None = None  # when scoring; training finds it out for each column
     image_size: tuple[int, int] | None = None  # height and width
+    for_backbone: bool = False  # pictures are then read only when they are needed
     forgiving: bool = False  # go on past absent columns and broken lines, which are then alerts
 
     def __post_init__(self) -> None:
@@ -35,8 +37,12 @@ class ReadOptions:
             raise InputError(f"--decimal takes '.' or ',', not {quote(self.decimal)}")
         if self.skip_rows is not None and self.skip_rows < 0:
             raise InputError(f"--skip-rows takes 0 or more, not {self.skip_rows}")
-        if self.image_size and not all(1 <= side <= MAX_SIDE for side in self.image_size):
-            raise InputError(f"--image-size takes sides of 1 to {MAX_SIDE}, not {self.image_size}")
+        most = MAX_BACKBONE_SIDE if self.for_backbone else MAX_SIDE
+        if self.image_size and not all(1 <= side <= most for side in self.image_size):
+            more = f"; with --backbone, up to {MAX_BACKBONE_SIDE}" * (not self.for_backbone)
+            raise InputError(
+                f"--image-size takes sides of 1 to {most}, not {self.image_size}{more}"
+            )
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:

@@ -13,7 +13,7 @@ from vaeserve._files.options import ReadOptions
 from vaeserve._files.storage import PARQUET_SUFFIXES, PICTURE_SUFFIXES, open_bytes
 from vaeserve._files.stream import RowStream
 from vaeserve_model.data.kind import Kind
-from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.sets import Data
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.table.kind import Tabular
@@ -34,7 +34,7 @@ _REMEDIES = {
 }
 
 
-def read_data(path: Path, options: ReadOptions) -> Table | Images:
+def read_data(path: Path, options: ReadOptions) -> Data:
     """All of a file or a folder of pictures, for training."""
     with _blaming(path):
         kind = _format_of(path)

@@ -33,6 +33,7 @@ _GRAPHS = (
     "refine",
 )
 _DISTINCTIVE = {REFERENCE, *(f"{graph}.onnx" for graph in _GRAPHS)}  # they mark a bundle
+_ONE_GRAPH = ("elbo.onnx", REFERENCE)  # and these mark one with a backbone
 _CLUTTER = {".DS_Store", "Thumbs.db"}
 
 
@@ -111,6 +112,7 @@ def _own_files(folder: Path) -> set[str]:
     except BundleError:
         # A user may have an encode.onnx and a decode.onnx too, but rarely three of these.
         is_bundle = sum((folder / name).is_file() for name in _DISTINCTIVE) >= 3
+        is_bundle |= all((folder / name).is_file() for name in _ONE_GRAPH)
         return {MANIFEST, WEIGHTS, REPORT, *_DISTINCTIVE} if is_bundle else set()
 
 

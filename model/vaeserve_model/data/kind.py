@@ -100,6 +100,16 @@ class Kind(Described, ABC):
         return FeatureMap(self.width)
 
     @property
+    def passes_to_features(self) -> int:
+        """What a row costs before the VAE sees it. A pass is the work of scoring one draw of z."""
+        return 0
+
+    @property
+    def surprise_shape(self) -> tuple[int, ...]:
+        """Of one row's `surprise`."""
+        return (self.width,)
+
+    @property
     def modelled(self) -> "Kind":
         """The rows that the VAE is a model of. Unless a kind says otherwise, they are its own."""
         return self

@@ -96,6 +96,10 @@ class Codec(Numbers, ABC):
     def from_data(self, data: Table | Images, notes: Notes | None = None) -> Array:
         """Rows as a reader of files gives them."""
 
+    def scales(self, shape: tuple[int, ...]) -> bool:
+        """Whether an array of this shape holds pictures that it would scale to its own."""
+        return False
+
     def from_cells(self, given: object, notes: Notes) -> Array:
         """One row, from an object of some of its cells."""
         raise InputError("option 'given' needs a model of a table")

@@ -1,6 +1,6 @@
 """Data in memory, as readers hand it to training and scoring."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -52,12 +52,31 @@ class Images:
     pixels: Array
     resize: Literal["none", "stretch", "cover"] = "none"
     grey_range: tuple[int, int] | None = None  # the 16-bit values that became 0 and 255
+    shrunk_from: tuple[int, int] | None = None  # the usual size of files too large to model whole
 
     def __len__(self) -> int:
         return len(self.pixels)
 
     def take(self, rows: Array | slice) -> "Images":
         return replace(self, pixels=self.pixels[rows])
+
+
+@dataclass(frozen=True)
+class Photographs:
+    """Pictures that are read one at a time, at the size that a backbone takes."""
+
+    names: Sequence[str]  # as a message calls them
+    shape: tuple[int, ...]  # their usual height and width and, if any is in colour, channels
+    # Given some places, and a height and width, it yields those pictures' pixels.
+    read: Callable[[Iterable[int], tuple[int, int]], Iterator[Array]]
+    wanted_size: tuple[int, int] | None = None  # from --image-size
+    grey_range: tuple[int, int] | None = None
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+Data = Table | Images | Photographs  # to train on
 
 
 def find_column(names: Sequence[str], name: str, flag: str) -> str:

@@ -20,6 +20,11 @@ _WORST = {"kl": -LOWEST, "std_error": -LOWEST, "log_effective_samples": 0.0}
 def bounds(runtime: Runtime, x: Array, eps: Array, q: Fields | None = None) -> Steps:
     """The bounds for one chunk of features, under the encoder's q or the one given."""
     graph, inputs = ("score", {"x": x}) if q is None else ("rescore", {"x": x, **q})
+    return estimates((yield from over_draws(runtime, graph, inputs, eps)), len(eps))
+
+
+def over_draws(runtime: Runtime, graph: str, inputs: Fields, eps: Array) -> Steps:
+    """A graph's statistics over all the draws, which may take several runs."""
     session, size, count = runtime.sessions[graph], runtime.chunk_draws, len(eps)
     total = session.run({**inputs, "eps": eps[:size]})
     for done in range(size, count, size):
@@ -28,8 +33,7 @@ def bounds(runtime: Runtime, x: Array, eps: Array, q: Fields | None = None) -> S
         total = _merge(total, session.run({**inputs, "eps": part}), len(part) / (done + len(part)))
     if count > size:
         total = {name: values.astype(np.float32) for name, values in total.items()}
-
-    return estimates(total, count)
+    return total
 
 
 def estimates(total: Fields, count: int) -> Fields:
@@ -42,6 +46,9 @@ def estimates(total: Fields, count: int) -> Fields:
     if "per_feature" in total:
         fields["per_feature"] = total["per_feature"]
     fields["log_effective_samples"] = 2 * total["log_weight_sum"] - total["log_squared_weight_sum"]
+    if total["log_weight_sum"].ndim == 2:  # each patch of a picture has a bound of its own
+        fields["log_likelihood"] = fields["log_likelihood"].sum(1)
+        fields["log_effective_samples"] = fields["log_effective_samples"].mean(1)
     if not surely_finite(fields):
         fields = {
             name: saturated(values, _WORST.get(name, LOWEST)) for name, values in fields.items()

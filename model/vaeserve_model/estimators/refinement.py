@@ -15,7 +15,7 @@ REFINE_STEP_SECONDS = 5e-4  # about what a step costs however few its rows
 
 def refined(runtime: Runtime, x: Array, steps: int, seed: int) -> Steps:
     """Each row's `mean` and `scale` after `steps` steps. Their draws are never used to score."""
-    q = runtime.sessions["encode"].run({"x": x})
+    q = runtime.run("encode", x=x)
     if not steps:
         return q
     random = stream(seed, 1)

@@ -4,11 +4,12 @@ from typing import Annotated
 
 from pydantic import Discriminator, TypeAdapter
 
+from vaeserve_model.kinds.patches.kind import PatchKind
 from vaeserve_model.kinds.picture.kind import PictureKind
 from vaeserve_model.kinds.series.kind import SeriesKind
 from vaeserve_model.kinds.table.kind import TableKind
 
-AnyKind = Annotated[TableKind | SeriesKind | PictureKind, Discriminator("form")]
+AnyKind = Annotated[TableKind | SeriesKind | PictureKind | PatchKind, Discriminator("form")]
 KINDS: TypeAdapter[AnyKind] = TypeAdapter(AnyKind)
 
-__all__ = ["KINDS", "AnyKind", "PictureKind", "SeriesKind", "TableKind"]
+__all__ = ["KINDS", "AnyKind", "PatchKind", "PictureKind", "SeriesKind", "TableKind"]

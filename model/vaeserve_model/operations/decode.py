@@ -9,7 +9,7 @@ from vaeserve_model.data.signature import Signature
 from vaeserve_model.operations.base import Operation
 from vaeserve_model.operations.result import Columns, Output, Result
 from vaeserve_model.runtime import cost
-from vaeserve_model.runtime.bundle import Steps
+from vaeserve_model.runtime.bundle import Capability, Steps
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 
@@ -36,6 +36,7 @@ class Decode(Operation[Decoding]):
     """The mean of p(x | z) for each z."""
 
     route, gives, takes, makes_rows = "decode", Decoding, "z", True
+    requires = (Capability.DRAWING,)
 
     parameters: bool = Field(False, description="Also give the likelihood's parameters.")
 

@@ -38,6 +38,7 @@ class ModelDescription(Frozen):
     grey_range: tuple[int, int] | None = Field(
         None, description="The values of a 16-bit picture that count as black and white."
     )
+    backbone: str | None = Field(None, description="The network whose patch features it models.")
     likelihood: str
     posterior: str
     prior: str

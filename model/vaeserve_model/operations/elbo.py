@@ -11,12 +11,12 @@ from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.cause import Cause, quoting, sentence
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.estimators.anomaly import anomaly, with_flaws
-from vaeserve_model.estimators.bounds import LOWEST, bounds, estimates, saturated
+from vaeserve_model.estimators.bounds import LOWEST, bounds, estimates, over_draws, saturated
 from vaeserve_model.estimators.refinement import refined
 from vaeserve_model.operations.base import Refine, RowOperation, Samples, Seed
 from vaeserve_model.operations.result import Columns, Output, Result
 from vaeserve_model.runtime import cost
-from vaeserve_model.runtime.bundle import Steps
+from vaeserve_model.runtime.bundle import Capability, Steps
 from vaeserve_model.runtime.cell_p_values import cell_p_values
 from vaeserve_model.runtime.p_values import unusualness
 from vaeserve_model.runtime.runtime import Runtime
@@ -51,7 +51,11 @@ class Scores(Result):
     ] = None
     surprise: Annotated[
         Array | None,
-        Output("How unusual each value is.", ("column",), when=lambda elbo, _: elbo.explain),
+        Output(
+            "How unusual each value is. With a backbone, a map over the whole picture.",
+            ("surprise",),
+            when=lambda elbo, _: elbo.explain,
+        ),
     ] = None
     columns: Columns = None
     anomaly_score: Annotated[
@@ -83,7 +87,7 @@ class Elbo(RowOperation[Scores]):
 
     samples: Samples = None
     seed: Seed = 0
-    per_feature: bool = Field(
+    per_feature: Annotated[bool, Capability.PER_FEATURE] = Field(
         False, description="Also give each feature's part of `reconstruction`."
     )
     explain: bool = Field(
@@ -99,7 +103,8 @@ class Elbo(RowOperation[Scores]):
         # The anomaly score needs the bounds without refinement too.
         scoring = draws * (2 if self.refine else cost.scorings(model))
         explaining = cost.passes_to_explain(model, draws) if self.explain else 0
-        return scoring + explaining + cost.passes_to_refine(model, self.refine)
+        refining = cost.passes_to_refine(model, self.refine)
+        return cost.passes_to_features(model, draws) + scoring + explaining + refining
 
     def answer(self, runtime: Runtime, modelled: Array) -> Steps:
         return (self._with_reasons if self.explain else self.figures)(runtime, modelled)
@@ -135,7 +140,11 @@ class Elbo(RowOperation[Scores]):
         eps = runtime.draws(self.sample_count(runtime), self.seed)
         features = runtime.feature_map.features(x)
         by_column: Fields = {}
-        if self.per_feature or self.explain or self.refine or len(eps) > runtime.chunk_draws:
+        if runtime.has_one_graph:
+            alarm = yield from over_draws(runtime, "elbo", {"x": features}, eps)
+            fields = estimates(alarm, len(eps))
+            by_column = {"surprise": alarm["surprise"]} if self.explain else {}
+        elif self.per_feature or self.explain or self.refine or len(eps) > runtime.chunk_draws:
             fields, alarm = yield from self._in_several_runs(runtime, features, eps)
             by_column = yield from self._by_column(runtime, x, eps, fields.pop("per_feature"))
         else:

@@ -17,7 +17,13 @@ from vaeserve_model.types import Array
 
 @dataclass(frozen=True, eq=False)
 class Encoding(Result):
-    mean: Annotated[Array, Output("The posterior's mean: the row's embedding.", ("latent",))]
+    mean: Annotated[
+        Array,
+        Output(
+            "The posterior's mean: the row's embedding. With a backbone, over all its patches.",
+            ("latent",),
+        ),
+    ]
     log_var: Annotated[Array, Output("ln of each latent's variance.", ("latent",))]
     scale_tril: Annotated[
         Array | None,
@@ -38,7 +44,7 @@ class Encode(RowOperation[Encoding]):
     seed: Seed = 0
 
     def passes(self, model: Signature) -> int:
-        return 1 + cost.passes_to_refine(model, self.refine)
+        return 1 + cost.passes_to_features(model) + cost.passes_to_refine(model, self.refine)
 
     def seconds(self, runtime: Runtime, passes: int) -> float:
         if self.refine:

@@ -28,16 +28,20 @@ class Output:
     """An array with one entry for each row."""
 
     meaning: str
-    axes: tuple[Literal["column", "latent"], ...] = ()  # of one row's entry
+    axes: tuple[Literal["column", "latent", "surprise"], ...] = ()  # of one row's entry
     holds: Literal["float32", "float64", "text", "cell"] = "float32"
     when: Callable[[Any, Signature], bool] | None = None  # given the operation and the model
     json_schema: Json | None = None  # if the axes do not say it all
 
     def empty(self, model: Signature) -> Array:
         """An array of its type and shape, with no rows."""
-        sizes = {"column": model.schema.width, "latent": model.latent_dim}
+        sizes = {
+            "column": (model.schema.width,),
+            "latent": (model.latent_dim,),
+            "surprise": model.schema.surprise_shape,
+        }
         dtype: Any = {"text": np.str_, "cell": model.schema.dtype}.get(self.holds, self.holds)
-        empty: Array = np.empty((0, *(sizes[axis] for axis in self.axes)), dtype)
+        empty: Array = np.empty((0, *(size for axis in self.axes for size in sizes[axis])), dtype)
         return empty
 
     def __get_pydantic_core_schema__(self, *_: object) -> CoreSchema:
@@ -45,7 +49,9 @@ class Output:
 
     def __get_pydantic_json_schema__(self, *_: object) -> Json:
         nested: Json = {"type": _JSON_TYPES.get(self.holds, "number")}
-        for _axis in ("row", *self.axes):
+        for axis in (*self.axes, "row"):
+            if axis == "surprise":  # a map has one more axis
+                nested = {"anyOf": [nested, {"type": "array", "items": nested}]}
             nested = {"type": "array", "items": nested}
         return (self.json_schema or nested) | {"description": self.meaning}
 
@@ -100,4 +106,5 @@ def outputs_of(result: type) -> dict[str, Output]:
 @cache
 def by_column(result: type) -> frozenset[str]:
     """The outputs that have a value for each of the user's columns."""
-    return frozenset(name for name, output in outputs_of(result).items() if "column" in output.axes)
+    outputs = outputs_of(result).items()
+    return frozenset(name for name, own in outputs if {"column", "surprise"} & set(own.axes))

@@ -41,6 +41,7 @@ class Sample(Operation[Samples]):
     """New rows, drawn by z ~ p(z) and x ~ p(x | z), that keep the model's rules."""
 
     route, gives, takes, makes_rows = "sample", Samples, None, True
+    requires: ClassVar[tuple[Capability, ...]] = (Capability.DRAWING,)
     spare_rows: ClassVar[int] = 64  # whose draws a request may use too, if its own are unlucky
 
     n: int = Field(1, ge=1, description="How many rows to draw.")
@@ -163,7 +164,7 @@ class SampleGiven(Sample):
     The rows that it takes are `n` copies of one, with the given cells and gaps elsewhere.
     """
 
-    echoes, requires = True, (Capability.GAPS, Capability.COMPLETE)
+    echoes, requires = True, (Capability.DRAWING, Capability.GAPS, Capability.COMPLETE)
     spare_rows = 16
 
     def rows_given(self, model: Signature, given: object, notes: Notes) -> Array:

@@ -17,10 +17,12 @@ class Capability(Enum):
     """Something that only some bundles can do. Each value says what a request for it then needs."""
 
     GAPS = "needs a model of a table: an image has no missing cells"
+    DRAWING = "needs a model of pixels: one with a backbone judges pictures, and draws none"
+    PER_FEATURE = "is not for a model with a backbone, whose map comes with 'explain'"
     HISTORY = "is for a model of a series"
     COMPLETE = "needs a newer bundle; train the model again"  # drawing cells, given others
     DRIFT = "needs a bundle that has a baseline; train the model again"
-    REFINE = "needs the decoder's gradient, which did not export, so this model cannot refine"
+    REFINE = "needs the decoder's gradient, which this bundle lacks, so this model cannot refine"
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,17 @@ class Bundle:
         return OnnxGraph(self.files[f"{name}.onnx"], {WEIGHTS: self.files[WEIGHTS]})
 
     @property
+    def has_one_graph(self) -> bool:
+        """Whether `elbo` gives every answer, as it does where a backbone is most of the work."""
+        return "encode.onnx" not in self.files
+
+    @property
     def capabilities(self) -> frozenset[Capability]:
         schema = self.manifest.data
         has = {
             Capability.GAPS: schema.allows_gaps,
+            Capability.DRAWING: not self.has_one_graph,
+            Capability.PER_FEATURE: not self.has_one_graph,
             Capability.HISTORY: not schema.rows_stand_alone,
             Capability.COMPLETE: "impute.onnx" in self.files,
             Capability.DRIFT: self.manifest.baseline is not None,

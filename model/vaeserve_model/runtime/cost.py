@@ -13,6 +13,7 @@ from vaeserve_model.manifest import Manifest
 # One unit of work is about 5 microseconds of a core, which is what either of these takes.
 PRODUCTS_A_UNIT = 200_000
 VALUES_A_UNIT = 1000
+DRAWS_A_RUN = 16  # of a graph that holds a backbone, if memory allows
 PASSES_A_GRADIENT = 3  # forwards, and then backwards
 PASSES_A_MADE_UP_ROW = 2  # it also needs noise for each of its values
 PASSES_A_FLEXIBLE_MEAN = 32  # it is a sum over many points
@@ -29,6 +30,11 @@ def scorings(model: Signature) -> int:
     """A row is scored a second time if the anomaly score ignores some features, as of dates."""
     features = np.zeros((1, len(model.modelled.features)))
     return 1 if model.feature_map.judged(features) is features else 2
+
+
+def passes_to_features(model: Signature, draws: int = 1) -> int:
+    """A backbone runs again for each further run's worth of draws."""
+    return model.schema.passes_to_features * math.ceil(draws / DRAWS_A_RUN)
 
 
 def fewest_passes(model: Signature) -> int:

@@ -39,13 +39,15 @@ class Case:
     outputs: Fields = field(default_factory=dict)
 
 
-def pack(cases: Iterable[Case], schema: Kind, rows: Array) -> bytes:
+def pack(cases: Iterable[Case], schema: Kind, rows: Array | None) -> bytes:
     """`rows` are made-up ones, which are stored as JSON with the features that they become."""
-    records = json.dumps(schema.codec.to_objects(rows).tolist())
-    reading = Case(READING, {"records": np.array(records)}, {"x": _features(schema, records)})
+    if rows is not None:
+        records = json.dumps(schema.codec.to_objects(rows).tolist())
+        read = {"x": _features(schema, records)}
+        cases = [*cases, Case(READING, {"records": np.array(records)}, read)]
     arrays = {
         f"{case.graph}/{number}/{side}/{name}": array
-        for number, case in enumerate([*cases, reading])
+        for number, case in enumerate(cases)
         for side, fields in (("inputs", case.inputs), ("outputs", case.outputs))
         for name, array in fields.items()
     }

@@ -38,6 +38,7 @@ T = TypeVar("T")
 
 # A chunk's size is counted in the decoder's activations, here called values.
 CPU_CHUNK_VALUES = 2**20  # a few milliseconds of work; with less, starting operators would rule
+MOST_VALUES = 2**25  # of a chunk that is made larger, so that a backbone need not run again
 # A graph takes 2 to 12 bytes of GPU memory for each value, and its arena needs room to spare.
 GPU_BYTES_PER_VALUE = 16
 ALARM_MEMORY = 4  # an anomaly score takes this many times the memory of the draws that last as long
@@ -67,9 +68,11 @@ class Runtime(Signature):
             manifest.default_samples,
             manifest.estimation,
             manifest.baseline,
-            has_anomaly_score="anomaly.onnx" in bundle.files,
+            has_anomaly_score="anomaly.onnx" in bundle.files or bundle.has_one_graph,
         )
         self.adapter, self.capabilities = bundle.adapter, bundle.capabilities
+        self.has_one_graph = bundle.has_one_graph
+        encoding = "elbo" if self.has_one_graph else "encode"
         order = np.argsort([-latent.kl for latent in manifest.latents], kind="stable")
         self.latent_order = order
         # The cache must not refer to `self`: a cycle would keep a replaced model in memory.
@@ -79,12 +82,12 @@ class Runtime(Signature):
         cases = reference.unpack(bundle.files[REFERENCE])
         if fault := reference.misreading(self.schema, bundle.files[REFERENCE]):
             raise BundleError(f"the self-check failed: {fault}")
-        example = next(case.inputs["x"] for case in cases if case.graph == "encode")
+        example = next(case.inputs["x"] for case in cases if case.graph == encoding)
         self.example = self.schema.restored(self.feature_map.rows(example))
         self._most_rows, self._lean = most_rows, lean
         self.work_per_pass = cost.work_per_pass(manifest)
 
-        cuda, self.device_reason = choose_device(bundle.graph("encode"), settings)
+        cuda, self.device_reason = choose_device(bundle.graph(encoding), settings)
         try:
             self._start(bundle, cases, settings, "cuda" if cuda else "cpu")
         except VaeserveError as error:
@@ -120,7 +123,13 @@ class Runtime(Signature):
     def run(self, graph: str, **inputs: Array) -> Fields:
         if graph in self.sessions:
             return self.sessions[graph].run(inputs)
+        if self.has_one_graph:
+            return self.run("elbo", eps=self.draws(self.default_samples.elbo, 0), **inputs)
         return self.adapter.stand_ins[graph](self, **inputs)
+
+    def batch_rows(self, passes: int) -> int:
+        """The most rows of several requests to run together, if each costs so many passes."""
+        return self.chunk_draws // max(1, passes - self.schema.passes_to_features)
 
     @property
     def _scoring_graphs(self) -> dict[str, int]:
@@ -130,6 +139,8 @@ class Runtime(Signature):
 
     def _chunk_rows(self, draws: int) -> int:
         """On a GPU or on bound buffers, a size that needs no padding."""
+        if self.has_one_graph:  # whatever is asked of a row, it passes the whole graph
+            draws = max(draws, self._scoring_graphs["elbo"])
         rows = max(1, self.chunk_draws // draws)
         if self.device == "cpu" and not self.bound:
             return rows
@@ -144,6 +155,10 @@ class Runtime(Signature):
             memory = settings.gpu_memory_mb * 2**20 // (LEAN_CUT if self._lean else 1)
             values = memory // GPU_BYTES_PER_VALUE
             self.draws_per_alarm *= ALARM_MEMORY
+        elif self.has_one_graph:
+            values = np.clip(
+                cost.DRAWS_A_RUN * self.manifest.values_per_draw, values, MOST_VALUES
+            ).item()
         self._chunk_values = values
         self.chunk_draws = max(self.default_samples.elbo, values // self.manifest.values_per_draw)
 
@@ -200,18 +215,23 @@ class Runtime(Signature):
             return given | {"eps": eps} if "eps" in given else given
 
         def seconds_a_row(graph: str) -> float:
-            rows = self._chunk_rows(costs[graph])
+            is_slow = self.has_one_graph and self.device == "cpu"
+            rows = 1 if is_slow else self._chunk_rows(costs[graph])
             run = partial(self.sessions[graph].run, inputs(graph, rows))
-            return min(timeit.repeat(run, repeat=3, number=1)) / rows
+            return min(timeit.repeat(run, repeat=2 if is_slow else 3, number=1)) / rows
 
-        costs = {"encode": 1, "sample": 1, "decode": cost.passes_to_decode(self)}
-        costs |= self._scoring_graphs
+        costs = self._scoring_graphs
+        if not self.has_one_graph:
+            costs = {"encode": 1, "sample": 1, "decode": cost.passes_to_decode(self)} | costs
         for graph, draws in costs.items() if self.bound else ():
             for rows in sizes_within(self._chunk_rows(draws)):  # the others fit the first's memory
                 self.sessions[graph].warm(inputs(graph, rows))
         for session in self.sessions.values():
             session.capture()
         scoring = sum(seconds_a_row(graph) for graph in self._scoring_graphs)
+        if self.has_one_graph:
+            before = cost.passes_to_features(self)
+            return scoring / (before + len(eps)), scoring / (before + 1)
         return scoring / (len(eps) * cost.scorings(self)), seconds_a_row("encode")
 
 

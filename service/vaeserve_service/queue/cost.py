@@ -20,7 +20,7 @@ class CostedOperation:
         passes, fixed = operation.passes(runtime), operation.fixed_passes(runtime)
         joins = runtime.schema.rows_stand_alone and not operation.goes_by_place
         # The most rows of several requests that may run together.
-        self.batch_rows = runtime.chunk_draws // passes if joins else 0
+        self.batch_rows = runtime.batch_rows(passes) if joins else 0
         # In operations of one kind, a row costs the same to within a factor of two.
         self.kind = model, type(operation), passes.bit_length()
         self.reply_values = operation.reply_values(runtime)  # of a row

@@ -58,7 +58,7 @@ def package(
     files[REFERENCE] = reference.pack(cases, schema, schema.example_request(converter.samples()))
 
     features = modelled.feature_map.features(rows.held_out)
-    values_per_draw = _values_per_draw(vae, modelled)
+    values = values_per_draw(vae, len(modelled.features))
     manifest = Manifest(
         data=schema,
         latents=latents_of(vae, features),
@@ -68,9 +68,9 @@ def package(
         parameters=_parameters(vae, modelled),
         default_samples=constants.default_samples,
         estimation=constants.estimation,
-        values_per_draw=values_per_draw,
-        products_per_draw=_products_per_draw(vae),
-        draws_per_alarm=1 + vae.alarm.values_per_row // values_per_draw,
+        values_per_draw=values,
+        products_per_draw=products_per_draw(vae),
+        draws_per_alarm=1 + vae.alarm.values_per_row // values,
         settings=dict(made),
     )
     bundle = Bundle(manifest, files)
@@ -101,15 +101,15 @@ def _parameters(vae: VAE, schema: Kind) -> dict[str, tuple[str, ...]]:
 
 
 @torch.no_grad()
-def _products_per_draw(vae: VAE) -> int:
+def products_per_draw(vae: VAE) -> int:
     with FlopCounterMode(display=False) as counter:
         vae.decode(torch.zeros(1, vae.latent))
     return int(counter.get_total_flops()) // 2
 
 
 @torch.no_grad()
-def _values_per_draw(vae: VAE, schema: Kind) -> int:
-    sizes = [len(schema.features) + vae.likelihood.outputs + vae.latent]
+def values_per_draw(vae: VAE, features: int) -> int:
+    sizes = [features + vae.likelihood.outputs + vae.latent]
     if isinstance(vae.prior, Mixture):
         sizes.append(len(vae.prior.mean))
     if vae.posterior is Full:

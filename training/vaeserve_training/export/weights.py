@@ -1,14 +1,17 @@
 """One copy of the weights for all graphs. Each graph points into the safetensors file."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
+import numpy as np
 import onnx
+import safetensors.numpy
 from onnx.external_data_helper import set_external_data
 from safetensors.torch import save
 from torch import nn
 
 from vaeserve_model.manifest import WEIGHTS
+from vaeserve_model.types import Array
 
 LEAST_SHARED_BYTES = 1024  # a smaller tensor may be a shape, which a graph must hold itself
 
@@ -17,7 +20,7 @@ def with_shared_weights(module: nn.Module, graphs: Mapping[str, bytes]) -> dict[
     """The file of the module's weights, and the graphs without their own copies of those."""
     tensors = dict(module.named_parameters()) | dict(module.named_buffers())
     file = save({name: tensor.contiguous().clone() for name, tensor in tensors.items()})
-    offsets = {file[start:end]: start for start, end in _spans(file)}
+    offsets = {file[start:end]: start for start, end in _spans(file).values()}
     shared = {WEIGHTS: file}
     for name, graph in graphs.items():
         model = onnx.load_from_string(graph)
@@ -30,8 +33,27 @@ def with_shared_weights(module: nn.Module, graphs: Mapping[str, bytes]) -> dict[
     return shared
 
 
-def _spans(file: bytes) -> Iterator[tuple[int, int]]:
+def apart_from_weights(model: onnx.ModelProto) -> tuple[bytes, bytes]:
+    """The files of a bundle's only graph, and of its weights. The model is left without them."""
+    large = [own for own in model.graph.initializer if len(own.raw_data) >= LEAST_SHARED_BYTES]
+    file = safetensors.numpy.save({own.name: _array_of(own) for own in large})
+    spans = _spans(file)
+    for tensor in large:
+        start, end = spans[tensor.name]
+        set_external_data(tensor, WEIGHTS, start, end - start)
+        tensor.ClearField("raw_data")
+    return model.SerializeToString(), file
+
+
+def _array_of(tensor: onnx.TensorProto) -> Array:
+    """Types that safetensors may not know, as in a quantised network, go as bytes."""
+    if tensor.data_type == onnx.TensorProto.FLOAT:
+        return onnx.numpy_helper.to_array(tensor)
+    return np.frombuffer(tensor.raw_data, np.uint8)
+
+
+def _spans(file: bytes) -> dict[str, tuple[int, int]]:
     """Where each tensor lies. The file starts with the length of its header, which is JSON."""
     body = 8 + int.from_bytes(file[:8], "little")
-    for entry in json.loads(file[8:body]).values():
-        yield body + entry["data_offsets"][0], body + entry["data_offsets"][1]
+    offsets = {name: entry["data_offsets"] for name, entry in json.loads(file[8:body]).items()}
+    return {name: (body + start, body + end) for name, (start, end) in offsets.items()}

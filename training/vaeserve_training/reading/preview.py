@@ -2,27 +2,39 @@
 
 from collections.abc import Iterator, Sequence
 
-from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.sets import Data, Images, Photographs, Table
 from vaeserve_model.errors import InputError, quote
 from vaeserve_training.data.split import require_enough
 from vaeserve_training.fields.choosing import RefusedColumns, decide, table_of
 from vaeserve_training.fields.column import Decision
 from vaeserve_training.reading.listing import listing
+from vaeserve_training.reading.photographs import (
+    backbone_advice,
+    distinct_pictures,
+    lowest_p_value,
+    require_suitable,
+    split_pictures,
+    wanted_size,
+)
 from vaeserve_training.reading.pictures import read_pictures
 from vaeserve_training.reading.series import read_series
 from vaeserve_training.rules.rulebook import Rulebook
 from vaeserve_training.settings import Settings
 
 
-def preview(data: Table | Images, settings: Settings) -> Iterator[str]:
+def preview(data: Data, settings: Settings) -> Iterator[str]:
     """Lines for its user. What would stop training is raised, after the lines that show it."""
     settings.require_consistent()
+    if settings.backbone or isinstance(data, Photographs):
+        yield from _photograph_lines(require_suitable(data, settings), settings)
+        return
     if isinstance(data, Images):
         kind = read_pictures(data, settings)
         require_enough(len(data))
         yield f"{len(data):,} {kind.summary}, with the {kind.likelihood} likelihood."
         if kind.resize == "stretch":
             yield "A picture of another size is scaled to that shape, and nothing is cropped."
+        yield from (f"{advice}." for advice in backbone_advice(data))
         yield "Nothing was trained."
         return
     try:
@@ -41,6 +53,17 @@ def preview(data: Table | Images, settings: Settings) -> Iterator[str]:
         yield from Rulebook.of(data, used, settings).lines()
     in_use = f"{len(used)} of {len(decisions)} columns in use"
     yield f"{len(data):,} rows; {in_use}. Nothing was trained."
+
+
+def _photograph_lines(pictures: Photographs, settings: Settings) -> Iterator[str]:
+    height, width = size = wanted_size(pictures)
+    distinct, _ = distinct_pictures(pictures, size)
+    yield (
+        f"{len(distinct):,} different {'colour' if pictures.shape[2:] else 'grey'} pictures. Each "
+        f"is scaled whole to {height} × {width}, or the nearest that {settings.backbone} takes."
+    )
+    yield f"{lowest_p_value(split_pictures(distinct, settings.seed))}."
+    yield "Nothing was trained."
 
 
 def _column_lines(table: Table, decisions: Sequence[Decision]) -> Iterator[str]:

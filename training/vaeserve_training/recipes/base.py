@@ -1,20 +1,24 @@
 """What training must know of a kind of data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import ClassVar, Self
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import torch
 
 from vaeserve_model.data.kind import Kind
-from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.sets import Data
 from vaeserve_model.nn.vae import VAE
+from vaeserve_model.runtime.bundle import Bundle
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.data.split import Split
-from vaeserve_training.export.package import Constants
+from vaeserve_training.export.calibration import CalibrationRows
+from vaeserve_training.export.package import Constants, package
 from vaeserve_training.fields.column import Decision
 from vaeserve_training.fit.design import Design
+from vaeserve_training.fit.independent import independent_log_likelihood
 from vaeserve_training.recipes.screening import screened
 from vaeserve_training.report.evidence import Findings
 from vaeserve_training.rules.rulebook import NO_RULES, Rulebook
@@ -42,12 +46,21 @@ class Recipe(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, data: Table | Images, settings: Settings) -> Self | None:
+    def of(cls, data: Data, settings: Settings) -> Self | None:
         """The recipe with the data read, or None if the data is of another kind."""
+
+    def prepared(self) -> Iterator[str]:
+        """Any long work that the `dataset` needs first. It yields how far it has come."""
+        return iter(())
 
     def split(self) -> Split:
         share = self.settings.contamination
         return screened(self.dataset, share) if share else self.dataset.split
+
+    @property
+    def division(self) -> tuple[int, Split]:
+        """How many rows the user would say that there are, and the split of those."""
+        return len(self.dataset), self.dataset.split
 
     @abstractmethod
     def design(self, settings: Settings, rows: int) -> Design:
@@ -69,9 +82,26 @@ class Recipe(ABC):
                 f"withheld, which is much of {rows:,} rows; --protect 1 keeps them"
             )
 
+    def set_aside(self) -> Iterator[str]:
+        """Why some rows are in no part of the split."""
+        if unused := len(self.dataset) - sum(map(len, vars(self.dataset.split).values())):
+            also = ", or for --contamination" * (self.settings.contamination > 0)
+            yield f"{unused:,} rows are set aside, since they overlap held-out rows{also}"
+
     @abstractmethod
     def finish(self, vae: VAE, most_steps: int) -> None:
         """Give a fitted model its alarm, and any other part that leaves p(x) as it is."""
+
+    def package(self, vae: VAE, made: Mapping[str, Any]) -> tuple[Bundle, Runtime]:
+        """The checked and calibrated bundle, and its runtime. `made` says how it was made."""
+        dataset = self.dataset
+        independent = independent_log_likelihood(vae.likelihood, dataset)
+        held_out = dataset.held_out(dataset.split.calibration)
+        rows = CalibrationRows(held_out, dataset.as_fresh(held_out), dataset.typical_rows())
+        bundle, runtime = package(vae, self.schema, self.constants, rows, made)
+        assert bundle.manifest.held_out
+        figures = bundle.manifest.held_out.changed(independent=independent)
+        return replace(bundle, manifest=bundle.manifest.changed(held_out=figures)), runtime
 
     @abstractmethod
     def examine(self, runtime: Runtime) -> Findings:

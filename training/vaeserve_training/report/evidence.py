@@ -15,6 +15,7 @@ from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import Dataset
 
 LEVELS = (0.01, 0.02, 0.05)  # alerts are tried at the first that the calibration rows allow
+ENOUGH_ROWS = 1000  # in a file, for the first of them
 FEWEST_PLANTED = 10  # rows, for a trial to count
 Z = 1.96  # the standard errors on each side of a 95% interval
 
@@ -84,6 +85,7 @@ class AlertEvidence:
     trials: Sequence[Trial] = ()
     ordinary_rows: int = 0  # validation rows that were scored as they are
     false_alerts: Share | None = None  # among those
+    enough_rows: int = ENOUGH_ROWS
 
 
 @dataclass(frozen=True)
@@ -123,17 +125,23 @@ class Findings:
     """All that a kind of data adds to a report."""
 
     alerts: AlertEvidence
-    samples: SampleEvidence
+    samples: SampleEvidence | None  # None for a model that draws none
     sections: Sequence[str]  # as HTML
 
 
-def alert_evidence(runtime: Runtime, ordinary: Array, faults: Iterable[Fault]) -> AlertEvidence:
+def alert_evidence(
+    runtime: Runtime,
+    ordinary: Array,
+    faults: Iterable[Fault],
+    levels: Sequence[float] = LEVELS,
+    enough_rows: int = ENOUGH_ROWS,
+) -> AlertEvidence:
     """Scores come from the served graphs with the default options, exactly as a request's do."""
     assert runtime.p_values
     lowest = runtime.p_values.lowest
-    level = next((level for level in LEVELS if level >= lowest), None)
+    level = next((level for level in levels if level >= lowest), None)
     if level is None:
-        return AlertEvidence(None)
+        return AlertEvidence(None, enough_rows=enough_rows)
 
     def alerting(rows: Array) -> Share:
         return Share.of(Elbo().run_modelled(runtime, rows)["p_value"] <= level)
@@ -144,7 +152,7 @@ def alert_evidence(runtime: Runtime, ordinary: Array, faults: Iterable[Fault]) -
         if len(fault.rows) >= FEWEST_PLANTED
     ]
     false_alerts = alerting(ordinary) if len(ordinary) else None
-    return AlertEvidence(level, trials, len(ordinary), false_alerts)
+    return AlertEvidence(level, trials, len(ordinary), false_alerts, enough_rows)
 
 
 def expected_false_alerts(calibration_rows: int, level: float) -> Share:

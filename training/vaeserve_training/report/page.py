@@ -33,13 +33,12 @@ def with_report(bundle: Bundle, examine: Callable[[], Findings], run: RunFacts) 
 
 def reported(bundle: Bundle, examine: Callable[[], Findings], run: RunFacts) -> Bundle:
     manifest, found = bundle.manifest, examine()
-    judged = {
-        "alerts": on_alerts(manifest, found.alerts, run.training),
-        "samples": on_samples(manifest, found.samples, run.training),
-    }
+    judged = {"alerts": on_alerts(manifest, found.alerts, run.training)}
+    if found.samples:
+        judged["samples"] = on_samples(manifest, found.samples, run.training)
     page = document(f"{run.model}: report", _page(manifest, judged, found, run)).encode()
     verdicts = {use: own.verdict for use, own in judged.items()}
-    manifest = manifest.changed(evidence=found.samples.stored, verdicts=verdicts)
+    manifest = manifest.changed(evidence=found.samples and found.samples.stored, verdicts=verdicts)
     return replace(bundle, manifest=manifest, files={**bundle.files, REPORT: page})
 
 
@@ -51,7 +50,7 @@ def _page(
     verdicts = (_verdict(use, own, manifest.data.row_noun) for use, own in judged.items())
     yield f'<div class="verdicts">{"".join(verdicts)}</div>'
     yield from (f'<p class="warning">{prose(warning)}</p>' for warning in run.warnings)
-    if found.samples.leak_tests:
+    if found.samples and found.samples.leak_tests:
         yield leak_section(found.samples.leak_tests)
     yield from found.sections
     if rules := run.rulebook.checked:

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from rich import progress as bars
 from rich.console import Console
+from rich.text import Text
 
+from vaeserve_model.data.kind import Kind
 from vaeserve_model.manifest import REPORT, Manifest
-from vaeserve_training.data.dataset import Dataset
+from vaeserve_training.data.split import Split
 from vaeserve_training.fields.column import Decision
 from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.progress import RunProgress
@@ -41,19 +43,27 @@ class Display:
         for line in rulebook.lines():
             self.say(line)
 
-    def plan(
-        self, remarks: list[str], dataset: Dataset, design: Design, ranks: Ranks, screened: bool
-    ) -> None:
-        for remark in remarks:
-            self.say(remark)
-        split = dataset.split
-        if unused := len(dataset) - sum(map(len, vars(split).values())):
-            also = ", or for --contamination" * screened
-            self.say(f"{unused:,} rows are set aside, since they overlap held-out rows{also}")
+    @contextmanager
+    def preparing(self) -> Iterator[Callable[[str], None]]:
+        """It shows the latest news of long work."""
+        due = 0.0
+
+        def on_news(news: str) -> None:
+            nonlocal due
+            status.update(Text(news))
+            if not self._console.is_terminal and time.monotonic() >= due:
+                due = time.monotonic() + LOG_SECONDS
+                self.say(news)
+
+        with self._console.status("") as status:
+            yield on_news
+
+    def plan(self, schema: Kind, split: Split, design: Design, ranks: Ranks) -> None:
         self.say(
-            f"{len(split.training):,} rows to train, {len(split.validation):,} to validate and "
+            f"{len(split.training):,} {schema.row_noun}s to train, "
+            f"{len(split.validation):,} to validate and "
             f"{len(split.calibration):,} to calibrate. Model: {design.architecture}, "
-            f"{design.latent_dim} latents, {dataset.schema.likelihood} likelihood, on "
+            f"{design.latent_dim} latents, {schema.likelihood} likelihood, on "
             + (f"{ranks.count} × " * (ranks.count > 1) + ranks.device.type)
         )
 

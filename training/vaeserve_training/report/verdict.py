@@ -61,7 +61,7 @@ def on_alerts(manifest: Manifest, found: AlertEvidence, training: Training | Non
     rows, noun, level = manifest.held_out.rows, manifest.data.row_noun, found.level
     lowest = 1 / (rows + 1)
     floor = f"p_value is a rank among {rows:,} held-out {noun}s, so is never below {lowest:.2g}."
-    more = f"Train on 1,000 {noun}s or more to alert at {LEVELS[0]}."
+    more = f"Train on {found.enough_rows:,} {noun}s or more to alert at {LEVELS[0]}."
     if level is None:
         too_few = Check("unknown", f"Too few {noun}s were held out", floor, [more])
         return Judgement([too_few, *_length(training)], "", ())

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.sets import Data, Images
 from vaeserve_model.data.signature import DefaultSamples, Estimation
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.nn.vae import VAE
@@ -34,7 +34,7 @@ class PictureRecipe(Recipe):
     schema: PictureKind
 
     @classmethod
-    def of(cls, data: Table | Images, settings: Settings) -> Self | None:
+    def of(cls, data: Data, settings: Settings) -> Self | None:
         if not isinstance(data, Images):
             return None
         schema = read_pictures(data, settings)

@@ -6,7 +6,7 @@ from typing import Self
 
 import torch
 
-from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.sets import Data, Table
 from vaeserve_model.data.signature import Estimation
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.kinds.series.alarm import SeriesAlarm
@@ -34,7 +34,7 @@ class SeriesRecipe(TableRecipe):
     dataset: SeriesDataset
 
     @classmethod
-    def of(cls, data: Table | Images, settings: Settings) -> Self | None:
+    def of(cls, data: Data, settings: Settings) -> Self | None:
         if not isinstance(data, Table) or not settings.time:
             return None
         schema, rows, decisions = read_series(data, settings.time, settings)

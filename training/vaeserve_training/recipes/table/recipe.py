@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from vaeserve_model.data.sets import Images, Table
+from vaeserve_model.data.sets import Data, Table
 from vaeserve_model.data.signature import DefaultSamples, Estimation
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import TableKind
@@ -39,7 +39,7 @@ class TableRecipe(Recipe):
     proposal_steps = 800
 
     @classmethod
-    def of(cls, data: Table | Images, settings: Settings) -> Self | None:
+    def of(cls, data: Data, settings: Settings) -> Self | None:
         if not isinstance(data, Table):
             return None
         decisions = decide(data, settings)

@@ -1,0 +1,55 @@
+"""Pictures as a backbone sees them. A row is still pixels, since the graph starts from those."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from vaeserve_model.kinds.patches.rows import ScaledRows
+from vaeserve_model.kinds.picture.kind import PictureKind
+from vaeserve_model.types import Array
+
+
+class PatchKind(PictureKind):
+    value_noun: ClassVar[str] = "feature"
+
+    form: Literal["patches"] = "patches"  # type: ignore[assignment]
+    backbone: str = Field(description="The pretrained network's name, or that of its file.")
+    grid: tuple[int, int] = Field(description="The rows and columns of a picture's patches.")
+    depth: int = Field(description="The features of each patch.")
+    map_shape: tuple[int, int] = Field(description="The height and width of `surprise`.")
+    backbone_passes: int = Field(0, ge=0, description="The draws that the backbone is worth.")
+
+    @property
+    def summary(self) -> str:
+        height, width = self.shape[:2]
+        return f"pictures scaled to {height} × {width}, as {self.backbone} sees their patches"
+
+    @cached_property
+    def codec(self) -> ScaledRows:
+        return ScaledRows(*self.shape)
+
+    @property
+    def surprise_shape(self) -> tuple[int, ...]:
+        return self.map_shape
+
+    @property
+    def passes_to_features(self) -> int:
+        return self.backbone_passes
+
+    def outline(self) -> dict[str, Any]:
+        return super().outline() | {"backbone": self.backbone}
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        yield from super().lines()
+        rows, columns = self.grid
+        yield "backbone", f"{self.backbone}: {rows} × {columns} patches of {self.depth} features"
+
+    def _reason(self, surprise: Array) -> str:
+        """It names the place of the map's peak, since a defect may be tiny."""
+        peak = np.add(np.unravel_index(surprise.argmax(), surprise.shape), 0.5)
+        down, across = (3 * peak / surprise.shape).astype(int)
+        place = f"{('top', 'middle', 'bottom')[down]} {('left', 'centre', 'right')[across]}"
+        return f"it is least like the training pictures at the {place}"

@@ -1,0 +1,46 @@
+"""Running the backbone over the pictures, and keeping a bounded part of what it gives."""
+
+import math
+from collections.abc import Callable, Generator
+
+import numpy as np
+
+from vaeserve_model.data.sets import Photographs
+from vaeserve_model.errors import InputError
+from vaeserve_model.runtime.devices import DeviceSettings, OnnxGraph, choose_device, open_session
+from vaeserve_model.types import Array
+from vaeserve_training.backbones import PIXELS, Backbone
+from vaeserve_training.recipes.patches.patches import Patches
+
+
+class Extractor:
+    """It runs the very graph that the bundle will hold, so serving sees the same features."""
+
+    def __init__(self, backbone: Backbone, device: DeviceSettings) -> None:
+        self._backbone = backbone
+        graph = OnnxGraph(backbone.model.SerializeToString())
+        self._session = open_session(graph, choose_device(graph, device)[0], device)
+
+    def features(self, pixels: Array) -> Array:
+        """[depth, *grid] of one picture, grey or colour, in bytes or from 0 to 1."""
+        unit = np.divide(pixels, 255 if pixels.dtype == np.uint8 else 1, dtype=np.float32)
+        planes = np.broadcast_to(np.moveaxis(np.atleast_3d(unit), 2, 0), (1, 3, *unit.shape[:2]))
+        features: Array = self._session.run(None, {PIXELS: np.ascontiguousarray(planes)})[0][0]
+        return features
+
+    def patches(
+        self, pictures: Photographs, index: Array, each: int, seed: int, said: Callable[[], str]
+    ) -> Generator[str, None, Patches]:
+        """So many patches of each of some pictures. After each picture it yields `said()`."""
+        grid, depth = self._backbone.grid, self._backbone.channels
+        shape = len(index), each
+        kept = Patches(np.empty((*shape, depth), np.float32), np.empty(shape, np.int32), grid)
+        random = np.random.default_rng(seed)
+        for row, pixels in enumerate(pictures.read(index, self._backbone.size)):
+            if not np.isfinite(features := self.features(pixels)).all():
+                name = pictures.names[index[row]]
+                raise InputError(f"the backbone's features of {name} are not all finite")
+            kept.places[row] = np.sort(random.choice(math.prod(grid), each, replace=False))
+            kept.features[row] = features.reshape(depth, -1).T[kept.places[row]]
+            yield said()
+        return kept
