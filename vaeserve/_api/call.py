@@ -118,9 +118,10 @@ def _matrix(given: Rows, codec: Numbers, notes: Notes) -> Array:
         masked = np.ma.is_masked(given)
         given = np.where(given.mask, np.nan, widened(given.data)) if masked else np.asarray(given)
         if given.dtype.kind not in "OU":
-            return codec.from_array(given, gaps=True, notes=notes)
+            return codec.from_array(codec.fitted(given), gaps=True, notes=notes)
     elif all(isinstance(row, np.ndarray) and row.dtype == np.uint8 for row in given):
-        return np.concatenate([codec.from_array(row[None], notes=notes) for row in given])
+        each = (codec.from_array(codec.fitted(row[None]), notes=notes) for row in given)
+        return np.concatenate(list(each))
     return codec.from_records([_plain(row) for row in given], notes)
 
 

@@ -79,7 +79,7 @@ def stream_images(opener: Opener, schema: PictureKind, chunk_rows: int) -> RowSt
         _brightest(pixels, start)
         pixels = pixels.astype(np.uint8 if pixels.dtype.kind in "iu" else np.float32, copy=False)
         rows = start + 1 + np.arange(len(pixels))
-        yield Chunk(Images(pixels), {}, rows, rows[-1] / count)
+        yield Chunk(Images(schema.codec.fitted(pixels)), {}, rows, rows[-1] / count)
 
 
 def _is_idx(start: bytes) -> bool:
@@ -185,8 +185,8 @@ def _channels_last(array: Array) -> Array:
 def _shaped(array: Array, schema: PictureKind) -> Array:
     if array.shape[1:] not in (schema.shape, (schema.width,)):
         array = _channels_last(array)
-        if schema.codec.scales(array.shape):
-            return array
+        if schema.codec.fitted(array[:0]).shape[1:] != array.shape[1:]:
+            return array  # it is scaled once its pixels have been checked
         if array.shape[1:] != schema.shape:
             raise InputError(
                 f"each image has shape {array.shape[1:]}, and the model takes {schema.shape} "

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from vaeserve._files.options import MAX_SIDE, ReadOptions
+from vaeserve._files.sorted_folders import training_pictures
 from vaeserve._files.storage import PICTURE_SUFFIXES, allocate
 from vaeserve._files.stream import Chunk, RowStream
 from vaeserve_model.data.sets import Images, Photographs
@@ -23,7 +24,7 @@ MAX_PICTURE_BYTES = 256 << 20
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Images | Photographs:
-    names = picture_names(folder)
+    names = training_pictures(picture_names(folder))
     usual, grey_range = _surveyed(folder, names)
 
     def schema(size: tuple[int, int]) -> PictureKind:

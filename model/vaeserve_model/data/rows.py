@@ -30,6 +30,13 @@ class Numbers:
     def from_array(self, array: Array, gaps: bool = False, notes: Notes | None = None) -> Array:
         return self._checked(self._flat(array))
 
+    def fitted(self, array: Array) -> Array:
+        """Pictures of another size at this one, if the model allows that.
+
+        It is for the caller's own process: in a service, a small request could grow without bound.
+        """
+        return array
+
     def from_records(self, records: Sequence[Any], notes: Notes | None = None) -> Array:
         """Rows as JSON gives them."""
         # Nothing is allocated for a row before it has shown its width.
@@ -95,10 +102,6 @@ class Codec(Numbers, ABC):
     @abstractmethod
     def from_data(self, data: Table | Images, notes: Notes | None = None) -> Array:
         """Rows as a reader of files gives them."""
-
-    def scales(self, shape: tuple[int, ...]) -> bool:
-        """Whether an array of this shape holds pictures that it would scale to its own."""
-        return False
 
     def from_cells(self, given: object, notes: Notes) -> Array:
         """One row, from an object of some of its cells."""

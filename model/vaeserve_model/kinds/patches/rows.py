@@ -3,33 +3,23 @@
 import numpy as np
 from PIL import Image
 
-from vaeserve_model.cells.notes import Notes
-from vaeserve_model.data.rows import Numbers
-from vaeserve_model.errors import InputError
 from vaeserve_model.kinds.picture.rows import PictureRows
 from vaeserve_model.types import Array
 
 LEAST_SIDE = 8  # so that the colours of one picture are never taken for the columns of many
-MOST_SCALED_VALUES = 2**28  # that an array may grow to
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # as Pillow turns colour to grey
 
 
 class ScaledRows(PictureRows):
-    def scales(self, shape: tuple[int, ...]) -> bool:
-        return shape[1:] not in self._row_shapes and are_pictures(shape)
-
-    def from_array(self, array: Array, gaps: bool = False, notes: Notes | None = None) -> Array:
-        if not self.scales(array.shape):
-            return super().from_array(array)
-        if array.size < len(array) * self.width > MOST_SCALED_VALUES:
-            most = MOST_SCALED_VALUES // self.width
-            raise InputError(f"at most {most:,} pictures can be enlarged at once; give fewer")
-        if array.dtype != np.uint8:
-            array = self._checked(Numbers(*array.shape[1:])._flat(array)).reshape(array.shape)
+    def fitted(self, array: Array) -> Array:
+        if array.shape[1:] in self._row_shapes or not are_pictures(array.shape):
+            return array
+        if array.dtype != np.uint8:  # scaling would hide a pixel that is out of range
+            array = PictureRows(*array.shape[1:]).from_array(array).reshape(array.shape)
         rows = np.empty((len(array), *self.shape), array.dtype)
         for row, picture in zip(rows, array, strict=True):
             row[:] = scaled(picture, self.shape)
-        return super().from_array(rows)
+        return rows
 
 
 def are_pictures(shape: tuple[int, ...]) -> bool:
@@ -39,8 +29,8 @@ def are_pictures(shape: tuple[int, ...]) -> bool:
 
 def scaled(picture: Array, shape: tuple[int, ...]) -> Array:
     """All of one picture, grey or colour, in another shape. Bytes stay bytes."""
-    size, is_colour = (shape[1], shape[0]), picture.shape[2:] == (3,)
-    picture, wants_colour = picture if is_colour else picture.reshape(picture.shape[:2]), shape[2:]
+    size, is_colour, wants_colour = (shape[1], shape[0]), picture.shape[2:] == (3,), len(shape) == 3
+    picture = picture if is_colour else picture.reshape(picture.shape[:2])
     if picture.dtype == np.uint8:
         image = Image.fromarray(picture).convert("RGB" if wants_colour else "L")
         return np.asarray(image.resize(size, Image.Resampling.LANCZOS))

@@ -20,6 +20,8 @@ from vaeserve_service.routes.openapi.parts import (
 )
 from vaeserve_service.settings import ServiceSettings
 
+MOST_EXAMPLE_PIXELS = 4096
+
 
 def operation_path(kind: type[AnyOperation], runtime: Runtime, limits: ServiceSettings) -> Json:
     schema, options = runtime.schema, _options(kind, runtime, limits)
@@ -42,9 +44,11 @@ def operation_path(kind: type[AnyOperation], runtime: Runtime, limits: ServiceSe
     if kind.takes is None:
         return {"get": operation, "post": _sample_given(operation, options, runtime, private)}
 
-    example: list[Any]
+    example: list[Any] | None
     if kind.takes == "z":
         row, example = array(NUMBER, runtime.latent_dim), [0.0] * runtime.latent_dim
+    elif is_too_long(runtime):
+        row, example = {"type": "array"} if private else schema.json_schema(), None
     elif private:
         row, example = (
             {"type": ["array", "object"]},
@@ -52,7 +56,7 @@ def operation_path(kind: type[AnyOperation], runtime: Runtime, limits: ServiceSe
         )
     else:
         row, example = schema.json_schema(), example_row(runtime)
-    if Capability.GAPS in kind.requires:
+    if example and Capability.GAPS in kind.requires:
         example[-1] = None
     rows = array(row) | {"minItems": 1, "maxItems": limits.max_rows}
     body = record({kind.takes: rows}, options) | {"additionalProperties": False}
@@ -60,9 +64,17 @@ def operation_path(kind: type[AnyOperation], runtime: Runtime, limits: ServiceSe
     content["application/x-npy"] = BINARY
     if kind.takes == "x":
         content |= {picture.decode(): BINARY for picture in schema.picture_types}
+    if example is None:  # /docs starts with the first type, which is then a picture to upload
+        del content["application/json"]["example"]
+        content = dict(reversed(content.items()))
     operation["requestBody"] = {"required": True, "content": content}
     operation["responses"] = {"200": reply, **errors(400, 401, 406, 408, 413, 415, 422, 503)}
     return {"post": operation}
+
+
+def is_too_long(runtime: Runtime) -> bool:
+    """Whether a picture's pixels are too many for a page to show as an example."""
+    return bool(runtime.schema.picture_types) and runtime.schema.width > MOST_EXAMPLE_PIXELS
 
 
 def example_row(runtime: Runtime) -> list[Any]:

@@ -4,6 +4,7 @@ from vaeserve_model.operations import AnyOperation
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Json
 from vaeserve_service.routes import protocol
+from vaeserve_service.routes.openapi.operations import is_too_long
 from vaeserve_service.routes.openapi.parts import (
     BINARY,
     HEALTHY,
@@ -38,16 +39,9 @@ def model_paths(
         "The outputs.", record({"model_name": TEXT, "outputs": tensors}, {"id": TEXT})
     )
     result["content"]["application/octet-stream"] = BINARY
-    # The page needs no key, so with one it must not give away a likely row.
-    if kind.takes == "z" or settings.api_key:
-        row = [0.0] * kind.codec(runtime).width
-    else:
-        row = [round(value, 2) for value in runtime.example[0].tolist()]
-    tensor = {"name": kind.takes, "datatype": "FP64", "shape": [1, len(row)], "data": row}
-    body = {
-        "schema": reference("InferenceRequest"),
-        "example": {"inputs": [tensor]},
-    }
+    body = {"schema": reference("InferenceRequest")}
+    if kind.takes == "z" or not is_too_long(runtime):
+        body["example"] = {"inputs": [_example(kind, runtime, settings)]}
     infer = {
         "summary": f"/{kind.route} on a tensor",
         "requestBody": {
@@ -62,6 +56,15 @@ def model_paths(
         paths[f"{path}/ready"] = get_route("The same as /readyz", HEALTHY, 503)
         paths[f"{path}/infer"] = {"post": infer}
     return _in_its_form(paths)
+
+
+def _example(kind: type[AnyOperation], runtime: Runtime, settings: ServiceSettings) -> Json:
+    # The page needs no key, so with one it must not give away a likely row.
+    if kind.takes == "z" or settings.api_key:
+        row = [0.0] * kind.codec(runtime).width
+    else:
+        row = [round(value, 2) for value in runtime.example[0].tolist()]
+    return {"name": kind.takes, "datatype": "FP64", "shape": [1, len(row)], "data": row}
 
 
 def _in_its_form(paths: Json) -> Json:

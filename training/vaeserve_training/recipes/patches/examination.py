@@ -6,6 +6,7 @@ from vaeserve_model.kinds import PatchKind
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_training.reading.photographs import CALIBRATING
 from vaeserve_training.recipes.picture.examination import patched
+from vaeserve_training.recipes.picture.map_section import map_section
 from vaeserve_training.report.evidence import (
     FEWEST_PLANTED,
     LEVELS,
@@ -30,4 +31,4 @@ def examine_patches(runtime: Runtime, schema: PatchKind, real: RealRows, protect
         Fault("a black or white patch on a sixteenth of the picture", patched(rows, shape)),
     ]
     alerts = alert_evidence(runtime, real.validation, faults, (*LEVELS, 0.1), max(CALIBRATING))
-    return Findings(alerts, None, [])
+    return Findings(alerts, None, [map_section(runtime, real, protect)])

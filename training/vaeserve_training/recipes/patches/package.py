@@ -26,7 +26,8 @@ from vaeserve_training.recipes.patches.features import Extractor
 from vaeserve_training.recipes.patches.joining import joined, size_of
 
 # Pictures and draws of the checks, which are few since every start of the service repeats them.
-CHECK_SIZES, TRACE_SIZE = ((1, 1), (2, 4)), (3, 2)
+CHECK_SIZES, TRACE_SIZE = ((1, 4), (2, 1)), (3, 2)
+MANY_PIXELS = 512 * 512  # larger pictures get only the first check
 BLOCKS = 12  # a side, in a made-up picture
 FEWEST_DRAWS_A_ROW = 4  # of room in a chunk, so that a chunk of pictures is brief on a CPU
 
@@ -52,7 +53,8 @@ def uncalibrated(
     exported = onnx.load_from_string(export_graph(head, traced))
     graph, weights = apart_from_weights(joined(backbone, exported, schema.shape))
     extractor = Extractor(backbone, DeviceSettings(device="cpu"))
-    cases = [_case(head, extractor, schema, *size, random) for size in CHECK_SIZES]
+    sizes = CHECK_SIZES[: 1 if math.prod(backbone.size) > MANY_PIXELS else None]
+    cases = [_case(head, extractor, schema, *size, random) for size in sizes]
     del extractor
 
     products, widest = size_of(backbone)
