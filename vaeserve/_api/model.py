@@ -40,9 +40,9 @@ class Model(Blocking):
 
     def _perform(self, call: Call[R]) -> R:
         runtime, operation = self._runtime, call.operation
+        operation.check(runtime)
         if len(rows := call.rows(runtime)):
             return call.result(runtime, operation.run(runtime, rows))
-        operation.check(runtime)
         return call.result(runtime, call.no_answers(runtime))
 
 

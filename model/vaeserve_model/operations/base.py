@@ -67,6 +67,11 @@ class Operation(Frozen, Generic[R_co]):
         return runtime.capabilities.issuperset(cls.requires)
 
     @classmethod
+    def needs(cls, option: str) -> list[Capability]:
+        """What a bundle must be able to do for that option to be switched on."""
+        return [note for note in cls.model_fields[option].metadata if isinstance(note, Capability)]
+
+    @classmethod
     def codec(cls, model: Signature) -> Numbers:
         """The codec of the rows that it takes."""
         return model.latents if cls.takes == "z" else model.rows
@@ -170,10 +175,9 @@ class Operation(Frozen, Generic[R_co]):
 
     def _requirements(self) -> Iterator[tuple[str, Capability]]:
         yield from ((self.route, capability) for capability in self.requires)
-        for option, field in type(self).model_fields.items():
-            for note in field.metadata if getattr(self, option) else ():
-                if isinstance(note, Capability):
-                    yield f"option '{option}'", note
+        for option in type(self).model_fields:
+            if getattr(self, option):
+                yield from ((f"option '{option}'", needed) for needed in self.needs(option))
 
 
 class RowOperation(Operation[R_co]):

@@ -17,7 +17,7 @@ from typer.main import get_command
 
 import vaeserve
 from tests.release.observations import FIXTURES
-from tests.support import data
+from tests.support import data, photographs
 from tests.support.exports import only_the_model
 from tests.support.servers import serving, wait_for
 from vaeserve._cli.commands import app
@@ -109,6 +109,7 @@ ONE_OFF = {
     "dry run": "train loans.csv --dry-run --two-digit-years past",
     "pictures": "train pictures -o model --image-size 64 --epochs 1 --hidden 2 "
     "--architecture mlp --latent-dim 1",
+    "backbone": "train pictures --dry-run --backbone dinov2-small --image-size 300x400",
     "resume": "train image.npy -o image --resume --epochs 40 --hidden 8 --latent-dim 2 "
     "--precision float32 --prior mixture",
     "top": "score table plain.csv --top 2",
@@ -194,6 +195,13 @@ def test_an_option_does_what_pythons_keyword_does(say, line):
     expected = LIKE_PYTHON[line](vaeserve.load("table")).to_frame().select_dtypes("number")
     expected = expected.filter(regex="^(?!log_var)")  # an embedding is the mean alone
     np.testing.assert_allclose(pd.read_csv("out.csv")[list(expected)], expected, atol=0.011)
+
+
+def test_a_dry_run_with_a_backbone_says_what_p_value_the_pictures_allow(say):
+    photographs.saved(photographs.cloth(20), Path("pictures"))
+    said = say(ONE_OFF["backbone"])
+    assert "300 × 400, or the nearest that dinov2-small takes" in said
+    assert "p_value is never below 0.1" in said
 
 
 def test_training_options_reach_the_model(say):

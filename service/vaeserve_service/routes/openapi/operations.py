@@ -87,9 +87,11 @@ def _summary(kind: type[AnyOperation]) -> str:
 
 
 def _options(kind: type[AnyOperation], runtime: Runtime, limits: ServiceSettings) -> Json:
-    options: Json = kind.model_json_schema()["properties"]
-    if Capability.HISTORY not in runtime.capabilities:
-        options.pop("context", None)
+    options = {
+        name: option
+        for name, option in kind.model_json_schema()["properties"].items()
+        if runtime.capabilities.issuperset(kind.needs(name))
+    }
     most = {"samples": limits.max_samples, "refine": limits.max_refine, "n": limits.max_rows}
     for name, option in options.items():
         if option.get("default", "") is None:
