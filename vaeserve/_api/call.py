@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from vaeserve._api.origin import Origin
+from vaeserve._api.pictures import File, decoded, files_in
 from vaeserve._files import ReadOptions, data_from_array
 from vaeserve_model.cells.floats import widened
 from vaeserve_model.cells.notes import Notes
@@ -15,6 +17,7 @@ from vaeserve_model.data.rows import Codec, Numbers
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError, warn
+from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.table.forgiving import ForgivingRows
 from vaeserve_model.kinds.table.kind import Tabular
 from vaeserve_model.operations import Operation, Sample, SampleGiven
@@ -24,6 +27,7 @@ from vaeserve_model.types import Array, Fields
 R = TypeVar("R", bound=Result)
 
 # A NumPy array, a data frame, or a list of rows that are lists or dicts. NaN and None are gaps.
+# Pictures may also be a list of paths or of files' bytes, or a folder.
 Rows = Any
 
 
@@ -33,6 +37,7 @@ class Call(Generic[R]):
     given: Rows
     _notes: Notes = field(default_factory=Notes)
     _gaps: Array | None = None  # of the rows to be filled
+    _files: list[File] | None = None  # if pictures were given so
 
     @property
     def cells(self) -> Any:
@@ -45,12 +50,16 @@ class Call(Generic[R]):
             return self.operation.rows_given(model, self.cells, self._notes)
         if isinstance(self.operation, Sample):
             return self.operation.blank_rows()
-        reader = self.operation.reader(model)
-        if is_frame(self.given) and isinstance(model.schema, Tabular) and isinstance(reader, Codec):
+        reader, schema = self.operation.reader(model), model.schema
+        if isinstance(schema, PictureKind) and self.operation.takes == "x":
+            self._files = files_in(self.given)
+        if is_frame(self.given) and isinstance(schema, Tabular) and isinstance(reader, Codec):
             from vaeserve._files.frames import match_frame
 
-            table = match_frame(self.given, model.schema, isinstance(reader, ForgivingRows))
+            table = match_frame(self.given, schema, isinstance(reader, ForgivingRows))
             rows = reader.from_data(table, self._notes)
+        elif isinstance(schema, PictureKind) and self._files:
+            rows = reader.from_array(decoded(self._files, schema))
         else:
             rows = _matrix(self.given, reader, self._notes)
         self._gaps = np.isnan(rows) if self.operation.echoes else None
@@ -82,6 +91,8 @@ class Call(Generic[R]):
 
     def _origin(self, model: Signature, x: Array | None) -> Origin:
         given, skipped = self.given, self.operation.unanswered
+        if self._files and all(isinstance(file, Path) for file in self._files):
+            return Origin(model.schema, x, files=list(map(str, self._files)))
         if not is_frame(given):
             return Origin(model.schema, x, whole=self.operation.whole_rows(model))
         library = type(given).__module__.partition(".")[0]

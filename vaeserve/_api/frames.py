@@ -34,6 +34,8 @@ def as_pandas(result: Result, origin: Origin) -> Any:
             return frame
         if lines := result._lines():
             return frame.set_index(lines[0])
+        if origin.files:
+            return frame.set_index(pandas.Index(origin.files, name="file"))
         index = (
             pandas.RangeIndex(len(frame) // (draws or 1)) if origin.index is None else origin.index
         )

@@ -18,6 +18,7 @@ class Origin:
     frame: Any = None  # the frame whose gaps were filled
     gaps: Array | None = None  # where they were
     whole: WholeRows | None = None  # what a sample has beside the modelled columns
+    files: list[str] | None = None  # the paths of pictures that were given so
 
     def frame_of(self, result: Result, library: str | None) -> Any:
         from vaeserve._api.frames import as_pandas, as_polars  # which loads Arrow

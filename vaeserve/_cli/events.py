@@ -7,18 +7,17 @@ from operator import attrgetter
 import numpy as np
 
 from vaeserve._cli.cells import own_columns
+from vaeserve._cli.levels import reachable
 from vaeserve._cli.pieces import Piece
 from vaeserve._files.arrow_cells import text_of
 from vaeserve_model.data.cause import Cause, sentence
-from vaeserve_model.errors import InputError, warn
+from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.kinds.series.batches import SeriesBatch
 from vaeserve_model.kinds.series.timeline import Series
 from vaeserve_model.operations import Elbo
 from vaeserve_model.runtime.runtime import Runtime, finish
 from vaeserve_model.types import Array, Fields
-
-LEVEL = 0.01
 
 
 @dataclass(frozen=True)
@@ -45,13 +44,10 @@ def find_events(
     """In time order or, for the `top` few, the most unusual first."""
     if not isinstance(runtime.schema, SeriesKind) or not runtime.p_values:
         raise InputError("--events is for a model of a series, which --time trains")
-    series, lowest = runtime.schema.series, runtime.p_values.lowest
-    level = LEVEL if level is None else level
-    if level < lowest:
-        warn(f"this model's p_value is never below {lowest:.2g}, so that is the level of an alert")
+    series, level = runtime.schema.series, reachable(runtime, level)
     events: list[Event] = []
     for piece in pieces:
-        alerts = _alerts(piece, series, piece.answer(operation), max(level, lowest))
+        alerts = _alerts(piece, series, piece.answer(operation), level)
         events += _merged((Event(alert, alert, alert) for alert in alerts), series)
     events = sorted(_merged(events, series), key=attrgetter("start.time"))
     if top:

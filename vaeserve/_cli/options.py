@@ -14,6 +14,8 @@ from vaeserve_training.settings import Settings
 
 Command = Callable[..., None]
 
+_PATHS = ("model", "data", "output", "report", "maps", "masks")
+
 
 def option(meaning: str, *names: str, **more: Any) -> Any:
     return Option(*names, help=meaning, show_default=False, **more)
@@ -100,5 +102,5 @@ def options_of(context: Context) -> dict[str, Any]:
     return {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in options
-        if value not in (None, (), []) and name not in ("model", "data", "output", "report")
+        if value not in (None, (), []) and name not in _PATHS
     }

@@ -11,6 +11,7 @@ import pyarrow as pa
 from vaeserve._api.columns import LEADING, flattened
 from vaeserve._cli.cells import Cells, own_columns, with_numbers
 from vaeserve._cli.events import find_events
+from vaeserve._cli.maps import MapFolder
 from vaeserve._cli.output import Columns, open_output
 from vaeserve._cli.pieces import Piece
 from vaeserve._cli.reading import read_options
@@ -39,15 +40,20 @@ class _Unusual:
     chunk: Chunk  # any one of the file's, for its names and types
 
 
-def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
+def score(
+    model: Path, data: Path, output: Path, maps: Path | None, options: dict[str, Any]
+) -> None:
     refuse_overwriting(data, output)
     runtime = open_model(model, options)
     reading = read_options(runtime, data, options)
     top, events, level = (options.pop(name, None) for name in ("top", "events", "level"))
-    if level is not None and not events:
-        raise InputError("--level is for --events")
+    if level is not None and not (events or maps):
+        raise InputError("--level is for --events and --maps")
     operation = Elbo.parse(options)
     each_row = operation.changed(explain=False, per_feature=False) if top or events else operation
+    folder = None
+    if maps:  # each of the `top` rows gets a map, unless a level is given too
+        folder = MapFolder(maps, data, runtime, operation, 1 if top and level is None else level)
     with (
         open_output(output) as out,
         file_rows(runtime, data, reading, each_row.passes(runtime)) as pieces,
@@ -59,15 +65,21 @@ def score(model: Path, data: Path, output: Path, options: dict[str, Any]) -> Non
             cells = worst.cells
             if out.keeps_types:
                 cells = with_numbers(cells, worst.chunk, runtime.schema, worst.x)
-            out.write(
-                {"row": worst.numbers, **_joined(cells, _explained(runtime, operation, worst))}
-            )
+            scores = _explained(runtime, operation, worst)
+            if folder:
+                scores["map"] = folder.write(worst.x, scores["p_value"], worst.numbers, cells)
+            out.write({"row": worst.numbers, **_joined(cells, scores)})
         else:
             for piece in pieces:
                 cells = own_columns(piece.chunk, runtime.schema) if operation.explain else {}
                 fields = piece.answer(operation)
-                scores = _columns(runtime, fields, piece.batch.rows, piece.chunk, cells)
-                out.write_beside(piece.chunk, _joined(_beside_scores(piece), scores))
+                x, chunk = piece.batch.rows, piece.chunk
+                scores = _columns(runtime, fields, x, chunk, cells)
+                if folder:
+                    scores["map"] = folder.write(x, scores["p_value"], chunk.rows, chunk.carried)
+                out.write_beside(chunk, _joined(_beside_scores(piece), scores))
+    if folder:
+        folder.report()
 
 
 def encode(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:

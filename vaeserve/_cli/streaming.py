@@ -78,7 +78,8 @@ def refuse_overwriting(data: Path, output: Path) -> None:
 def chunk_rows(runtime: Runtime, draws: int) -> int:
     """Few enough for flat memory and a bar that moves."""
     fitting = min(CHUNK_VALUES // runtime.modelled.width, 1000 * runtime.chunk_draws // draws)
-    return min(CHUNK_ROWS, max(32 if runtime.schema.rows_stand_alone else SERIES_ROWS, fitting))
+    fewest = min(32, 1 + 8 * CHUNK_VALUES // runtime.modelled.width)  # fewer of large pictures
+    return min(CHUNK_ROWS, max(fewest if runtime.schema.rows_stand_alone else SERIES_ROWS, fitting))
 
 
 def progress_bar() -> Progress:

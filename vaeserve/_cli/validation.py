@@ -12,22 +12,28 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+from PIL import Image
 
+from vaeserve._cli.maps import with_maps
 from vaeserve._cli.output import Columns, open_output
 from vaeserve._cli.pieces import Piece
 from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows, open_model, refuse_overwriting
 from vaeserve._cli.worst_rows import Shortlist, WorstRows, in_file
+from vaeserve._files import Chunk
 from vaeserve._files.destination import blaming, destination
-from vaeserve_model.errors import InputError
+from vaeserve_model.data.sets import Images
+from vaeserve_model.errors import InputError, quote
 from vaeserve_model.operations import Elbo, Validate
 from vaeserve_model.operations.validation.gate import Gate
 from vaeserve_model.operations.validation.operation import Screen
 from vaeserve_model.operations.validation.result import Alert, Validation, columns_of
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Fields
 
 SHOWN_ROWS, REPORTED_ROWS = 6, 10
 EXPLAINED_ROWS = 200  # from which to choose the shown ones, if no others are asked for
+MAP_SIDE = 512  # pixels, at most
 FAILED, CUT_SHORT = 3, 141
 
 
@@ -68,7 +74,7 @@ def _validate(
                     worst.add(piece, alerts, fields["unusualness"])
                     alerts = [in_file(piece, alert) for alert in alerts]
                     if out:
-                        out.write(_columns(alerts))
+                        out.write(_columns(alerts, piece.chunk))
                     if as_json:
                         waiting.writelines(f"{json.dumps(vars(alert))}\n" for alert in alerts)
             result = gate.verdict(worst.alerts)
@@ -76,13 +82,16 @@ def _validate(
                 from vaeserve._cli.validation_page import validation_page
 
                 names = {"model_name": model.resolve().name, "data_name": data.name}
+                maps = _maps(runtime, data, worst) if runtime.schema.picture_types else None
+                html = validation_page(result, **names, cells=worst.cells, maps=maps)
                 with blaming(report):
-                    page.write(validation_page(result, **names, cells=worst.cells).encode())
+                    page.write(html.encode())
         if as_json:
             _print_json(result, waiting)
         else:
             is_taken = Path("-") in (output, report)
-            print(_in_words(result, output), file=sys.stderr if is_taken else sys.stdout)
+            words = _in_words(result, output, _files(data, worst))
+            print(words, file=sys.stderr if is_taken else sys.stdout)
     sys.stdout.flush()
     return result.passed
 
@@ -104,9 +113,22 @@ def _fields(piece: Piece, operation: Validate, shortlist: Shortlist | None) -> F
     return operation.finished(operation.explain(piece.runtime, piece.batch, fields, rows))
 
 
-def _columns(alerts: Sequence[Alert]) -> Columns:
+def _files(data: Path, worst: WorstRows) -> dict[int, str]:
+    """The names of the worst rows, if they are pictures in a folder."""
+    return {row: worst.cells[row]["file"] for row in worst.pictures if data.is_dir()}
+
+
+def _maps(runtime: Runtime, data: Path, worst: WorstRows) -> dict[int, Image.Image]:
+    x = np.array(list(worst.pictures.values()))
+    files = [data / name for name in _files(data, worst).values()]
+    return dict(zip(worst.pictures, with_maps(runtime, Elbo(), x, files, MAP_SIDE), strict=True))
+
+
+def _columns(alerts: Sequence[Alert], chunk: Chunk) -> Columns:
     rows = np.array([alert.row + 1 for alert in alerts], np.int64)
-    return {name: pa.array(*own) for name, own in columns_of(alerts).items()} | {"row": rows}
+    columns = {name: pa.array(*own) for name, own in columns_of(alerts).items()} | {"row": rows}
+    files = chunk.carried if isinstance(chunk.data, Images) else {}
+    return columns | {name: own.take(chunk.rows.searchsorted(rows)) for name, own in files.items()}
 
 
 def _print_json(result: Validation, alerts: IO[str]) -> None:
@@ -118,7 +140,7 @@ def _print_json(result: Validation, alerts: IO[str]) -> None:
     print("\n  ]\n}")
 
 
-def _in_words(result: Validation, output: Path | None) -> str:
+def _in_words(result: Validation, output: Path | None, files: dict[int, str]) -> str:
     """The result has only the alerts of the worst rows."""
     expected = round(result.expected_alerting_rows)
     usual = f", and about {expected:,} would in an ordinary batch" * bool(expected)
@@ -135,7 +157,8 @@ def _in_words(result: Validation, output: Path | None) -> str:
         lines += ["", "The worst rows:"]
     for row, own in shown:
         more = f"; and {len(own) - 2} more" * (len(own) > 2)
-        lines.append(f"  {row + 1:>7}  {'; '.join(own[:2])}{more}")
+        name = f"{quote(files[row], 200)}: " if row in files else ""
+        lines.append(f"  {row + 1:>7}  {name}{'; '.join(own[:2])}{more}")
     if result.alerting_rows > len(shown) and not output:
         lines += ["", "-o alerts.csv lists every alert."]
     return "\n".join(lines)

@@ -4,38 +4,51 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from itertools import groupby
 
+from PIL import Image
+
 from vaeserve_model.operations.validation.result import Alert, ColumnCheck, Validation
-from vaeserve_training.report.html import bullets, document, prose, section, table
+from vaeserve_training.report.charts import figure
+from vaeserve_training.report.html import bullets, document, grid, photograph, prose, section, table
 
 # So that it prints on about a page.
 MOST_ROWS = 6
+MOST_PICTURES = 9
 MOST_COLUMNS = 8
 MOST_LINES = 6  # of problems, and of notes
 MOST_REASONS = 3  # of one row
 MOST_CELLS = 16  # of one row
 LONGEST_CELL = 40  # characters
 
+TERMS = " A gap is a blank cell, and drift is a change in how often values occur."
+
 
 def validation_page(
-    result: Validation, model_name: str, data_name: str, cells: Mapping[int, Mapping[str, str]]
+    result: Validation,
+    model_name: str,
+    data_name: str,
+    cells: Mapping[int, Mapping[str, str]],
+    maps: Mapping[int, Image.Image] | None = None,
 ) -> str:
-    """`result.alerts` starts with the worst row's. `cells` has those rows as the file has them."""
+    """`result.alerts` starts with the worst row's. `cells` has those rows as the file has them.
+
+    If the rows are pictures, `maps` has those with their maps over them.
+    """
+    noun, terms = ("row", TERMS) if maps is None else ("picture", "")
     origin = (
-        f"Its {_counted(result.rows, 'row')} {'was' if result.rows == 1 else 'were'} compared "
-        f"with {model_name}, a model that vaeserve made by training on earlier data of this kind. "
-        "A gap is a blank cell, and drift is a change in how often values occur."
+        f"Its {_counted(result.rows, noun)} {'was' if result.rows == 1 else 'were'} compared "
+        f"with {model_name}, a model that vaeserve made by training on earlier data of this kind."
     )
     parts = [
-        f"<h1>Data check of {escape(data_name)}</h1><p>{escape(origin)}</p>",
-        _verdict(result),
-        f'<div class="pair">{_alerts(result)}{_columns(result.columns)}</div>',
-        _worst_rows(result, cells),
+        f"<h1>Data check of {escape(data_name)}</h1><p>{escape(origin + terms)}</p>",
+        _verdict(result, noun),
+        f'<div class="pair">{_alerts(result, noun)}{_columns(result.columns)}</div>',
+        _worst_rows(result, cells) if maps is None else _worst_pictures(result, cells, maps),
     ]
     title = f"{data_name}: {'passed' if result.passed else 'failed'}"
     return document(title, parts, layout="brief")
 
 
-def _verdict(result: Validation) -> str:
+def _verdict(result: Validation, noun: str) -> str:
     if result.passed:
         tone, headline = "fit", "Passed"
         why = "<p>As a whole, this data is like the data that the model learnt from.</p>"
@@ -44,23 +57,23 @@ def _verdict(result: Validation) -> str:
     notes = f"<h3>Also worth knowing</h3>{bullets(_some(result.notes))}" if result.notes else ""
     return (
         f'<div class="verdict {tone}"><h2>{headline}</h2>{why}{notes}'
-        f"<h3>What to do</h3>{bullets(_advice(result))}</div>"
+        f"<h3>What to do</h3>{bullets(_advice(result, noun))}</div>"
     )
 
 
-def _advice(result: Validation) -> Iterator[str]:
+def _advice(result: Validation, noun: str) -> Iterator[str]:
     if result.passed:
         yield "The data can be used."
         if result.alerts:
-            yield "Single rows may still be wrong. If each one matters, look at those below."
+            yield f"Single {noun}s may still be wrong. If each one matters, look at those below."
         return
-    rows = ", starting with the rows below" * bool(result.alerts)
+    rows = f", starting with the {noun}s below" * bool(result.alerts)
     yield f"Before the data is used, check these points with whoever produced it{rows}."
     yield "If it is wrong, mend it and check it again."
     yield "If it is right and things have changed, have the model trained on newer data."
 
 
-def _alerts(result: Validation) -> str:
+def _alerts(result: Validation, noun: str) -> str:
     found, expected = result.alerting_rows, result.expected_alerting_rows
     longest = max(found, expected, 1)
     lines = [
@@ -72,8 +85,10 @@ def _alerts(result: Validation) -> str:
         "</i>"
         for name, shown, n, colour in lines
     )
-    meaning = "An alert marks a row that looks wrong. A few good rows get one by chance."
-    return section("Rows with an alert", meaning, f'<div class="bars">{bars}</div>')
+    meaning = f"An alert marks a {noun} that looks wrong. A few good {noun}s get one by chance."
+    return section(
+        f"{noun.capitalize()}s with an alert", meaning, f'<div class="bars">{bars}</div>'
+    )
 
 
 def _columns(columns: Mapping[str, ColumnCheck]) -> str:
@@ -112,12 +127,28 @@ def _worst_rows(result: Validation, cells: Mapping[int, Mapping[str, str]]) -> s
     rows = [list(own) for _, own in groupby(result.alerts, lambda alert: alert.row)][:MOST_ROWS]
     if not rows:
         return ""
-    title = "The rows with an alert"
-    if len(rows) < result.alerting_rows:
-        title = f"The worst {len(rows)} of {result.alerting_rows:,} rows with an alert"
     meaning = "Row 1 is the first row of data. The cells that look wrong are marked."
     listed = "".join(_row(alerts, cells.get(alerts[0].row, {})) for alerts in rows)
-    return section(title, meaning, f'<ol class="rows">{listed}</ol>')
+    return section(_title(len(rows), result, "rows"), meaning, f'<ol class="rows">{listed}</ol>')
+
+
+def _worst_pictures(
+    result: Validation, cells: Mapping[int, Mapping[str, str]], maps: Mapping[int, Image.Image]
+) -> str:
+    figures = []
+    for alert in result.alerts[:MOST_PICTURES]:
+        name = cells[alert.row].get("file", f"Picture {alert.row + 1:,}")
+        note = f"{alert.reason[0].upper()}{alert.reason[1:]} (p_value {alert.p_value:.2g})."
+        figures.append(figure(name, photograph(maps[alert.row], f"{name}, with its map"), note))
+    meaning = "Yellow to red marks what is unusual, on one scale for all pictures."
+    title = _title(len(figures), result, "pictures")
+    return section(title, meaning, grid(figures, "narrow")) if figures else ""
+
+
+def _title(shown: int, result: Validation, things: str) -> str:
+    if shown < result.alerting_rows:
+        return f"The worst {shown} of {result.alerting_rows:,} {things} with an alert"
+    return f"The {things} with an alert"
 
 
 def _row(alerts: Sequence[Alert], cells: Mapping[str, str]) -> str:

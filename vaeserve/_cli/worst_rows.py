@@ -22,6 +22,7 @@ class _Row(NamedTuple):
     rank: tuple[float, float]  # the lowest is the worst
     alerts: list[Alert]
     cells: dict[str, str]
+    picture: Array | None
 
 
 def in_file(piece: Piece, alert: Alert) -> Alert:
@@ -58,6 +59,12 @@ class WorstRows:
     def cells(self) -> dict[int, dict[str, str]]:
         return {row.alerts[0].row: row.cells for row in self._in_turns()}
 
+    @property
+    def pictures(self) -> dict[int, Array]:
+        """Those rows themselves, if they are pictures."""
+        rows = self._in_turns()
+        return {row.alerts[0].row: row.picture for row in rows if row.picture is not None}
+
     def add(self, piece: Piece, alerts: list[Alert], unusualness: Array) -> None:
         found = defaultdict(list)
         explained = (alert for alert in alerts if alert.reason != UNEXPLAINED)
@@ -71,7 +78,9 @@ class WorstRows:
                 if len(kept) == self._most and rank >= kept[-1].rank:
                     break
                 cells = {} if fault == ("unreadable", None) else _cells(piece, place)
-                row_kept = _Row(rank, [in_file(piece, alert) for alert in own], cells)
+                is_picture = piece.runtime.schema.picture_types
+                picture = piece.batch.rows[place].copy() if is_picture else None
+                row_kept = _Row(rank, [in_file(piece, alert) for alert in own], cells, picture)
                 insort(kept, row_kept, key=attrgetter("rank"))
                 del kept[self._most :]
 

@@ -66,6 +66,12 @@ class Evaluation:
             self._fields[name].add(np.concatenate([part[name] for part in parts]))
         self.rows += len(x)
 
+    def add_scores(self, scores: Fields) -> None:
+        """In place of `add`, for rows that `Elbo` has scored and that are dear to score again."""
+        for name in ("elbo", "reconstruction", "kl", "log_likelihood", "anomaly_score", "p_value"):
+            self._fields[name].add(scores[name])
+        self.rows += len(scores["elbo"])
+
     @property
     def estimates(self) -> Mapping[str, Estimate]:
         return {name: moments.estimate() for name, moments in self._fields.items()}

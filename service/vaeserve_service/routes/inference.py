@@ -44,6 +44,8 @@ async def infer(kind: type[AnyOperation], request: Request) -> Reply:
     notes = Notes(kind.echoes)
     if name := kind.takes:
         operation = operation_of(kind, request.scope["query_string"])
+        if not kind.is_offered(runtime):  # which matters more than any fault in the body
+            operation.check(runtime)
         given = body_type(name, schema.picture_types, headers.get(b"content-type", b""))
         body, codec = await receive_body(request), kind.codec(runtime)
         may_be_plain = given == JSON and len(body) <= LARGEST_WHOLE
@@ -142,10 +144,9 @@ def _read_array(body: bytes, gaps: bool, codec: Numbers, limits: Limits, notes: 
 async def _read_picture(
     request: Request, body: bytes, codec: Numbers, schema: PictureKind
 ) -> Array:
-    request.memory.hold(len(body) + decoded_bytes(body, schema))
-    rows = await request.service.codec.run(
-        lambda: codec.from_array(decode_picture(body, schema)[None]), request
-    )
+    run = request.service.codec.run  # even a header may be slow to read, if it has many parts
+    request.memory.hold(len(body) + await run(lambda: decoded_bytes(body, schema), request))
+    rows = await run(lambda: codec.from_array(decode_picture(body, schema)[None]), request)
     request.memory.hold(len(body))
     return rows
 

@@ -53,9 +53,9 @@ def test_a_huge_picture_holds_its_memory_and_no_other_pictures_thread(
 
     monkeypatch.setattr(inference, "decode_picture", decode)
     monkeypatch.setattr(inference, "decoded_bytes", lambda body, schema: size * (body == b"huge"))
-    with serving_in_thread(image_bundle, max_bytes_in_flight=size) as (http, service):
+    with serving_in_thread(image_bundle, max_bytes_in_flight=size) as (http, _):
         first = callers.submit(http.post, "/elbo", content=b"huge", headers=PNG)
-        wait_for(lambda: service.codec.depth)
+        wait_for(lambda: metric(http, "bytes_in_flight") > size)
         assert "bytes" in overloaded(http.post("/elbo", content=b"huge", headers=PNG))
         answer(http.post("/elbo", content=b"small", headers=PNG))
         gate.set()

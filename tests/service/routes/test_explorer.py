@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 from tests.support import data
 from tests.support.pages import field, fits, press, settle, visit
 from tests.support.servers import serving_in_thread
+from vaeserve_model.kinds.picture.maps import overlaid
 
 MARKUP = "<img src=x onerror=alert(1)>"
 KEY = "open-sésame"
@@ -143,7 +144,7 @@ def test_a_picture_is_scored_as_the_service_scores_it(page, image):
     scores = image.post("/elbo?explain=true", json={"x": [(spot / 255).tolist()]}).json()
     visit(page, image.base_url)
     with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name="Choose a picture").press("Enter")
+        page.get_by_role("button", name="Choose pictures").press("Enter")
     chooser.value.set_files(png(spot))
     expect(page.locator(".source")).to_have_text("Scored spot.png.")
     assert shown_elbo(page) == pytest.approx(scores["elbo"][0], abs=0.06)
@@ -152,8 +153,11 @@ def test_a_picture_is_scored_as_the_service_scores_it(page, image):
     expect(page.locator("#latents footer")).to_contain_text("differs from the one that you opened")
     press(page, "#samples", "Open in sliders")  # a mean, which is what the sliders show too
     expect(page.locator("#latents footer .hint")).to_be_empty()
-    heat = pixels(page.get_by_role("img", name="Surprise"))[:, 0]
-    assert heat[np.argmax(scores["surprise"])] == 255 > np.median(heat)
+    scale = image.get("/model").json()["surprise_scale"]
+    drawn = overlaid(spot, np.reshape(scores["surprise"], spot.shape), scale)
+    expected = np.asarray(drawn, int)[10::21, 10::21].reshape(-1, 3)  # it enlarges 21 times
+    assert abs(pixels(page.get_by_role("img", name="Surprise")) - expected).max() <= 3
+    assert np.ptp(expected, axis=1).max() > 50
 
     Image.new("RGBA", (12, 10)).save(clear := io.BytesIO(), "WEBP", lossless=True)
     page.set_input_files(".drop input", png(spot) | {"buffer": clear.getvalue()})
@@ -168,7 +172,8 @@ def test_a_dropped_colour_picture_of_another_size_is_scaled(page, trained):
     bundle = trained("explorer-colour", data.blobs(100, 6, 8, colour=True), epochs=1)
     dropped = png(np.full((30, 50, 3), (200, 100, 50), np.uint8))
     with serving_in_thread(bundle) as (http, _):
-        visit(page, http.base_url)
+        page.goto(str(http.base_url))
+        expect(page.locator(".drop")).to_be_visible()
         transfer = page.evaluate_handle(
             """bytes => {
                 const transfer = new DataTransfer();

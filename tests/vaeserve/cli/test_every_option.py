@@ -128,6 +128,8 @@ ONE_OFF = {
 }
 LINES = [
     *ONE_OFF.values(),
+    "score model test --maps maps",  # test_defects.py runs these two
+    "evaluate model test --masks truth --level 0.1",
     *(f"{line} {TO_A_FILE}" for line in LIKE_PYTHON),
     *(f"{command} table {file}" for command in READERS for file in (AWKWARD, WORKBOOK)),
 ]

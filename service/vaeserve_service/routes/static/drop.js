@@ -1,18 +1,20 @@
-// A place that takes a file, from a picker, a drop or the clipboard.
+// A place that takes files, from a picker, a drop or the clipboard.
 
 import { element, hint } from "./dom.js";
 
-export function dropZone(label, accept, take) {
-  const input = element("input", { type: "file", accept, hidden: true });
-  const offer = (file) => {
-    if (file && zone.isConnected) take(file);
+/** `take` gets a list of at least one file. */
+export function dropZone(label, accept, take, multiple = false) {
+  const input = element("input", { type: "file", accept, multiple, hidden: true });
+  const offer = (files) => {
+    if (files.length && zone.isConnected) take([...files]);
   };
   input.onchange = () => {
-    offer(input.files[0]);
+    offer(input.files);
     input.value = ""; // the same file may be edited and picked again
   };
   const choose = element("button.primary", { type: "button", onclick: () => input.click() }, label);
-  const zone = element("div.drop", {}, choose, hint("or drop or paste one here"), input);
+  const or = hint(`or drop or paste ${multiple ? "them" : "one"} here`);
+  const zone = element("div.drop", {}, choose, or, input);
   // The whole page takes a drop, since a near miss would have the browser open the file.
   Object.assign(document.body, {
     ondragover(event) {
@@ -23,9 +25,9 @@ export function dropZone(label, accept, take) {
     ondrop(event) {
       event.preventDefault();
       zone.classList.remove("over");
-      offer(event.dataTransfer.files[0]);
+      offer(event.dataTransfer.files);
     },
-    onpaste: (event) => offer(event.clipboardData.files[0]),
+    onpaste: (event) => offer(event.clipboardData.files),
   });
   return zone;
 }

@@ -36,6 +36,7 @@ function introduce(name, model, view) {
 
 function explore(name, model, call) {
   const view = model.kind === "image" ? imageView(model) : tableView(model);
+  const canDraw = ["sample", "decode"].every((own) => model.operations.includes(own));
   main.className = `of-${model.kind}`;
   main.replaceChildren(document.querySelector("#explorer").content.cloneNode(true));
   introduce(name, model, view);
@@ -52,10 +53,11 @@ function explore(name, model, call) {
     enter(row, isMean);
     reveal("#score", ".primary");
   };
-  const page = { name, model, view, call, open, score };
-  const moveTo = latentsPanel(main.querySelector("#latents"), page);
+  const page = { name, model, view, call, open, score, canDraw };
+  const moveTo = canDraw && latentsPanel(main.querySelector("#latents"), page);
   const enter = scorePanel(main.querySelector("#score"), page);
-  samplesPanel(main.querySelector("#samples"), page);
+  if (canDraw) samplesPanel(main.querySelector("#samples"), page);
+  else for (const part of main.querySelectorAll("#samples, #latents, #score footer")) part.remove();
   if (model.data.series) seriesPanel(main.querySelector("#series"), page);
   else if (model.columns && model.operations.includes("validate")) {
     validationPanel(main.querySelector("#validation"), page);

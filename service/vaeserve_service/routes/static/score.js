@@ -1,28 +1,33 @@
-// The panel that scores one row or picture, and says what the score means.
+// The panel that scores a row or some pictures, and says what the score means.
 
 import { inOrder } from "./api.js";
 import { distribution } from "./distribution.js";
 import { counted, element, fixed, hint } from "./dom.js";
 import { modelledRows } from "./samples.js";
+import { askEach, MOST_PICTURES, sheet, worstFirst } from "./sheet.js";
 
 const UNUSUAL = 0.05; // p_values
 const VERY_UNUSUAL = 0.01;
 
 /** Returns a function that enters a row and scores it. */
-export function scorePanel(panel, { model, view, call, open }) {
+export function scorePanel(panel, { model, view, call, open, canDraw }) {
   const run = inOrder(panel);
-  const result = panel.querySelector(".result");
+  const [result, cards] = [".result", ".sheet"].map((part) => panel.querySelector(part));
 
   /** The view hands in a subject, or its promise: the `body` to post, and the `row` to show. */
   async function ask(promised) {
     const subject = await promised;
-    const [scores, { mean }] = await Promise.all([
+    const [scores, drawn] = await Promise.all([
       call("elbo?explain=true", subject.body),
-      call("encode", subject.body),
+      canDraw && rebuild(subject.body),
     ]);
-    const rebuilt = (await call("decode", { z: mean })).x[0];
     const fields = Object.entries(scores).map(([name, values]) => [name, values[0]]);
-    return { ...Object.fromEntries(fields), ...subject, z: mean[0], rebuilt };
+    return { ...Object.fromEntries(fields), ...subject, ...drawn };
+  }
+
+  async function rebuild(body) {
+    const { mean } = await call("encode", body);
+    return { z: mean[0], rebuilt: (await call("decode", { z: mean })).x[0] };
   }
 
   function show(scored) {
@@ -40,33 +45,65 @@ export function scorePanel(panel, { model, view, call, open }) {
       );
     result.querySelector(".distribution").replaceChildren(distribution(model, scored, view.noun));
     result.querySelector(".drivers").replaceChildren(...view.drivers(scored));
-    result.querySelector("[name=open]").onclick = () => open(scored.z, scored.row);
+    if (canDraw) result.querySelector("[name=open]").onclick = () => open(scored.z, scored.row);
   }
 
-  let used = false; // the opening example never displaces the user's own input
+  function showEach(answers) {
+    const judged = (scored) => judge(scored, model, view.noun);
+    const select = (scored) => {
+      show(scored);
+      result.scrollIntoView({ block: "nearest" });
+    };
+    cards.replaceChildren(...sheet(answers, { mapOf: view.mapOf, judged, select }));
+    if (answers[0].error) result.hidden = true;
+    else show(answers[0]);
+  }
+
+  let given = 0; // counts the user's inputs, which the opening example never displaces
   let edits = 0;
   const score = (subject) => {
-    used = true;
+    given++;
     const entered = edits;
     run(
       () => ask(subject),
       (scored) => {
         show(scored);
+        cards.hidden = true;
         panel.classList.toggle("stale", entered !== edits);
       },
     );
   };
-  const enter = view.entry(panel.querySelector(".entry"), { score, run, call });
+  const scoreEach = (files, subjectOf) => {
+    const turn = ++given;
+    const isWanted = () => turn === given && panel.isConnected;
+    const count = (done) => {
+      if (!isWanted()) return;
+      cards.hidden = false;
+      cards.replaceChildren(hint(`Scored ${done} of ${counted(files.length, "file")}…`));
+    };
+    run(
+      async () => {
+        if (files.length > MOST_PICTURES) {
+          const command = "vaeserve score --maps takes a folder of any size";
+          throw new Error(`The page takes up to ${MOST_PICTURES} pictures at once; ${command}.`);
+        }
+        return askEach(files, (file) => ask(subjectOf(file)), isWanted, count);
+      },
+      (answers) => isWanted() && showEach(worstFirst(answers)),
+    );
+  };
+  const enter = view.entry(panel.querySelector(".entry"), { score, scoreEach, run, call });
   panel.oninput = panel.onreset = ({ target }) => {
-    used = true;
-    if (["search", "file"].includes(target.type)) return;
+    if (["file", "radio"].includes(target.type)) return;
+    given++;
+    if (target.type === "search") return;
     edits++;
     panel.classList.add("stale");
   };
-  run(
-    () => call("sample?seed=0"),
-    (reply) => used || enter(view.shown(modelledRows(reply, model)[0])),
-  );
+  const example = view.example
+    ? () => view.example(call, (pValue) => pValue > UNUSUAL)
+    : async () => [view.shown(modelledRows(await call("sample?seed=0"), model)[0])];
+  if (canDraw) run(example, (found) => found && !given && enter(...found));
   return enter;
 }
 

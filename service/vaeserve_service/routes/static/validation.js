@@ -29,7 +29,7 @@ export function validationPanel(panel, { name, model, call }) {
     return { table, result };
   }
 
-  const take = (file) =>
+  const take = ([file]) =>
     run(
       () =>
         check(file).catch((error) => {

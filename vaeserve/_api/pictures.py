@@ -1,0 +1,46 @@
+"""Pictures that a method is given as files: by their paths, as their bytes, or as a folder."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from vaeserve._files.folders import picture_names, read_picture
+from vaeserve_model.errors import InputError
+from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds.picture.files import decode_picture
+from vaeserve_model.types import Array
+
+File = Path | bytes
+
+
+def files_in(given: object) -> list[File] | None:
+    """One for each picture, with a folder's in the order of their paths. None for other input."""
+    items = given if isinstance(given, list | tuple) else [given]
+    if not items or not all(isinstance(item, str | PathLike | bytes) for item in items):
+        return None
+    files = [item if isinstance(item, bytes) else Path(item) for item in items]
+    if isinstance(given, list | tuple):
+        return files
+    [file] = files
+    if isinstance(file, bytes) or not file.is_dir():
+        return files
+    try:
+        return [file / name for name in picture_names(file)]
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def decoded(files: list[File], schema: PictureKind) -> Array:
+    """As the service decodes an upload."""
+    pixels = np.empty((len(files), *schema.shape), np.uint8)
+    for place, file in enumerate(files):
+        name = f"picture {place}" if isinstance(file, bytes) else file
+        try:
+            data = file if isinstance(file, bytes) else read_picture(file)
+            pixels[place] = decode_picture(data, schema)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        except OSError as error:
+            raise InputError(f"{name}: {error.strerror or error}") from None
+    return pixels
