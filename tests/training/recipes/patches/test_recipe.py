@@ -136,8 +136,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, backbone_file, monkeypa
     whole = vaeserve.train(folder, progress=False, **options)
 
     settings, pictures = read_for_training(folder, options)
-    with monkeypatch.context() as patch, pytest.raises(Interrupted):
-        patch.setattr(trainer.Display, "plan", lambda *_: stop.set())
+    monkeypatch.setattr(trainer.Display, "plan", lambda *_: stop.set())  # just before the fit
+    with pytest.raises(Interrupted):
         trainer.train(pictures, tmp_path / "model", settings, stop=stop)
 
     first = (folder / "000.png").read_bytes()
