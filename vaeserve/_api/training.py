@@ -139,7 +139,8 @@ def require_trainer() -> None:
 def source_of(data: Location | Rows, options: Mapping[str, Any]) -> Source:
     if not isinstance(data, str | PathLike):
         return IN_MEMORY
-    reading = _of_reading(options) | {"image_size": None}
+    reading = _of_reading(options)
+    reading.pop("image_size", None)  # it is no part of the layout, and its limit is the model's
     return Source(Path(data).name, ReadOptions(**reading).layout)
 
 

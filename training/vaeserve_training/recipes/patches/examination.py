@@ -25,7 +25,7 @@ def pictures_to_examine(width: int) -> int:
 
 def examine_patches(runtime: Runtime, schema: PatchKind, real: RealRows, protect: int) -> Findings:
     rows, shape = real.held_out, (*schema.shape[:2], schema.channels)
-    noise = np.random.default_rng(0).random((FEWEST_PLANTED, schema.width), np.float32).round()
+    noise = np.random.default_rng(0).random((FEWEST_PLANTED, schema.width), np.float32)
     faults = [
         Fault("a picture that is only noise", noise, is_gross=True),
         Fault("a black or white patch on a sixteenth of the picture", patched(rows, shape)),
