@@ -82,7 +82,9 @@ def patchcore(trial: Trial, backbone: str, work: Path, python: Path, kept: int) 
         size = opened.size
     for name, paths in (("train", trial.train), ("test", trial.test)):
         pictures = (Image.open(path).convert("RGB") for path in paths)
-        np.save(work / name, [own.resize(size[::-1], Image.Resampling.BILINEAR) for own in pictures])
+        np.save(
+            work / name, [own.resize(size[::-1], Image.Resampling.BILINEAR) for own in pictures]
+        )
     subprocess.run([python, Path(__file__).with_name("patchcore.py"), work, str(kept)], check=True)
     answers = np.load(work / "answers.npz")
     print(

@@ -1,6 +1,6 @@
 """anomalib's PatchCore, for defects.py. It runs in an environment of its own, without vaeserve.
 
-    python -m venv peer && peer/bin/pip install anomalib onnxruntime
+python -m venv peer && peer/bin/pip install anomalib onnxruntime
 """
 
 import argparse

@@ -122,7 +122,7 @@ def _recorded(settings: Settings, design: Design, schema: Kind) -> dict[str, Any
     """How the model was made, as its manifest has it."""
     made = settings.model_dump(mode="json", exclude={"device"}) | design.model_dump(mode="json")
     made |= made.pop("patience")
-    del made["side_patience"], made["most_round_steps"], made["rounds"]
+    del made["side_patience"], made["most_round_steps"], made["most_steps"], made["rounds"]
     if not any(feature.grid for feature in schema.features):
         del made["logistics"]
     if design.prior == "normal":

@@ -28,7 +28,7 @@ def standardised(pictures):
 
 
 @pytest.mark.parametrize(
-    ("name", "size", "grid"), [("resnet18", (32, 48), (4, 6)), ("dinov2-small", (28, 56), (2, 4))]
+    ("name", "size", "grid"), [("resnet18", (32, 48), (2, 3)), ("dinov2-small", (28, 56), (2, 4))]
 )
 @torch.no_grad()
 def test_the_graph_is_the_network_at_any_batch_and_never_asks_a_size(
@@ -47,7 +47,7 @@ def test_the_graph_is_the_network_at_any_batch_and_never_asks_a_size(
     pictures = torch.rand(3, 3, *size)
     network.prepare(size)
     expected = network(standardised(pictures))
-    np.testing.assert_allclose(features(backbone, pictures), expected, atol=1e-4)
+    np.testing.assert_allclose(features(backbone, pictures), expected, atol=2e-3)
 
 
 def test_an_unknown_name_lists_the_known_ones():

@@ -8,7 +8,10 @@ from vaeserve_training.backbones.contract import Size
 
 
 class ResNet18(nn.Module):
-    """The second and third stages side by side. The fourth knows objects, and not surfaces."""
+    """The second and third stages side by side. The fourth knows objects, and not surfaces.
+
+    It gives their square roots, so that a few strong features do not drown the many weak ones.
+    """
 
     REPOSITORY = "timm/resnet18.a1_in1k"
     STRIDE = 16
@@ -22,12 +25,12 @@ class ResNet18(nn.Module):
         self.layer3 = nn.Sequential(_Block(128, 256), _Block(256, 256))
 
     def prepare(self, size: Size) -> None:
-        self.shape = 128 + 256, size[0] // 8, size[1] // 8
+        self.shape = 128 + 256, size[0] // self.STRIDE, size[1] // self.STRIDE
 
     def forward(self, x: Tensor) -> Tensor:
         x = F.max_pool2d(self.bn1(self.conv1(x)).relu(), 3, stride=2, padding=1)
         fine = self.layer2(self.layer1(x))
-        return torch.cat([fine, F.interpolate(self.layer3(fine), scale_factor=2)], 1)
+        return torch.cat([F.avg_pool2d(fine.sqrt(), 2), self.layer3(fine).sqrt()], 1)
 
 
 class _Block(nn.Module):

@@ -31,6 +31,7 @@ class Design(Frozen):
     logistics: int = COMPONENTS  # of the flexible likelihood's mixture; 0 for a bell curve
     weight_decay: float = 0.0
     most_round_steps: int | None = None  # between two looks at the held-out rows
+    most_steps: int | None = None  # of a run that is given neither epochs nor a time limit
 
     @classmethod
     def of(

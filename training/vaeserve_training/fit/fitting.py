@@ -45,6 +45,7 @@ def _schedule(run: Run, remaining: list[Stage], progress: RunProgress) -> Schedu
         epochs = math.ceil(progress.epochs_before)
     share = stage.share / sum(later.share for later in remaining)
     patience = run.design.patience if stage.ends_fit else run.design.side_patience
+    most_steps = None if epochs or limit else run.design.most_steps
     return Schedule(
         epoch_steps=math.ceil(len(run.dataset.split.training) / run.design.batch_size),
         epochs=epochs and max(1, round(epochs * stage.share)),
@@ -54,4 +55,5 @@ def _schedule(run: Run, remaining: list[Stage], progress: RunProgress) -> Schedu
         cuts=patience.cuts,
         stale_rounds=patience.rounds,
         most_round_steps=run.design.most_round_steps,
+        most_steps=most_steps and round(most_steps * stage.share),
     )

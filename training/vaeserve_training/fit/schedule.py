@@ -19,6 +19,7 @@ class Schedule:
     cuts: int  # of the learning rate, before the stage ends
     stale_rounds: int = 4  # with no gain, before the learning rate is cut or the stage ends
     most_round_steps: int | None = None
+    most_steps: int | None = None  # of a stage with neither epochs nor seconds
 
     @property
     def round_steps(self) -> int:
@@ -34,7 +35,8 @@ class Schedule:
 
     def fraction(self, at: StageProgress, seconds: float) -> float:
         """How much of a given length is used up; 0 for an open-ended stage."""
-        by_steps = at.step / (self.epochs * self.epoch_steps) if self.epochs else 0.0
+        steps = self.epochs * self.epoch_steps if self.epochs else self.most_steps
+        by_steps = at.step / steps if steps else 0.0
         by_time = (seconds - at.started) / self.seconds if self.seconds else 0.0
         return min(1.0, max(by_steps, by_time))
 
@@ -66,4 +68,6 @@ class Schedule:
             return "the held-out bound stopped improving"
         if self.epochs and at.step >= self.epochs * self.epoch_steps:
             return "it had run its --epochs"
+        if self.most_steps:
+            return f"it had run its {self.most_steps:,} steps"
         return "it reached its --time-limit"

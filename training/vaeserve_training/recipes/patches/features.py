@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Generator
 
 import numpy as np
+import torch
 
 from vaeserve_model.data.sets import Photographs
 from vaeserve_model.errors import InputError
+from vaeserve_model.kinds.patches.nn.looks import rows_of, surroundings_of
 from vaeserve_model.runtime.devices import DeviceSettings, OnnxGraph, choose_device, open_session
 from vaeserve_model.types import Array
 from vaeserve_training.backbones import PIXELS, Backbone
@@ -33,14 +35,16 @@ class Extractor:
     ) -> Generator[str, None, Patches]:
         """So many patches of each of some pictures. After each picture it yields `said()`."""
         grid, depth = self._backbone.grid, self._backbone.channels
-        shape = len(index), each
-        kept = Patches(np.empty((*shape, depth), np.float32), np.empty(shape, np.int32), grid)
+        shape = len(index), each, depth
+        kept = Patches(np.empty(shape, np.float32), np.empty(shape, np.float32), grid)
         random = np.random.default_rng(seed)
         for row, pixels in enumerate(pictures.read(index, self._backbone.size)):
             if not np.isfinite(features := self.features(pixels)).all():
                 name = pictures.names[index[row]]
                 raise InputError(f"the backbone's features of {name} are not all finite")
-            kept.places[row] = np.sort(random.choice(math.prod(grid), each, replace=False))
-            kept.features[row] = features.reshape(depth, -1).T[kept.places[row]]
+            places = np.sort(random.choice(math.prod(grid), each, replace=False))
+            maps = torch.from_numpy(features[None])
+            kept.features[row] = rows_of(maps).numpy()[places]
+            kept.surroundings[row] = surroundings_of(maps).numpy()[places]
             yield said()
         return kept

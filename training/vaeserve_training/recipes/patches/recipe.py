@@ -136,7 +136,7 @@ class PatchRecipe(Recipe):
         learnt = self.dataset.learnt_from
         seen = self._seen if len(learnt) == len(self._seen.features) else self._seen.of(learnt)
         alarm = patch_alarm(vae, seen, self._unseen)
-        self._head = Head(vae, alarm, self.schema.grid, self.schema.depth)
+        self._head = Head(vae, alarm)
 
     def package(self, vae: VAE, made: Mapping[str, Any]) -> tuple[Bundle, Runtime]:
         made = {**made, "backbone": self.schema.backbone}  # and not the path to it

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from vaeserve_model.kinds.patches.nn.alarm import PatchAlarm
+from vaeserve_model.kinds.patches.nn.alarm import PatchAlarm, misfit_of
+from vaeserve_model.kinds.patches.nn.looks import rows_of, surroundings_of
 from vaeserve_model.nn.graphs import Graph, Outputs
 from vaeserve_model.nn.vae import VAE
 
@@ -13,9 +14,9 @@ from vaeserve_model.nn.vae import VAE
 class Head(Graph):
     """Each patch is a row of the VAE, so a picture's bounds are the sums of its patches' bounds."""
 
-    def __init__(self, vae: VAE, alarm: PatchAlarm, grid: tuple[int, int], depth: int) -> None:
+    def __init__(self, vae: VAE, alarm: PatchAlarm) -> None:
         super().__init__(vae)
-        self.patch_alarm, self.count, self.depth = alarm, math.prod(grid), depth
+        self.patch_alarm, self.count = alarm, math.prod(alarm.grid)
         # Each patch gives the draws signs of its own, so that the patches' errors cancel.
         generator = torch.Generator().manual_seed(0)
         coins = torch.randint(2, (self.count, 1, vae.latent), generator=generator)
@@ -24,13 +25,14 @@ class Head(Graph):
     def forward(self, features: Tensor, eps: Tensor) -> Outputs:
         """`features` is [pictures, depth, *grid]."""
         vae, count = self.vae, self.count
-        patches = features.reshape(-1, self.depth, count).transpose(1, 2).reshape(-1, self.depth)
+        patches = rows_of(features)
         seen = vae.likelihood.observe(patches)
         q = vae.encode(seen)
         means = q.mean.reshape(-1, count, vae.latent)
         noise = 0 * means.unsqueeze(2) + self.signs * eps
         terms = vae.terms(seen, q, noise.flatten(0, 1))
-        score, surprise = self.patch_alarm.forward(vae, patches, terms)
+        misfit = misfit_of(vae, seen, q)
+        score, surprise = self.patch_alarm.forward(patches, surroundings_of(features), misfit)
 
         elbo = terms.reconstruction - terms.kl
         errors = (elbo - elbo.mean(1, keepdim=True)).reshape(-1, count, eps.shape[0]).sum(1)
