@@ -131,8 +131,9 @@ def _matrix(given: Rows, codec: Numbers, notes: Notes) -> Array:
         if given.dtype.kind not in "OU":
             return codec.from_array(codec.fitted(given), gaps=True, notes=notes)
     elif all(isinstance(row, np.ndarray) and row.dtype == np.uint8 for row in given):
-        each = (codec.from_array(codec.fitted(row[None]), notes=notes) for row in given)
-        return np.concatenate(list(each))
+        return codec.from_array(
+            np.stack([codec.fitted(row[None])[0] for row in given]), notes=notes
+        )
     return codec.from_records([_plain(row) for row in given], notes)
 
 
