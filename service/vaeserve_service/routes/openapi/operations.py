@@ -90,7 +90,8 @@ def _options(kind: type[AnyOperation], runtime: Runtime, limits: ServiceSettings
     options = {
         name: option
         for name, option in kind.model_json_schema()["properties"].items()
-        if runtime.capabilities.issuperset(kind.needs(name))
+        # Every model takes gaps=false, and clients that were generated from this page may send it.
+        if name == "gaps" or runtime.capabilities.issuperset(kind.needs(name))
     }
     most = {"samples": limits.max_samples, "refine": limits.max_refine, "n": limits.max_rows}
     for name, option in options.items():
