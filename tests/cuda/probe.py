@@ -57,8 +57,10 @@ def on_the_cpu(graph):
 def use(runtime, sizes, **options):
     for rows in sizes:
         x, sample = runtime.example[:1].repeat(rows, 0), Sample(n=rows, seed=0)
-        calls = [(Elbo(**options), x), (Encode(), x), (sample, sample.blank_rows())]
-        calls.append((Decode(), np.zeros((rows, runtime.latent_dim), np.float32)))
+        calls = [(Elbo(**options), x), (Encode(), x)]
+        if Decode.is_offered(runtime):
+            z = np.zeros((rows, runtime.latent_dim), np.float32)
+            calls += [(sample, sample.blank_rows()), (Decode(), z)]
         if options and runtime.schema.allows_gaps:
             calls.append(
                 (Impute(), np.where(np.arange(x.shape[1]) == x.shape[1] - 1, np.nan, x[:40]))
@@ -87,7 +89,7 @@ def full_chunks(runtime, folder):
     for samples in (1, *range(9, 33), 100, 1000):
         x = row.repeat(runtime._chunk_rows(samples), 0)
         refine = int("refine" in runtime.sessions)
-        for options in ({}, {"per_feature": True}, {"refine": refine}):
+        for options in ({}, {"per_feature": not runtime.has_one_graph}, {"refine": refine}):
             finish(Elbo(samples=samples, **options).answer(runtime, x))
     if runtime.schema.allows_gaps:
         x = row.repeat(runtime._chunk_rows(16), 0)

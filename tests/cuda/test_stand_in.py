@@ -38,7 +38,10 @@ SHARED = [
     "orders_bundle",
     "series_bundle",
     "pyramid_bundle",
+    "backbone_bundle",
 ]
+# More bundles to try, such as those of real backbones, listed as PATH lists folders.
+OTHERS = list(filter(None, os.environ.get("VAESERVE_TEST_CUDA_BUNDLES", "").split(os.pathsep)))
 
 pytestmark = pytest.mark.skipif(not (PYTHON and HEADERS), reason="`make test-cuda` runs these")
 
@@ -64,8 +67,12 @@ def probe(libraries, trial, bundle, **settings):
     return json.loads(done.stdout)
 
 
-@pytest.fixture(scope="module", params=[*SHARED, "every likelihood", "conv", "table", "image"])
+@pytest.fixture(
+    scope="module", params=[*SHARED, *OTHERS, "every likelihood", "conv", "table", "image"]
+)
 def bundle(request, tmp_path_factory):
+    if request.param in OTHERS:
+        return Path(request.param).resolve()
     folder = tmp_path_factory.mktemp("bundle") / "model"
     if request.param == "every likelihood":
         schema, x = every_kind()
@@ -83,7 +90,7 @@ def seen(request, libraries, bundle):
 
 
 def test_no_graph_copies_or_computes_on_the_cpu(seen):
-    assert len(seen["on_the_cpu"]) >= 4
+    assert len(seen["on_the_cpu"]) >= 4 or seen["on_the_cpu"].keys() == {"elbo.onnx"}
     assert {
         name: set(ops) - ON_SIZES for name, ops in seen["on_the_cpu"].items() if set(ops) - ON_SIZES
     } == {}
@@ -108,13 +115,14 @@ def test_a_default_elbo_is_one_run_with_only_rows_in_and_their_figures_out(seen)
     has_alarm = "elbo.onnx" in seen["on_the_cpu"]
     assert elbo["runs"] == ["elbo" if has_alarm else "score"]
     assert elbo["uploaded_bytes"] == rows * elbo["row_bytes"]
-    if has_alarm:
+    if has_alarm and "encode.onnx" in seen["on_the_cpu"]:  # a backbone's also gives its maps
         assert elbo["downloaded_bytes"] == rows * 6 * 4  # six float32 figures for each
 
 
 def test_no_convolution_is_planned_again_when_sizes_alternate(seen, bundle):
     assert seen["alternating"]["convolution_plans"] == seen["plain"]["convolution_plans"]
-    operators = {node.op_type for node in onnx.load(bundle / "score.onnx").graph.node}
+    graph = bundle / ("score.onnx" if "score.onnx" in seen["on_the_cpu"] else "elbo.onnx")
+    operators = {node.op_type for node in onnx.load(graph, load_external_data=False).graph.node}
     assert bool(seen["warm"]["convolution_plans"]) == ("Conv" in operators)
 
 
