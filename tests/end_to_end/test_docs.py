@@ -19,6 +19,7 @@ import vaeserve
 import vaeserve.sklearn
 from tests.support import data
 from tests.support.exports import only_the_model
+from tests.support.marks import long
 from tests.support.servers import VAESERVE, serving
 from vaeserve._cli import main
 
@@ -120,6 +121,11 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
     write_taxis()
     for module in (vaeserve.sklearn, vaeserve):
         monkeypatch.setattr(module, "train", briefly(vaeserve.train), raising=False)
+    OUTCOMES.get(page, lambda names: None)(run_examples(page, train))
+
+
+def run_examples(page, train):
+    """Returns the names that its Python defined."""
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
     assert blocks
     names, address = {}, "127.0.0.1:0"
@@ -143,7 +149,23 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
                         in_process(line)
                     case _:
                         shell(line.replace(ADDRESS, address))
-    OUTCOMES.get(page, lambda names: None)(names)
+    return names
+
+
+@long
+def test_the_guide_to_defects(backbone_file, tmp_path, monkeypatch):
+    """With the tiny backbone in place of one that must be downloaded."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(ENVIRONMENT, "PYTHONPATH", str(ROOT))
+
+    def train(line):
+        in_process(line.replace("resnet18", f"{backbone_file} --image-size 96"))
+
+    names = run_examples("docs/defects.md", train)
+    alerts = pd.read_csv("scores.csv").dropna(subset="map")
+    assert 0 < len(alerts) == len(list(Path("maps").rglob("*.png")))
+    assert json.loads(Path("reply.json").read_text())["surprise"]
+    assert len(names["scores"]) == 10
 
 
 def test_demo_prints_curl_lines_that_work(tmp_path):

@@ -21,6 +21,18 @@ def test_a_device_that_is_one_percent_off_in_one_graph_is_caught_there(runtimes)
     assert "encode" in failed <= {"encode", "elbo refine"}
 
 
+def test_a_backbones_map_that_is_off_is_caught(backbone_bundle):
+    [(_, cpu, other)] = gpu.opened([backbone_bundle], "cpu")
+    run = other.sessions["elbo"].run
+
+    def off(inputs):
+        found = run(inputs)
+        return found | {"surprise": 1.01 * found["surprise"]}
+
+    other.sessions["elbo"].run = off
+    assert {name for name, _, fine in gpu.compared(cpu, other) if not fine} == {"elbo explain"}
+
+
 def test_memory_that_keeps_rising_is_caught(runtimes, monkeypatch):
     assert gpu.watched(runtimes[1])[-1]
     rising = itertools.count(1000, 100)
