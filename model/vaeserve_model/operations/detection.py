@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from PIL import Image
 
+from vaeserve_model.kinds.picture.maps import stretched
 from vaeserve_model.types import Array
 
 LEVELS = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
@@ -64,11 +64,10 @@ class PixelRanking:
         """One picture's map, which is stretched over its mask."""
         if self._origin is None:
             self._origin = float(np.median(surprise))
-        values = Image.fromarray((surprise - self._origin).astype(np.float32))
-        stretched = np.asarray(values.resize(marked.shape[::-1], Image.Resampling.BILINEAR))
+        values = stretched(surprise - self._origin, (marked.shape[1], marked.shape[0]))
         # The bits of a positive float rise with it.
-        sizes = abs(stretched).view(np.int32) >> (32 - self.BITS)
-        bins = 2 ** (self.BITS - 1) + np.where(stretched < 0, -sizes, sizes)
+        sizes = abs(values).view(np.int32) >> (32 - self.BITS)
+        bins = 2 ** (self.BITS - 1) + np.where(values < 0, -sizes, sizes)
         np.add.at(self._counts, (marked.astype(np.intp), bins), 1)
 
     def auroc(self) -> float:

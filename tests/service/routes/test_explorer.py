@@ -191,7 +191,8 @@ def test_a_dropped_colour_picture_of_another_size_is_scaled(page, trained):
 
 def test_a_pyramid_has_a_slider_for_each_global_latent_and_no_more(page, pyramid_bundle):
     with serving_in_thread(pyramid_bundle) as (http, _):
-        visit(page, http.base_url)
+        page.goto(str(http.base_url))
+        expect(page.locator("#samples footer")).to_be_visible()
         sliders = page.get_by_role("slider", include_hidden=True)
         expect(sliders).to_have_count(http.get("/model").json()["global_latents"])
 

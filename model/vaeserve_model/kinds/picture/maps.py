@@ -33,7 +33,13 @@ def scale_of(maps: Array) -> Scale:
     """
     usual, high = np.quantile(maps.max((1, 2)), (0.5, 0.9)).tolist()
     least = (usual - float(np.median(maps))) / 2  # for pictures whose peaks are all alike
-    return usual, usual + max(2 * (high - usual), least, 1e-3)
+    return usual, usual + max(4 * (high - usual), least, 1e-3)
+
+
+def stretched(surprise: Array, size: tuple[int, int]) -> Array:
+    """A map at another width and height."""
+    values = Image.fromarray(surprise.astype(np.float32))
+    return np.asarray(values.resize(size, Image.Resampling.BILINEAR))
 
 
 def overlaid(pixels: Array, surprise: Array, scale: Scale) -> Image.Image:
@@ -46,11 +52,11 @@ def overlaid(pixels: Array, surprise: Array, scale: Scale) -> Image.Image:
     size = picture.width * zoom, picture.height * zoom
     picture = picture.convert("RGBA").resize(size, Image.Resampling.NEAREST)
 
-    heat = ((surprise - scale[0]) / (scale[1] - scale[0])).clip(0, 1)[..., None]
+    heat = ((stretched(surprise, size) - scale[0]) / (scale[1] - scale[0])).clip(0, 1)[..., None]
     colours = np.add(FAINT, heat * np.subtract(FULL, FAINT))
     opacity = 255 * OPACITY * np.minimum(2 * heat, 1)
     layer = Image.fromarray(np.rint(np.dstack([colours, opacity])).astype(np.uint8))
-    picture.alpha_composite(layer.resize(size, Image.Resampling.BILINEAR))
+    picture.alpha_composite(layer)
     return picture.convert("RGB")
 
 

@@ -1,6 +1,6 @@
 // Several pictures that were given at once: a card for each, the most unusual first.
 
-import { counted, element, hint } from "./dom.js";
+import { counted, element, hint, sentence } from "./dom.js";
 
 export const MOST_PICTURES = 200;
 const AT_ONCE = 3; // requests, so that none waits long in the service's queue
@@ -53,7 +53,7 @@ export function sheet(answers, { mapOf, judged, select }) {
       mapOf(answer, `${answer.name}, with its map`),
       name,
       element("p", {}, element("strong", {}, headline), ` ${pValue}`),
-      tone === "calm" ? "" : hint(`${answer.reason}.`),
+      tone === "calm" ? "" : hint(sentence(answer.reason)),
     );
     label.dataset.tone = tone;
     return element("li", {}, label);

@@ -16,7 +16,7 @@ def test_a_map_is_stretched_over_the_whole_picture_on_the_scale_given():
     assert shown.shape == (100, 400, 3)
     assert (shown[:, :150] == 100).all()
     np.testing.assert_allclose(shown[-1, -1], 40 + 0.6 * np.array([235, 0, 70]), atol=1)
-    np.testing.assert_allclose(shown[-1, 250], 40 + 0.6 * np.array([245, 107, 35]), atol=2)
+    np.testing.assert_allclose(shown[-1, 249], 40 + 0.6 * np.array([245, 107, 35]), atol=2)
 
 
 def test_half_of_ordinary_maps_stay_clear_though_some_pictures_are_defective():

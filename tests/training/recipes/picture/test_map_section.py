@@ -8,7 +8,7 @@ from PIL import Image
 
 import vaeserve
 from tests.support import data
-from vaeserve_training.recipes.picture.map_section import blemished, map_section
+from vaeserve_training.recipes.picture.map_section import map_section, oval
 from vaeserve_training.report.evidence import RealRows
 
 
@@ -26,16 +26,17 @@ def section_of(runtime, pictures, protect):
     return html, [np.asarray(own.resize((12, 10), Image.Resampling.BOX), float) for own in shown]
 
 
-def test_by_default_only_the_mean_of_the_pictures_is_shown(runtime):
+def test_by_default_only_the_median_of_the_pictures_is_shown(runtime):
     pictures = data.blobs(20, seed=1)
     html, shown = section_of(runtime, pictures, protect=5)
-    assert "the mean of 20" in html
-    planted = blemished(pictures.mean(0)[..., None] / 255)[..., 0]
-    assert planted.max() == 1
-    np.testing.assert_allclose(shown[0], 255 * planted, atol=4)
+    assert "the median of 20" in html
+    median = np.median(pictures, 0)
+    planted = np.where(oval(10, 12), 255, median)
+    assert planted.max() > median.max()
+    np.testing.assert_allclose(shown[0], planted, atol=4)
 
 
-def test_a_mean_of_too_few_different_pictures_is_not_shown(runtime):
+def test_a_median_of_too_few_different_pictures_is_not_shown(runtime):
     assert section_of(runtime, data.blobs(4).repeat(5, 0), protect=5) == ("", [])
 
 
