@@ -31,9 +31,9 @@ def scale_of(maps: Array) -> Scale:
 
     It goes by quantiles of their peaks, which a few defective pictures among them hardly move.
     """
-    usual, high = np.quantile(maps.max((1, 2)), (0.5, 0.9)).tolist()
+    usual, high = np.quantile(maps.max((1, 2)), (0.5, 0.8)).tolist()
     least = (usual - float(np.median(maps))) / 2  # for pictures whose peaks are all alike
-    return usual, usual + max(4 * (high - usual), least, 1e-3)
+    return usual, usual + max(6 * (high - usual), least, 1e-3)
 
 
 def stretched(surprise: Array, size: tuple[int, int]) -> Array:
