@@ -2,6 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from vaeserve_model.types import Array
 File = Path | bytes
 
 
-def files_in(given: object) -> list[File] | None:
+def files_in(given: Any) -> list[File] | None:
     """One for each picture, with a folder's in the order of their paths. None for other input."""
     items = given if isinstance(given, list | tuple) else [given]
     if not items or not all(isinstance(item, str | PathLike | bytes) for item in items):

@@ -29,7 +29,8 @@ def find_masks(folder: Path, pictures: Path, defective: Iterable[str]) -> dict[s
         by_key[_key(name)].append(folder / name)
     owners: dict[Path, str] = {}
     for name in defective:
-        parts, found = _key(name), []
+        parts = _key(name)
+        found: list[Path] = []
         while parts and not found:
             both = by_key[parts] + by_key[*parts[:-1], parts[-1] + MASK_ENDING]
             found, parts = [path for path in both if not path.samefile(pictures / name)], parts[1:]
