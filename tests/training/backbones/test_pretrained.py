@@ -1,3 +1,4 @@
+import re
 import sys
 from types import SimpleNamespace
 
@@ -10,7 +11,7 @@ from safetensors.torch import save_file
 from tests.support.marks import long
 from vaeserve_model.errors import InputError, MissingExtraError, TrainingError
 from vaeserve_training.backbones import NETWORKS, PIXELS, dinov2, open_backbone
-from vaeserve_training.backbones.pretrained import COLOUR_MEAN, COLOUR_SPREAD
+from vaeserve_training.backbones.pretrained import COLOUR_MEAN, COLOUR_SPREAD, _download
 
 
 def hub(monkeypatch, download):
@@ -88,4 +89,29 @@ def test_dinov2_gives_what_its_publishers_code_does():
     expected = tokens.transpose(1, 2).reshape(2, 384, 8, 12)
     np.testing.assert_allclose(
         features(open_backbone("dinov2-small", (112, 168)), pictures), expected, atol=1e-3
+    )
+
+
+@long
+@torch.no_grad()
+def test_resnet_gives_what_another_implementation_does_with_its_weights():
+    transformers = pytest.importorskip("transformers")
+    sizes = {"depths": [2, 2, 2], "hidden_sizes": [64, 128, 256]}
+    model = transformers.ResNetModel(transformers.ResNetConfig(layer_type="basic", **sizes)).eval()
+    weights = _download(NETWORKS["resnet18"].REPOSITORY)
+
+    def timms(name):
+        name = name.replace("embedder.embedder", "layer.0")
+        name = re.sub(r"encoder.stages.(\d).layers", lambda m: f"layer{int(m[1]) + 1}", name)
+        name = re.sub(r"layer\.(\d)\.convolution", lambda m: f"conv{int(m[1]) + 1}", name)
+        name = re.sub(r"layer\.(\d)\.normalization", lambda m: f"bn{int(m[1]) + 1}", name)
+        name = name.replace("shortcut.convolution", "downsample.0")
+        return name.replace("shortcut.normalization", "downsample.1")
+
+    model.load_state_dict({name: weights[timms(name)] for name in model.state_dict()})
+    pictures = torch.rand(2, 3, 64, 96)
+    *_, second, third = model(standardised(pictures), output_hidden_states=True).hidden_states
+    expected = torch.cat([torch.nn.functional.avg_pool2d(second.sqrt(), 2), third.sqrt()], 1)
+    np.testing.assert_allclose(
+        features(open_backbone("resnet18", (64, 96)), pictures), expected, atol=5e-3
     )

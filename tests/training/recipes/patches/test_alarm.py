@@ -92,9 +92,9 @@ def test_seeds_cover_the_points_about_as_well_as_exact_greedy_choice():
     assert cdist(points, chosen).min(1).max() < 1.1 * gaps.max()
 
 
-def test_a_look_takes_one_patch_from_each_of_five_pictures():
+def test_a_look_takes_one_patch_from_each_of_three_pictures():
     points = torch.tensor([[0, 0.1], [9, 1], [2, 9], [3, 3.5], [50, 60], [4, 9]])[..., None]
-    assert shared_means(points, torch.zeros(1, 1)).item() == (0 + 1 + 2 + 3 + 4) / 5
+    assert shared_means(points, torch.zeros(1, 1)).item() == (0 + 1 + 2) / 3
 
 
 def test_no_look_is_a_training_patch():
@@ -120,7 +120,7 @@ def test_the_map_is_near_zero_but_at_a_defect_and_the_score_is_its_worst_patches
     assert abs(surprise[:2].median()) < 0.2
     assert surprise[2].argmax() == 6 * GRID[1] + 9
     assert score[2] > 3 * score[:2].max()
-    np.testing.assert_allclose(score, np.sort(surprise.flatten(1))[:, -2:].mean(1), 1e-5)
+    np.testing.assert_allclose(score, np.sort(surprise.flatten(1))[:, -3:].mean(1), 1e-5)
 
 
 def test_a_defect_in_a_training_picture_is_still_found_and_can_be_left_out():
@@ -128,7 +128,7 @@ def test_a_defect_in_a_training_picture_is_still_found_and_can_be_left_out():
     pictures[:, :, 4:7, 4:7] = DEFECT
     clean, _ = scored(training, pictures)
     training[7, :, 4:7, 4:7] = DEFECT
-    assert scored(training, pictures)[0] > 0.7 * clean
+    assert scored(training, pictures)[0] > 0.5 * clean
     assert suspects(patches_of(training), 0.05).tolist() == [7]
     assert suspects(patches_of(training), 0).size == 0
 

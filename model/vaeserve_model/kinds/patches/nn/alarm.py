@@ -10,7 +10,7 @@ from vaeserve_model.nn.posteriors import Posterior
 from vaeserve_model.nn.row import Observation
 from vaeserve_model.nn.vae import VAE
 
-WORST_SHARE = 0.01  # of a picture's patches, whose mean is its score
+WORST_SHARE = 0.02  # of a picture's patches, whose mean is its score
 
 
 class PatchAlarm(nn.Module):
