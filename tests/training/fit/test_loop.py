@@ -214,3 +214,13 @@ def test_mixed_precision_learns_and_keeps_the_bound_in_float32():
 )
 def test_a_run_knows_why_it_ended(options, ending):
     assert fit(make_run(data.measurements(40, 2), hidden=(4,), **options)).ending == ending
+
+
+@pytest.mark.parametrize(("options", "steps"), [({}, 7), ({"epochs": 10, "batch_size": 999}, 10)])
+def test_a_designs_cap_on_steps_yields_to_the_users_own_length(options, steps):
+    run = make_run(data.measurements(200), likelihood="gaussian", prior="normal", **options)
+    run.design = run.design.changed(most_steps=7)
+    run.vae.gap_encoder = None
+    progress = fit(run)
+    assert progress.steps == steps
+    assert ("its 7 steps" in progress.ending) == (not options)

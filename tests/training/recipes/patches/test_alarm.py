@@ -11,7 +11,7 @@ from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.patches.nn.alarm import misfit_of
 from vaeserve_model.kinds.patches.nn.looks import ACROSS, Looks, rows_of, surroundings_of
 from vaeserve_training.recipes.patches import looks as fitting
-from vaeserve_training.recipes.patches.alarm import patch_alarm, suspects
+from vaeserve_training.recipes.patches.alarm import ordinary_scores, patch_alarm, suspects
 from vaeserve_training.recipes.patches.design import LIKELIHOOD, patch_design, patch_vae
 from vaeserve_training.recipes.patches.looks import farthest_first, fit_looks, shared_means
 from vaeserve_training.recipes.patches.patches import Patches
@@ -137,3 +137,12 @@ def test_a_defect_in_a_training_picture_is_still_found_and_can_be_left_out():
 def test_pictures_that_never_vary_give_finite_scores(value):
     flat = torch.full((6, DEPTH, *GRID), float(value))
     assert scored(flat, torch.cat([flat[:1], maps(1)]))[1].isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("highest", "expected"),
+    [([3, 2.5], [2.5, 3]), ([40, 2.5], [2.5, 2.5]), ([40, 30], [2, 2]), ([40, 30, 20], [20] * 3)],
+)
+def test_a_few_plainly_defective_pictures_do_not_set_the_threshold(highest, expected):
+    usual = np.linspace(1, 2, 17).tolist()
+    assert ordinary_scores(np.array(highest + usual)).tolist() == usual + expected

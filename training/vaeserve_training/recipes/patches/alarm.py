@@ -1,5 +1,8 @@
 """Fitting the anomaly score to ordinary pictures, and finding the pictures that are not."""
 
+import math
+
+import numpy as np
 import torch
 
 from vaeserve_model.data.rows import random_part
@@ -14,6 +17,9 @@ from vaeserve_training.recipes.patches.patches import Patches
 SHARES = (4 / 9, 4 / 9, 1 / 9)  # of a patch's own distance, its surroundings', and its misfit
 LEAST_SPREADS = (NEAREST, NEAREST, 1.0)  # for pictures so alike that these hardly vary
 SCALING_PATCHES = 4096  # from which each part's usual value and spread are learnt
+# A score is far out if it passes the median by so many median deviations, and by so much.
+FAR_DEVIATIONS, FAR_SCORE = 18, 3.0
+MOST_FAR_OUT = 0.1  # of the calibrating pictures
 
 
 @torch.no_grad()
@@ -40,3 +46,15 @@ def patch_alarm(vae: VAE, seen: Patches, unseen: Patches) -> PatchAlarm:
     usual, high = torch.stack(parts).quantile(torch.tensor(CENTILES), 1)
     weights = torch.tensor(SHARES) / (high - usual).maximum(torch.tensor(LEAST_SPREADS))
     return PatchAlarm(seen.grid, own, around, usual, weights)
+
+
+def ordinary_scores(scores: Array) -> Array:
+    """The calibrating pictures' scores, ascending, with those far out lowered to the next highest.
+
+    A plainly defective picture among them would keep milder defects from the lowest p-value.
+    Leaving it out would raise that p-value, so it keeps its place.
+    """
+    scores, median = np.sort(scores), np.median(scores)
+    fence = median + max(FAR_DEVIATIONS * np.median(abs(scores - median)), FAR_SCORE)
+    far_out = min(int((scores > fence).sum()), math.ceil(MOST_FAR_OUT * len(scores)))
+    return scores.clip(max=scores[-1 - far_out])

@@ -39,7 +39,6 @@ def patch_vae(schema: Kind, features: Array, design: Design, settings: Settings)
     # A feature that is nearly always 0 would otherwise be hundreds of its spreads out when not.
     [block] = vae.likelihood.blocks
     assert isinstance(block, Gaussian)
-    scaling = block.scaling
-    scaling.spread = scaling.spread.clamp(min=scaling.spread.median())
-    scaling.log_spread = scaling.spread.log()
+    spread = block.scaling.spread
+    block.scaling.log_spread.copy_(spread.clamp_(min=spread.median()).log())
     return vae
