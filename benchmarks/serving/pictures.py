@@ -1,6 +1,6 @@
 """A model with a backbone over HTTP, beside its bare backbone in onnxruntime, on one thread each.
 
-The two take turns, and are compared by CPU time, which other work on the machine hardly changes.
+The two take turns on one core, and are compared by CPU time. A figure is the rounds' median.
 """
 
 import io
@@ -18,12 +18,12 @@ from PIL import Image
 from benchmarks import figures
 from benchmarks.serving import script
 from benchmarks.serving.load import Request, loading
-from benchmarks.serving.servers import Server, move_to_load_core, serving
+from benchmarks.serving.servers import SERVER_CORE, Server, move_to_load_core, serving
 from vaeserve._files.folders import picture_names
 from vaeserve_training.backbones import PIXELS, open_backbone
 
 CAMERA = 4000, 3000  # width and height
-ROUNDS = 3
+ROUNDS, RUNS = 9, 16
 
 
 def upload(picture: bytes, path: str = "/elbo") -> Request:
@@ -40,21 +40,27 @@ def from_a_camera(picture: bytes) -> bytes:
 
 
 def bare(name: str, size: tuple[int, int]) -> Callable[[], float]:
-    """Gives a function that measures the CPU milliseconds for one picture, in the best batch."""
+    """Gives a function that measures the CPU milliseconds for one picture."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     graph = open_backbone(name, size).model.SerializeToString()
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
-    def milliseconds(batch: int) -> float:
-        given = {PIXELS: np.random.default_rng(0).random((batch, 3, *size), np.float32)}
+    def milliseconds() -> float:
+        given = {PIXELS: np.random.default_rng(0).random((1, 3, *size), np.float32)}
         session.run(None, given)
         started = time.process_time()
-        for _ in range(8 // batch):
+        for _ in range(RUNS):
             session.run(None, given)
-        return 1000 * (time.process_time() - started) / 8
+        return 1000 * (time.process_time() - started) / RUNS
 
-    return lambda: min(milliseconds(1), milliseconds(4))
+    def on_the_servers_core() -> float:
+        os.sched_setaffinity(0, {SERVER_CORE})
+        found = milliseconds()
+        move_to_load_core()
+        return found
+
+    return on_the_servers_core
 
 
 def cpu_seconds(server: Server) -> float:
@@ -102,7 +108,7 @@ def main() -> None:
     parser.add_argument("model", type=Path, help="a bundle that was trained with --backbone")
     parser.add_argument("pictures", type=Path, help="a folder")
     parser.add_argument("--backbone", help="its ONNX file, if it has no name")
-    parser.add_argument("--seconds", type=int, default=4, help="for each round")
+    parser.add_argument("--seconds", type=int, default=2, help="for each round")
     options = parser.parse_args()
     names = itertools.islice(picture_names(options.pictures), 20)
     pictures = [(options.pictures / name).read_bytes() for name in names]
@@ -124,7 +130,8 @@ def main() -> None:
                 for _ in range(ROUNDS)
             ]
             alone, cpu, *others = np.median(rounds, 0).tolist()
-            return [name, connections, alone, cpu, cpu / alone, *others]
+            ratio = statistics.median(own[1] / own[0] for own in rounds)
+            return [name, connections, alone, cpu, ratio, *others]
 
         header = ["Request", "Callers", "Backbone, CPU ms", "Served, CPU ms", "Ratio"]
         figures.table(
