@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from torch import Tensor
 
 from vaeserve_model.cells.conventions import NumberCells
-from vaeserve_model.data.sets import Data, Table
+from vaeserve_model.data.sets import Data, Images, Table
 from vaeserve_model.kinds import PictureKind, TableKind
 from vaeserve_training.data.split import Split
 from vaeserve_training.fit.design import Design
@@ -47,7 +47,12 @@ def upgraded(metadata: Mapping[str, str], given: Settings) -> dict[str, str]:
 
 
 def as_read_then(data: Data) -> Data:
-    """A float32 was taken with all its binary digits, and not as the decimal that it prints as."""
+    """A float32 was taken with all its binary digits, and not as the decimal that it prints as.
+
+    A folder's pictures were cropped to fit. The fingerprint checks that this made no difference.
+    """
+    if isinstance(data, Images) and data.resize == "stretch":
+        return replace(data, resize="cover")
     if not isinstance(data, Table):
         return data
     columns = dict(data.columns)
@@ -106,4 +111,4 @@ def plan(metadata: Mapping[str, str], recipe: Recipe) -> tuple[Design, Split]:
             batch_size=settings.batch_size or (128 if len(split.training) < 2000 else 256),
         )
     design = recipe.design(settings, len(split.training))
-    return design.changed(weight_decay=0.0, logistics=6), split
+    return design.changed(weight_decay=0.0, logistics=6, bounded_encoder=False), split

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
+from torch.nn.functional import silu, softplus
 
 
 class Perceptron(nn.Module):
@@ -28,17 +29,46 @@ class Perceptron(nn.Module):
 
 
 class DeepPerceptron(nn.Module):
-    """One residual block for each entry of `hidden`, along a path as wide as the first."""
+    """One residual block for each entry of `hidden`, along a path as wide as the first.
 
-    def __init__(self, inputs: int, hidden: Sequence[int], outputs: int) -> None:
+    With `normalised`, the blocks and the head read the path at a fixed size. So no block can
+    magnify what an earlier one made of a rare input, and the outputs are bounded.
+    """
+
+    def __init__(
+        self, inputs: int, hidden: Sequence[int], outputs: int, normalised: bool = False
+    ) -> None:
         super().__init__()
         path = hidden[0]
+        self.read = nn.LayerNorm(path, elementwise_affine=False) if normalised else nn.Identity()
         self.stem, self.head = nn.Linear(inputs, path), nn.Linear(path, outputs)
         self.blocks = nn.ModuleList(Perceptron(path, [size], path, skip=False) for size in hidden)
 
     def forward(self, x: Tensor) -> Tensor:
         path = self.stem(x)
         for block in self.blocks:
-            path = path + block(silu(path))
-        output: Tensor = self.head(silu(path))
+            path = path + block(silu(self.read(path)))
+        output: Tensor = self.head(silu(self.read(path)))
         return output
+
+
+class BoundedEncoder(nn.Module):
+    """An encoder whose q stays within reach of the prior, whatever its network gives.
+
+    The KL grows as the exponential of a log scale, so one that strays a little on a rare input
+    costs thousands of nats. Both limits are smooth, and lie beyond what a good q needs.
+    """
+
+    MOST_MEAN, MOST_LOG_SCALE = 10.0, 1.0
+
+    def __init__(self, network: nn.Module, latent: int) -> None:
+        super().__init__()
+        self.network, self.latent = network, latent
+
+    def forward(self, x: Tensor) -> Tensor:
+        raw, latent = self.network(x).float(), self.latent
+        mean = self.MOST_MEAN * (raw[:, :latent] / self.MOST_MEAN).tanh()
+        most = self.MOST_LOG_SCALE
+        log_scale = most - softplus(most - raw[:, latent : 2 * latent])
+        mixing = [raw[:, 2 * latent :]] if raw.shape[1] > 2 * latent else []  # of a full q
+        return torch.cat([mean, log_scale, *mixing], 1)

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from vaeserve_model.data.kind import Kind
-from vaeserve_model.nn.networks import DeepPerceptron, Perceptron
+from vaeserve_model.nn.networks import BoundedEncoder, DeepPerceptron, Perceptron
 from vaeserve_model.nn.posteriors import POSTERIORS
 from vaeserve_model.nn.priors import GlobalMixture, Mixture, StandardNormal
 from vaeserve_model.nn.row import RowLikelihood
@@ -34,6 +34,8 @@ def build(
         vae = VAE(
             latent, posterior, StandardNormal(), likelihood, *networks(design, likelihood, code)
         )
+        if design.bounded_encoder:
+            vae.encoder = BoundedEncoder(vae.encoder, latent)
         if schema.allows_gaps:
             inputs = likelihood.inputs + len(schema.features)
             vae.gap_encoder = Perceptron(inputs, (128, 128), code, skip=True)
@@ -51,5 +53,6 @@ def fully_connected(design: Design, likelihood: RowLikelihood, code: int) -> Net
     if design.architecture == "linear":
         return nn.Linear(inputs, code), nn.Linear(latent, outputs)
     if design.architecture == "deep":
-        return DeepPerceptron(inputs, hidden[:2], code), DeepPerceptron(latent, hidden, outputs)
+        encoder = DeepPerceptron(inputs, hidden[:2], code, normalised=design.bounded_encoder)
+        return encoder, DeepPerceptron(latent, hidden, outputs)
     return Perceptron(inputs, hidden, code, skip), Perceptron(latent, hidden[::-1], outputs, skip)

@@ -30,6 +30,7 @@ class Design(Frozen):
     side_patience: Patience  # of the stage that only prepares it
     logistics: int = COMPONENTS  # of the flexible likelihood's mixture; 0 for a bell curve
     weight_decay: float = 0.0
+    bounded_encoder: bool = False  # whether no input can take q far from the prior
     most_round_steps: int | None = None  # between two looks at the held-out rows
     most_steps: int | None = None  # of a run that is given neither epochs nor a time limit
 

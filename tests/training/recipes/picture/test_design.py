@@ -1,9 +1,12 @@
 import pytest
+import torch
 
 from tests.support import data
 from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError
+from vaeserve_training import older_checkpoints
 from vaeserve_training.reading.pictures import picture_kind
+from vaeserve_training.recipes import recipe_for
 from vaeserve_training.recipes.picture.design import picture_design
 from vaeserve_training.settings import Settings
 
@@ -47,3 +50,20 @@ def test_a_pyramid_refuses_the_flags_of_other_networks(options):
 @pytest.mark.parametrize(("likelihood", "coupled"), [("auto", True), ("pixel", False)])
 def test_only_auto_couples_colours(likelihood, coupled):
     assert picture_kind(Images(data.blobs(10, colour=True)), likelihood).coupled == coupled
+
+
+@pytest.mark.parametrize("architecture", ["deep", "mlp", "conv"])
+def test_no_weights_make_the_encoder_run_away(architecture):
+    settings = Settings(likelihood="bernoulli", architecture=architecture, latent_dim=4)
+    recipe = recipe_for(Images(data.blobs(40, 12, 12)), settings)
+    vae = recipe.build(recipe.design(settings, 30)).requires_grad_(False)
+    for weight in vae.encoder.parameters():
+        weight *= 30
+    q = vae.encode(vae.likelihood.observe(torch.from_numpy(recipe.dataset.rows(slice(40)))))
+    assert q.scale.max() <= 2.72
+    assert q.kl_to_standard().max() <= 4 * (10**2 / 2 + 14)  # the farthest and narrowest q
+
+
+def test_a_run_that_an_older_release_began_on_a_folder_goes_on_cropping():
+    images = Images(data.blobs(10), "stretch")
+    assert older_checkpoints.as_read_then(images).resize == "cover"

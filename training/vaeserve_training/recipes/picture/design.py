@@ -32,6 +32,7 @@ def picture_design(schema: PictureKind, settings: Settings, rows: int) -> Design
     )
     if architecture == "pyramid":
         return _for_pyramid(design, schema, settings, rows)
+    design = design.changed(bounded_encoder=architecture != "linear")
     if architecture == "conv":
         # One level for each halving that brings the picture to 8 pixels a side or fewer.
         levels = max(1, math.ceil(math.log2(max(_shape(schema)[:2]) / 8)))
