@@ -75,11 +75,13 @@ def decoded_bytes(data: bytes, schema: PictureKind) -> int:
     """About the memory that `decode_picture` takes, from the picture's header alone."""
     with _opened(data) as picture:
         _check(picture, data, schema)
-        # Pillow keeps most pixels in four bytes, and turning a picture upright copies it.
+        if stretched := schema.resize == "stretch":
+            _drafted(picture, schema)
+        # Pillow keeps most pixels in four bytes, and turning a picture before scaling copies it.
         depth = {"1": 1, "L": 1, "P": 1, "I;16": 2}.get(picture.mode, 4)
         pixels = picture.width * picture.height
         copies = 8 * pixels if pixels <= _MOST_WHOLE_PIXELS else 0
-        return pixels * depth * (2 if "exif" in picture.info else 1) + copies
+        return pixels * depth * (2 if "exif" in picture.info and not stretched else 1) + copies
 
 
 def decode_picture(data: bytes, schema: PictureKind) -> Array:

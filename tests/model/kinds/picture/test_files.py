@@ -12,6 +12,7 @@ from vaeserve_model.kinds.picture.files import (
     UnreadablePicture,
     appearance_of,
     decode_picture,
+    decoded_bytes,
     draw_grid,
 )
 
@@ -151,3 +152,9 @@ def test_a_large_jpeg_is_stretched_as_if_it_had_been_decoded_whole(orientation):
     expected = np.array(upright.resize((16, 24), Image.Resampling.LANCZOS), int)
     pixels = decode_picture(data, schema(24, 16, 3, resize="stretch"))
     assert np.abs(pixels - expected).mean() < 1
+
+
+def test_a_large_jpeg_is_charged_for_the_memory_of_its_draft():
+    data = saved(Image.new("RGB", (800, 800)), "JPEG")
+    drafted, whole = (decoded_bytes(data, schema(8, 8, resize=r)) for r in ("stretch", "cover"))
+    assert drafted == whole / 64
