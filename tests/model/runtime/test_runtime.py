@@ -264,6 +264,17 @@ def test_the_self_check_still_finds_a_small_fault(features, spread, name, factor
     assert judged(cells, outputs).startswith(name)
 
 
+@pytest.mark.parametrize(("variance", "agrees"), [(395.536, True), (350, False)])
+def test_the_self_check_judges_a_colour_pictures_variance_by_its_rounding(variance, agrees):
+    """The first is what onnxruntime gave for a sound model."""
+    terms = {"reconstruction": np.array([-6000.0]), "kl": np.array([1300.0])}
+    case = reference.Case(
+        "score", {"x": np.zeros((1, 32 * 32 * 3))}, terms | {"variance": np.array([396.745])}
+    )
+    session = SimpleNamespace(run=lambda _: terms | {"variance": np.array([variance])})
+    assert (reference.disagreement({"score": session}, [case]) is None) == agrees
+
+
 def test_the_self_check_lets_one_moment_tip_and_not_all(bundle, plain):
     case = [c for c in reference.unpack(bundle.files[REFERENCE]) if c.graph == "decode"][-1]
     case.outputs["parameters.scale"][0, 0] *= 1.1
