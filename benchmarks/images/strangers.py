@@ -1,13 +1,16 @@
 """How well a model of pictures flags others: the AUROC against 1,000 unseen ones of its own.
 
 Each file of strangers is scored as it is. The other kinds are made from the next 1,000 test
-pictures, or from the same ones if there are no more.
+pictures, or from the same ones if there are no more. It then gives the share that alert at 0.05,
+of flat patches, which should, and of changes too faint to see, which should not.
 """
 
 import argparse
+import io
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 from sklearn.metrics import roc_auc_score
 
@@ -26,18 +29,17 @@ def read(path):
     return np.array(read_data(path, ReadOptions()).pixels[: 2 * COUNT])
 
 
-def patched(pictures, side):
-    """Each with one square inverted, and where those squares are."""
+def patched(pictures, side, shade=None, margin=0):
+    """Each with one square inverted, or of a flat `shade`, and where those squares are."""
     random, inside = np.random.default_rng(0), np.zeros(pictures.shape, bool)
     for own in inside:
-        top, left = (random.integers(length - side + 1) for length in own.shape[:2])
+        top, left = (random.integers(margin, n - margin - side + 1) for n in own.shape[:2])
         own[top : top + side, left : left + side] = True
-    return np.where(inside, 255 - pictures, pictures), inside
+    return np.where(inside, 255 - pictures if shade is None else shade, pictures), inside
 
 
-def pointed_at(model, pictures, side):
+def pointed_at(model, marked, inside):
     """The share of patches that hold their picture's highest surprise."""
-    marked, inside = patched(pictures, side)
     highest = model.elbo(marked, explain=True).surprise.reshape(len(marked), -1).argmax(1)
     return float(inside.reshape(len(marked), -1)[np.arange(len(marked)), highest].mean())
 
@@ -53,6 +55,26 @@ def made_from(pictures):
         "half as bright": pictures // 2,
         "noisy": (pictures + random.normal(0, 10, pictures.shape)).clip(0, 255),
     }
+
+
+def as_jpeg(picture, quality):
+    Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=quality)
+    return np.asarray(Image.open(file))
+
+
+def alerts(model, pictures, flat):
+    noise = np.random.default_rng(0).normal(0, 2, pictures.shape)
+    kinds = {
+        "unchanged": pictures,
+        **{name: marked for name, (marked, _) in flat.items()},
+        "all white": 0 * pictures[:1] + 255,
+        "every 0 raised to 1": np.maximum(pictures, 1),
+        "noise of 2 levels": (pictures + noise).round().clip(0, 255),
+        **{f"JPEG of quality {q}": np.stack([as_jpeg(p, q) for p in pictures]) for q in (90, 75)},
+    }
+    for name, changed in kinds.items():
+        scores = model.elbo(changed.astype(np.uint8))
+        yield name, float(np.mean(scores.p_value <= 0.05)), float(np.median(scores.anomaly_score))
 
 
 def rows(model, test, files):
@@ -73,5 +95,9 @@ if __name__ == "__main__":
     given = parser.parse_args()
     model, test = vaeserve.load(given.bundle), read(given.test)
     figures.table(["strangers", "anomaly_score", "ELBO"], rows(model, test, given.strangers))
-    shares = ((side, pointed_at(model, test[-COUNT:], side)) for side in PATCHES)
+    others, shades = test[-COUNT:], {"white": 255, "grey": 128, "black": 0}
+    flat = {f"8 × 8, {name}": patched(others, 8, shade, 6) for name, shade in shades.items()}
+    figures.table(["pictures", "alert at 0.05", "median score"], alerts(model, others, flat))
+    marks = {f"{side} × {side}, inverted": patched(others, side) for side in PATCHES} | flat
+    shares = ((name, pointed_at(model, *marked)) for name, marked in marks.items())
     figures.table(["patch", "holds the highest surprise"], shares)

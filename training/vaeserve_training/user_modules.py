@@ -100,7 +100,7 @@ def _alarm(vae: VAE, schema: Kind, rows: Array, draws: int) -> Alarm:
 def _examine(schema: Kind, runtime: Runtime, rows: Array) -> Findings:
     if isinstance(schema, PictureKind):
         real = RealRows.all_held_out(rows, pictures_to_examine(schema.width))
-        return examine_pictures(runtime, schema, real)
+        return examine_pictures(runtime, schema, real, Settings().protect)
     return examine_table(runtime, RealRows.all_held_out(rows, rows_to_examine(schema.width)))
 
 

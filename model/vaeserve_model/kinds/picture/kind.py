@@ -76,7 +76,9 @@ class PictureKind(Kind):
         self, runtime: Runtime, row: Array, scores: Fields
     ) -> Generator[None, None, list[Cause]]:
         yield from ()
-        return [Cause(None, self._reason(scores["surprise"]))]
+        calibration = runtime.manifest.calibration
+        scale = calibration.surprise_scale if calibration else None
+        return [Cause(None, self._reason(scores["surprise"], scale[0] if scale else 0))]
 
     def json_schema(self) -> Json:
         def list_of(size: int, items: Json) -> Json:
@@ -96,10 +98,12 @@ class PictureKind(Kind):
     def lines(self) -> Iterator[tuple[str, str]]:
         yield "image", f"{' × '.join(map(str, self.shape))}, resize {self.resize}"
 
-    def _reason(self, surprise: Array) -> str:
+    def _reason(self, surprise: Array, usual_peak: float) -> str:
         if surprise.sum() < 0:
             return "it is plainer than the training pictures"
         pixels = surprise.reshape(*self.shape[:2], -1).sum(2)
+        if pixels.max() <= usual_peak:
+            return "it is unlike the training pictures as a whole, and in no one place"
         thirds = [np.array_split(band, 3, 1) for band in np.array_split(pixels, 3)]
         down, across = divmod(int(np.argmax([part.sum() for band in thirds for part in band])), 3)
         place = f"{('top', 'middle', 'bottom')[down]} {('left', 'centre', 'right')[across]}"

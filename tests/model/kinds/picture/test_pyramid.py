@@ -70,16 +70,6 @@ def test_no_grid_has_cells_beyond_the_picture():
     assert grids == [(1, 1), (1, 3), (1, 5), (1, 9), (1, 17)]
 
 
-def test_a_grid_latent_is_shared_among_the_values_of_its_own_cell():
-    layout = Layout.of((32, 24, 3))
-    grids = layout.grids(torch.zeros(1, sum(layout.sizes)))
-    grids[1] += 7  # global latents lie nowhere in particular
-    grids[2][0, 4, 1, 2], grids[3][0, 17, 7, 0] = 192, 48
-    expected = np.zeros(layout.shape)
-    expected[8:16, 16:24] = expected[28:32, 0:4] = 1
-    assert_allclose(layout.over_pixels(layout.flat(grids)).reshape(layout.shape), expected, 1e-5)
-
-
 def test_a_mixture_over_the_global_latents_leaves_the_rest_standard():
     prior, z = GlobalMixture(3, 2), torch.randn(5, 4, 6)
     each = norm.logpdf(z[..., None, :2], prior.mean.detach(), prior.scale()).sum(-1)

@@ -5,6 +5,7 @@ import numpy as np
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
+from vaeserve_training.recipes.picture.map_section import map_section
 from vaeserve_training.recipes.picture.sections import picture_section
 from vaeserve_training.report.detection import detection
 from vaeserve_training.report.evidence import (
@@ -25,7 +26,9 @@ def pictures_to_examine(width: int) -> int:
     return max(TRIAL_PICTURES, min(500, 200_000 // width))
 
 
-def examine_pictures(runtime: Runtime, schema: PictureKind, real: RealRows) -> Findings:
+def examine_pictures(
+    runtime: Runtime, schema: PictureKind, real: RealRows, protect: int
+) -> Findings:
     shape, rows = (*schema.shape[:2], schema.channels), real.held_out[:TRIAL_PICTURES]
     noise = np.random.default_rng(0).integers(2, size=rows.shape).astype(rows.dtype)
     faults = [
@@ -39,7 +42,7 @@ def examine_pictures(runtime: Runtime, schema: PictureKind, real: RealRows) -> F
     return Findings(
         alert_evidence(runtime, real.validation[:TRIAL_PICTURES], faults),
         SampleEvidence(len(real.held_out), detection(training, held_out, samples)),
-        [picture_section(schema, runtime, drawn)],
+        [picture_section(schema, runtime, drawn), map_section(runtime, real, protect)],
     )
 
 

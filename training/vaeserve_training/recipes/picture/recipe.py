@@ -76,4 +76,4 @@ class PictureRecipe(Recipe):
 
     def examine(self, runtime: Runtime) -> Findings:
         real = RealRows.of(self.dataset, pictures_to_examine(self.schema.width))
-        return examine_pictures(runtime, self.schema, real)
+        return examine_pictures(runtime, self.schema, real, self.settings.protect)

@@ -98,12 +98,3 @@ class Layout:
             coarse = avg_pool2d(fine, level.patch)
             pairs.append((0 * coarse if level is self.levels[0] else coarse, fine))
         return pairs[::-1]
-
-    def over_pixels(self, amounts: Tensor) -> Tensor:
-        """[n, latent] -> [n, values]: each grid latent's amount, shared among its cell's values."""
-        total, colours = torch.zeros((), device=amounts.device), self.shape[2]
-        for grid, level in zip(self.grids(amounts)[2:], self.levels[1:], strict=True):
-            cells = total + grid.sum(1, keepdim=True)
-            even = torch.full((1, 1, *level.patch), 1 / math.prod(level.patch), device=cells.device)
-            total = level.cropped(torch.conv_transpose2d(cells, even, stride=level.patch))
-        return self.flat([total.repeat(1, colours, 1, 1) / colours])
