@@ -1,7 +1,7 @@
 """Choosing the ordinary looks. They must cover the rare ones too, such as a part's corners.
 
-Each look is the mean of patches from several pictures. A defect in one training picture thus moves
-a look only a part of the way towards itself, and is still found when it comes again.
+Each look is the mean of patches from different pictures. A defect in one training picture thus
+moves a look only half of the way towards itself, and is still found when it comes again.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from vaeserve_model.data.rows import random_part
 from vaeserve_model.kinds.patches.nn.looks import Looks, direction
 
 MOST_LOOKS, MOST_AXES = 4096, 64
-MEMBERS = 3  # pictures, each of which gives a look one patch
+MEMBERS = 2  # pictures, each of which gives a look one patch; more would blur the rare looks
 PATCHES_A_LOOK = 3  # at least; as many looks as patches could be solved for the patches
 PATCHES_FOR_AXES = 16_000
 AT_ONCE = 64  # looks, against which all patches are measured in one product

@@ -1,9 +1,9 @@
-"""How far a patch looks from the nearest of some ordinary looks.
+"""How far a patch lies from the nearest *look*: one of the ways in which good patches appear.
 
 This is PatchCore's distance (Roth et al., 2022), with three changes. Only the direction of a
-patch's features counts, since their length follows the lighting. A look is the mean of several
-patches, so none of the user's is kept. And the looks lie in the space of a few principal axes,
-which makes measuring against thousands of them cheap.
+patch's features counts, since their length follows the lighting. A look is the mean of patches
+from two pictures, so no real patch is kept. And the looks lie in the space of a few principal
+axes, which makes measuring against thousands of them cheap.
 """
 
 from torch import Tensor, nn
