@@ -15,7 +15,7 @@ from tests.support.runs import recipe_of
 from vaeserve._api.training import read_for_training
 from vaeserve_model.errors import InputError
 from vaeserve_training import trainer
-from vaeserve_training.backbones import NETWORKS, open_backbone
+from vaeserve_training.backbones import NETWORKS, PIXELS, open_backbone
 from vaeserve_training.fit.loop import Interrupted
 from vaeserve_training.reading.photographs import lowest_p_value, split_pictures
 from vaeserve_training.recipes.patches import recipe as patch_recipe
@@ -125,7 +125,9 @@ def test_large_pictures_are_pointed_to_a_backbone(tmp_path, capsys, width, is_ad
 
 
 def test_a_backbones_work_is_counted(backbone_file):
-    products, widest = size_of(open_backbone(backbone_file, (32, 48)))
+    products, widest = size_of(
+        open_backbone(backbone_file, (32, 48)).model, {PIXELS: np.zeros((1, 3, 32, 48), np.float32)}
+    )
     assert (products, widest) == (8 * 12 * DEPTH * 3 * STRIDE**2, 32 * 48 * 3)
 
 

@@ -8,6 +8,7 @@ import onnx
 from onnx import compose, helper, numpy_helper
 
 from vaeserve_model.runtime.devices import DeviceSettings, OnnxGraph, open_session
+from vaeserve_model.types import Fields
 from vaeserve_training.backbones import FEATURES, PIXELS, Backbone
 
 PREFIX = "backbone/"  # so that none of its names is also the head's
@@ -39,12 +40,12 @@ def joined(backbone: Backbone, head: onnx.ModelProto, shape: tuple[int, ...]) ->
     return model
 
 
-def size_of(backbone: Backbone) -> tuple[int, int]:
-    """For one picture: its multiply-adds, and the values of its widest layer.
+def size_of(model: onnx.ModelProto, inputs: Fields) -> tuple[int, int]:
+    """A graph's multiply-adds on these inputs, and the values of its widest layer.
 
     The sizes come from a run, since those of a user's graph cannot always be inferred.
     """
-    model = copy.deepcopy(backbone.model)
+    model = copy.deepcopy(model)
     graph = model.graph
     nodes = [node for node in graph.node if node.op_type in PRODUCTS]
     names = sorted({name for node in nodes for name in (*node.input[:2], node.output[0])})
@@ -52,9 +53,9 @@ def size_of(backbone: Backbone) -> tuple[int, int]:
         graph.node.append(helper.make_node("Shape", [name], [f"shape of {name}"]))
         graph.output.append(helper.make_empty_tensor_value_info(f"shape of {name}"))
     session = open_session(OnnxGraph(model.SerializeToString()), False, DeviceSettings())
-    _, *found = session.run(None, {PIXELS: np.zeros((1, 3, *backbone.size), np.float32)})
+    found = session.run([f"shape of {name}" for name in names], inputs) if names else []
     shapes = {name: shape.tolist() for name, shape in zip(names, found, strict=True)}
-    products, widest = 0, 3 * math.prod(backbone.size)
+    products, widest = 0, max(given.size for given in inputs.values())
     for node in nodes:
         first, second = (shapes[name] for name in node.input[:2])
         outputs = math.prod(shapes[node.output[0]])

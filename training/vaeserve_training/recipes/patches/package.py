@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from vaeserve_model.kinds import PatchKind
 from vaeserve_model.kinds.patches.nn.head import Head
@@ -48,16 +47,15 @@ def uncalibrated(
         "features": torch.zeros(rows, schema.depth, *schema.grid),
         "eps": torch.zeros(draws, vae.latent),
     }
-    with FlopCounterMode(display=False) as counter:
-        surprise = head.forward(traced["features"][:1], traced["eps"][:1])["surprise"]
-    exported = onnx.load_from_string(export_graph(head, traced))
-    graph, weights = apart_from_weights(joined(backbone, exported, schema.shape))
+    model = joined(backbone, onnx.load_from_string(export_graph(head, traced)), schema.shape)
+    one_draw = {"x": np.zeros((1, schema.width), np.float32), "eps": traced["eps"][:1].numpy()}
+    products, widest = size_of(model, one_draw)
+    graph, weights = apart_from_weights(model)
     extractor = Extractor(backbone, DeviceSettings(device="cpu"))
     sizes = CHECK_SIZES[: 1 if math.prod(backbone.size) > MANY_PIXELS else None]
     cases = [_case(head, extractor, schema, *size, random) for size in sizes]
     del extractor
 
-    products, widest = size_of(backbone)
     values = head.count * values_per_draw(vae, schema.depth)
     decoding = head.count * products_per_draw(vae)
     manifest = Manifest(
@@ -73,9 +71,10 @@ def uncalibrated(
         draws_per_alarm=max(FEWEST_DRAWS_A_ROW, math.ceil(widest / values)),
         settings=dict(made),
     )
-    products += counter.get_total_flops() // 2 - decoding  # the encoder's and the alarm's
-    passes = math.ceil(products / cost.PRODUCTS_A_UNIT / cost.work_per_pass(manifest))
-    schema = schema.changed(map_shape=surprise.shape[1:], backbone_passes=passes)
+    passes = math.ceil((products - decoding) / cost.PRODUCTS_A_UNIT / cost.work_per_pass(manifest))
+    schema = schema.changed(
+        map_shape=cases[0].outputs["surprise"].shape[1:], backbone_passes=passes
+    )
     files = {"elbo.onnx": graph, WEIGHTS: weights, REFERENCE: reference.pack(cases, schema, None)}
     return Bundle(manifest.changed(data=schema), files)
 
