@@ -15,6 +15,7 @@ from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.p_values import PValues
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
+from vaeserve_training.recipes.patches.alarm import ordinary_scores
 
 MEANS = ("elbo", "reconstruction", "kl", "log_likelihood")
 
@@ -30,7 +31,7 @@ def calibrated(
     calibration = Calibration(
         scores=np.sort(elbo).tolist(),
         usual_surprise=(),
-        anomaly_scores=np.sort(found["anomaly_score"]).tolist(),
+        anomaly_scores=ordinary_scores(found["anomaly_score"]).tolist(),
         surprise_scale=scale_of(found["surprise"]),
     )
     held_out = HeldOut(
