@@ -49,6 +49,11 @@ def test_a_stain_in_a_corner_alerts_and_is_on_the_map(model, down, across, place
     assert scores.surprise.max((1, 2)).min() > model.elbo(GOOD, explain=True).surprise.max()
 
 
+def test_a_picture_with_a_clear_map_has_no_place_blamed(model):
+    scores = model.elbo(GOOD, explain=True)
+    assert scores.reason[scores.anomaly_score.argmin()] == "no place in it is unusual"
+
+
 def test_a_pictures_answers_do_not_depend_on_its_company(model):
     together, alone = (model.elbo(GOOD[rows], explain=True) for rows in (slice(70), [69]))
     for name in ("elbo", "anomaly_score", "surprise"):

@@ -47,8 +47,10 @@ class PatchKind(PictureKind):
         rows, columns = self.grid
         yield "backbone", f"{self.backbone}: {rows} × {columns} patches of {self.depth} features"
 
-    def _reason(self, surprise: Array) -> str:
+    def _reason(self, surprise: Array, usual_peak: float) -> str:
         """It names the place of the map's peak, since a defect may be tiny."""
+        if surprise.max() <= usual_peak:
+            return "no place in it is unusual"
         peak = np.add(np.unravel_index(surprise.argmax(), surprise.shape), 0.5)
         down, across = (3 * peak / surprise.shape).astype(int)
         place = f"{('top', 'middle', 'bottom')[down]} {('left', 'centre', 'right')[across]}"
