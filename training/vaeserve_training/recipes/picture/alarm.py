@@ -52,7 +52,7 @@ def _scan(surroundings: Surroundings, chunks: tuple[Tensor, ...]) -> BlemishScan
     pixels = sum(map(len, chunks)) * math.prod(surroundings.shape[:2])
     share, random = SCAN_COMPONENTS * COMPONENT_PIXELS / pixels, np.random.default_rng(0)
     described = (surroundings.forward(chunk) for chunk in chunks)
-    some = torch.cat([own[random.random(len(own)) < share] for own in described])
+    some = torch.cat([own[torch.tensor(random.random(len(own)) < share)] for own in described])
     components = min(SCAN_COMPONENTS, 1 + len(some) // COMPONENT_PIXELS)
     return BlemishScan(surroundings, _density(some, components, SCAN_BLUR, LEVEL), some)
 
