@@ -162,10 +162,13 @@ def test_the_guide_to_defects(backbone_file, tmp_path, monkeypatch):
         in_process(line.replace("resnet18", f"{backbone_file} --image-size 96"))
 
     names = run_examples("docs/defects.md", train)
-    alerts = pd.read_csv("scores.csv").dropna(subset="map")
-    assert 0 < len(alerts) == len(list(Path("maps").rglob("*.png")))
+    scores = pd.read_csv("scores.csv")
+    assert len(scores) == 60
+    assert (scores.p_value <= 0.02).sum() == len(list(Path("maps").rglob("*.png")))
     assert json.loads(Path("reply.json").read_text())["surprise"]
     assert len(names["scores"]) == 10
+    solder = scores[scores.file.str.startswith("solder")].anomaly_score
+    assert names["scores"].anomaly_score.tolist() == pytest.approx(solder.tolist(), abs=1e-3)
 
 
 def test_demo_prints_curl_lines_that_work(tmp_path):
