@@ -83,7 +83,7 @@ class Call(Generic[R]):
         return fields
 
     def result(self, model: Signature, fields: Fields) -> R:
-        for warning in self._notes.warnings():
+        for warning in (*self._notes.warnings(), *self.operation.warnings(model, fields)):
             warn(warning)
         result = self.operation.result(model, fields, self._notes)
         object.__setattr__(result, "_origin", self._origin(model, fields.get("x")))

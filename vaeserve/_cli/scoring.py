@@ -36,6 +36,7 @@ class _Unusual:
     x: Array
     modelled: Array
     numbers: Array  # in the file
+    judged_with: Fields
     cells: Cells  # as they came
     chunk: Chunk  # any one of the file's, for its names and types
 
@@ -106,29 +107,31 @@ def _beside_scores(piece: Piece) -> Cells:
 
 def _most_unusual(operation: Elbo, pieces: Iterable[Piece], count: int) -> _Unusual:
     """Only `count` rows are ever kept."""
-    kept: list[Array] = []
+    kept: Fields = {}
     cells: Cells = {}
     for piece in pieces:
         score = unusualness(piece.answer(operation))
         best = np.argsort(-score, kind="stable")[:count]
         chunk = piece.chunk.take(best)
-        found = [score[best], piece.batch.rows[best], piece.batch.modelled(best), chunk.rows]
+        found = {name: values[best] for name, values in piece.batch.judged_with().items()}
+        found |= {"x": piece.batch.rows[best], "modelled": piece.batch.modelled(best)}
+        found |= {"score": score[best], "numbers": chunk.rows}
         own = own_columns(chunk, piece.runtime.schema)
         if kept:
-            found = list(map(np.concatenate, zip(kept, found, strict=True)))
+            found = {name: np.concatenate([kept[name], found[name]]) for name in found}
             own = {name: pa.concat_arrays([cells[name], own[name]]) for name in own}
-        order = np.argsort(-found[0], kind="stable")[:count]
-        kept = [values[order] for values in found]
+        order = np.argsort(-found["score"], kind="stable")[:count]
+        kept = {name: values[order] for name, values in found.items()}
         cells = {name: column.take(order) for name, column in own.items()}
-    _, x, modelled, numbers = kept
-    return _Unusual(x, modelled, numbers, cells, chunk)
+    _, x, modelled, numbers = map(kept.pop, ("score", "x", "modelled", "numbers"))
+    return _Unusual(x, modelled, numbers, kept, cells, chunk)
 
 
 def _explained(runtime: Runtime, operation: Elbo, rows: _Unusual) -> Fields:
     fields = operation.changed(explain=True).run_modelled(runtime, rows.modelled)
     if not operation.explain:
         fields = {k: own for k, own in fields.items() if k not in ("surprise", "cell_p_value")}
-    return _columns(runtime, fields, rows.x, rows.chunk, rows.cells)
+    return _columns(runtime, fields | rows.judged_with, rows.x, rows.chunk, rows.cells)
 
 
 def _columns(runtime: Runtime, fields: Fields, x: Array, chunk: Chunk, cells: Cells) -> Fields:

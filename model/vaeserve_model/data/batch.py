@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from vaeserve_model.types import Array
+from vaeserve_model.types import Array, Fields
 
 
 class Batch:
@@ -22,6 +22,10 @@ class Batch:
 
     def modelled(self, some: slice | Array) -> Array:
         return self.rows[some]
+
+    def judged_with(self) -> Fields:
+        """The outputs that say what else each row's answer rests on."""
+        return {}
 
     def to_fill(self) -> Array:
         """A copy of the rows, with any gaps filled that need no model."""

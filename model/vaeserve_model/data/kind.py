@@ -105,6 +105,11 @@ class Kind(Described, ABC):
         return 0
 
     @property
+    def lookback(self) -> int:
+        """The most rows before its own that a row's score depends on."""
+        return 0
+
+    @property
     def surprise_shape(self) -> tuple[int, ...]:
         """Of one row's `surprise`."""
         return (self.width,)

@@ -153,6 +153,10 @@ class Operation(Frozen, Generic[R_co]):
                 )
         return fields
 
+    def warnings(self, model: Signature, fields: Fields) -> Iterator[str]:
+        """What a caller in Python should know of a whole call's answers."""
+        return iter(())
+
     def worded(self, fields: Fields, notes: Notes) -> Fields:
         """The fields, with what their text quotes of the cells as they came."""
         return fields

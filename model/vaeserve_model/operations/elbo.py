@@ -1,6 +1,6 @@
 """How likely rows are, and how unusual."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from vaeserve_model.cells.notes import Notes
+from vaeserve_model.data.batch import Batch
 from vaeserve_model.data.cause import Cause, quoting, sentence
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.estimators.anomaly import anomaly, with_flaws
@@ -23,6 +24,7 @@ from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 
 ROWS_A_PAUSE = 32  # whose reasons take a few milliseconds to put into words
+SCANT_HISTORY = 0.25  # the share of a whole one below which a caller is warned
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +80,14 @@ class Scores(Result):
         Array | None,
         Output("What is unusual, in a sentence.", holds="text", when=lambda elbo, _: elbo.explain),
     ] = None
+    history: Annotated[
+        Array | None,
+        Output(
+            "For a series: how many earlier steps each row was judged with.",
+            holds="int32",
+            when=lambda _, model: not model.schema.rows_stand_alone,
+        ),
+    ] = None
 
 
 class Elbo(RowOperation[Scores]):
@@ -105,6 +115,20 @@ class Elbo(RowOperation[Scores]):
         explaining = cost.passes_to_explain(model, draws) if self.explain else 0
         refining = cost.passes_to_refine(model, self.refine)
         return cost.passes_to_features(model, draws) + scoring + explaining + refining
+
+    def over(self, runtime: Runtime, batch: Batch) -> Steps:
+        return (yield from super().over(runtime, batch)) | batch.judged_with()
+
+    def warnings(self, model: Signature, fields: Fields) -> Iterator[str]:
+        """A file's first rows lack their history too, so this goes by the row that has the most."""
+        lookback = model.schema.lookback
+        too_few = 1 if self.context else lookback * SCANT_HISTORY
+        if lookback and fields["history"].size and fields["history"].max() < too_few:
+            yield (
+                f"these rows were judged with few or none of the {lookback:,} steps before them, "
+                "so a fault may go unseen; for one reading at a time use feed(), or else send "
+                "the earlier rows too"
+            )
 
     def answer(self, runtime: Runtime, modelled: Array) -> Steps:
         return (self._with_reasons if self.explain else self.figures)(runtime, modelled)

@@ -20,7 +20,11 @@ from vaeserve_model.types import Array, Json
 Columns = Annotated[
     list[str] | None, Field(description="A table's columns, in the order of each row.")
 ]
-_JSON_TYPES = {"text": "string", "cell": ["number", "string", "boolean", "null"]}
+_JSON_TYPES = {
+    "int32": "integer",
+    "text": "string",
+    "cell": ["number", "string", "boolean", "null"],
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Output:
 
     meaning: str
     axes: tuple[Literal["column", "latent", "surprise"], ...] = ()  # of one row's entry
-    holds: Literal["float32", "float64", "text", "cell"] = "float32"
+    holds: Literal["float32", "float64", "int32", "text", "cell"] = "float32"
     when: Callable[[Any, Signature], bool] | None = None  # given the operation and the model
     json_schema: Json | None = None  # if the axes do not say it all
 

@@ -10,7 +10,7 @@ from vaeserve_model.data.batch import Batch
 from vaeserve_model.errors import warn
 from vaeserve_model.kinds.series.timeline import Timeline
 from vaeserve_model.kinds.series.windows import Windows
-from vaeserve_model.types import Array
+from vaeserve_model.types import Array, Fields
 
 T = TypeVar("T")
 
@@ -25,6 +25,9 @@ class SeriesBatch(Batch):
 
     def modelled(self, some: slice | Array) -> Array:
         return self.windows.at(self.timeline, self.index[some])
+
+    def judged_with(self) -> Fields:
+        return {"history": self.timeline.history(self.index)}
 
     def to_fill(self) -> Array:
         return self.timeline.timed(self.index)

@@ -35,6 +35,10 @@ class SeriesKind(Tabular):
         return self.windows.table
 
     @property
+    def lookback(self) -> int:
+        return self.series.window - 1
+
+    @property
     def summary(self) -> str:
         columns = f"{self.width:,} column{'s' * (self.width > 1)}"
         return f"a series of {columns}, in windows of {self.series.window:,}"

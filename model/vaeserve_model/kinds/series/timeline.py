@@ -98,6 +98,12 @@ class Timeline:
         exists = self.positions[found] == wanted
         return np.where(exists[..., None], self.rows[self.order[found]], np.nan)
 
+    def history(self, index: Array) -> Array:
+        """For some rows, how many earlier steps of their windows have a row."""
+        ranks = self.ranks[index]
+        oldest = self.positions.searchsorted(self.positions[ranks] - self.series.window, "right")
+        return np.asarray(ranks - oldest, np.int32)
+
     def tail(self) -> Array:
         """The last rows of each series: all that the windows of later rows can reach."""
         lasts = np.flatnonzero(self._ends)
