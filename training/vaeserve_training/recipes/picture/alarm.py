@@ -18,7 +18,8 @@ from vaeserve_training.fit.terms import terms_of
 from vaeserve_training.recipes.picture.faint import faintly_changed
 
 MOST_COMPONENTS, COMPONENT_ROWS = 3, 200  # of the density of the statistics
-SCAN_COMPONENTS, COMPONENT_PIXELS = 16, 1000  # of the density of pixels' surroundings
+SCAN_COMPONENTS, SCAN_PIXELS = 16, 16_000  # of the density of pixels' surroundings
+COMPONENT_PICTURES = 32  # with fewer for each component, it would learn them by heart
 SCAN_BLUR = 3e-3  # added to each of its components' variances, as a share of the whole
 LEAST_SPREAD = 0.25  # of each part, for where most pictures are alike
 VALUES_AT_ONCE = 50_000
@@ -49,11 +50,11 @@ def picture_alarm(
 
 def _scan(surroundings: Surroundings, chunks: tuple[Tensor, ...]) -> BlemishScan:
     """It learns from a random part of the pictures' pixels."""
-    pixels = sum(map(len, chunks)) * math.prod(surroundings.shape[:2])
-    share, random = SCAN_COMPONENTS * COMPONENT_PIXELS / pixels, np.random.default_rng(0)
+    pictures, random = sum(map(len, chunks)), np.random.default_rng(0)
+    share = SCAN_PIXELS / (pictures * math.prod(surroundings.shape[:2]))
     described = (surroundings.forward(chunk) for chunk in chunks)
     some = torch.cat([own[torch.tensor(random.random(len(own)) < share)] for own in described])
-    components = min(SCAN_COMPONENTS, 1 + len(some) // COMPONENT_PIXELS)
+    components = min(SCAN_COMPONENTS, 1 + pictures // COMPONENT_PICTURES)
     return BlemishScan(surroundings, _density(some, components, SCAN_BLUR, LEVEL), some)
 
 

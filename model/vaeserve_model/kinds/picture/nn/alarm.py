@@ -8,7 +8,7 @@ from vaeserve_model.nn.alarms.base import Alarm
 from vaeserve_model.nn.graphs import Graph, Outputs
 from vaeserve_model.nn.vae import VAE
 
-VISIBLE = 4 * LEVEL  # a step between two pixels that begins to show
+VISIBLE = 4 * LEVEL  # a difference that begins to show
 
 
 def statistics(surroundings: Surroundings, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
@@ -21,7 +21,8 @@ def statistics(surroundings: Surroundings, x: Tensor, per_feature: Tensor, kl: T
     if surroundings.binary:
         return torch.stack([*found, per_feature.mean(1)], 1)
     faint_edges, strong_edges = (VISIBLE + steps).log().mean(1), steps.square().mean(1).sqrt()
-    return torch.stack([*found, faint_edges, strong_edges], 1)
+    lightness = (VISIBLE + x.abs()).log().mean(1)  # it shows a haze over what should be black
+    return torch.stack([*found, faint_edges, strong_edges, lightness], 1)
 
 
 class PictureAlarm(Alarm):
