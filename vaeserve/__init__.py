@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from vaeserve_model.operations.drift import DriftReport
     from vaeserve_model.operations.elbo import Scores
     from vaeserve_model.operations.encode import Encoding
+    from vaeserve_model.operations.events.result import Events
     from vaeserve_model.operations.impute import Imputation
     from vaeserve_model.operations.sample import Samples
     from vaeserve_model.operations.validation.result import Validation
@@ -40,6 +41,7 @@ __all__ = [
     "DeviceError",
     "DriftReport",
     "Encoding",
+    "Events",
     "Imputation",
     "InputError",
     "MissingExtraError",

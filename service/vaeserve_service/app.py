@@ -14,10 +14,11 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from vaeserve_model.operations import OPERATIONS, Sample, Validate
+from vaeserve_model.operations import OPERATIONS, FindEvents, Sample, Validate
 from vaeserve_service.http.endpoint import Endpoint
 from vaeserve_service.http.problems import problem_reply
 from vaeserve_service.routes import explorer, protocol, status
+from vaeserve_service.routes.events import events
 from vaeserve_service.routes.inference import infer
 from vaeserve_service.routes.openapi import document
 from vaeserve_service.routes.validation import validate
@@ -91,8 +92,9 @@ def _endpoints(service: Service) -> Iterator[tuple[str, Endpoint]]:
 
 def _of_model(service: Service, model: Served | None) -> Iterator[Endpoint]:
     endpoint = partial(Endpoint, service, model)
+    in_two_jobs = {Validate.route: validate, FindEvents.route: events}
     for kind in OPERATIONS:
-        handler = validate if kind is Validate else partial(infer, kind)
+        handler = in_two_jobs.get(kind.route) or partial(infer, kind)
         yield endpoint("POST" if kind.takes else "GET", f"/{kind.route}", handler)
     yield endpoint("POST", "/sample", partial(infer, Sample))
     yield endpoint("GET", "/model", status.model)

@@ -11,6 +11,7 @@ from vaeserve_model.operations import (
     Drift,
     Elbo,
     Encode,
+    FindEvents,
     Impute,
     Operation,
     Sample,
@@ -87,6 +88,7 @@ class Blocking:
     impute = _blocking(_on_rows(Impute))
     drift = _blocking(_on_rows(Drift))
     validate = _blocking(_on_rows(Validate))
+    events = _blocking(_on_rows(FindEvents))
 
     def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError
@@ -100,6 +102,7 @@ class Awaiting:
     impute = _awaiting(_on_rows(Impute))
     drift = _awaiting(_on_rows(Drift))
     validate = _awaiting(_on_rows(Validate))
+    events = _awaiting(_on_rows(FindEvents))
 
     async def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError

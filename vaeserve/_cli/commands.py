@@ -164,7 +164,7 @@ def score(
         option("Only this many of the most unusual rows, with their cells and a reason.", min=1),
     ] = None,
     events: Annotated[
-        Flag, option("For a series: a line for each stretch of alerts.", "--events")
+        Flag, option("For a series: a line for each fault of each column.", "--events")
     ] = None,
     maps: Annotated[
         Path | None, option("Write each alert's map over its picture here.", metavar="FOLDER")

@@ -1,6 +1,7 @@
 """The `p_value` up to which a row alerts."""
 
 from vaeserve_model.errors import warn
+from vaeserve_model.runtime.p_values import unreachable
 from vaeserve_model.runtime.runtime import Runtime
 
 LEVEL = 0.01
@@ -11,5 +12,5 @@ def reachable(runtime: Runtime, level: float | None) -> float:
     assert runtime.p_values
     level, lowest = LEVEL if level is None else level, runtime.p_values.lowest
     if level < lowest:
-        warn(f"this model's p_value is never below {lowest:.2g}, so that is the level of an alert")
+        warn(unreachable(lowest))
     return max(level, lowest)

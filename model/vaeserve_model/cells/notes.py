@@ -22,6 +22,7 @@ class Notes:
     labels: dict[tuple[int, str], Any] = field(default_factory=dict)  # unseen, by row and column
     absent: Counter[str] = field(default_factory=Counter)  # the rows that left each date out
     key: str | None = None  # the column that tells series apart
+    written: dict[str, list[Any]] = field(default_factory=dict)  # all the cells of some columns
     findings: Findings | None = None  # of a forgiving reader
 
     def add_unseen(self, column: str, cells: Iterable[Any]) -> None:
@@ -40,6 +41,7 @@ class Notes:
         self.verbatim = {(row - rows, place): cell for (row, place), cell in kept if row >= rows}
         labels = self.labels.items()
         self.labels = {(row - rows, name): cell for (row, name), cell in labels if row >= rows}
+        self.written = {name: cells[rows:] for name, cells in self.written.items()}
 
     def warnings(self) -> Iterator[str]:
         if self.findings:  # its alerts say more

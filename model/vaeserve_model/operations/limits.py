@@ -50,7 +50,10 @@ class Limits(Frozen):
                 f"the work limit of {self.max_work:,}; {_remedy(operation, runtime, fitting)}"
             )
         answered = max(1, rows - operation.unanswered)
-        if answered * operation.reply_values(runtime) > self.max_reply_values:
+        self.check_reply(answered * operation.reply_values(runtime))
+
+    def check_reply(self, values: int) -> None:
+        if values > self.max_reply_values:
             raise InputError(
                 f"the reply would hold more than the limit of {self.max_reply_values:,} values; "
                 "ask for fewer rows"

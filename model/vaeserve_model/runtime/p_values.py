@@ -11,6 +11,11 @@ def unusualness(scores: Fields) -> Array:
     return scores["anomaly_score"] if "anomaly_score" in scores else -scores["elbo"]
 
 
+def unreachable(lowest: float) -> str:
+    """The warning for a level that is lower than any `p_value`."""
+    return f"this model's p_value is never below {lowest:.2g}, so that is the level of an alert"
+
+
 class PValues:
     def __init__(self, calibration: Calibration) -> None:
         # Kept with the sign of an ELBO, in rising order.

@@ -6,6 +6,7 @@ import numpy as np
 
 from vaeserve_model.data.cause import Cause
 from vaeserve_model.data.kind import Kind
+from vaeserve_model.data.signature import Estimation
 from vaeserve_model.estimators.candidates import candidates, weights_of
 from vaeserve_model.kinds.table.clauses import MOST_LABELS, Expected, expected_range
 from vaeserve_model.kinds.table.flaws import culprits
@@ -23,23 +24,20 @@ Clause = Callable[[Array, int, Expected | None], str]  # of a row, and the place
 
 
 def causes_of(
-    runtime: Runtime, row: Array, scores: Fields, clause: Clause
+    runtime: Runtime, row: Array, scores: Fields, clause: Clause, most: int = MOST_CELLS
 ) -> Generator[None, None, list[Cause]]:
     """`scores` has this row's entry of each field."""
-    schema, surprise, constants = runtime.modelled, scores["surprise"], runtime.estimation
-    p_values = scores.get("cell_p_value")
+    schema, surprise, p_values = runtime.modelled, scores["surprise"], scores.get("cell_p_value")
     order = np.argsort(-surprise) if p_values is None else np.lexsort((-surprise, p_values))
     worst = order[runtime.feature_map.share(~np.isnan(row[None]))[0, order] > 0]
     if not len(worst):
         return [Cause(None, "every cell is a gap")]
-    is_notable = surprise >= constants.notable
-    if p_values is not None:
-        is_notable &= p_values <= constants.rare_cell
+    is_notable = notable_cells(runtime.estimation, scores)
     flaws, notable = scores["flaws"], worst[is_notable[worst]].tolist()
     if flawed := culprits(schema, row, flaws, surprise):
         notable = [place for place in notable if not confirming(schema, row, flaws, place)]
     outstanding = list(dict.fromkeys([*flawed, *notable]))
-    places, expected = outstanding[:MOST_CELLS] or [int(worst[0])], None
+    places, expected = outstanding[:most] or [int(worst[0])], None
     if outstanding or scores["p_value"] <= ORDINARY:
         expected = yield from _expectation(runtime, row, places)
     lead = "" if outstanding else "no one cell stands out, but "
@@ -48,6 +46,14 @@ def causes_of(
         said, trusted = what_rules_say(schema, row, flaws, place, flawed.get(place, ()), expected)
         causes.append(Cause(runtime.schema.names[place], lead + clause(row, place, trusted) + said))
     return causes
+
+
+def notable_cells(constants: Estimation, scores: Fields) -> Array:
+    """Which of a row's cells stand out."""
+    is_notable: Array = scores["surprise"] >= constants.notable
+    if "cell_p_value" in scores:
+        is_notable &= scores["cell_p_value"] <= constants.rare_cell
+    return is_notable
 
 
 def what_rules_say(
