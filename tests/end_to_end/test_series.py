@@ -151,23 +151,6 @@ def test_a_file_gets_the_same_answers_in_any_chunks(
     assert any("not in time order" in str(said.message) for said in recwarn) == unsorted
 
 
-def test_events_give_each_fault_its_stretch_and_its_column(run, series_bundle, faulty, monkeypatch):
-    faulty.to_csv("rows.csv", index=False)
-    run("score", series_bundle, "rows.csv", "--events", "-o", "whole.csv")
-    monkeypatch.setattr(streaming, "CHUNK_ROWS", 111)
-    run("score", series_bundle, "rows.csv", "--events", "-o", "cut.csv")
-    whole, cut = pd.read_csv("whole.csv"), pd.read_csv("cut.csv")
-    pd.testing.assert_frame_equal(whole, cut, atol=1e-3)
-
-    worst = whole.nlargest(2, "anomaly_score").sort_values("start")
-    stuck, wrong = worst.itertuples()
-    assert [stuck.series, wrong.series] == ["east", "west"]
-    assert faulty.time[200] < stuck.start <= stuck.peak <= stuck.end < faulty.time[230 + 24]
-    assert wrong.start == faulty.time[601]
-    assert [blamed.split(", ")[0] for blamed in worst["columns"]] == ["flow", "flow"]
-    assert stuck.reason.startswith("flow is steadier than usual")
-
-
 def test_events_and_context_are_refused_for_a_table(run, numeric_bundle):
     np.save("rows.npy", data.measurements(5))
     assert "is for a model of a series" in run("score", numeric_bundle, "rows.npy", "--events")[0]

@@ -42,7 +42,7 @@ class Call(Generic[R]):
     @property
     def cells(self) -> Any:
         """The condition of a sample, as JSON would carry it."""
-        return _plain(self.given)
+        return plain(self.given)
 
     def rows(self, model: Signature) -> Array:
         self._notes = Notes(self.operation.echoes)
@@ -134,17 +134,17 @@ def _matrix(given: Rows, codec: Numbers, notes: Notes) -> Array:
         return codec.from_array(
             np.stack([codec.fitted(row[None])[0] for row in given]), notes=notes
         )
-    return codec.from_records([_plain(row) for row in given], notes)
+    return codec.from_records([plain(row) for row in given], notes)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """A row as JSON would carry it."""
     if isinstance(value, np.ndarray | np.generic):
         value = (widened(np.asarray(value)) if value.dtype.kind == "f" else value).tolist()
     if isinstance(value, list | tuple):
-        return [_plain(inner) for inner in value]
+        return [plain(inner) for inner in value]
     if isinstance(value, Mapping):
-        return {str(key): _plain(inner) for key, inner in value.items()}
+        return {str(key): plain(inner) for key, inner in value.items()}
     if type(value) in (int, float, bool):
         return value if value == value else None
     return spell(value)  # such as a Decimal, a date, or pandas' NA

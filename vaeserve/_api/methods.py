@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, cast
 
 from vaeserve._api.call import Call, R, Rows
+from vaeserve._api.feed import MOST_SERIES, AsyncFeed, Feed
 from vaeserve_model.operations import (
     Decode,
     Drift,
@@ -90,6 +91,13 @@ class Blocking:
     validate = _blocking(_on_rows(Validate))
     events = _blocking(_on_rows(FindEvents))
 
+    def feed(self, past: Rows | None = None, *, most_series: int = MOST_SERIES) -> Feed:
+        """For a series: takes one reading at a time, and keeps the rows that each one needs.
+
+        `past` has earlier rows to start from.
+        """
+        return Feed(self._perform, past, most_series)
+
     def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError
 
@@ -103,6 +111,13 @@ class Awaiting:
     drift = _awaiting(_on_rows(Drift))
     validate = _awaiting(_on_rows(Validate))
     events = _awaiting(_on_rows(FindEvents))
+
+    def feed(self, past: Rows | None = None, *, most_series: int = MOST_SERIES) -> AsyncFeed:
+        """For a series: takes one reading at a time, and keeps the rows that each one needs.
+
+        `past` has earlier rows to start from.
+        """
+        return AsyncFeed(self._perform, past, most_series)
 
     async def _perform(self, call: Call[R]) -> R:
         raise NotImplementedError

@@ -39,10 +39,10 @@ class Model(Blocking):
         return f"<vaeserve.Model {runtime.manifest.id}: {runtime.schema.kind}, on {runtime.device}>"
 
     def _perform(self, call: Call[R]) -> R:
-        runtime, operation = self._runtime, call.operation
-        operation.check(runtime)
+        runtime = self._runtime
+        call.operation.check(runtime)
         if len(rows := call.rows(runtime)):
-            return call.result(runtime, operation.run(runtime, rows))
+            return call.result(runtime, call.operation.run(runtime, rows))
         return call.result(runtime, call.no_answers(runtime))
 
 

@@ -86,7 +86,7 @@ class Conversation:
         raise ServiceError("the service keeps answering with different models")
 
     def _in_pieces(self, call: Call[R], served: _Served) -> Talk[Fields]:
-        operation, rows = call.operation, call.rows(served.signature)
+        rows, operation = call.rows(served.signature), call.operation  # reading may set options
         if not len(rows):
             return call.no_answers(served.signature)
         size, most = (
