@@ -20,7 +20,6 @@ from vaeserve_training.recipes.picture.faint import faintly_changed
 MOST_COMPONENTS, COMPONENT_ROWS = 3, 200  # of the density of the statistics
 SCAN_COMPONENTS, SCAN_PIXELS = 16, 16_000  # of the density of pixels' surroundings
 COMPONENT_PICTURES = 32  # with fewer for each component, it would learn them by heart
-SCAN_BLUR = 3e-3  # added to each of its components' variances, as a share of the whole
 LEAST_SPREAD = 0.25  # of each part, for where most pictures are alike
 VALUES_AT_ONCE = 50_000
 
@@ -55,10 +54,12 @@ def _scan(surroundings: Surroundings, chunks: tuple[Tensor, ...]) -> BlemishScan
     described = (surroundings.forward(chunk) for chunk in chunks)
     some = torch.cat([own[torch.tensor(random.random(len(own)) < share)] for own in described])
     components = min(SCAN_COMPONENTS, 1 + pictures // COMPONENT_PICTURES)
-    return BlemishScan(surroundings, _density(some, components, SCAN_BLUR, LEVEL), some)
+    blur = surroundings.size / pictures  # the fewer the pictures, the less sure of their shape
+    return BlemishScan(surroundings, _density(some, components, blur, LEVEL), some)
 
 
 def _density(found: Tensor, components: int, blur: float, least_unit: float) -> Density:
+    """`blur` is added to each component's variances, as a share of the whole."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
     from threadpoolctl import threadpool_limits

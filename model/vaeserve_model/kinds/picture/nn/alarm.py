@@ -46,7 +46,7 @@ class PictureAlarm(Alarm):
 
     def parts(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
         rarity = self.density.forward(statistics(self.scan.surroundings, x, per_feature, kl))
-        return torch.stack([rarity, *(own.amax(1) for own in self.scan.forward(x))], 1)
+        return torch.stack([rarity, *(own.flatten(1).amax(1) for own in self.scan.forward(x))], 1)
 
     def forward(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
         return ((self.parts(x, per_feature, kl) - self.usual) / self.spread).amax(1)

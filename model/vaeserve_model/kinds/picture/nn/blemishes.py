@@ -104,18 +104,22 @@ class BlemishScan(nn.Module):
         self.per_deviation = nn.Buffer(surroundings.is_residual / usual.std(0).clamp(min=LEVEL))
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Nats beyond the ordinary, and standard deviations, each as [pictures, pixels]."""
+        """Nats beyond the ordinary, [pictures, pixels], and deviations, with an axis of windows."""
         described = self.surroundings.forward(x)
         improbability = self.density.forward(described) - self.ordinary
-        deviation = (described.abs() * self.per_deviation).amax(1)
-        return improbability.reshape(-1, self.pixels), deviation.reshape(-1, self.pixels)
+        deviations = described.abs() * self.per_deviation
+        by_window = deviations.reshape(-1, len(WINDOWS), self.surroundings.size // len(WINDOWS))
+        return (
+            improbability.reshape(-1, self.pixels),
+            by_window.amax(2).reshape(-1, self.pixels, len(WINDOWS)),
+        )
 
     def heat(self, x: Tensor) -> Tensor:
         """[pictures, pixels]: about the geometric mean of the two, in nats, and 0 where ordinary.
 
-        The improbability finds a blemish but spreads beyond it, and the deviation outlines it.
+        The improbability finds a blemish but spreads past it; the smallest window outlines it.
         """
-        improbability, deviation = self.forward(x)
+        improbability, deviations = self.forward(x)
         planes = improbability.relu().reshape(-1, 1, *self.surroundings.shape[:2])
         smooth = self.surroundings.means(planes, WINDOWS[0]).flatten(1)
-        return (1 + smooth * deviation.square() / 2).sqrt() - 1
+        return (1 + smooth * deviations[..., 0].square() / 2).sqrt() - 1
