@@ -49,10 +49,10 @@ def upgraded(metadata: Mapping[str, str], given: Settings) -> dict[str, str]:
 def as_read_then(data: Data) -> Data:
     """A float32 was taken with all its binary digits, and not as the decimal that it prints as.
 
-    A folder's pictures were cropped to fit. The fingerprint checks that this made no difference.
+    Every picture of a folder was taken, whatever its subfolder, and was cropped to fit.
     """
-    if isinstance(data, Images) and data.resize == "stretch":
-        return replace(data, resize="cover")
+    if isinstance(data, Images) and data.cropped:
+        return data.cropped()
     if not isinstance(data, Table):
         return data
     columns = dict(data.columns)

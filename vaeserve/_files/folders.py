@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ from vaeserve._files.options import MAX_SIDE, ReadOptions
 from vaeserve._files.sorted_folders import training_pictures
 from vaeserve._files.storage import PICTURE_SUFFIXES, allocate
 from vaeserve._files.stream import Chunk, RowStream
-from vaeserve_model.data.sets import Images, Photographs
+from vaeserve_model.data.sets import Images, Photographs, Resize
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.files import WHITE_16, appearance_of, decode_picture
@@ -24,21 +26,31 @@ MAX_PICTURE_BYTES = 256 << 20
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Images | Photographs:
-    names = training_pictures(picture_names(folder))
+    every_name = picture_names(folder)
+    names = training_pictures(every_name)
+    if options.for_backbone:
+        return _photographs(folder, names, options)
+    cropped = partial(_images, folder, every_name, options, "cover")
+    return replace(_images(folder, names, options, "stretch"), cropped=cropped)
+
+
+def _images(folder: Path, names: list[str], options: ReadOptions, resize: Resize) -> Images:
+    (height, width, *channels), grey_range = _surveyed(folder, names)
+    shape = (*(options.image_size or _fitted((height, width))), *channels)
+    schema = PictureKind(shape=shape, likelihood="", resize=resize, grey_range=grey_range)
+    shrunk_from = (height, width) if max(height, width) > MAX_SIDE else None
+    return Images(_decoded(folder, names, schema), resize, grey_range, shrunk_from)
+
+
+def _photographs(folder: Path, names: list[str], options: ReadOptions) -> Photographs:
     usual, grey_range = _surveyed(folder, names)
 
-    def schema(size: tuple[int, int]) -> PictureKind:
-        shape = (*size, *usual[2:])
-        return PictureKind(shape=shape, likelihood="", resize="stretch", grey_range=grey_range)
-
     def read(places: Iterable[int], size: tuple[int, int]) -> Iterator[Array]:
-        return _each_decoded(folder, (names[place] for place in places), schema(size))
+        shape = (*size, *usual[2:])
+        schema = PictureKind(shape=shape, likelihood="", resize="stretch", grey_range=grey_range)
+        return _each_decoded(folder, (names[place] for place in places), schema)
 
-    if options.for_backbone:
-        return Photographs(list(map(repr, names)), usual, read, options.image_size, grey_range)
-    size = usual[0], usual[1]
-    pixels = _decoded(folder, names, schema(options.image_size or _fitted(size)))
-    return Images(pixels, "stretch", grey_range, size if max(size) > MAX_SIDE else None)
+    return Photographs(list(map(repr, names)), usual, read, options.image_size, grey_range)
 
 
 def _surveyed(folder: Path, names: list[str]) -> tuple[tuple[int, ...], tuple[int, int] | None]:

@@ -10,6 +10,8 @@ from vaeserve_model.errors import CellError, InputError, RowError, quote
 from vaeserve_model.fields import Field
 from vaeserve_model.types import Array
 
+Resize = Literal["none", "stretch", "cover"]
+
 
 @dataclass(frozen=True)
 class Table:
@@ -50,9 +52,11 @@ class Images:
     """
 
     pixels: Array
-    resize: Literal["none", "stretch", "cover"] = "none"
+    resize: Resize = "none"
     grey_range: tuple[int, int] | None = None  # the 16-bit values that became 0 and 255
     shrunk_from: tuple[int, int] | None = None  # the usual size of files too large to model whole
+    # It reads their folder again, as the runs in older checkpoints saw it.
+    cropped: Callable[[], "Images"] | None = None
 
     def __len__(self) -> int:
         return len(self.pixels)

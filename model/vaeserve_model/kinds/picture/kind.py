@@ -10,6 +10,7 @@ from pydantic import Field
 
 from vaeserve_model.data.cause import Cause
 from vaeserve_model.data.kind import Kind
+from vaeserve_model.data.sets import Resize
 from vaeserve_model.estimators.usual import beyond_usual
 from vaeserve_model.fields.features import Feature, Traits
 from vaeserve_model.kinds.picture.rows import PictureRows
@@ -33,7 +34,7 @@ class PictureKind(Kind):
     likelihood: str
     coupled: bool = Field(False, description="Whether green and blue depend on the colours before.")
     traits: Traits = Traits()
-    resize: Literal["none", "stretch", "cover"] = Field(
+    resize: Resize = Field(
         "none",
         description="`stretch` scales the whole picture to the shape; `cover`, in older bundles, "
         "crops it to fit; `none` takes only pictures of the model's size.",

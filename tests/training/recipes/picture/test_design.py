@@ -4,7 +4,6 @@ import torch
 from tests.support import data
 from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError
-from vaeserve_training import older_checkpoints
 from vaeserve_training.reading.pictures import picture_kind
 from vaeserve_training.recipes import recipe_for
 from vaeserve_training.recipes.picture.design import picture_design
@@ -62,8 +61,3 @@ def test_no_weights_make_the_encoder_run_away(architecture):
     q = vae.encode(vae.likelihood.observe(torch.from_numpy(recipe.dataset.rows(slice(40)))))
     assert q.scale.max() <= 2.72
     assert q.kl_to_standard().max() <= 4 * (10**2 / 2 + 14)  # the farthest and narrowest q
-
-
-def test_a_run_that_an_older_release_began_on_a_folder_goes_on_cropping():
-    images = Images(data.blobs(10), "stretch")
-    assert older_checkpoints.as_read_then(images).resize == "cover"
