@@ -37,7 +37,7 @@ def note(page, name):
 
 def choose(page, text, encoding="utf-8"):
     file = {"name": "pumps.csv", "mimeType": "text/csv", "buffer": text.encode(encoding)}
-    page.set_input_files("#series input", file)
+    page.set_input_files("#series [type=file]", file)
     settle(page)
 
 
@@ -119,16 +119,38 @@ def test_every_series_of_a_file_is_scored_however_it_was_saved(page, pumps):
     ):
         choose(page, "")
         choose(page, text, encoding)
-        said = f"{alerts} alerts in 288 rows of pumps.csv, over 2 series."
-        expect(page.locator(".traces > p:visible")).to_have_text(said)
-        expect(page.locator("#series :checked")).to_contain_text("west")
-        expect(page.locator(".events li").first).to_contain_text(f"heat from {rows.time[201]}")
+        said = f"{alerts} alerts in 288 rows, over 2 series"
+        expect(page.locator("#series .outcome:visible")).to_contain_text(said)
+        expect(page.locator("#series option:checked")).to_contain_text("west")
+        worst = page.locator(".events tbody tr").first.locator("td[title]")
+        assert worst.all_inner_texts()[:6] == ["west", "heat", *[rows.time[201]] * 3, "1"]
         expect(page.locator(".traces figcaption").last).to_contain_text("to 70.5")
         assert page.locator(".traces .line").last.get_attribute("d").count("M") == 2  # the gap
     assert fits(page)
     page.locator("#series select").select_option(index=1)
     hottest = rows.heat[rows.pump == "east"].max()
     expect(page.locator(".traces figcaption").last).to_contain_text(f"to {hottest}")
+
+
+def test_a_large_file_in_any_order_is_drawn_in_time_order_with_all_its_events(page, series_bundle):
+    rows = data.sensors(1, seed=1)
+    rows.loc[40, "flow"], rows.loc[61, "heat"] = 20, 70.5
+    with serving_in_thread(series_bundle, max_rows=50) as (http, _):
+        visit(page, http.base_url)
+        shown = []
+        for each in (rows, rows.sample(frac=1, random_state=0)):
+            choose(page, "")
+            choose(page, each.to_csv(index=False))
+            shown.append(page.locator("#series .findings:visible").inner_html())
+        assert shown[0] == shown[1]
+        page.locator(".events tbody tr", has_text=rows.time[40]).filter(
+            has_text="east"
+        ).first.click()
+        expect(page.locator("#series option:checked")).to_contain_text("east")
+        expect(page.locator(".traces .chosen").nth(1)).to_have_attribute("d", re.compile("M19.5 "))
+        choose(page, rows.assign(pump="east").to_csv(index=False))
+        command = f"vaeserve score {series_bundle.name} pumps.csv --events"
+        expect(page.locator("#series .problem")).to_contain_text(command)
 
 
 def test_a_files_errors_give_its_line_and_a_remedy_that_needs_no_flag(page, pumps):

@@ -6,6 +6,7 @@ on. The oldest of the fewest that still alert is the last that is known to be pa
 """
 
 from collections.abc import Generator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from vaeserve_model.kinds.series.window_table import WindowTable
 from vaeserve_model.kinds.table.reasons import causes_of, notable_cells
 from vaeserve_model.operations.elbo import Elbo
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array, Fields
+from vaeserve_model.types import Array
 
 
 class Blame(NamedTuple):
@@ -38,45 +39,55 @@ def blames_of(
     table, names, x = batch.windows.table, runtime.schema.names, batch.modelled(alerts)
     fields = yield from scoring.changed(explain=True).figures(runtime, x)
     fields["flaws"] = table.flaws(x)
-    blames = []
+    trial, blames = _Trial(runtime, scoring, table, threshold), []
     for place, row in enumerate(x):
         scores = {name: values[place] for name, values in fields.items()}
         causes = yield from causes_of(runtime, row, scores, table.clause, most=len(names))
-        blamed = [names.index(cause.column) for cause in causes if cause.column]
-        stands_out = bool(notable_cells(runtime.estimation, scores)[blamed].any())
+        reasons = {names.index(column): clause for column, clause in causes if column}
+        is_notable = notable_cells(runtime.estimation, scores)
+        spans = yield from trial.guilty(row, [column for column in reasons if is_notable[column]])
+        if not (stands_out := bool(spans)) and reasons:
+            whole = yield from trial.fewest_steps(row, np.ones(len(row), bool))
+            spans = {next(iter(reasons)): whole or 1}
         [window] = batch.timeline.windows(batch.index[alerts[[place]]])
         own = []
-        for column, (_, reason) in zip(blamed, causes, strict=False):
-            suspects = [column] if stands_out else _judged_columns(table)
-            alone = np.where(np.isin(table.owners, list({*blamed} - {*suspects})), np.nan, row)
-            span = yield from _fewest_steps(runtime, scoring, table, alone, suspects, threshold)
+        for column, span in spans.items():
             # Of a run of equal readings, as from a stuck sensor, the newest is as bad as any.
             age = 0 if np.all(window[:span, column] == window[0, column]) else span - 1
             surprise = float(scores["surprise"][column])
-            own.append(Blame(names[column], reason, surprise, stands_out, age))
+            own.append(Blame(names[column], reasons[column], surprise, stands_out, age))
         blames.append(own)
     return blames
 
 
-def _judged_columns(table: WindowTable) -> list[int]:
-    return [place for place, name in enumerate(table.series_columns) if name not in table.unblamed]
+@dataclass(frozen=True)
+class _Trial:
+    """Scores a modelled row again, with parts of its window hidden."""
 
+    runtime: Runtime
+    scoring: Elbo
+    table: WindowTable
+    threshold: float
 
-def _fewest_steps(
-    runtime: Runtime,
-    scoring: Elbo,
-    table: WindowTable,
-    row: Array,
-    columns: list[int],
-    threshold: float,
-) -> Generator[None, None, int]:
-    """How many of the newest steps of some columns it takes for a modelled row to alert."""
-    spans = np.array([0, *spans_of(table)])
-    reaches = np.array([part.steps.stop for part in table.parts])
-    hidden = np.isin(table.owners, columns) & (reaches > spans[:, None])
-    yield
-    fields: Fields = yield from scoring.figures(runtime, np.where(hidden, np.nan, row))
-    scores = fields["anomaly_score"]
-    # The rest of the row may be unusual by itself, so the steps must also do half of the harm.
-    is_enough = scores[1:] >= min(scores[-1], max(threshold, (scores[0] + scores[-1]) / 2))
-    return int(spans[1:][is_enough.argmax()])
+    def guilty(self, row: Array, suspects: list[int]) -> Generator[None, None, dict[int, int]]:
+        """The columns for which the row alerts without the other suspects, and in how few steps."""
+        spans = {}
+        for column in suspects:
+            is_own = self.table.owners == column
+            alone = np.where(np.isin(self.table.owners, suspects) & ~is_own, np.nan, row)
+            if span := (yield from self.fewest_steps(alone, is_own)):
+                spans[column] = span
+        return spans
+
+    def fewest_steps(self, row: Array, parts: Array) -> Generator[None, None, int]:
+        """How many of the newest steps of some parts it takes to alert, or 0 if all do not."""
+        spans = np.array([0, *spans_of(self.table)])
+        reaches = np.array([part.steps.stop for part in self.table.parts])
+        hidden = np.where(parts & (reaches > spans[:, None]), np.nan, row)
+        yield
+        scores = (yield from self.scoring.figures(self.runtime, hidden))["anomaly_score"]
+        if scores[-1] <= self.threshold:
+            return 0
+        # The rest of the row may be unusual by itself, so the steps must also do half of the harm.
+        enough = min(scores[-1], max(self.threshold, (scores[0] + scores[-1]) / 2))
+        return int(spans[1:][np.argmax(scores[1:] >= enough)])

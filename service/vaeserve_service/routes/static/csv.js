@@ -15,6 +15,9 @@ const AMBIGUOUS = /^[-+]?[1-9]\d{0,2}[.,]\d{3}$/;
 /** A file that this page cannot read, though the command line may. */
 export class BeyondThePage extends Error {}
 
+const shellWord = (text) => (/^[\w.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+export const inTerminal = (...words) => ["vaeserve", ...words].map(shellWord).join(" ");
+
 const loose = (name) =>
   name
     .normalize("NFKC")

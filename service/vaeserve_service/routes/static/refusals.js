@@ -20,6 +20,8 @@ export class Refusal extends Error {
   }
 }
 
+export const isPastALimit = ({ words }) => /past the work limit|more than the limit/.test(words);
+
 /** Why a cell cannot be read, without a remedy that only a program could follow. */
 export const forPage = (reason) =>
   clausesOf(reason).filter(suitsPage).join("; ") || reason.split(": ")[0];

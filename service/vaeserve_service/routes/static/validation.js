@@ -1,10 +1,10 @@
 // The panel that checks a table's file, and shows the verdict and the worst rows.
 
 import { inOrder } from "./api.js";
-import { BeyondThePage, raggedness, readCsv, withPlainNumbers } from "./csv.js";
+import { BeyondThePage, inTerminal, raggedness, readCsv, withPlainNumbers } from "./csv.js";
 import { counted, element, fixed, hint, sentence } from "./dom.js";
 import { dropZone } from "./drop.js";
-import { forPage } from "./refusals.js";
+import { forPage, isPastALimit } from "./refusals.js";
 
 const ROWS_AT_ONCE = 10;
 const MOST_CELLS = 24; // of one row
@@ -24,7 +24,7 @@ export function validationPanel(panel, { name, model, call }) {
     });
     if (body.size > mostBytes) throw tooLarge;
     const result = await call("validate", body, { patience: PATIENCE_MS }).catch((error) => {
-      throw /past the work limit|more than the limit/.test(error.words) ? tooLarge : error;
+      throw isPastALimit(error) ? tooLarge : error;
     });
     return { table, result };
   }
@@ -34,7 +34,7 @@ export function validationPanel(panel, { name, model, call }) {
       () =>
         check(file).catch((error) => {
           if (!(error instanceof BeyondThePage)) throw error;
-          const command = ["vaeserve", "validate", name, file.name].map(shellWord).join(" ");
+          const command = inTerminal("validate", name, file.name);
           throw new Error(`${error.message} Check it from a terminal: ${command}`);
         }),
       (checked) => show(panel.querySelector(".findings"), checked),
@@ -42,8 +42,6 @@ export function validationPanel(panel, { name, model, call }) {
   panel.querySelector(".problem").before(dropZone("Choose a file", ".csv,.tsv,.txt", take));
   panel.hidden = false;
 }
-
-const shellWord = (text) => (/^[\w.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 /** A ragged row goes as an empty list, so that it counts as unreadable and no cell is misplaced. */
 function recordsOf(table, columns) {
