@@ -18,7 +18,8 @@ from vaeserve_model.data.sets import Data, Images, Table
 from vaeserve_model.kinds import PictureKind, TableKind
 from vaeserve_training.data.split import Split
 from vaeserve_training.fit.design import Design
-from vaeserve_training.recipes import Recipe
+from vaeserve_training.recipes import Recipe, recipe_for
+from vaeserve_training.recipes.series.recipe import SeriesRecipe
 from vaeserve_training.settings import Settings
 
 _COLUMN_KEYS = ("name", "type", "labels", "levels", "decimals", "minimum")
@@ -44,6 +45,13 @@ def upgraded(metadata: Mapping[str, str], given: Settings) -> dict[str, str]:
     settings |= given.model_dump(include={"column", "ignore", "missing", "protect"})
     began_in = "1" if began_in_format_1 else "2"
     return {**metadata, **used, "settings": json.dumps(settings), "began_in_format": began_in}
+
+
+def recipe(metadata: Mapping[str, str], data: Data, settings: Settings) -> Recipe:
+    """Its weights are of every label and extreme, and of a series' levels alone."""
+    data = as_read_then(data)
+    settings = settings.changed(protect=1, likelihood=metadata["likelihood"])
+    return SeriesRecipe.of(data, settings, by_level=True) or recipe_for(data, settings)
 
 
 def as_read_then(data: Data) -> Data:

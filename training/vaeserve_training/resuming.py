@@ -59,10 +59,8 @@ class SavedRun:
     def recipe(self, data: Data, settings: Settings) -> Recipe:
         """With the data read as the run read it."""
         if older.is_older(self.metadata):
-            data, used = older.as_read_then(data), self.metadata
-            settings = settings.changed(protect=1)  # its weights are of every label and extreme
-        else:
-            used = json.loads(self.metadata["design"])
+            return older.recipe(self.metadata, data, settings)
+        used = json.loads(self.metadata["design"])
         return recipe_for(data, settings.changed(likelihood=used["likelihood"]))
 
     def plan(self, recipe: Recipe) -> tuple[Design, Split]:

@@ -23,6 +23,13 @@ CELL_DRAWS = 32  # for the chance of each cell alone
 CONTRADICTION = 1000  # cells that are this many times rarer together than by chance
 
 
+def require_possible_cells(columns: Sequence[Field], row: Array) -> None:
+    """`row` is the user's own, with gaps where nothing is given."""
+    for column, value in zip(columns, row, strict=True):
+        if not np.isnan(value) and (problem := column.why_never(value)):
+            raise _unmet([column], problem)
+
+
 def possible_condition(
     runtime: Runtime, row: Array, temperature: float
 ) -> Generator[None, None, Array]:
@@ -31,10 +38,8 @@ def possible_condition(
     The verdict does not depend on a request's seed.
     """
     given = np.flatnonzero(~np.isnan(row))
-    columns = [runtime.modelled.fields[place] for place in given.tolist()]
-    for column, value in zip(columns, row[given], strict=True):
-        if problem := column.why_never(value):
-            raise _unmet([column], problem)
+    owners = runtime.feature_map.cells_of(np.arange(runtime.schema.width)[None])[0]
+    columns = [runtime.schema.fields[place] for place in np.unique(owners[given]).tolist()]
     keeper = runtime.modelled.keeper
     if keeper:
         _require_rounded(keeper, columns, row[given].tolist())

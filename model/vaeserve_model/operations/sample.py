@@ -14,7 +14,12 @@ from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError
 from vaeserve_model.estimators.candidates import chunk_cost, completions
-from vaeserve_model.estimators.conditions import CELL_DRAWS, TRIAL_CANDIDATES, possible_condition
+from vaeserve_model.estimators.conditions import (
+    CELL_DRAWS,
+    TRIAL_CANDIDATES,
+    possible_condition,
+    require_possible_cells,
+)
 from vaeserve_model.estimators.redrawing import Redrawing, gaps_in
 from vaeserve_model.fields.number import Numeric
 from vaeserve_model.kinds.table.whole_rows import WholeRows
@@ -79,6 +84,7 @@ class Sample(Operation[Samples]):
     def steps(self, runtime: Runtime, rows: Array) -> Steps:
         schema, wanted = runtime.schema, rows
         if rows.size:  # the given cells are those of a row with none before it
+            require_possible_cells(schema.fields, rows[0])
             modelled = schema.batch(rows[:1]).modelled(slice(1))
             wanted = np.broadcast_to(modelled, (len(rows), modelled.size))
         fields = yield from self.modelled_rows(runtime, wanted)

@@ -131,7 +131,7 @@ class Column:
         )
 
     def category_type(self, count: int) -> str:
-        if count > MOST_CATEGORIES:
+        if count > MOST_CATEGORIES and not self.is_key:
             raise InputError(f"column {quote(self.name)} has over {MOST_CATEGORIES} categories")
         return {1: "constant", 2: "binary"}.get(count, "categorical")
 

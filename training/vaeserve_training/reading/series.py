@@ -9,14 +9,16 @@ from vaeserve_model.cells.spelling import is_number_like
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Table, find_column
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.fields import DateField, Field, NumberField
+from vaeserve_model.fields import DateField, Field, LabelField, NumberField
 from vaeserve_model.fields.category import Category
 from vaeserve_model.kinds import SeriesKind, TableKind
 from vaeserve_model.kinds.series.timeline import PERIODS, Series, Timeline
 from vaeserve_model.types import Array
+from vaeserve_training.data.split import require_enough
 from vaeserve_training.fields.choosing import Detector, decide, detect, table_of
-from vaeserve_training.fields.column import ASKED, Column, Decision
+from vaeserve_training.fields.column import ASKED, MOST_CATEGORIES, Column, Decision
 from vaeserve_training.fields.dates import holds_dates, spelling_of
+from vaeserve_training.reading.changes import how_judged, with_changes
 from vaeserve_training.settings import FEWEST_ROWS, Settings
 
 DEFAULT_WINDOW = 32
@@ -25,9 +27,9 @@ UNIX_TIMES = 5e8, 4e9  # seconds since 1970, from 1985 to 2096
 
 
 def read_series(
-    table: Table, time: str, settings: Settings
+    table: Table, time: str, settings: Settings, by_level: bool = False
 ) -> tuple[SeriesKind, Array, list[Decision]]:
-    """Its schema, its rows, and the decision on each column."""
+    """Its schema, its rows, and the decision on each column. `by_level` judges no change."""
     names = list(table.columns)
     time = find_column(names, time, "--time")
     key = settings.series and find_column(names, settings.series, "--series")
@@ -41,8 +43,15 @@ def read_series(
     series = series.changed(start=_shared_start(rows[:, columns.names.index(time)], settings))
     timeline = Timeline(rows, columns.names, series)
     _refuse_mixed(timeline, columns)
-    _refuse_short(timeline)
-    decisions[names.index(time)] = _with_rhythm(decisions[names.index(time)], timeline)
+    shrinking = []
+    if (window := _fitting_window(timeline)) < series.window:
+        shrinking = [f"the window is {window:,}, as the series is too short for {series.window:,}"]
+        timeline = Timeline(rows, columns.names, series := series.changed(window=window))
+    series = series if by_level else with_changes(timeline, columns.fields, settings)
+    decisions[names.index(time)] = _with_rhythm(decisions[names.index(time)], timeline, shrinking)
+    for name, change in series.changes.items():
+        own = decisions[names.index(name)]
+        decisions[names.index(name)] = replace(own, reason=f"{own.reason}; {how_judged(change)}")
     return SeriesKind(**table_of(decisions, settings), series=series), rows, decisions
 
 
@@ -61,21 +70,29 @@ def _as_time(column: Column) -> Decision:
 
 
 def _as_key(column: Column) -> Decision:
-    decision = detect(replace(column, asked="categorical", is_key=True))
-    if not isinstance(field := decision.column, Category):
+    """Of very many series, only the longest keep their names. The others are still told apart."""
+    column, settings = replace(column, asked="categorical", is_key=True), column.settings
+    rows = np.sort(np.unique(column.held(column.values), return_counts=True)[1])[::-1]
+    fewest = max(settings.protect, 1 + int(rows[MOST_CATEGORIES:].max(initial=0)))
+    if len(rows) and rows[0] < fewest:  # it has to know of at least one
+        nameless = LabelField(name=column.name, type="constant", labels=["(rare)"], is_key=True)
+        field = nameless.changed(has_pool=True, withheld=len(rows), protect=settings.protect)
+        reason = f"tells {len(rows):,} series apart, none of them long enough to keep its name"
+        return Decision(column.name, field, reason)
+    decision = detect(replace(column, settings=settings.changed(protect=fewest)))
+    if not isinstance(decision.column, Category):
         raise InputError(f"--series names {quote(column.name)}, but {decision.reason}")
-    count = len(np.unique(column.held(column.values)))
-    reason = decision.reason.replace(ASKED, f"tells {count} series apart")
-    return Decision(column.name, field, reason)
+    reason = decision.reason.replace(ASKED, f"tells {len(rows):,} series apart")
+    return Decision(column.name, decision.column.changed(protect=settings.protect), reason)
 
 
-def _with_rhythm(decision: Decision, timeline: Timeline) -> Decision:
+def _with_rhythm(decision: Decision, timeline: Timeline, remarks: Sequence[str]) -> Decision:
     """The time column's decision, now that its step and cycles are known."""
     series = timeline.series
     step = f"{series.step / (series.second or 1):g}{' s' * bool(series.second)}"
     rhythms = f", with its place in the {' and the '.join(series.cycles)}" * bool(series.cycles)
     reason = f"{decision.reason}, in steps of {step}{rhythms}"
-    return replace(decision, reason=reason, remarks=tuple(_remarks(timeline)))
+    return replace(decision, reason=reason, remarks=(*remarks, *_remarks(timeline)))
 
 
 def _without_outliers(rows: Array, decisions: Sequence[Decision]) -> Array:
@@ -147,18 +164,12 @@ def _refuse_mixed(timeline: Timeline, schema: Kind) -> None:
             )
 
 
-def _refuse_short(timeline: Timeline) -> None:
-    window, rows = timeline.series.window, len(timeline.rows)
-    if timeline.longest < window:
-        raise InputError(
-            f"the longest series has {timeline.longest:,} rows, which is shorter than the window "
-            f"of {window:,}; lower --window"
-        )
-    if rows < (needed := 5 * window // 2 + FEWEST_ROWS):
-        raise InputError(
-            f"a window of {window:,} needs {needed:,} rows, so that some can be "
-            f"held out, and there are {rows:,}; lower --window"
-        )
+def _fitting_window(timeline: Timeline) -> int:
+    """The longest that most rows' series can fill, and that leaves room to hold some rows out."""
+    require_enough(len(timeline.rows))
+    _, members, lengths = np.unique(timeline.keys, return_inverse=True, return_counts=True)
+    usual_length = int(np.median(lengths[members]))
+    return max(1, min(usual_length, 2 * (len(timeline.rows) - FEWEST_ROWS) // 5))
 
 
 def _remarks(timeline: Timeline) -> list[str]:

@@ -27,6 +27,7 @@ _ESTIMATION = {
     "corrects_drift": False,
 }
 _WINDOWS = {"whole_steps": 5, "blocks": 4, "fewest_jitter_steps": 8, "stillness": 0.05}
+_WINDOWS |= {"recent": 4, "least_known": 0.5, "oldest_steps": 2}
 
 
 def upgraded(manifest: Mapping[str, Any]) -> dict[str, Any]:

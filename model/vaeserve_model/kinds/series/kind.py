@@ -56,7 +56,7 @@ class SeriesKind(Tabular):
         return SeriesBatch(self.windows, self.windows.timeline(rows), context, len(rows) - context)
 
     def restored(self, modelled: Array) -> Array:
-        return self.windows.cells(modelled)
+        return self.windows.at_own_levels(self.windows.cells(modelled))
 
     def example_request(self, modelled: Array) -> Array:
         """One whole window, so that each of its summaries has a value."""

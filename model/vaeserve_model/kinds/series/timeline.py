@@ -9,6 +9,7 @@ from pydantic import Field
 
 from vaeserve_model.cells.dates import DAY
 from vaeserve_model.fields.features import Described
+from vaeserve_model.kinds.series.change import Change
 from vaeserve_model.types import Array
 
 HOUR = 3600
@@ -28,9 +29,16 @@ class Series(Described):
     jitter: dict[str, float] = Field(
         default_factory=dict, description="For each column of numbers, its mean change in a step."
     )
+    changes: dict[str, Change] = Field(
+        default_factory=dict, description="The columns that are judged by how they change."
+    )
+    judges_key: bool = Field(True, description="Scores allow for which series a row is of.")
     whole_steps: int = Field(5, description="The newest steps, which the model sees whole.")
     blocks: int = Field(4, description="Into which the older steps are cut, each seen as its mean.")
     fewest_jitter_steps: int = Field(8, description="Over which a window's jitter is measured.")
+    recent: int = Field(4, description="Or over one in this many of the window's, if that is more.")
+    least_known: float = Field(0.5, description="The share of its steps that a summary needs.")
+    oldest_steps: int = Field(2, description="Of which it also needs one.")
     stillness: float = Field(0.05, description="The share of usual jitter that is as good as none.")
 
 

@@ -22,20 +22,24 @@ class Part:
     column: int  # the user's column that it comes from
     steps: range = range(1)  # how far back from the newest it looks
     cycle: Cycle = "day"
+    # What it takes of each step. An offset is a reading less the usual one of its own series.
+    of: Literal["values", "readings", "changes", "rises", "falls", "offsets"] = "values"
 
     @property
     def is_own(self) -> bool:
-        return self.kind == "cell" and not self.steps.start
+        return self.kind == "cell" and not self.steps.start and self.of == "values"
 
     def name(self, column: str) -> str:
         first, last = self.steps[0], self.steps[-1]
         if self.kind == "cell":
             return f"{column} {first} step{'s' * (first > 1)} before" if first else column
         if self.kind == "mean":
-            return f"the mean of {column} {first} to {last} steps before"
+            span = f"{first} to {last} steps before" if first else f"in {last + 1} steps"
+            return f"the mean of {column} {span}"
         if self.kind in ("sine", "cosine"):
             return f"the {self.kind} of {column} in the {self.cycle}"
-        return f"the {self.kind} {'of ' * (self.kind == 'jitter')}{column} in {last + 1} steps"
+        column = f"of {column}" if self.kind == "jitter" else column.removeprefix("the ")
+        return f"the {self.kind} {column} in {last + 1} steps"
 
 
 class WindowTable(Tabular):
@@ -44,6 +48,8 @@ class WindowTable(Tabular):
     parts: tuple[InstanceOf[Part], ...]  # one for each of its columns
     series_columns: tuple[str, ...]
     unblamed: tuple[str, ...]  # when and where a row was taken is never to blame for it
+    unjudged: tuple[int, ...]  # the places of the parts that only samples and embeddings need
+    readings: tuple[str, ...]  # what the jitter of each of the series' columns is of
 
     @cached_property
     def owners(self) -> Array:
@@ -52,16 +58,14 @@ class WindowTable(Tabular):
 
     @cached_property
     def feature_map(self) -> FeatureMap:
-        return WindowFeatureMap(self.owners, [n not in self.unblamed for n in self.series_columns])
+        may_be_blamed = [name not in self.unblamed for name in self.series_columns]
+        return WindowFeatureMap(self.owners, may_be_blamed, self.unjudged)
 
     def clause(self, row: Array, place: int, expected: Expected | None) -> str:
         """Of a column to blame, the part of its window that is furthest from what is expected."""
-        name, parts = (
-            self.series_columns[place],
-            np.flatnonzero((self.owners == place) & ~np.isnan(row)),
-        )
-        if expected is None:
-            return f"{name} is the least usual"
+        parts = np.flatnonzero((self.owners == place) & ~np.isnan(self.feature_map.judged(row)))
+        if expected is None or not len(parts):
+            return f"{self.series_columns[place]} is the least usual"
         drawn, weights = expected
         errors = np.abs(row - weights @ drawn)
         errors /= np.sqrt(weights @ np.square(drawn - weights @ drawn)) + 1e-3 * errors
@@ -69,7 +73,7 @@ class WindowTable(Tabular):
         column, value = self.columns[part], row[part]
         if self.parts[part].kind == "jitter":
             manner = "steadier" if value < weights @ drawn[:, part] else "more restless"
-            return f"{name} is {manner} than usual"
+            return f"{self.readings[place]} is {manner} than usual"
         beside = beside_expected(column, value, drawn[:, part], weights, "the rest of the window")
         return unseen_clause(column, value) or f"{column.name} is {column.shown(value, 4)}{beside}"
 
@@ -77,9 +81,10 @@ class WindowTable(Tabular):
 class WindowFeatureMap(FeatureMap):
     """Each column of the wider table is a feature, and results are by the series' own columns."""
 
-    def __init__(self, owners: Array, may_be_blamed: list[bool]) -> None:
+    def __init__(self, owners: Array, may_be_blamed: list[bool], unjudged: tuple[int, ...]) -> None:
         super().__init__(len(may_be_blamed))
         self._owners, self._may_be_blamed = owners, may_be_blamed
+        self._is_judged, self._judges_all = ~np.isin(range(len(owners)), unjudged), not unjudged
         self._members = [np.flatnonzero(owners == place) for place in range(self.width)]
 
     def by_column(self, per_feature: Array) -> Array:
@@ -89,5 +94,9 @@ class WindowFeatureMap(FeatureMap):
         return per_column[:, self._owners]
 
     def share(self, cells: Array) -> Array:
-        sizes = np.array([max(1, len(own)) for own in self._members])
-        return np.asarray(self.by_column(cells) / sizes * self._may_be_blamed, np.float32)
+        sizes = self.by_column(self._is_judged[None]).clip(min=1)
+        shares = self.by_column(cells * self._is_judged) / sizes
+        return np.asarray(shares * self._may_be_blamed, np.float32)
+
+    def judged(self, features: Array) -> Array:
+        return features if self._judges_all else np.where(self._is_judged, features, np.nan)

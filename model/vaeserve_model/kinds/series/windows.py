@@ -5,13 +5,13 @@ the networks no more than a short one.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 
-from vaeserve_model.fields import Field, NumberField
+from vaeserve_model.fields import Field
+from vaeserve_model.kinds.series.layout import layout, window_table
 from vaeserve_model.kinds.series.timeline import PERIODS, Cycle, Series, Timeline
-from vaeserve_model.kinds.series.window_table import Part, WindowTable
+from vaeserve_model.kinds.series.window_table import Part
 from vaeserve_model.types import Array
 
 MOST_WINDOW_VALUES = 2**20  # of the windows that are held at once
@@ -24,13 +24,10 @@ class Windows:
         self.series, self._columns = series, columns
         self.names = tuple(column.name for column in columns)
         self._time = self.names.index(series.time)
-        self._parts = sorted(self._layout(), key=lambda part: not part.is_own)
-        self.table = WindowTable(
-            columns=[_column(part, columns[part.column]) for part in self._parts],
-            parts=self._parts,
-            series_columns=self.names,
-            unblamed=[name for name in (series.time, series.key) if name],
-        )
+        self._key = self.names.index(series.key) if series.key else None
+        self._changes = {self.names.index(name): own for name, own in series.changes.items()}
+        self._parts = sorted(layout(self.names, series), key=lambda part: not part.is_own)
+        self.table = window_table(self._parts, columns, series)
         # The middle one of the newest steps, which are kept whole and not summarised.
         self.middle = (min(series.whole_steps, series.window) - 1) // 2
 
@@ -40,48 +37,77 @@ class Windows:
     def at(self, timeline: Timeline, index: Array, ahead: int = 0) -> Array:
         """The wider row for each of some rows, from the window that ends `ahead` steps after it."""
         wider = np.empty((len(index), len(self._parts)))
-        size = max(1, MOST_WINDOW_VALUES // (self.series.window * len(self.names)))
-        for start in range(0, len(index), size):
-            some = index[start : start + size]
-            windows = timeline.windows(some, ahead).transpose(2, 0, 1).copy()
-            windows[self._time, :, 0] = timeline.times[some] + ahead * self.series.step
-            if self.series.key:  # a series that training never saw is judged as any of them
-                key = self.names.index(self.series.key)
-                known = np.isin(timeline.keys[some], self._columns[key].categories)
-                windows[key, :, 0] = np.where(known, timeline.keys[some], np.nan)
+        for some, steps in self._steps(timeline, index, ahead):
             for place, part in enumerate(self._parts):
-                values = windows[part.column, :, part.steps.start : part.steps.stop]
-                wider[start : start + size, place] = self._summary(part, values)
+                values = steps[part.column][part.of][:, part.steps.start : part.steps.stop]
+                wider[some, place] = self._summary(part, values)
         return wider
 
+    def judged(self, timeline: Timeline, index: Array) -> Array:
+        """Some rows, with the newest change in place of each value that is judged by its change."""
+        rows = timeline.rows[index]
+        for some, steps in self._steps(timeline, index) if self._changes else ():
+            for column in self._changes:
+                rows[some, column] = steps[column]["changes"][:, 0]
+        return rows
+
     def cells(self, wider: Array, before: int = 0) -> Array:
-        """The user's row `before` steps from the newest. Its time is only a place in a cycle."""
+        """The user's row `before` steps from the newest. Its time is only a place in a cycle.
+
+        Of a column that is judged by its change, a wider row holds only the newest value.
+        """
         rows = np.empty((*wider.shape[:-1], len(self.names)))
         for place, part in enumerate(self._parts):
-            is_key = self.names[part.column] == self.series.key
-            if part.kind == "cell" and (part.steps.start == before or is_key):
+            is_cell = part.kind == "cell" and part.of == "values"
+            if is_cell and part.steps.start in (0, before):  # the row's own cells come first
                 rows[..., part.column] = wider[..., place]
         rows[..., self._time] = self._time_of(wider) - before * self.series.step
         return rows
 
-    def _layout(self) -> Iterator[Part]:
-        series, window = self.series, self.series.window
-        ends = np.linspace(series.whole_steps, window, series.blocks + 1)
-        older = np.unique(ends.round().astype(int)).tolist()
-        for column, name in enumerate(self.names):
-            if name == series.time:
-                for cycle in series.cycles:
-                    yield Part("sine", column, cycle=cycle)
-                    yield Part("cosine", column, cycle=cycle)
-                continue
-            for step in range(1 if name == series.key else min(series.whole_steps, window)):
-                yield Part("cell", column, range(step, step + 1))
-            if name in series.jitter and window > series.whole_steps:
-                yield from (Part("mean", column, range(*block)) for block in pairwise(older))
-                yield Part("highest", column, range(window))
-                yield Part("lowest", column, range(window))
-                recent = min(window, max(series.fewest_jitter_steps, window // 4))
-                yield Part("jitter", column, range(recent))
+    def at_own_levels(self, rows: Array) -> Array:
+        """Made-up rows, with each value that lies beyond its series' range reflected into it.
+
+        The networks cannot learn the level of each of many series.
+        """
+        for column, change in self._changes.items():
+            if change.ranges and self._key is not None:
+                ranges = [own or (None, None) for own in change.ranges]
+                values, (low, high) = rows[:, column], self._by_series(ranges, rows[:, self._key]).T
+                strays = np.isfinite(values) & ((values < low) | (values > high))
+                reflected = _reflected(values[strays], low[strays], high[strays])
+                values[strays] = self._columns[column].tidy(reflected)
+        return rows
+
+    def _steps(
+        self, timeline: Timeline, index: Array, ahead: int = 0
+    ) -> Iterator[tuple[slice, list[dict[str, Array]]]]:
+        """For some of the rows at a time, and each column: all that its parts may be made `of`."""
+        series = self.series
+        size = max(1, MOST_WINDOW_VALUES // (series.window * len(self.names)))
+        for start in range(0, len(index), size):
+            some = index[start : start + size]
+            windows = timeline.windows(some, ahead).transpose(2, 0, 1).copy()
+            windows[self._time, :, 0] = timeline.times[some] + ahead * series.step
+            keys, steps = timeline.keys[some], [{"values": values} for values in windows]
+            if self._key is not None:  # a series that training never saw has a gap for its name
+                known = np.isin(keys, self._columns[self._key].categories)
+                windows[self._key, :, 0] = np.where(known, keys, np.nan)
+            for column, change in self._changes.items():
+                movement = change.of(windows[column], windows[self._time], series.step)
+                steps[column] |= movement._asdict()
+                if change.usual:
+                    usual = self._by_series(change.usual, keys)[:, None]
+                    steps[column]["offsets"] = movement.readings - usual
+            yield slice(start, start + size), steps
+
+    def _by_series(self, entries: Sequence[object], keys: Array) -> Array:
+        """From an entry for each named series, that of each key. It is NaN for any other key."""
+        assert self._key is not None
+        named = np.array(self._columns[self._key].categories)
+        places = named.searchsorted(keys).clip(max=len(named) - 1)
+        found: Array = np.array(entries, float)[places]
+        found[named[places] != keys] = np.nan
+        return found
 
     def _summary(self, part: Part, values: Array) -> Array:
         """From [rows, steps]. It is a gap unless it has half its steps, and one of the oldest two.
@@ -93,7 +119,7 @@ class Windows:
         if part.kind in ("sine", "cosine"):
             angle = 2 * np.pi * values[:, 0] / self._period(part.cycle)
             return np.asarray(np.sin(angle) if part.kind == "sine" else np.cos(angle))
-        reaches_back = ~np.isnan(values[:, -2:]).all(1)
+        reaches_back = ~np.isnan(values[:, -self.series.oldest_steps :]).all(1)
         if part.kind == "jitter":
             values = np.abs(np.diff(values)) / self.series.jitter[self.names[part.column]]
         known = (~np.isnan(values)).sum(1)
@@ -102,7 +128,8 @@ class Windows:
         else:
             summary = np.nansum(values, 1) / known.clip(min=1)
         summary = np.log(summary + self.series.stillness) if part.kind == "jitter" else summary
-        return np.where(reaches_back & (2 * known >= values.shape[1]), summary, np.nan)
+        has_enough = known >= self.series.least_known * values.shape[1]
+        return np.where(reaches_back & has_enough, summary, np.nan)
 
     def _time_of(self, wider: Array) -> Array:
         """A time in the first cycle of training. Each shorter cycle corrects the longer ones."""
@@ -120,8 +147,7 @@ class Windows:
         return PERIODS[cycle] * (self.series.second or 1)
 
 
-def _column(part: Part, own: Field) -> Field:
-    name = part.name(own.name)
-    if part.kind == "cell":
-        return own.changed(name=name, gaps=None) if part.steps.start else own
-    return NumberField(name=name, type="real")
+def _reflected(values: Array, low: Array, high: Array) -> Array:
+    span = np.maximum(high - low, 1e-300)
+    reflected: Array = high - abs((values - low) % (2 * span) - span)
+    return reflected

@@ -7,6 +7,7 @@ import numpy as np
 from vaeserve_model.data.rows import random_part
 from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.kinds import SeriesKind
+from vaeserve_model.kinds.series.window_table import Part
 from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import MOST_TYPICAL_ROWS, Dataset
 from vaeserve_training.data.split import Split, held_out_sizes
@@ -28,9 +29,15 @@ class SeriesDataset(Dataset):
         self.timeline.cut(cuts)
         self._index, self._columns = np.arange(len(rows)), schema.columns
         # A request's first rows lack history, and `explain` hides all the parts of one column.
-        needed = np.array([part.steps[-2:][0] for part in table.parts])  # steps of history
+        needed = np.array([self._history_needed(part) for part in table.parts])
         short = needed > np.unique(needed)[:-1, None]
         self.usual_gaps = np.concatenate([short, table.owners == np.unique(table.owners)[:, None]])
+        if table.unjudged:  # every score has these gaps, and a new series has more
+            hidden = np.isin(range(table.width), table.unjudged)
+            key = schema.names.index(key) if (key := schema.series.key) else None
+            unnamed = [part.of == "offsets" or part.column == key for part in table.parts]
+            usual = np.resize([hidden, hidden | unnamed], (len(self.usual_gaps), table.width))
+            self.usual_gaps = np.r_[self.usual_gaps, usual] | hidden
 
     def rows(self, index: Array | slice) -> Array:
         return self.windows.at(self.timeline, self._index[index])
@@ -41,9 +48,12 @@ class SeriesDataset(Dataset):
     def first_features(self) -> Array:
         """One extreme reading is the highest of many windows, so their median could be it."""
         features, columns = super().first_features(), self._columns
+        judged = self.timeline.rows
+        if self.windows.series.changes:
+            judged = self.windows.judged(self.timeline, random_part(self._index, MOST_TYPICAL_ROWS))
         for values, part in zip(features.T, self.windows.table.parts, strict=True):
             if part.kind in ("highest", "lowest") and (protect := columns[part.column].protect) > 1:
-                ends = shared_range(self.timeline.rows[:, part.column], protect)
+                ends = shared_range(judged[:, part.column], protect)
                 values.clip(*ends or (-np.inf, np.inf), out=values)
         return features
 
@@ -58,6 +68,14 @@ class SeriesDataset(Dataset):
         steady = (within / rows.var(0)).clip(LEAST_STEADY, 1)
         varies = rows.std(0) > 1e-12 * abs(rows).max(0)
         return np.where(varies.filled(False), (rows.std(0) / steady).filled(np.nan), np.nan)
+
+    def _history_needed(self, part: Part) -> int:
+        """The steps before a row without which this part of its window is a gap."""
+        series, oldest = self.windows.series, part.steps[-self.windows.series.oldest_steps :][0]
+        if part.of == "values":
+            return oldest
+        change = series.changes[self.windows.names[part.column]]
+        return oldest + (bool(change.total) if part.of in ("readings", "offsets") else change.lag)
 
 
 def split_in_time(order: Array, window: int, seed: int) -> tuple[Split, Array]:

@@ -34,10 +34,10 @@ class SeriesRecipe(TableRecipe):
     dataset: SeriesDataset
 
     @classmethod
-    def of(cls, data: Data, settings: Settings) -> Self | None:
+    def of(cls, data: Data, settings: Settings, by_level: bool = False) -> Self | None:
         if not isinstance(data, Table) or not settings.time:
             return None
-        schema, rows, decisions = read_series(data, settings.time, settings)
+        schema, rows, decisions = read_series(data, settings.time, settings, by_level)
         return cls(schema, SeriesDataset(schema, rows, settings.seed), settings, decisions)
 
     def design(self, settings: Settings, rows: int) -> Design:
@@ -50,10 +50,11 @@ class SeriesRecipe(TableRecipe):
         """A column's whole steps are noisy, so together they count as one of its summaries."""
         table = self.schema.modelled
         samples = samples_of(vae, table, SAMPLES)
-        steps = Counter(part.column for part in table.parts if part.kind == "cell")
-        shares = [1 / steps[part.column] if part.kind == "cell" else 1.0 for part in table.parts]
+        steps = Counter((part.column, part.of) for part in table.parts if part.kind == "cell")
+        shares = [1 / steps[p.column, p.of] if p.kind == "cell" else 1.0 for p in table.parts]
         to_units = (samples.std(0) / torch.from_numpy(self.dataset.units())).nan_to_num(1)
         to_units[torch.tensor(list(map(has_label_axes, table.features)))] = 1
+        to_units[list(table.unjudged)] = 0
         coordinates = Coordinates(samples, table.features, torch.tensor(shares).sqrt() * to_units)
         near = Neighbourhoods(coordinates, samples, [NEAR])
         return SeriesAlarm(vae.likelihood, near, unseen_costs(table, {}))
