@@ -74,6 +74,22 @@ def test_what_is_odd_about_the_times_is_said():
     ]
 
 
+@pytest.mark.parametrize(
+    ("rows", "options", "window"),
+    [
+        (EAST[:40], {}, 12),
+        (EAST[:39], {}, 11),
+        (EAST[:10], {}, 1),
+        (EAST.assign(pump=np.arange(len(EAST)) // 8), {"series": "pump"}, 8),
+    ],
+)
+def test_a_window_that_is_too_long_shrinks_with_a_note(rows, options, window):
+    recipe = prepared(rows, **options)
+    assert recipe.schema.series.window == window
+    note = f"the window is {window}, as the series is too short for 12"
+    assert (note in recipe.decisions[0].remarks) == (window < 12)
+
+
 def test_a_wild_cell_spoils_no_summary():
     rows = EAST.copy()
     rows.iloc[500, 1] = 999_999
@@ -84,8 +100,7 @@ def test_a_wild_cell_spoils_no_summary():
     ("rows", "options", "cause"),
     [
         (ROWS, {}, "pass --series 'pump'"),
-        (EAST[:10], {}, "has 10 rows, which is shorter than the window of 12"),
-        (EAST[:39], {}, "needs 40 rows"),
+        (EAST[:9], {}, "needs at least 10 rows"),
         (EAST.assign(time="2024-01-01"), {}, "never changes"),
         (EAST.assign(time="soon"), {}, "'soon' is not a date"),
         (EAST[["time"]], {}, "no column but 'time'"),
