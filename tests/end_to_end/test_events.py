@@ -1,5 +1,7 @@
 """Events, through Python, the service, the client and the command line."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +23,12 @@ FAULTS = {  # by the first row: the pump, the column and the last row
 @pytest.fixture(scope="module")
 def model(series_bundle):
     return vaeserve.load(series_bundle)
+
+
+@pytest.fixture(scope="module")
+def http(series_bundle):
+    with serving_in_thread(series_bundle) as (http, _):
+        yield http
 
 
 @pytest.fixture(scope="module")
@@ -63,12 +71,11 @@ def test_a_stuck_sensor_is_an_event_until_it_moves_again(model):
     assert 200 < stuck.start_row < 220
 
 
-def test_the_service_and_a_client_in_pieces_agree_in_any_order(series_bundle, rows, events):
+def test_the_service_and_a_client_in_pieces_agree_in_any_order(series_bundle, http, rows, events):
     shuffled = rows.sample(frac=1, random_state=0)
-    with serving_in_thread(series_bundle) as (http, _):
-        reply = answer(http.post("/events", json={"x": rows.to_dict("records")}))
-        assert "events" in answer(http.get("/model"))["operations"]
-        assert "/events" in answer(http.get("/openapi.json"))["paths"]
+    reply = answer(http.post("/events", json={"x": rows.to_dict("records")}))
+    assert "events" in answer(http.get("/model"))["operations"]
+    assert "/events" in answer(http.get("/openapi.json"))["paths"]
     assert_same(pd.DataFrame(reply["events"]), events)
     with (
         serving_in_thread(series_bundle, max_work=50_000) as (http, _),
@@ -98,6 +105,17 @@ def test_the_command_line_agrees_in_any_chunks(run, series_bundle, rows, events,
     lines = pd.read_csv("events.csv")
     assert lines.pop("columns").equals(lines.column)
     assert_same(lines, events)
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [(10**30, str(10**30)), ("\ud800", "?"), (None, None)],
+    ids=["huge", "broken", "gap"],
+)
+def test_any_name_of_a_series_comes_back(http, rows, name, given):
+    records = [record | {"pump": name} for record in rows[40:62:2].to_dict("records")]
+    reply = answer(http.post("/events", content=json.dumps({"x": records})))
+    assert {event["series"] for event in reply["events"]} == {given}
 
 
 def test_an_array_gets_its_labels_and_times_written_out(model, rows):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -55,10 +56,10 @@ class Chronicle:
         times, keys = notes.written[self._series.time], notes.written.get(self._series.key or "")
         for place in np.flatnonzero(fields["alerts"]).tolist():
             where = fields["key"][place], fields["time"][place]
-            written = times[place], keys[place] if keys else None
+            written = _writable(times[place]), _writable(keys[place]) if keys else None
             figures = float(fields["row_p_value"][place]), float(fields["anomaly_score"][place])
             for blame in map(Blame._make, json.loads(fields["blames"][place])):
-                if label := notes.labels.get((place, blame.column)):
+                if (label := notes.labels.get((place, blame.column))) is not None:
                     blame = blame._replace(reason=quoting(blame.reason, blame.column, label))
                 row = self._first_row + self._rows + place
                 self._alerts.append(_Alert(*where, row, *written, *figures, blame))
@@ -110,3 +111,10 @@ class Chronicle:
             peak_row=peak.row,
             end_row=end.row,
         )
+
+
+def _writable(cell: Any) -> Any:
+    """JSON may bring a huge integer or half of a character, which no reply or frame can hold."""
+    if isinstance(cell, str) or (isinstance(cell, int) and abs(cell) >= 2**63):
+        return str(cell).encode(errors="replace").decode()
+    return cell

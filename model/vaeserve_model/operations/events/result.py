@@ -11,6 +11,9 @@ from vaeserve_model.operations.result import Result
 
 Cell = str | int | float  # as the user wrote it
 
+_NUMBERS: dict[str, type] = {"p_value": float, "anomaly_score": float}
+_NUMBERS |= dict.fromkeys(("alerts", "start_row", "peak_row", "end_row"), int)
+
 
 @dataclass(frozen=True)
 class Event:
@@ -57,9 +60,9 @@ class Events(Result):
 
     def _columns(self) -> dict[str, tuple[list[Any], str]]:
         columns = {}
-        for name, hint in Event.__annotations__.items():
+        for name in Event.__annotations__:
             values = [event[name] for event in self.events]
-            types = {type(value) for value in values} or {getattr(hint, "__origin__", hint)}
+            types = {type(value) for value in values} or {_NUMBERS.get(name, str)}
             if types <= {int, float}:
                 columns[name] = values, "double" if float in types else "int64"
             else:
