@@ -1,6 +1,7 @@
 """`vaeserve drift`: which of a file's columns have shifted since training."""
 
 import json
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,20 +10,21 @@ from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows, open_model
 from vaeserve_model.errors import quote
 from vaeserve_model.operations import Drift
-from vaeserve_model.operations.drift import DriftReport
+from vaeserve_model.operations.drift import DriftReport, series_of
 from vaeserve_model.types import Array
 
 
 def drift(model: Path, data: Path, as_json: bool, **options: Any) -> None:
     runtime = open_model(model, options)
     reading = read_options(runtime, data, options)
-    operation, counts = Drift.parse(options), list[Array]()
+    operation, counts, series = Drift.parse(options), list[Array](), Counter[int]()
     operation.check(runtime)
     with file_rows(runtime, data, reading, operation.passes(runtime)) as pieces:
         for piece in pieces:
-            more = operation.counts(runtime, piece.answer(operation))
+            more = operation.counts(runtime, fields := piece.answer(operation))
+            series.update(series_of(fields))
             counts = [a + b for a, b in zip(counts, more, strict=True)] if counts else more
-    report = operation.report(runtime, counts)
+    report = operation.report(runtime, counts, series)
     print(json.dumps(asdict(report), indent=2) if as_json else _in_words(report))
 
 
@@ -34,7 +36,7 @@ def _in_words(report: DriftReport) -> str:
     for name, own in shifts:
         verdict = f"yes      {own.change}" if own.drifted else "no"
         figures = f"{own.shift:5.3f}  {own.p_value:7.1g}"
-        if own.compared != "values" and not own.drifted:
+        if own.compared.startswith("gaps") and not own.drifted:
             figures, verdict = f"{'-':>5}  {'-':>7}", f"no       only {own.compared} are compared"
         lines.append(f"{name:<{width}}  {figures}  {verdict}")
     if report.drifted:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from vaeserve_model.fields.extremes import without_extremes
 from vaeserve_model.fields.features import Described
+from vaeserve_model.fields.stretches import Stretches
 from vaeserve_model.types import Array
 
 MOST_CATEGORIES = 30
@@ -26,23 +27,23 @@ class Bins(Described):
         """At least `protect` values share or pass each edge."""
         known = without_extremes(values, protect)
         known = np.sort(known[~np.isnan(known)])
-        return cls(edges=_edges(known) if len(known) else ())._counting(values)
+        return cls(edges=_edges(known) if len(known) else ()).counting(values)
 
     @classmethod
     def by_category(cls, values: Array, listed: Sequence[float] | None = None) -> Self:
         """Only the `listed` categories may get a bin of their own."""
         known = values[~np.isnan(values) if listed is None else np.isin(values, listed)]
-        return cls(categories=_common(known) if len(known) else ())._counting(values)
+        return cls(categories=_common(known) if len(known) else ()).counting(values)
 
     @classmethod
     def within(cls, values: Array, low: float, high: float) -> Self:
         """Only whether a value is below a span, within it or above it is counted."""
-        return cls(edges=(low, high))._counting(values)
+        return cls(edges=(low, high)).counting(values)
 
     @classmethod
     def of_gaps(cls, values: Array) -> Self:
         """Only whether a value is a gap is counted."""
-        return cls()._counting(values)
+        return cls().counting(values)
 
     @property
     def size(self) -> int:
@@ -59,15 +60,17 @@ class Bins(Described):
         return np.where(np.isnan(values), self.size - 1, places).astype(np.int32)
 
     def count(self, places: Array) -> Array:
-        return np.bincount(places, minlength=self.size)
+        """A place of -1 is not counted."""
+        return np.bincount(places + 1, minlength=self.size + 1)[1:]
 
-    def _counting(self, values: Array) -> Self:
+    def counting(self, values: Array) -> Self:
         return self.changed(counts=self.count(self.place(values)).tolist())
 
 
 class Baseline(Described):
     columns: tuple[Bins, ...] = Field(description="Of each of a table's columns.")
     overall: Bins = Field(description="Of the held-out rows' `p_value`.")
+    stretches: Stretches | None = Field(None, description="For a series: how rows go together.")
 
     @property
     def parts(self) -> tuple[Bins, ...]:

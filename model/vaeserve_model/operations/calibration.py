@@ -6,9 +6,12 @@ from vaeserve_model.data.rows import random_part
 from vaeserve_model.errors import TrainingError
 from vaeserve_model.estimators.anomaly import with_flaws
 from vaeserve_model.estimators.bounds import LOWEST
+from vaeserve_model.estimators.tail import with_tail
+from vaeserve_model.fields.bins import Baseline
 from vaeserve_model.fields.number import Numeric
-from vaeserve_model.kinds import PictureKind
+from vaeserve_model.kinds import PictureKind, SeriesKind
 from vaeserve_model.kinds.picture.maps import maps_of, scale_of
+from vaeserve_model.kinds.series.baseline import baseline_of, independent_rows
 from vaeserve_model.manifest import Calibration, Ladder
 from vaeserve_model.operations.elbo import Elbo
 from vaeserve_model.runtime.cell_p_values import ladder_of
@@ -18,6 +21,7 @@ from vaeserve_model.types import Array
 USUAL_DRAWS, MOST_USUAL_ROWS = 500_000, 256  # spent on finding each value's usual surprise
 LADDER_WORK, LADDER_ROWS = 3_000_000, (100, 2000)  # the most work, and the fewest and most rows
 SCALE_PICTURES = 100  # at most, whose maps set the colour scale
+MOST_SCORED = 20_000  # rows of a series that are scored to see how scores follow each other
 
 
 def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
@@ -38,7 +42,7 @@ def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
     surprise = np.ma.array(
         _surprise(runtime, some), mask=runtime.modelled.has_usual_surprise(some) == 0
     )
-    floors = _floors(scores["anomaly_score"], runtime.modelled.flaws(fresh))
+    floors = _floors(_ranked(runtime, scores["anomaly_score"]), runtime.modelled.flaws(fresh))
     for place, column in enumerate(runtime.modelled.fields[: len(floors)]):
         if isinstance(column, Numeric):  # the score already ranks a number by how far out it is
             floors[place] = LOWEST
@@ -48,13 +52,36 @@ def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
         floors=floors,
     )
     served = with_flaws(runtime.calibrated(calibration), fresh, scores["anomaly_score"])
-    calibration = calibration.changed(anomaly_scores=np.sort(served).tolist())
+    calibration = calibration.changed(anomaly_scores=_ranked(runtime, served).tolist())
     if runtime.has_cell_p_values:
         return calibration.changed(cells=_ladders(runtime.calibrated(calibration), fresh))
     if isinstance(runtime.schema, PictureKind):
         ordinary = _surprise(runtime.calibrated(calibration), some[:SCALE_PICTURES])
         return calibration.changed(surprise_scale=scale_of(maps_of(ordinary, runtime.schema)))
     return calibration
+
+
+def series_baseline(runtime: Runtime, rows: Array, held_out: Array) -> Baseline:
+    """From the ordinary rows of a series, of which those at `held_out` did not train the model.
+
+    The runtime must be calibrated already.
+    """
+    assert isinstance(schema := runtime.schema, SeriesKind)
+    batch = schema.batch(rows)
+    order = batch.timeline.order
+    is_held_out = np.isin(order, held_out)
+    is_scored = is_held_out | (np.arange(len(order)) >= len(order) - MOST_SCORED)
+    scored = order[is_scored]
+    pieces = np.array_split(scored, len(scored) // 2048 + 1)
+    p_values = [Elbo().run_modelled(runtime, batch.modelled(some))["p_value"] for some in pieces]
+    return baseline_of(schema, rows, np.concatenate(p_values), scored, is_held_out[is_scored])
+
+
+def _ranked(runtime: Runtime, scores: Array) -> Array:
+    """The ascending scores among which `p_value` ranks a new one."""
+    if isinstance(runtime.schema, SeriesKind):
+        return with_tail(scores, independent_rows(len(scores), runtime.schema))
+    return np.sort(scores)
 
 
 def _ladders(runtime: Runtime, rows: Array) -> list[Ladder]:
@@ -69,7 +96,7 @@ def _floors(scores: Array, flaws: Array) -> list[float]:
 
     So one that all but never comes outranks every row, and a common one does not crowd out others.
     """
-    highest = np.sort(scores)[::-1].tolist()
+    highest = scores[::-1].tolist()
     ranked = [highest[0] + 1 + 0.01 * abs(highest[0]), *highest]
     return [ranked[count // 2] for count in flaws.sum(0)]
 

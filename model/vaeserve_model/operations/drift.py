@@ -1,5 +1,6 @@
 """Which columns have shifted since training."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
@@ -13,6 +14,8 @@ from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import InputError
 from vaeserve_model.estimators.drift import Shift, counts_of, shifts
 from vaeserve_model.fields.bins import Baseline
+from vaeserve_model.kinds.series.baseline import UNCOUNTED, counted
+from vaeserve_model.kinds.series.batches import SeriesBatch
 from vaeserve_model.operations.base import RowOperation
 from vaeserve_model.operations.elbo import Elbo
 from vaeserve_model.operations.result import Result
@@ -54,37 +57,57 @@ class Drift(RowOperation[DriftReport]):
         return Elbo().passes(model)
 
     def reply_values(self, model: Signature) -> int:
-        return len(_baseline(model).parts)
+        return len(_baseline(model).parts) + 2 * bool(_baseline(model).stretches)
 
     def over(self, runtime: Runtime, batch: Batch) -> Steps:
         """It only puts each row into its bins, so that rows may be cut up and joined freely."""
         baseline, scores = _baseline(runtime), (yield from Elbo().over(runtime, batch))
-        return (yield from binned(baseline, batch.rows, scores["p_value"]))
+        return (yield from binned(baseline, batch, slice(None), scores["p_value"]))
 
     def result(self, model: Signature, fields: Fields, notes: Notes) -> DriftReport:
-        return self.report(model, self.counts(model, fields))
+        return self.report(model, self.counts(model, fields), series_of(fields))
 
     def counts(self, model: Signature, fields: Fields) -> list[Array]:
         return counts_of(_baseline(model), fields["bins"])
 
-    def report(self, model: Signature, counts: Sequence[Array]) -> DriftReport:
+    def report(
+        self, model: Signature, counts: Sequence[Array], series: Counter[int] | None = None
+    ) -> DriftReport:
         baseline, columns = _baseline(model), model.schema.fields
         is_corrected = model.estimation.corrects_drift
-        *each, overall = shifts(columns, baseline, counts, self.level, self.min_shift, is_corrected)
+        lengths = sorted(series.values()) if series else []
+        *each, overall = shifts(
+            columns, baseline, counts, self.level, self.min_shift, is_corrected, lengths
+        )
         named = dict(zip(model.schema.names, each, strict=True))
         drifted = sorted((n for n in named if named[n].drifted), key=lambda n: -named[n].shift)
         has_drifted = bool(drifted) or overall.drifted
         return DriftReport(drifted, int(counts[-1].sum()), named, overall, has_drifted=has_drifted)
 
 
-def binned(baseline: Baseline, rows: Array, p_values: Array) -> Steps:
-    """The field `bins`: where each row falls in each of the baseline's parts."""
+def binned(baseline: Baseline, batch: Batch, some: slice, p_values: Array) -> Steps:
+    """The field `bins`: where each of some rows falls in each of the baseline's parts.
+
+    Of several series, the field `series` also has a number that tells them apart.
+    """
+    rows, fields = batch.rows[some], {}
+    if baseline.stretches and isinstance(batch, SeriesBatch):
+        rows = counted(baseline.stretches, batch, some)
+        if batch.timeline.series.key:
+            fields["series"] = batch.timeline.keys[batch.index[some]].view(np.int64)
     places = np.empty((len(rows), len(baseline.parts)), np.int32)
     places[:, -1] = baseline.overall.place(p_values)
     for place, bins in enumerate(baseline.columns):
         places[:, place] = bins.place(rows[:, place])
         yield
-    return {"bins": places}
+    if baseline.stretches:
+        places[:, :-1][rows == UNCOUNTED] = -1
+    return {"bins": places, **fields}
+
+
+def series_of(fields: Fields, some: Array | slice = slice(None)) -> Counter[int]:
+    """The rows of each series. Those of several pieces of the rows may be added."""
+    return Counter(fields["series"][some].tolist() if "series" in fields else ())
 
 
 def _baseline(model: Signature) -> Baseline:

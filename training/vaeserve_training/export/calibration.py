@@ -8,7 +8,7 @@ from vaeserve_model.data.rows import random_part
 from vaeserve_model.fields.bins import Baseline, Bins
 from vaeserve_model.manifest import HeldOut, Latent, Manifest
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.operations.calibration import calibration_of
+from vaeserve_model.operations.calibration import calibration_of, series_baseline
 from vaeserve_model.operations.evaluation import EVALUATION_SAMPLES, Evaluation
 from vaeserve_model.runtime.p_values import PValues
 from vaeserve_model.runtime.runtime import Runtime
@@ -20,16 +20,21 @@ class CalibrationRows:
     held_out: Array  # modelled rows that neither trained the model nor stopped its training
     fresh: Array  # the same rows, as they would be read had the training file lacked them
     typical: Array  # any of the user's own rows, against which drift is measured
+    places: Array | None = None  # of `fresh` among `typical`, if that is a whole series
 
 
 def calibrated(runtime: Runtime, rows: CalibrationRows) -> Manifest:
     """The runtime's manifest, with all that it learns from rows."""
     calibration = calibration_of(runtime, rows.held_out, rows.fresh)
-    overall = Bins.by_quantile(PValues(calibration).of_held_out())
+    if rows.places is None:
+        overall = Bins.by_quantile(PValues(calibration).of_held_out())
+        baseline = Baseline(columns=runtime.schema.bins(rows.typical), overall=overall)
+    else:
+        baseline = series_baseline(runtime.calibrated(calibration), rows.typical, rows.places)
     return runtime.manifest.changed(
         held_out=_held_out(runtime, rows.held_out),
         calibration=calibration,
-        baseline=Baseline(columns=runtime.schema.bins(rows.typical), overall=overall),
+        baseline=baseline,
     )
 
 

@@ -94,14 +94,16 @@ class Recipe(ABC):
 
     def package(self, vae: VAE, made: Mapping[str, Any]) -> tuple[Bundle, Runtime]:
         """The checked and calibrated bundle, and its runtime. `made` says how it was made."""
-        dataset = self.dataset
-        independent = independent_log_likelihood(vae.likelihood, dataset)
-        held_out = dataset.held_out(dataset.split.calibration)
-        rows = CalibrationRows(held_out, dataset.as_fresh(held_out), dataset.typical_rows())
-        bundle, runtime = package(vae, self.schema, self.constants, rows, made)
+        independent = independent_log_likelihood(vae.likelihood, self.dataset)
+        bundle, runtime = package(vae, self.schema, self.constants, self.calibration_rows(), made)
         assert bundle.manifest.held_out
         figures = bundle.manifest.held_out.changed(independent=independent)
         return replace(bundle, manifest=bundle.manifest.changed(held_out=figures)), runtime
+
+    def calibration_rows(self) -> CalibrationRows:
+        dataset = self.dataset
+        held_out = dataset.held_out(dataset.split.calibration)
+        return CalibrationRows(held_out, dataset.as_fresh(held_out), dataset.typical_rows())
 
     @abstractmethod
     def examine(self, runtime: Runtime) -> Findings:

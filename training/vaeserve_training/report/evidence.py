@@ -155,13 +155,15 @@ def alert_evidence(
     return AlertEvidence(level, trials, len(ordinary), false_alerts, enough_rows)
 
 
-def expected_false_alerts(calibration_rows: int, level: float) -> Share:
+def expected_false_alerts(calibration_rows: int, level: float, independent: float = 0) -> Share:
     """The share of new ordinary rows that alert, which depends on the luck of the split.
 
     An alert outdoes the k-th most unusual of n calibration rows, so the share has the
-    distribution Beta(k, n + 1 - k) (Vovk, 2012).
+    distribution Beta(k, n + 1 - k) (Vovk, 2012). The rows of a series are worth fewer
+    `independent` ones, which widens it.
     """
     places = calibration_rows + 1
     rank = math.floor(level * places + 1e-9)
-    shares = np.random.default_rng(0).beta(rank, places - rank, 20_000)
+    worth = (independent + 1) / places if independent else 1
+    shares = np.random.default_rng(0).beta(worth * rank, worth * (places - rank), 20_000)
     return Share(rank / places, *np.quantile(shares, [0.025, 0.975]).tolist())

@@ -61,12 +61,19 @@ def on_alerts(manifest: Manifest, found: AlertEvidence, training: Training | Non
     rows, noun, level = manifest.held_out.rows, manifest.data.row_noun, found.level
     lowest = 1 / (rows + 1)
     floor = f"p_value is a rank among {rows:,} held-out {noun}s, so is never below {lowest:.2g}."
+    stretches = manifest.baseline.stretches if manifest.baseline else None
+    if stretches and manifest.calibration:
+        rows = len(manifest.calibration.anomaly_scores)
+        floor = (
+            "Neighbouring rows go together, so the held-out ones are worth only "
+            f"{stretches.held_out:,.0f} independent rows. A longer file narrows the range."
+        )
     more = f"Train on {found.enough_rows:,} {noun}s or more to alert at {LEVELS[0]}."
     if level is None:
         too_few = Check("unknown", f"Too few {noun}s were held out", floor, [more])
         return Judgement([too_few, *_length(training)], "", ())
     own_faults = f"If you have {noun}s with known faults, score them to see how many alert."
-    expected = expected_false_alerts(rows, level)
+    expected = expected_false_alerts(rows, level, stretches.held_out if stretches else 0)
     checks = [
         *_length(training),
         *(_trial(manifest, trial, level, training) for trial in found.trials),

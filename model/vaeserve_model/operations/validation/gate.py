@@ -14,6 +14,7 @@ from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import quote
 from vaeserve_model.estimators.drift import counts_of
 from vaeserve_model.fields.text import TextField
+from vaeserve_model.operations.drift import series_of
 from vaeserve_model.operations.validation.flaws import flaws_of
 from vaeserve_model.operations.validation.keys import SeenKeys
 from vaeserve_model.operations.validation.result import Alert, AlertKind, Validation
@@ -70,6 +71,7 @@ class Gate:
         if tally.model.baseline and is_whole.any():
             more = counts_of(tally.model.baseline, fields["bins"][is_whole])
             tally.bins = list(map(np.add, tally.bins, more)) if tally.bins else more
+            tally.series.update(series_of(fields, is_whole))
         return alerts
 
     def verdict(self, alerts: list[Alert]) -> Validation:

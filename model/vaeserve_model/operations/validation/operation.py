@@ -82,7 +82,7 @@ class Validate(RowOperation[Validation]):
             "gaps": np.isnan(rows[:, : len(schema.fields)]),
         }
         if runtime.baseline:
-            fields |= yield from binned(runtime.baseline, rows, p_values)
+            fields |= yield from binned(runtime.baseline, batch, some, p_values)
         return fields
 
     def result(self, model: Signature, fields: Fields, notes: Notes) -> Validation:

@@ -26,6 +26,7 @@ class Tally:
     filled: Counter[str] = field(default_factory=Counter)  # the cells of left-out columns
     flaws: Counter[int] = field(default_factory=Counter)  # rows, by the `place` of each `Flaw`
     bins: list[Array] = field(default_factory=list)  # the counts for drift
+    series: Counter[int] = field(default_factory=Counter)  # the rows of each, if there are several
     present: set[str] = field(default_factory=set)
     unknown: set[str] = field(default_factory=set)
 
@@ -37,6 +38,8 @@ class Tally:
     def training_rows(self) -> int:
         """Those that the bundle has counts of. An old one only shows that it held out a tenth."""
         baseline = self.model.baseline
+        if baseline and baseline.stretches:
+            return baseline.stretches.rows
         if baseline and baseline.columns:
             return sum(baseline.columns[0].counts)
         return 10 * self.held_out_rows

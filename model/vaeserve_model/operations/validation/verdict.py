@@ -11,6 +11,7 @@ from vaeserve_model.errors import quote
 from vaeserve_model.estimators.drift import Shift
 from vaeserve_model.estimators.excess import chance_of_as_many
 from vaeserve_model.fields import Field
+from vaeserve_model.fields.stretches import Dependence
 from vaeserve_model.fields.text import TextField
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.kinds.table.kind import Tabular
@@ -44,6 +45,7 @@ class Count(NamedTuple):
     before: int
     earlier_rows: int
     is_never: bool = False  # training shows that it should not happen at all
+    dependence: Dependence | None = None  # of the rows of a series, if the bundle knows it
 
 
 def texts_of(schema: Kind) -> Sequence[TextField]:
@@ -59,6 +61,8 @@ class Verdict:
         self._columns: list[Field | TextField] = [*self._schema.fields, *self._texts]
         # The steps of a series that share a window go wrong together, and so count as one.
         self._run = self._schema.series.window if isinstance(self._schema, SeriesKind) else 1
+        self._stretches = tally.model.baseline.stretches if tally.model.baseline else None
+        self._lengths = list(tally.series.values()) or [tally.rows]
         # Of the held-out rows and one more, so many have a p_value within the level.
         self._ranks = math.floor(tally.level / tally.lowest * (1 + 1e-12))
 
@@ -66,9 +70,9 @@ class Verdict:
         tally, problems, notes = self._tally, self._problems(), list(self._notes())
         named = {problem.column for problem in problems} - {None}
         drifted = [problem for problem in self._drifted() if problem.column not in named]
-        if self._schema.rows_stand_alone:
+        if self._schema.rows_stand_alone or self._stretches:
             problems += drifted
-        else:  # its test takes rows to be independent, and the steps of a series are not
+        else:  # an older bundle's test takes the steps of a series to be independent
             notes += [f"{own.sentence}, which in a series may be chance" for own in drifted]
         failed, counts = {problem.column for problem in problems}, self._alerts_by_column()
         shifts: dict[str, Shift] = self._drift.columns if self._drift else {}
@@ -130,10 +134,12 @@ class Verdict:
 
     def _gap_counts(self) -> Iterator[Count]:
         tally, rows = self._tally, self._tally.training_rows
+        courses = self._stretches.columns if self._stretches else ()
+        runs = {name: own.gaps for name, own in zip(self._schema.names, courses, strict=False)}
         for column in self._columns:
             if column.gaps is not None and (name := column.name) in tally.present:
                 what, before = f"column {quote(name)} is a gap", math.ceil(column.gaps * rows - 0.1)
-                yield Count(what, name, tally.gaps[name], before, rows)
+                yield Count(what, name, tally.gaps[name], before, rows, dependence=runs.get(name))
 
     def _flaw_counts(self) -> Iterator[Count]:
         tally, rows = self._tally, self._tally.training_rows
@@ -168,7 +174,7 @@ class Verdict:
             (tally.lowest, tally.at_lowest, 1, STRANGEST + ALERTS * (self._ranks <= 1)),
         ]
         for level, now, ranks, chance in tests:
-            count = Count("", None, now, ranks - 1, tally.held_out_rows)
+            count = Count("", None, now, ranks - 1, tally.held_out_rows, dependence=self._bursts)
             if ranks and self._is_excess(count, chance, LEAST_RISE_OF_ALERTS):
                 blamed = Counter({n: tally.alerts["unusual", n] for n in self._schema.names})
                 named = [f"{quote(name)} ({n:,})" for name, n in blamed.most_common(3) if n]
@@ -182,12 +188,24 @@ class Verdict:
                 )
                 return
 
+    @cached_property
+    def _bursts(self) -> Dependence | None:
+        """Of a series' alerts. One odd reading raises them for as long as it is in the window."""
+        if not (stretches := self._stretches):
+            return None
+        own = stretches.overall.shape or stretches.overall.gaps
+        return own.with_runs(self._run).changed(earlier=1 / stretches.held_out)
+
     def _is_excess(self, count: Count, chance: float, least_rise: float = 0) -> bool:
         rows, usual = self._tally.rows, count.before / count.earlier_rows
         if count.is_never:
             return count.now > rows // (NEVER * count.earlier_rows)
         if count.now / rows <= usual + min(AMPLE_RISE, max(usual, least_rise)):
             return False
+        if own := count.dependence:  # the counts become those of as many independent rows
+            worth, earlier = math.ceil(1 / own.variance(self._lengths)), math.ceil(1 / own.earlier)
+            now, before = round(count.now / rows * worth), math.floor(usual * earlier)
+            return chance_of_as_many(now, worth, before, earlier) <= chance
         now, rows, earlier = (
             math.ceil(n / self._run) for n in (count.now, rows, count.earlier_rows)
         )

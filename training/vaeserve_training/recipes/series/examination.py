@@ -24,7 +24,8 @@ def examine_series(runtime: Runtime, schema: SeriesKind, dataset: SeriesDataset)
     real = RealRows.of(dataset, rows_to_examine(dataset.schema.width))
     newest = sum(part.is_own for part in schema.modelled.parts)
     samples, sections = examine_samples(runtime, real, schema.modelled.fields[:newest])
-    alerts = alert_evidence(runtime, real.validation[:TRIAL_ROWS], _faults(schema, dataset))
+    # Every held-out row helped to set `p_value`, so none is left to count false alerts on.
+    alerts = alert_evidence(runtime, real.validation[:0], _faults(schema, dataset))
     assert runtime.p_values
     traces = series_section(runtime, dataset, alerts.level or runtime.p_values.lowest)
     return Findings(alerts, samples, [traces, *sections])

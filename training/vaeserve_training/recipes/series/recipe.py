@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Self
 
+import numpy as np
 import torch
 
 from vaeserve_model.data.sets import Data, Table
@@ -14,6 +15,7 @@ from vaeserve_model.nn.alarms.neighbourhoods import Coordinates, Neighbourhoods,
 from vaeserve_model.nn.alarms.table import TableAlarm
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_training.export.calibration import CalibrationRows
 from vaeserve_training.fit.design import Design
 from vaeserve_training.reading.series import read_series
 from vaeserve_training.recipes.series.dataset import SeriesDataset
@@ -58,6 +60,13 @@ class SeriesRecipe(TableRecipe):
         coordinates = Coordinates(samples, table.features, torch.tensor(shares).sqrt() * to_units)
         near = Neighbourhoods(coordinates, samples, [NEAR])
         return SeriesAlarm(vae.likelihood, near, unseen_costs(table, {}))
+
+    def calibration_rows(self) -> CalibrationRows:
+        """Held-out rows are worth few independent ones, so those that validated count too."""
+        dataset, split = self.dataset, self.dataset.split
+        places = np.union1d(split.calibration, split.validation)
+        held_out, fresh = dataset.held_out(split.calibration), dataset.held_out(places)
+        return CalibrationRows(held_out, fresh, dataset.timeline.rows, places)
 
     def examine(self, runtime: Runtime) -> Findings:
         return examine_series(runtime, self.schema, self.dataset)
