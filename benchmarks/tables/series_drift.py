@@ -2,8 +2,8 @@
 
 Each trial has a history of its own, and later stretches of several lengths. The columns' tests need
 no trained model. With --files, the first half of each file's rows before its first labelled anomaly
-is the history, and the stretches come from the second half. With --train, a model is trained on each
-process, and its false alarms and its verdicts on fresh stretches are measured too.
+is the history, and the stretches come from the second half. With --train, a model is trained on
+each process, and its false alarms and its verdicts on fresh stretches are measured too.
 """
 
 import argparse
@@ -75,7 +75,7 @@ ACCUMULATED = ("running total", "random walk")
 
 def frame_of(values):
     """In time order. Its index is the hour."""
-    time = pd.Timestamp("2025-01-06") + pd.to_timedelta(HOURS, "h")
+    time = pd.Timestamp("2025-01-06").timestamp() + 3600 * HOURS
     values = values.round(2) if values.dtype.kind == "f" else values
     if values.ndim == 1:
         return pd.DataFrame({"time": time, "x": values})

@@ -40,6 +40,11 @@ tests:
       - {series: 'vaeserve_column_cells_total{job="quiet", bundle="m", column="idle", bin="0"}', values: 0+0x60}
       - {series: 'vaeserve_column_baseline{job="quiet", bundle="m", column="idle", bin="1"}', values: 3000x60}
       - {series: 'vaeserve_column_cells_total{job="quiet", bundle="m", column="idle", bin="1"}', values: 0+0x60}
+      - {series: 'vaeserve_column_run{job="calm", bundle="m", column="slow"}', values: 500x60}
+      - {series: 'vaeserve_column_baseline{job="calm", bundle="m", column="slow", bin="0"}', values: 7000x60}
+      - {series: 'vaeserve_column_cells_total{job="calm", bundle="m", column="slow", bin="0"}', values: 0+100x60}
+      - {series: 'vaeserve_column_baseline{job="calm", bundle="m", column="slow", bin="1"}', values: 3000x60}
+      - {series: 'vaeserve_column_cells_total{job="calm", bundle="m", column="slow", bin="1"}', values: 0+0x60}
       - {series: 'vaeserve_column_baseline{job="ill", bundle="m", column="sex", bin="0"}', values: 7000x60}
       - {series: 'vaeserve_column_cells_total{job="ill", bundle="m", column="sex", bin="0"}', values: 0+100x60}
       - {series: 'vaeserve_column_baseline{job="ill", bundle="m", column="sex", bin="1"}', values: 3000x60}

@@ -38,6 +38,11 @@ groups:
         expr: sum without (bin) (vaeserve:bin_cells:increase30m)
       - record: vaeserve:column_baseline
         expr: sum without (bin) (vaeserve:bin_baseline)
+      # Only a series has runs. Each cell of a table stands alone.
+      - record: vaeserve:column_run
+        expr: >
+          max by (job, model, bundle, column) (vaeserve_column_run)
+            or group without (bin) (vaeserve:bin_baseline)
 
       # The `shift` of /drift: the share of rows that would have to change bins.
       - record: vaeserve:column_shift
@@ -55,6 +60,7 @@ groups:
           and vaeserve:column_shift > sqrt(
             (0.35 * count without (bin) (vaeserve:bin_baseline) + 10)
             * (1 / vaeserve:column_cells:increase30m + 1 / vaeserve:column_baseline)
+            * vaeserve:column_run
           )
         for: 15m
         labels:

@@ -88,6 +88,10 @@ class Course(Described):
     shape: Dependence | None = Field(None, description="Of the bin whose share varies most.")
     gaps: Dependence
 
+    def run(self, rows: int) -> float:
+        """How many of a baseline's rows are worth one independent row."""
+        return rows * max(own.earlier for own in (self.level, self.shape, self.gaps) if own)
+
 
 class Stretches(Described):
     rows: int = Field(description="That the baseline was made from.")

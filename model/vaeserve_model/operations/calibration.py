@@ -66,7 +66,8 @@ def series_baseline(runtime: Runtime, rows: Array, held_out: Array) -> Baseline:
 
     The runtime must be calibrated already.
     """
-    assert isinstance(schema := runtime.schema, SeriesKind)
+    schema = runtime.schema
+    assert isinstance(schema, SeriesKind)
     batch = schema.batch(rows)
     order = batch.timeline.order
     is_held_out = np.isin(order, held_out)

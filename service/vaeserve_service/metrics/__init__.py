@@ -101,7 +101,7 @@ class Metrics:
 
     def note_rows(self, model: str, operation: AnyOperation, runtime: Runtime, rows: Array) -> None:
         if type(operation) is Elbo:
-            self._drift.note(model, runtime, rows[operation.context :])
+            self._drift.note(model, runtime, rows, operation.context)
 
     def note_unseen(self, model: str, notes: Notes) -> None:
         for column, labels in notes.unseen.items():

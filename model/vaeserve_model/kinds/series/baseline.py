@@ -22,7 +22,7 @@ RANGE = 5  # about the standard deviations that such a range spans
 WINDOW_WORTH = 3  # the most independent scores that the rows of one window are worth
 
 
-def counted(stretches: Stretches, batch: SeriesBatch, some: slice) -> Array:
+def counted(stretches: Stretches, batch: SeriesBatch, some: slice | Array) -> Array:
     """Some rows, with the figure that is counted in place of each cell."""
     timeline, index, cells = batch.timeline, batch.index[some], batch.rows[some]
     by_changes = np.array([course.by_changes for course in stretches.columns])
