@@ -102,8 +102,21 @@ def test_samples_and_decodings_are_rows_in_the_users_columns(model):
 
 
 def test_later_times_are_no_drift_and_a_shifted_column_is(model):
-    assert "time" not in model.drift(FRESH).drifted
-    assert model.drift(FRESH.assign(heat=FRESH.heat + 2)).drifted[0] == "heat"
+    for rows in (FRESH, FRESH[:16], FRESH[1:200:2]):  # all, a night, and one pump
+        assert not model.drift(rows).has_drifted
+        assert model.validate(rows).passed
+    warm = FRESH.assign(heat=FRESH.heat + 0.2)
+    assert model.drift(warm).drifted == ["heat"]
+    assert any("'heat' has drifted" in problem for problem in model.validate(warm).problems)
+
+
+def test_one_burst_of_alerts_passes_and_many_fail(model):
+    def with_spikes(rows):
+        return model.validate(FRESH.assign(flow=FRESH.flow + 3 * FRESH.index.isin(rows)))
+
+    assert (once := with_spikes([500])).passed
+    assert once.alerting_rows >= 5
+    assert any("are unusual" in problem for problem in with_spikes(range(0, 960, 61)).problems)
 
 
 def test_the_client_splits_a_series_with_no_change_to_any_answer(series_bundle, model, gappy):

@@ -80,7 +80,7 @@ def _stretch_test(course: Course, shares: Array, lengths: Lengths, counted: floa
 
     def of_bins(shares: Array, own: Dependence, lengths: Lengths) -> float:
         worth = np.array([[1 / own.earlier], [1 / own.variance(lengths)]])
-        return _tail(*_g(shares * worth, is_corrected=True), own.freedom_at(lengths))
+        return f_tail(*_g(shares * worth, is_corrected=True), own.freedom_at(lengths))
 
     gaps = shares[:, -1:]
     p_values = [of_bins(np.hstack([gaps, 1 - gaps]), course.gaps, lengths)] if gaps.any() else []
@@ -93,7 +93,7 @@ def _stretch_test(course: Course, shares: Array, lengths: Lengths, counted: floa
         if own := course.level:
             moved = (values[1] - values[0]) @ course.scores
             square = moved**2 / (own.variance(lengths) + own.earlier)
-            p_values.append(_tail(square, 1, own.freedom_at(lengths)))
+            p_values.append(f_tail(square, 1, own.freedom_at(lengths)))
     return min(1.0, len(p_values) * min(p_values)) if p_values else 1.0
 
 
@@ -106,7 +106,7 @@ def _of_fewer(course: Course, times: float) -> Course:
     return course.changed(level=level, shape=shape)
 
 
-def _tail(statistic: float, freedom: int, of_variance: float) -> float:
+def f_tail(statistic: float, freedom: int, of_variance: float) -> float:
     """Of a chi-square whose scale is itself an estimate: an F, by Bartlett's approximation."""
     if not freedom:
         return 1.0

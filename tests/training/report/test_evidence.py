@@ -30,6 +30,11 @@ def test_expected_false_alerts_are_those_of_many_calibrations(rows, level):
     )
 
 
+def test_rows_that_come_in_runs_give_the_range_of_as_many_runs():
+    runs, alone = expected_false_alerts(1999, 0.05, independent=99), expected_false_alerts(99, 0.05)
+    assert (runs.value, runs.low, runs.high) == pytest.approx((0.05, alone.low, alone.high))
+
+
 def test_auroc_is_scikit_learns_with_ties():
     real, sampled = np.random.default_rng(0).integers([[8], [6]], size=(2, 90))
     exact = roc_auc_score(np.repeat([1, 0], 90), np.r_[real, sampled])

@@ -1,0 +1,48 @@
+"""The drift of a series' columns, on made-up processes and with no trained model."""
+
+import numpy as np
+import pytest
+
+from benchmarks.tables import series_drift as made_up
+from benchmarks.tables.series_drift import HISTORY, PROCESSES
+
+
+def trial(name):
+    random = np.random.default_rng(1)
+    frame = made_up.frame_of(PROCESSES[name](random))
+    return frame, made_up.judge_for(frame.loc[: HISTORY - 1]), random
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "correlation 0.9",
+        "weekdays and weekends",
+        "bursts of gaps",
+        "labels in long runs",
+        "fleet, shared weather",
+    ],
+)
+def test_ordinary_stretches_do_not_drift_and_a_moved_column_does(name):
+    frame, judge, random = trial(name)
+    stretches = [made_up.stretch(frame, n, random) for n in (1, 12, 24, 168, 2000) * 2]
+    assert any(judge(rows, independent=True) for rows in stretches)
+    assert not any(map(judge, stretches))
+    assert judge(made_up.moved(stretches[-1], name)) == ["x"]
+
+
+def test_a_night_is_compared_with_other_nights():
+    frame, judge, _ = trial("strong daily cycle")
+    night = frame.loc[HISTORY + 12 : HISTORY + 23]
+    assert not judge(night)
+    assert judge(night.assign(x=night.x + 4)) == ["x"]  # which is ordinary by day
+
+
+def test_one_machine_or_a_new_one_is_no_drift_but_a_machine_off_its_level_is():
+    frame, judge, _ = trial("fleet, own levels")
+    week = frame.loc[HISTORY : HISTORY + 167]
+    one = week[week.unit == "U1"]
+    assert not judge(one)
+    assert not judge(one.assign(unit="new", x=one.x + 50))
+    assert judge(one.assign(x=one.x + 5)) == ["x"]
+    assert judge(one.assign(unit="new", x=np.nan)) == ["x"]
