@@ -90,6 +90,8 @@ def _stretch_test(course: Course, shares: Array, lengths: Lengths, counted: floa
             course = _of_fewer(course, len(course.usual.keys) / len(lengths))
         assert course.shape
         p_values.append(of_bins(values, course.shape, lengths))
+        if course.new and (new := values[:, -1:]).any():
+            p_values.append(of_bins(np.hstack([new, 1 - new]), course.new, lengths))
         if own := course.level:
             moved = (values[1] - values[0]) @ course.scores
             square = moved**2 / (own.variance(lengths) + own.earlier)

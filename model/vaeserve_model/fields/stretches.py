@@ -86,6 +86,7 @@ class Course(Described):
     scores: tuple[float, ...] = Field((), description="How high each bin of numbers stands.")
     level: Dependence | None = Field(None, description="Of those scores.")
     shape: Dependence | None = Field(None, description="Of the bin whose share varies most.")
+    new: Dependence | None = Field(None, description="Of rare and new labels.")
     gaps: Dependence
 
     def run(self, rows: int) -> float:

@@ -72,7 +72,8 @@ def independent_rows(rows: int, schema: SeriesKind) -> float:
 
 
 def _goes_by_changes(schema: SeriesKind, name: str) -> bool:
-    return False
+    change = schema.series.changes.get(name)
+    return bool(change and (change.total or change.wanders))
 
 
 def _figures(windows: Windows, timeline: Timeline, index: Array, by_changes: Array) -> Array:
@@ -99,11 +100,7 @@ def _of_numbers(values: Array, column: Field, is_exact: bool) -> Bins:
 def _course(
     bins: Bins, values: Array, is_gap: Array, rows: Steps, window: int, column: Field | None = None
 ) -> Course:
-    gaps = Dependence.of_runs(window, len(rows))
-    if 0 < is_gap.sum() < len(rows):  # as if there had also been one outage of a window
-        weight = window / (window + min(is_gap.sum(), (~is_gap).sum()))
-        gaps = dependence_of([is_gap], rows).with_runs(window, weight).after(rows.lengths)
-    is_known = ~np.isnan(values)
+    gaps, is_known = _of_rare(is_gap, rows, window), ~np.isnan(values)
     if bins.size == 2 or not is_known.any() or isinstance(column, DateField):
         return Course(gaps=gaps)
     places, rows = bins.place(values[is_known]), rows.where(is_known)
@@ -111,7 +108,8 @@ def _course(
     if len(used) == 1:
         return Course(shape=Dependence.of_runs(window, len(rows)), gaps=gaps)
     if bins.categories:
-        return Course(shape=dependence_of([places == own for own in used], rows), gaps=gaps)
+        shape = dependence_of([places == own for own in used], rows)
+        return Course(shape=shape, new=_of_rare(places == bins.size - 2, rows, window), gaps=gaps)
     scores = _scores(bins, has_beyond=column is not None)
     spread = np.abs(scores[places])
     figures = [places <= own for own in used[:-1]] + [spread] * bool(np.ptp(spread) > 1e-9)
@@ -119,6 +117,14 @@ def _course(
     return Course(
         scores=scores.round(3).tolist(), level=level, shape=dependence_of(figures, rows), gaps=gaps
     )
+
+
+def _of_rare(happens: Array, rows: Steps, window: int) -> Dependence:
+    """Few cases tell little of their runs, so it is as if there had also been a window of them."""
+    if not (cases := min(happens.sum(), (~happens).sum())):
+        return Dependence.of_runs(window, len(rows))
+    own = dependence_of([happens], rows)
+    return own.with_runs(window, window / (window + cases)).after(rows.lengths)
 
 
 def _scores(bins: Bins, has_beyond: bool) -> Array:

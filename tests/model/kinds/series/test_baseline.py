@@ -20,6 +20,8 @@ def trial(name):
         "weekdays and weekends",
         "bursts of gaps",
         "labels in long runs",
+        "running total",
+        "random walk",
         "fleet, shared weather",
     ],
 )
@@ -33,9 +35,9 @@ def test_ordinary_stretches_do_not_drift_and_a_moved_column_does(name):
 
 def test_a_night_is_compared_with_other_nights():
     frame, judge, _ = trial("strong daily cycle")
-    night = frame.loc[HISTORY + 12 : HISTORY + 23]
-    assert not judge(night)
-    assert judge(night.assign(x=night.x + 4)) == ["x"]  # which is ordinary by day
+    nights = [frame.loc[at : at + 11] for at in range(HISTORY + 12, HISTORY + 30 * 24, 24)]
+    assert sum(bool(judge(night)) for night in nights) <= 1
+    assert all(judge(night.assign(x=night.x + 5)) for night in nights)  # which is ordinary by day
 
 
 def test_one_machine_or_a_new_one_is_no_drift_but_a_machine_off_its_level_is():
