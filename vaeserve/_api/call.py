@@ -1,6 +1,6 @@
 """One call of a method: the user's rows on the way in, and a result on the way out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -44,6 +44,18 @@ class Call(Generic[R]):
         """The condition of a sample, as JSON would carry it."""
         return plain(self.given)
 
+    def lots(self, model: Signature) -> Iterator[Array]:
+        """The rows, in parts that are answered one after another. Only files come in several."""
+        if isinstance(schema := model.schema, PictureKind) and self.operation.takes == "x":
+            self._files = files_in(self.given)
+            if self._files:
+                yield from map(
+                    self.operation.reader(model).from_array, decoded(self._files, schema)
+                )
+                return
+        if len(rows := self.rows(model)):
+            yield rows
+
     def rows(self, model: Signature) -> Array:
         self._notes = Notes(self.operation.echoes)
         if isinstance(self.operation, SampleGiven):
@@ -51,15 +63,11 @@ class Call(Generic[R]):
         if isinstance(self.operation, Sample):
             return self.operation.blank_rows()
         reader, schema = self.operation.reader(model), model.schema
-        if isinstance(schema, PictureKind) and self.operation.takes == "x":
-            self._files = files_in(self.given)
         if is_frame(self.given) and isinstance(schema, Tabular) and isinstance(reader, Codec):
             from vaeserve._files.frames import match_frame
 
             table = match_frame(self.given, schema, isinstance(reader, ForgivingRows))
             rows = reader.from_data(table, self._notes)
-        elif isinstance(schema, PictureKind) and self._files:
-            rows = reader.from_array(decoded(self._files, schema))
         else:
             rows = _matrix(self.given, reader, self._notes)
         self._gaps = np.isnan(rows) if self.operation.echoes else None
@@ -71,7 +79,13 @@ class Call(Generic[R]):
                 warn(warning)
         return rows
 
-    def no_answers(self, model: Signature) -> Fields:
+    def joined(self, model: Signature, answers: list[Fields]) -> Fields:
+        """The fields for all the lots."""
+        if len(answers) < 2:
+            return answers[0] if answers else self._no_answers(model)
+        return {name: np.concatenate([own[name] for own in answers]) for name in answers[0]}
+
+    def _no_answers(self, model: Signature) -> Fields:
         """The fields for no rows, in the types and shapes that some rows would get."""
         fields = self.operation.outputs(model)
         if draws := getattr(self.operation, "draws", None):

@@ -41,9 +41,8 @@ class Model(Blocking):
     def _perform(self, call: Call[R]) -> R:
         runtime = self._runtime
         call.operation.check(runtime)
-        if len(rows := call.rows(runtime)):
-            return call.result(runtime, call.operation.run(runtime, rows))
-        return call.result(runtime, call.no_answers(runtime))
+        answers = [call.operation.run(runtime, rows) for rows in call.lots(runtime)]
+        return call.result(runtime, call.joined(runtime, answers))
 
 
 def _unpickled(

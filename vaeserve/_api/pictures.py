@@ -1,5 +1,6 @@
 """Pictures that a method is given as files: by their paths, as their bytes, or as a folder."""
 
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from vaeserve_model.kinds.picture.files import decode_picture
 from vaeserve_model.types import Array
 
 File = Path | bytes
+
+LOT_VALUES = 2**23
 
 
 def files_in(given: Any) -> list[File] | None:
@@ -32,11 +35,17 @@ def files_in(given: Any) -> list[File] | None:
         raise InputError(f"{file}: {error}") from None
 
 
-def decoded(files: list[File], schema: PictureKind) -> Array:
-    """As the service decodes an upload."""
+def decoded(files: list[File], schema: PictureKind) -> Iterator[Array]:
+    """As the service decodes an upload, and a few at a time, since they may not fit in memory."""
+    count = max(1, LOT_VALUES // schema.width)
+    for first in range(0, len(files), count):
+        yield _lot(files[first : first + count], schema, first)
+
+
+def _lot(files: list[File], schema: PictureKind, first: int) -> Array:
     pixels = np.empty((len(files), *schema.shape), np.uint8)
     for place, file in enumerate(files):
-        name = f"picture {place}" if isinstance(file, bytes) else file
+        name = f"picture {first + place}" if isinstance(file, bytes) else file
         try:
             data = file if isinstance(file, bytes) else read_picture(file)
             pixels[place] = decode_picture(data, schema)

@@ -76,7 +76,7 @@ class Conversation:
             if served is None:
                 served = self._served = _read_description((yield from self.describe()))
             try:
-                return call.result(served.signature, (yield from self._in_pieces(call, served)))
+                return call.result(served.signature, (yield from self._in_lots(call, served)))
             except _ModelChanged:
                 self._served = None
             except InputError as error:
@@ -85,10 +85,14 @@ class Conversation:
                 self._served = None  # the rows may suit a model that has since been loaded
         raise ServiceError("the service keeps answering with different models")
 
-    def _in_pieces(self, call: Call[R], served: _Served) -> Talk[Fields]:
-        rows, operation = call.rows(served.signature), call.operation  # reading may set options
-        if not len(rows):
-            return call.no_answers(served.signature)
+    def _in_lots(self, call: Call[R], served: _Served) -> Talk[Fields]:
+        answers = []
+        for rows in call.lots(served.signature):
+            answers.append((yield from self._in_pieces(call, served, rows)))
+        return call.joined(served.signature, answers)
+
+    def _in_pieces(self, call: Call[R], served: _Served, rows: Array) -> Talk[Fields]:
+        operation = call.operation
         size, most = (
             _piece_rows(operation, served, rows[0].nbytes),
             _body_rows(served, rows[0].nbytes),

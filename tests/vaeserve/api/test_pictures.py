@@ -34,6 +34,20 @@ def test_files_of_any_size_score_as_their_uploads_do(http, backbone_bundle, file
             assert model.elbo(tmp_path).to_frame().index.tolist() == list(map(str, files))
 
 
+def test_a_folder_is_decoded_a_few_pictures_at_a_time(http, backbone_bundle, files, monkeypatch):
+    whole = vaeserve.load(backbone_bundle)
+    scores, verdict = whole.elbo(files, explain=True), whole.validate(files)
+    monkeypatch.setattr("vaeserve._api.pictures.LOT_VALUES", 1)
+    with vaeserve.Client(str(http.base_url)) as client:
+        for model in (whole, client):
+            found = model.elbo(files, explain=True)
+            assert found.anomaly_score == pytest.approx(scores.anomaly_score, rel=1e-4)
+            assert list(found.reason) == list(scores.reason)
+            assert model.validate(files).alerts == verdict.alerts
+            with pytest.raises(vaeserve.InputError, match="picture 4: not a PNG"):
+                model.elbo([*files, b"text"])
+
+
 def test_a_file_that_cannot_be_read_is_named(backbone_bundle, files):
     model = vaeserve.load(backbone_bundle)
     with pytest.raises(vaeserve.InputError, match="picture 1: not a PNG"):
