@@ -44,7 +44,7 @@ test-kserve: .venv/installed-dev $(EXTRAS)/kserve
 	VAESERVE_TEST_KSERVE_PYTHON=$(abspath $(EXTRAS))/kserve/bin/python $(BIN)/pytest tests/end_to_end/test_kserve.py
 
 # For anyone who has a GPU. It writes gpu-report.md.
-gpu-check: install
+gpu-check: .venv/installed-backbone
 	$(BIN)/python -m benchmarks.gpu --device $(or $(DEVICE),cuda)
 
 # The tests again, with every dependency at the lowest version that pyproject.toml allows.
@@ -70,7 +70,7 @@ format: .venv/installed-dev
 clean:
 	rm -rf .venv $(SERVING) $(EXTRAS) $(LOWEST) demo-model
 
-.venv/installed-train .venv/installed-dev: .venv/installed-%: pyproject.toml constraints.txt
+.venv/installed-train .venv/installed-backbone .venv/installed-dev: .venv/installed-%: pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv
 	$(BIN)/python $(INSTALL) --editable '.[$(RUNTIME),train,$*]'
 	touch $@
