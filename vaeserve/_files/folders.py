@@ -1,5 +1,6 @@
 """A folder of PNG and JPEG pictures."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -21,6 +22,8 @@ from vaeserve_model.types import Array
 _OTHER_PICTURES = (".bmp", ".gif", ".tif", ".tiff", ".webp", ".heic", ".avif")
 _NAMED = 5  # files in one message
 _FAINT = 4096  # 16-bit values that span no more are at most 17 greys in 8 bits
+_SURROGATE = re.compile("[\ud800-\udfff]")  # what Python makes of a name's undecodable bytes
+_NOT_UTF8 = "its name is not in UTF-8, so the results cannot hold it; rename it"
 
 MAX_PICTURE_BYTES = 256 << 20
 
@@ -80,6 +83,7 @@ def stream_folder(folder: Path, schema: PictureKind, chunk_rows: int) -> RowStre
     import pyarrow as pa
 
     names = picture_names(folder)
+    _report({name: InputError(_NOT_UTF8) for name in names if _SURROGATE.search(name)})
     for start in range(0, len(names), chunk_rows):
         some = names[start : start + chunk_rows]
         images = Images(_decoded(folder, some, schema), schema.resize)
@@ -89,16 +93,33 @@ def stream_folder(folder: Path, schema: PictureKind, chunk_rows: int) -> RowStre
 
 def picture_names(folder: Path) -> list[str]:
     """Paths within the folder, sorted. Pictures in other formats are listed to be refused."""
-    paths = (
-        path.relative_to(folder)
-        for path in folder.rglob("*")
-        if path.suffix.lower() in PICTURE_SUFFIXES + _OTHER_PICTURES and not path.is_dir()
-    )
-    # Hidden files are thumbnails, editors' copies and the "._name.jpg" that macOS leaves.
-    names = [path.as_posix() for path in paths if not any(p.startswith(".") for p in path.parts)]
+    names = [
+        path.relative_to(folder).as_posix()
+        for path in _files_within(folder)
+        if path.suffix.lower() in PICTURE_SUFFIXES + _OTHER_PICTURES
+    ]
     if not names:
         raise InputError("the folder holds no PNG or JPEG files; for a table, pass the file itself")
     return sorted(names)
+
+
+def _files_within(folder: Path) -> Iterator[Path]:
+    """A link to a folder is followed, unless that would read some files twice."""
+    roots, waiting = {folder.resolve()}, [folder]
+    while waiting:
+        # Hidden files are thumbnails, editors' copies and the "._name.jpg" that macOS leaves.
+        for path in sorted(waiting.pop().glob("[!.]*")):
+            if not path.is_dir():
+                yield path
+            elif not path.is_symlink():
+                waiting.append(path)
+            elif not any(_overlap(path.resolve(), root) for root in roots):
+                roots.add(path.resolve())
+                waiting.append(path)
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def read_picture(path: Path) -> bytes:

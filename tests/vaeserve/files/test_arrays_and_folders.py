@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from vaeserve._files import ReadOptions, data_from_array, read_data, storage, stream_rows
+from vaeserve._files.folders import picture_names
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import PictureKind
 
@@ -159,3 +160,20 @@ def test_unreadable_pictures_are_named(folder):
     (folder / "f.webp").write_text("no")
     with pytest.raises(InputError, match=r"'e\.png': not a PNG.*'f\.webp'"):
         read_data(folder, PLAIN)
+
+
+def test_linked_subfolders_are_read_and_no_file_twice(tmp_path):
+    for name in ("all/good/a.png", "all/.cache/b.png", "elsewhere/c.png"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    links = {"cut": "../elsewhere", "cut_again": "../elsewhere", "latest": "good", "up": ".."}
+    for name, target in links.items():
+        (tmp_path / "all" / name).symlink_to(target)
+    assert picture_names(tmp_path / "all") == ["cut/c.png", "good/a.png"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_that_the_results_cannot_hold_is_refused(tmp_path):
+    Image.fromarray(GREY[0]).save(tmp_path / "caf\udce9.png")
+    with pytest.raises(InputError, match=r"caf.*not in UTF-8"):
+        next(stream_rows(tmp_path, PictureKind(shape=GREY.shape[1:], likelihood=""), PLAIN, 1))
