@@ -11,7 +11,7 @@ from vaeserve._files import Chunk
 from vaeserve._files.folders import picture_names
 from vaeserve._files.masks import find_masks, read_mask
 from vaeserve._files.sorted_folders import defective_or_not, masks_among, subfolders
-from vaeserve_model.errors import InputError
+from vaeserve_model.errors import InputError, warn
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.maps import maps_of
 from vaeserve_model.operations.detection import Detection, PixelRanking
@@ -100,4 +100,6 @@ def _pictures(folder: Path, masks: Path | None) -> list[str]:
     if masks and folder.resolve() in masks.resolve().parents:
         within = f"{masks.resolve().relative_to(folder.resolve()).as_posix()}/"
         names = [name for name in names if not name.startswith(within)]
-    return sorted(set(names) - masks_among(names))
+    if others := masks_among(names):
+        warn(f"left out, as named like masks: {len(others):,} in {subfolders(others)}")
+    return sorted(set(names) - others)

@@ -15,6 +15,7 @@ MASK_ENDING = "_mask"
 _NEGATIONS = {"not", "no", "non"}
 _MASK_FOLDERS = {"mask", "masks", "ground_truth", "groundtruth", "gt"}
 _TRAINING = {"train", "training"}
+_DEFECTIVE = {"defective", "defect", "defects", "bad", "abnormal", "anomalous"}
 _NAMED = 5  # folders in one message
 
 
@@ -30,25 +31,25 @@ def masks_among(names: Collection[str]) -> set[str]:
 
 
 def training_pictures(names: list[str]) -> list[str]:
-    """Without masks, and without the subfolders beside one of good pictures.
+    """Without masks, subfolders called defective, and subfolders beside one of good pictures.
 
-    If there are such, a subfolder called `train` is all that is meant for training.
+    Where pictures are sorted so, nothing beside a subfolder called `train` is meant for training.
     """
-    masks, with_good = masks_among(names), set()
-    for folders in set(map(_folders, names)):
-        with_good |= {folders[:depth] for depth, own in enumerate(folders) if own in GOOD}
+    masks, with_good = masks_among(names), _parents_of(GOOD, names)
 
     def is_defective(name: str) -> bool:
         folders = _folders(name)
-        return any(
+        return not _DEFECTIVE.isdisjoint(folders[-1:]) or any(
             folders[:depth] in with_good and not _may_be_good(own) and own not in _TRAINING
             for depth, own in enumerate(folders)
         )
 
     kept = [name for name in names if name not in masks and not is_defective(name)]
-    if len(kept) == len(names):
+    if with_good or len(kept) < len(names):
+        with_training = _parents_of(_TRAINING, kept)
+        kept = [name for name in kept if not _is_beside_training(name, with_training)]
+    if len(kept) in (0, len(names)):
         return names
-    kept = [name for name in kept if _TRAINING.intersection(_folders(name)[:1])] or kept
     left_out = set(names).difference(kept)
     warn(
         f"training on {len(kept):,} pictures in {subfolders(kept)}. The other "
@@ -79,6 +80,19 @@ def defective_or_not(names: Collection[str]) -> dict[str, bool] | None:
 def subfolders(names: Iterable[str]) -> str:
     """For a message."""
     return _listed(map(_folder, names))
+
+
+def _parents_of(called: Collection[str], names: Iterable[str]) -> set[tuple[str, ...]]:
+    """The folders that have a subfolder which is called one of those."""
+    paths = set(map(_folders, names))
+    return {path[:depth] for path in paths for depth, own in enumerate(path) if own in called}
+
+
+def _is_beside_training(name: str, with_training: set[tuple[str, ...]]) -> bool:
+    parts = tuple(name.casefold().split("/"))
+    return any(
+        parts[:depth] in with_training and own not in _TRAINING for depth, own in enumerate(parts)
+    )
 
 
 def _may_be_good(folder: str) -> bool:

@@ -107,6 +107,12 @@ def test_validate_shows_a_few_alerts_with_their_names_and_maps(say):
     assert alerts.file.tolist() == [sorted(written("test"))[row - 1] for row in alerts.row]
 
 
+def test_evaluate_says_what_it_takes_for_masks(say):
+    save("test/mask/0.png", PICTURES[16])
+    with pytest.warns(vaeserve.DataWarning, match="named like masks: 1 in 'mask'"):
+        assert json.loads(say("evaluate model test --level 0.1 --refine 0 --json"))["rows"] == 24
+
+
 @pytest.mark.parametrize("masks", ["truth", "test/drawn", "flat"])
 def test_the_figures_are_scikit_learns(say, scores, masks):
     if masks == "flat":  # the good pictures have the same names, and no masks

@@ -13,6 +13,9 @@ from vaeserve_model.errors import DataWarning, InputError
         ("line1/OK/a.png line2/ok/a.png line2/ok_2/a.png", "line1/NG/a.png"),
         ("train/0.jpg", "test/good/0.jpg test/defective/0.jpg masks/0.png"),
         ("train/good/0.png", "test/good/0.png test/cut/0.png ground_truth/cut/0_mask.png"),
+        ("nut/train/good/0.png", "nut/test/good/0.png nut/test/cut/0.png"),
+        ("train/good/0.png", "test/cut/0.png"),
+        ("train/0.png", "test/defective/0.png"),
         ("a.jpg b_mask.png", "a_mask.png"),
     ],
 )
@@ -22,7 +25,16 @@ def test_training_leaves_out_defects_and_masks_and_says_so(kept, left_out):
 
 
 @pytest.mark.parametrize(
-    "names", ["cat/0.png dog/0.png", "good/a.png b.png", "masks/a.png hats/b.png", "train/a test/a"]
+    "names",
+    [
+        "cat/0.png dog/0.png",
+        "good/a.png b.png",
+        "masks/a.png hats/b.png",
+        "train/a test/a",
+        "bad/a",
+        "2024-05-01/ok/a 2024-05-02/a",
+        "train/a truck/a",
+    ],
 )
 def test_other_folders_train_whole(names, recwarn):
     assert training_pictures(names.split()) == names.split()
