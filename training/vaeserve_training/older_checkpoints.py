@@ -51,7 +51,8 @@ def recipe(metadata: Mapping[str, str], data: Data, settings: Settings) -> Recip
     """Its weights are of every label and extreme, and of a series' levels alone."""
     data = as_read_then(data)
     settings = settings.changed(protect=1, likelihood=metadata["likelihood"])
-    return SeriesRecipe.of(data, settings, by_level=True) or recipe_for(data, settings)
+    in_windows = settings.changed(window=settings.window or 32)  # the default then
+    return SeriesRecipe.of(data, in_windows, by_level=True) or recipe_for(data, settings)
 
 
 def as_read_then(data: Data) -> Data:

@@ -89,7 +89,10 @@ class Settings(Frozen):
     )
     time: str | None = _option(None, "The rows are a series, in this column's order.", "COLUMN")
     window: int | None = _option(
-        None, "The steps that a row is judged with, its own too. Default: 32.", ge=1, le=10_000
+        None,
+        "The steps that a row is judged with, its own too. Default: 32 to 64.",
+        ge=1,
+        le=10_000,
     )
     series: str | None = _option(None, "Tells apart several series in one file.", "COLUMN")
     backbone: str | None = _option(

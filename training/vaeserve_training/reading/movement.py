@@ -15,8 +15,9 @@ MOST_FAULTS, MOST_RESTARTS = 0.02, 0.25  # of a total's moves, the shares that m
 REFILL = 5  # times a total's usual move
 BLOCKS = 64  # into which a series is cut, to see whether its level wanders
 # Of the variance of the blocks' means: the most that their successive differences may have, and the
-# least that lies between quarters of the series. About 19 random walks in 20 pass both.
-ROUGHEST, LEAST_BETWEEN = 0.5, 0.25
+# least that lies between quarters of the series. About 97% of random walks pass both.
+ROUGHEST, LEAST_BETWEEN = 0.4, 0.15
+CLEAR_TREND = 0.5  # the share of that variance which a straight line must explain, however rough
 MOST_TESTED = 15  # series, the longest first
 PHASES = 24  # of a cycle, each of which has its mean taken off
 UNLIKE = 0.25  # the variance of the series' levels, over that within them, from which they differ
@@ -123,15 +124,18 @@ def ratio_floor(track: Track) -> float | None:
 def _wanders(track: Track, periods: Sequence[float]) -> bool:
     """By von Neumann's ratio, which Sargan and Bhargava (1983) made a test for a random walk.
 
-    A slow rhythm passes that too, but comes back within each quarter of the series.
+    A slow rhythm passes that too, but comes back within each quarter of the series. A trend
+    under much noise fails it, so that is looked for by itself.
     """
     values = track.values.clip(*np.quantile(track.values, [0.01, 0.99]))
     for period in periods:
         phases = np.nan_to_num(track.times % period / period * PHASES).astype(int)
         values = values - (np.bincount(phases, values) / np.bincount(phases).clip(min=1))[phases]
     means = np.array([block.mean() for block in np.array_split(values, BLOCKS)])
+    beside_line = means - np.polyval(np.polyfit(range(BLOCKS), means, 1), range(BLOCKS))
     is_smooth = np.mean(np.diff(means) ** 2) < ROUGHEST * means.var()
-    return bool(is_smooth and means.reshape(4, -1).mean(1).var() > LEAST_BETWEEN * means.var())
+    moves_on = means.reshape(4, -1).mean(1).var() > LEAST_BETWEEN * means.var()
+    return bool((is_smooth and moves_on) or beside_line.var() < (1 - CLEAR_TREND) * means.var())
 
 
 def _unevenness(increments: Array) -> float:

@@ -21,7 +21,8 @@ from vaeserve_training.fields.dates import holds_dates, spelling_of
 from vaeserve_training.reading.changes import how_judged, with_changes
 from vaeserve_training.settings import FEWEST_ROWS, Settings
 
-DEFAULT_WINDOW = 32
+SHORT_WINDOW, LONG_WINDOW = 32, 64  # between which the default lies
+ROWS_A_STEP = 8  # that a file needs for each step of a longer one
 FEWEST_CYCLES = 3  # that the rows must span, for a rhythm to be learnt
 UNIX_TIMES = 5e8, 4e9  # seconds since 1970, from 1985 to 2096
 
@@ -39,14 +40,14 @@ def read_series(
     decisions = decide(table, settings, special)
     columns = TableKind(**table_of(decisions, settings))
     rows = _without_outliers(columns.codec.from_data(table), decisions)
-    series = _series_of(rows, columns, time, key, settings.window or DEFAULT_WINDOW)
+    series = _series_of(rows, columns, time, key, settings.window or SHORT_WINDOW)
     series = series.changed(start=_shared_start(rows[:, columns.names.index(time)], settings))
     timeline = Timeline(rows, columns.names, series)
     _refuse_mixed(timeline, columns)
-    shrinking = []
-    if (window := _fitting_window(timeline)) < series.window:
-        shrinking = [f"the window is {window:,}, as the series is too short for {series.window:,}"]
-        timeline = Timeline(rows, columns.names, series := series.changed(window=window))
+    wanted, shrinking = settings.window or _default_window(timeline), []
+    if (window := min(wanted, _longest_window(timeline, settings))) < wanted:
+        shrinking = [f"the window is {window:,}, as the series is too short for {wanted:,}"]
+    timeline = Timeline(rows, columns.names, series := series.changed(window=window))
     series = series if by_level else with_changes(timeline, columns.fields, settings)
     decisions[names.index(time)] = _with_rhythm(decisions[names.index(time)], timeline, shrinking)
     for name, change in series.changes.items():
@@ -164,12 +165,19 @@ def _refuse_mixed(timeline: Timeline, schema: Kind) -> None:
             )
 
 
-def _fitting_window(timeline: Timeline) -> int:
-    """The longest that most rows' series can fill, and that leaves room to hold some rows out."""
+def _default_window(timeline: Timeline) -> int:
+    """As near to a day as its limits and the number of rows allow."""
+    series = timeline.series
+    day = round(PERIODS["day"] * (series.second or 0) / series.step)
+    return max(SHORT_WINDOW, min(day, LONG_WINDOW, len(timeline.rows) // ROWS_A_STEP))
+
+
+def _longest_window(timeline: Timeline, settings: Settings) -> int:
+    """It leaves room to hold rows out. Unless one is asked for, about half the rows fill it."""
     require_enough(len(timeline.rows))
     _, members, lengths = np.unique(timeline.keys, return_inverse=True, return_counts=True)
-    usual_length = int(np.median(lengths[members]))
-    return max(1, min(usual_length, 2 * (len(timeline.rows) - FEWEST_ROWS) // 5))
+    steps = timeline.longest if settings.window else max(2, int(np.median(lengths[members])) // 2)
+    return max(1, min(steps, 2 * (len(timeline.rows) - FEWEST_ROWS) // 5))
 
 
 def _remarks(timeline: Timeline) -> list[str]:
