@@ -17,7 +17,8 @@ BLOCKS = 64  # into which a series is cut, to see whether its level wanders
 # Of the variance of the blocks' means: the most that their successive differences may have, and the
 # least that lies between quarters of the series. About 97% of random walks pass both.
 ROUGHEST, LEAST_BETWEEN = 0.4, 0.15
-CLEAR_TREND = 0.5  # the share of that variance which a straight line must explain, however rough
+# A trend explains these shares of the variance of the blocks' means, and of the values' own.
+CLEAR_TREND, LARGE_TREND = 0.5, 0.15
 MOST_TESTED = 15  # series, the longest first
 PHASES = 24  # of a cycle, each of which has its mean taken off
 UNLIKE = 0.25  # the variance of the series' levels, over that within them, from which they differ
@@ -128,14 +129,17 @@ def _wanders(track: Track, periods: Sequence[float]) -> bool:
     under much noise fails it, so that is looked for by itself.
     """
     values = track.values.clip(*np.quantile(track.values, [0.01, 0.99]))
+    if not np.ptp(values):
+        return False
     for period in periods:
         phases = np.nan_to_num(track.times % period / period * PHASES).astype(int)
         values = values - (np.bincount(phases, values) / np.bincount(phases).clip(min=1))[phases]
     means = np.array([block.mean() for block in np.array_split(values, BLOCKS)])
-    beside_line = means - np.polyval(np.polyfit(range(BLOCKS), means, 1), range(BLOCKS))
+    line = np.polyval(np.polyfit(range(BLOCKS), means, 1), range(BLOCKS))
+    has_trend = line.var() > max(CLEAR_TREND * means.var(), LARGE_TREND * values.var())
     is_smooth = np.mean(np.diff(means) ** 2) < ROUGHEST * means.var()
     moves_on = means.reshape(4, -1).mean(1).var() > LEAST_BETWEEN * means.var()
-    return bool((is_smooth and moves_on) or beside_line.var() < (1 - CLEAR_TREND) * means.var())
+    return bool((is_smooth and moves_on) or has_trend)
 
 
 def _unevenness(increments: Array) -> float:
