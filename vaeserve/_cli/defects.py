@@ -45,8 +45,11 @@ class Defects:
         """None if the data is not laid out so."""
         schema, names = runtime.schema, []
         if isinstance(schema, PictureKind) and data.is_dir():
-            names = _pictures(data, masks)
+            others = masks_among(names := _pictures(data, masks))
+            names = [name for name in names if name not in others]
             if defective := defective_or_not(names):
+                if others:
+                    warn(f"left out, as named like masks: {len(others):,} in {subfolders(others)}")
                 found = find_masks(masks, data, filter(defective.get, names)) if masks else {}
                 return cls(schema, data, defective, found, reachable(runtime, level))
         has_subfolders = any("/" in name for name in names)
@@ -92,7 +95,7 @@ class Defects:
 
 
 def _pictures(folder: Path, masks: Path | None) -> list[str]:
-    """Masks may lie within the folder, and are not among its pictures."""
+    """Without those in the folder of masks, which may lie within it."""
     try:
         names = picture_names(folder)
     except InputError as error:
@@ -100,6 +103,4 @@ def _pictures(folder: Path, masks: Path | None) -> list[str]:
     if masks and folder.resolve() in masks.resolve().parents:
         within = f"{masks.resolve().relative_to(folder.resolve()).as_posix()}/"
         names = [name for name in names if not name.startswith(within)]
-    if others := masks_among(names):
-        warn(f"left out, as named like masks: {len(others):,} in {subfolders(others)}")
-    return sorted(set(names) - others)
+    return names
