@@ -90,7 +90,7 @@ def _validate(
             _print_json(result, waiting)
         else:
             is_taken = Path("-") in (output, report)
-            words = _in_words(result, output, _files(data, worst))
+            words = _in_words(result, runtime.schema.row_noun, output, _files(data, worst))
             print(words, file=sys.stderr if is_taken else sys.stdout)
     sys.stdout.flush()
     return result.passed
@@ -140,13 +140,13 @@ def _print_json(result: Validation, alerts: IO[str]) -> None:
     print("\n  ]\n}")
 
 
-def _in_words(result: Validation, output: Path | None, files: dict[int, str]) -> str:
+def _in_words(result: Validation, noun: str, output: Path | None, files: dict[int, str]) -> str:
     """The result has only the alerts of the worst rows."""
     expected = round(result.expected_alerting_rows)
     usual = f", and about {expected:,} would in an ordinary batch" * bool(expected)
     lines = [
         f"{'Passed' if result.passed else 'FAILED'}: {result.alerting_rows:,} of {result.rows:,} "
-        f"row{'s' * (result.rows > 1)} alert{usual}.",
+        f"{noun}{'s' * (result.rows > 1)} alert{usual}.",
         *(f"  Problem: {problem}" for problem in result.problems),
         *(f"  Note: {note}" for note in result.notes),
     ]
@@ -154,7 +154,7 @@ def _in_words(result: Validation, output: Path | None, files: dict[int, str]) ->
     for alert in result.alerts:
         reasons.setdefault(alert.row, []).append(alert.reason)
     if shown := list(reasons.items())[:SHOWN_ROWS]:
-        lines += ["", "The worst rows:"]
+        lines += ["", f"The worst {noun}s:"]
     for row, own in shown:
         more = f"; and {len(own) - 2} more" * (len(own) > 2)
         name = f"{quote(files[row], 200)}: " if row in files else ""

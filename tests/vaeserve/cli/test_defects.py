@@ -113,6 +113,17 @@ def test_evaluate_says_what_it_takes_for_masks(say):
         assert json.loads(say("evaluate model test --level 0.1 --refine 0 --json"))["rows"] == 24
 
 
+def test_validate_alerts_at_the_lowest_level_that_it_can(say, scores, image_bundle):
+    result = vaeserve.load(image_bundle).validate(PICTURES, level=1e-6)
+    expected = np.flatnonzero(scores.p_value <= result.lowest_p_value).tolist()
+    assert [alert.row for alert in result.alerts] == expected != []
+    assert result.level == result.lowest_p_value
+    said = say("validate model test --level 1e-6")
+    assert f"{len(expected)} of 24 pictures alert" in said
+    assert "p_value is never below" in said
+    assert "row" not in said
+
+
 @pytest.mark.parametrize("masks", ["truth", "test/drawn", "flat"])
 def test_the_figures_are_scikit_learns(say, scores, masks):
     if masks == "flat":  # the good pictures have the same names, and no masks

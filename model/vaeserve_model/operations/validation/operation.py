@@ -19,6 +19,7 @@ from vaeserve_model.operations.elbo import Elbo
 from vaeserve_model.operations.result import Result
 from vaeserve_model.operations.validation.gate import Gate
 from vaeserve_model.operations.validation.result import Validation
+from vaeserve_model.operations.validation.tally import level_of
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.p_values import unusualness
 from vaeserve_model.runtime.runtime import Runtime
@@ -74,7 +75,7 @@ class Validate(RowOperation[Validation]):
         scores = yield from Elbo().answer(runtime, batch.modelled(some))
         p_values, flaws = scores["p_value"], schema.flaws(rows)
         fields = {
-            "alerts": (p_values <= self.level) | flaws.any(1),
+            "alerts": (p_values <= level_of(schema, self.level, lowest)) | flaws.any(1),
             "row_p_value": p_values,
             "lowest_p_value": np.full(len(rows), lowest),
             "unusualness": unusualness(scores),

@@ -3,15 +3,21 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.operations.validation.result import AlertKind
 from vaeserve_model.types import Array
 
 
+def level_of(schema: Kind, asked: float, lowest: float) -> float:
+    """Pictures alert by their p_value alone, so a level out of its reach becomes the lowest."""
+    return max(asked, lowest) if schema.picture_types else asked
+
+
 @dataclass
 class Tally:
     model: Signature
-    level: float
+    asked_level: float
     is_brief: bool = False  # only the worst rows were meant to be explained
     lowest: float = 1.0  # the least p_value that the model gives
 
@@ -29,6 +35,10 @@ class Tally:
     series: Counter[int] = field(default_factory=Counter)  # the rows of each, if there are several
     present: set[str] = field(default_factory=set)
     unknown: set[str] = field(default_factory=set)
+
+    @property
+    def level(self) -> float:
+        return level_of(self.model.schema, self.asked_level, self.lowest)
 
     @property
     def held_out_rows(self) -> int:

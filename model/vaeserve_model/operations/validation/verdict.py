@@ -19,6 +19,7 @@ from vaeserve_model.operations.drift import Drift, DriftReport
 from vaeserve_model.operations.validation.flaws import flaws_of
 from vaeserve_model.operations.validation.result import Alert, ColumnCheck, Validation
 from vaeserve_model.operations.validation.tally import Tally
+from vaeserve_model.runtime.p_values import unreachable
 
 # The chance that each group of tests fails an ordinary batch. Together they make 1%.
 ALERTS, STRANGEST, GAPS, FLAWS, DRIFT = 0.002, 0.002, 0.001, 0.002, 0.003
@@ -182,7 +183,7 @@ class Verdict:
                 yield Problem(
                     None,
                     f"{self._share(now)} are unusual, with a p_value up to {level:.2g}, against "
-                    f"{_percent(ranks * tally.lowest)} of ordinary rows"
+                    f"{_percent(ranks * tally.lowest)} of ordinary {self._schema.row_noun}s"
                     + f"; {among}the most alerts are in {', '.join(named)}"
                     * bool(named),
                 )
@@ -222,8 +223,9 @@ class Verdict:
         for name in drift.drifted:
             yield Problem(name, f"column {quote(name)} has drifted ({drift.columns[name].change})")
         if drift.overall.drifted and not any(self._unreadable()):  # which would explain it
-            cause = "" if drift.drifted else ", as when columns no longer go together"
-            yield Problem(None, f"the rows as a whole have drifted{cause} ({drift.overall.change})")
+            cause = ", as when columns no longer go together" if drift.columns else ""
+            said = f"the {self._schema.row_noun}s as a whole have drifted"
+            yield Problem(None, f"{said}{'' if drift.drifted else cause} ({drift.overall.change})")
 
     def _notes(self) -> Iterator[str]:
         tally = self._tally
@@ -240,6 +242,8 @@ class Verdict:
                     f"column {quote(field.name)} was empty in training, and is now filled in "
                     f"{self._share(count)}; train again to have it checked"
                 )
+        if tally.level > tally.asked_level:
+            yield unreachable(tally.lowest)
         if not self._ranks:
             yield (
                 f"with {tally.held_out_rows:,} held-out rows, no p_value is below "
@@ -261,8 +265,8 @@ class Verdict:
         return counts
 
     def _share(self, count: int) -> str:
-        rows = self._tally.rows
-        return f"{count:,} of {rows:,} row{'s' * (rows > 1)} ({_percent(count / rows)})"
+        rows, noun = self._tally.rows, self._schema.row_noun
+        return f"{count:,} of {rows:,} {noun}{'s' * (rows > 1)} ({_percent(count / rows)})"
 
 
 def _percent(share: float) -> str:
