@@ -21,6 +21,7 @@ from vaeserve_model.types import Array
 USUAL_DRAWS, MOST_USUAL_ROWS = 500_000, 256  # spent on finding each value's usual surprise
 LADDER_WORK, LADDER_ROWS = 3_000_000, (100, 2000)  # the most work, and the fewest and most rows
 SCALE_PICTURES = 100  # at most, whose maps set the colour scale
+PLAIN_BLEMISH = 5.0  # nats above an ordinary peak, short of which a map is never full red
 MOST_SCORED = 20_000  # rows of a series that are scored to see how scores follow each other
 
 
@@ -57,7 +58,8 @@ def calibration_of(runtime: Runtime, rows: Array, fresh: Array) -> Calibration:
         return calibration.changed(cells=_ladders(runtime.calibrated(calibration), fresh))
     if isinstance(runtime.schema, PictureKind):
         ordinary = _surprise(runtime.calibrated(calibration), some[:SCALE_PICTURES])
-        return calibration.changed(surprise_scale=scale_of(maps_of(ordinary, runtime.schema)))
+        scale = scale_of(maps_of(ordinary, runtime.schema), PLAIN_BLEMISH)
+        return calibration.changed(surprise_scale=scale)
     return calibration
 
 

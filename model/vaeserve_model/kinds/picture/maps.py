@@ -26,14 +26,15 @@ def maps_of(surprise: Array, schema: PictureKind) -> Array:
     return maps
 
 
-def scale_of(maps: Array) -> Scale:
+def scale_of(maps: Array, least_span: float = 1.0) -> Scale:
     """From ordinary pictures' maps: half of them stay wholly clear, and few get more than a tint.
 
     It goes by quantiles of their peaks, which a few defective pictures among them hardly move.
+    `least_span` is for ordinary maps that are blank, whose peaks say nothing of the scale.
     """
     usual, high = np.quantile(maps.max((1, 2)), (0.5, 0.8)).tolist()
     least = (usual - float(np.median(maps))) / 2  # for pictures whose peaks are all alike
-    return usual, usual + max(6 * (high - usual), least, 1e-3)
+    return usual, usual + max(6 * (high - usual), least, least_span)
 
 
 def stretched(surprise: Array, size: tuple[int, int]) -> Array:

@@ -26,8 +26,12 @@ def test_half_of_ordinary_maps_stay_clear_though_some_pictures_are_defective():
     assert (maps.max((1, 2)) >= full).mean() < 0.05
     maps[:3, :2] = 1000
     assert scale_of(maps) == pytest.approx((clear, full), rel=0.1)
-    clear, full = scale_of(np.zeros((5, 2, 2)))
-    assert clear < full
+
+
+def test_a_slight_surprise_is_only_a_tint_though_ordinary_maps_are_blank():
+    maps = np.zeros((10, 2, 2))
+    maps[0, 0, 0] = 0.3
+    assert scale_of(maps, 5) == (0, 5)
 
 
 def test_a_pixels_channels_add_up():
