@@ -25,12 +25,13 @@ def drift(model: Path, data: Path, as_json: bool, **options: Any) -> None:
             series.update(series_of(fields))
             counts = [a + b for a, b in zip(counts, more, strict=True)] if counts else more
     report = operation.report(runtime, counts, series)
-    print(json.dumps(asdict(report), indent=2) if as_json else _in_words(report))
+    rows = f"{runtime.schema.row_noun}s"
+    print(json.dumps(asdict(report), indent=2) if as_json else _in_words(report, rows))
 
 
-def _in_words(report: DriftReport) -> str:
+def _in_words(report: DriftReport, rows: str) -> str:
     by_size = sorted(report.columns.items(), key=lambda pair: (-pair[1].drifted, -pair[1].shift))
-    shifts = [*((quote(name), shift) for name, shift in by_size), ("whole rows", report.overall)]
+    shifts = [*((quote(name), shift) for name, shift in by_size), (f"whole {rows}", report.overall)]
     width = max(len(name) for name, _ in shifts)
     lines = [f"{'':<{width}}  shift  p_value  drifted"]
     for name, own in shifts:
@@ -42,7 +43,7 @@ def _in_words(report: DriftReport) -> str:
     if report.drifted:
         verdict = f"{len(report.drifted)} of {len(report.columns)} columns drifted"
     elif report.overall.drifted:
-        verdict = "the rows as a whole drifted, though no one column did"
+        verdict = f"the {rows} as a whole drifted" + ", though no one column did" * bool(by_size)
     else:
         verdict = "nothing drifted"
-    return "\n".join([f"In {report.rows:,} rows, {verdict}.", "", *lines])
+    return "\n".join([f"In {report.rows:,} {rows}, {verdict}.", "", *lines])
