@@ -11,7 +11,10 @@ import pytest
 import vaeserve
 from tests.support import data
 from tests.support.exports import only_the_model
+from tests.support.marks import long
 from tests.support.servers import VAESERVE, wait_for
+
+pytestmark = long
 
 ROOT = str(Path(__file__).parents[2])
 OPTIONS = {"epochs": 120, "hidden": [16], "latent_dim": 2, "likelihood": "gaussian"}

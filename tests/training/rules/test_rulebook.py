@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import vaeserve
+from tests.support.exports import without_refinement
 from vaeserve._api.training import read_for_training
 from vaeserve_model.errors import InputError
 from vaeserve_training.fields.choosing import decide, table_of
@@ -285,6 +286,8 @@ def test_a_bundle_keeps_its_rules(tmp_path):
     frame, expected = bookings(np.random.default_rng(0), 200)
     frame = frame.rename(columns={"rating": "<b>"})
     expected = {text.replace("rating", "`<b>`") for text in expected}
-    vaeserve.train(frame, tmp_path / "model", epochs=1, hidden=[4], prior="normal", progress=False)
+    options = {"epochs": 1, "hidden": [4], "prior": "normal", "progress": False}
+    with without_refinement():
+        vaeserve.train(frame, tmp_path / "model", **options)
     assert set(vaeserve.load(tmp_path / "model").describe()["rules"]) == expected
     assert "blank(end) == blank(`&lt;b&gt;`)" in (tmp_path / "model/report.html").read_text()
