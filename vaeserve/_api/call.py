@@ -13,6 +13,7 @@ from vaeserve._files import ReadOptions, data_from_array
 from vaeserve_model.cells.floats import widened
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.cells.spelling import spell
+from vaeserve_model.data.batch import Restored
 from vaeserve_model.data.rows import Codec, Numbers
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.data.signature import Signature
@@ -20,7 +21,7 @@ from vaeserve_model.errors import InputError, warn
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.table.forgiving import ForgivingRows
 from vaeserve_model.kinds.table.kind import Tabular
-from vaeserve_model.operations import Operation, Sample, SampleGiven
+from vaeserve_model.operations import Impute, Operation, Sample, SampleGiven
 from vaeserve_model.operations.result import Result
 from vaeserve_model.types import Array, Fields
 
@@ -36,7 +37,7 @@ class Call(Generic[R]):
     operation: Operation[R]
     given: Rows
     _notes: Notes = field(default_factory=Notes)
-    _gaps: Array | None = None  # of the rows to be filled
+    _to_fill: Restored | None = None
     _files: list[File] | None = None  # if pictures were given so
 
     @property
@@ -70,7 +71,11 @@ class Call(Generic[R]):
             rows = reader.from_data(table, self._notes)
         else:
             rows = _matrix(self.given, reader, self._notes)
-        self._gaps = np.isnan(rows) if self.operation.echoes else None
+        if isinstance(self.operation, Impute):
+            self._to_fill = Restored.of(rows)
+            if self.operation.fill_times and len(rows):
+                self._to_fill = self.operation.restored(model, rows, self._notes)
+            rows = self._to_fill.rows
         if not len(rows) and self.operation.summarises:
             raise InputError("there are no rows; give at least one")
         if self.operation.takes == "x" and len(rows):
@@ -111,10 +116,16 @@ class Call(Generic[R]):
             return Origin(model.schema, x, whole=self.operation.whole_rows(model))
         library = type(given).__module__.partition(".")[0]
         index = given.index[skipped:] if hasattr(given, "iloc") else None
-        if self._gaps is None or not hasattr(given, "__len__"):  # a stream cannot be read twice
+        restored = self._to_fill and self._to_fill[skipped:]
+        if restored and restored.added.any() and index is not None:
+            index = given.iloc[restored.sources, :0].reset_index(drop=True).index
+        if not restored or not hasattr(given, "__len__"):  # a stream cannot be read twice
             return Origin(model.schema, x, library, index)
         frame = given if index is None else given.copy(deep=False)
-        return Origin(model.schema, x, library, index, frame, self._gaps)
+        gaps = np.isnan(restored.to_write())
+        return Origin(
+            model.schema, x, library, index, frame, gaps, restored.sources, restored.added
+        )
 
 
 def is_frame(data: object) -> bool:

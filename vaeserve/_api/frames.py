@@ -111,11 +111,19 @@ def _filled(origin: Origin, given: Frame) -> Iterator[tuple[int, pa.Array]]:
     assert isinstance(schema, Tabular)
     with warnings.catch_warnings(action="ignore"):  # they were given when the frame was read
         places = match_columns(given.source, schema)
+    draws = _draws(origin) or 1
+    if origin.added is not None and origin.added.any():  # such rows are blank in other columns
+        own = pa.array(_repeats(origin), mask=origin.added.repeat(draws))
+        for place in set(range(len(given.names))) - {places.get(name) for name in schema.names}:
+            yield place, given.column(place).take(own)
     for role, column in enumerate(schema.fields):
         if column.name in places and gaps[:, role].any():
             place, repeats = places[column.name], _repeats(origin)
             cells = given.column(place).take(repeats)
-            yield place, with_fills(cells, gaps[repeats, role], column, x[..., role].ravel())
+            yield (
+                place,
+                with_fills(cells, gaps[:, role].repeat(draws), column, x[..., role].ravel()),
+            )
 
 
 def _like(series: Any, dtype: Any) -> Any:
@@ -135,8 +143,8 @@ def _draws(origin: Origin) -> int | None:
 
 def _repeats(origin: Origin) -> Array:
     """For each line of the result, the given frame's row. The first may have been only history."""
-    assert origin.x is not None
-    return np.arange(len(origin.frame))[-len(origin.x) :].repeat(_draws(origin) or 1)
+    assert origin.sources is not None
+    return origin.sources.repeat(_draws(origin) or 1)
 
 
 def _library(name: str) -> Any:

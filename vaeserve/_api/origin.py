@@ -16,7 +16,9 @@ class Origin:
     library: str = "pandas"
     index: Any = None  # of a pandas frame that was given
     frame: Any = None  # the frame whose gaps were filled
-    gaps: Array | None = None  # where they were
+    gaps: Array | None = None  # where they were, in each of the result's rows
+    sources: Array | None = None  # the frame's row that each of those is, or was added in front of
+    added: Array | None = None
     whole: WholeRows | None = None  # what a sample has beside the modelled columns
     files: list[str] | None = None  # the paths of pictures that were given so
 

@@ -252,14 +252,17 @@ def impute(
     draws: Annotated[
         Count, option("Write this many random completions of each row, not the one best fill.")
     ] = None,
+    fill_times: Annotated[
+        bool, option("For a series: add a row for each step that it skips.", "--fill-times")
+    ] = False,
     samples: Samples = None,
     seed: Seed = None,
     device: Device = None,
 ) -> None:
     """Write DATA with its gaps filled."""
-    from vaeserve._cli import making
+    from vaeserve._cli import filling
 
-    making.impute(model, data, output, options_of(context))
+    filling.impute(model, data, output, options_of(context))
 
 
 @app.command()

@@ -1,23 +1,18 @@
-"""`vaeserve impute` and `sample`: cells that the model makes up, written in flat memory."""
+"""`vaeserve sample`: rows that the model makes up, written in flat memory."""
 
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vaeserve._api.columns import flattened, unused_name, with_draw_numbers
-from vaeserve._cli.cells import filled_columns
+from vaeserve._api.columns import flattened
 from vaeserve._cli.output import Columns, open_output
-from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import (
     chunk_rows,
-    file_rows,
     open_model,
     progress_bar,
-    refuse_overwriting,
 )
 from vaeserve._files.destination import blaming, destination
 from vaeserve._files.storage import PARQUET_SUFFIXES
@@ -27,34 +22,9 @@ from vaeserve_model.errors import InputError, quote
 from vaeserve_model.fields.number import Numeric
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.files import draw_grid
-from vaeserve_model.operations import Impute, Sample, SampleGiven
-from vaeserve_model.operations.impute import unkept_rules, unkept_warning
+from vaeserve_model.operations import Sample, SampleGiven
 from vaeserve_model.operations.limits import Limits
 from vaeserve_model.types import Array
-
-
-def impute(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
-    refuse_overwriting(data, output)
-    runtime = open_model(model, options)
-    reading = read_options(runtime, data, options)
-    operation = Impute.parse(options)
-    operation.check(runtime)
-    unkept: Counter[str] = Counter()
-    with (
-        open_output(output) as out,
-        file_rows(runtime, data, reading, operation.passes(runtime)) as pieces,
-    ):
-        for piece in pieces:
-            chunk, x, filled = piece.chunk, piece.batch.rows, piece.answer(operation)["x"]
-            unkept += unkept_rules(runtime, filled)
-            cells = filled_columns(chunk, runtime.schema, x, filled, out.keeps_types)
-            if draws := operation.draws:
-                rows = {unused_name("row", cells): chunk.rows.repeat(draws)}
-                out.write(with_draw_numbers(rows | cells, len(x), draws))
-            else:
-                out.write_beside(chunk, cells, is_copy=True)
-    if unkept:
-        print(f"Warning: {unkept_warning(unkept)}", file=sys.stderr)
 
 
 def sample(model: Path, output: Path, options: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """What the commands that work through a file share: the model, the rows, and a progress bar."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,13 +16,14 @@ from vaeserve._cli.reading import matrix_of
 from vaeserve._files import Chunk, ReadOptions, stream_rows
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.cells.notes import Notes
+from vaeserve_model.data.batch import Batch
 from vaeserve_model.errors import CellError, InputError, RowError
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 
 CHUNK_ROWS = 16_384
-SERIES_ROWS = 2048  # at least, so that the next piece has the next rows of each series
+SERIES_ROWS = 2048  # at least, since each piece also holds the last rows of every series
 CHUNK_VALUES = 2**20
 
 
@@ -32,9 +33,16 @@ def open_model(model: Path, options: dict[str, Any]) -> Runtime:
 
 @contextmanager
 def file_rows(
-    runtime: Runtime, data: Path, reading: ReadOptions, draws: int
+    runtime: Runtime,
+    data: Path,
+    reading: ReadOptions,
+    draws: int,
+    stream: Callable[..., Iterator[tuple[Batch, Any]]] | None = None,
 ) -> Iterator[Iterator[Piece]]:
-    """A file's rows, a piece at a time. An error names its row in the whole file."""
+    """A file's rows, a piece at a time. An error names its row in the whole file.
+
+    `stream` takes the place of the schema's own.
+    """
     notes = Notes()
     numbers = np.ones(1, int)  # of the rows of the piece that is being read or worked on
 
@@ -52,7 +60,7 @@ def file_rows(
     def pieces() -> Iterator[Piece]:
         nonlocal numbers
         task = bar.add_task("Reading", total=1)
-        for batch, (chunk, first, own) in runtime.schema.stream(read):
+        for batch, (chunk, first, own) in (stream or runtime.schema.stream)(read):
             numbers = chunk.rows
             yield Piece(runtime, batch, chunk, first, own)
             rows = f"{first + len(batch.rows):,} rows"

@@ -21,8 +21,9 @@ from vaeserve_model.data.signature import DefaultSamples, Estimation, Signature
 from vaeserve_model.errors import InputError, VaeserveError
 from vaeserve_model.fields.bins import Baseline
 from vaeserve_model.kinds import KINDS
-from vaeserve_model.operations import AnyOperation, Sample, SampleGiven
+from vaeserve_model.operations import AnyOperation, Impute, Sample, SampleGiven
 from vaeserve_model.operations.limits import Limits, rows_within
+from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.types import Array, Fields
 
 T = TypeVar("T")
@@ -101,6 +102,21 @@ class Conversation:
             cut = served.signature.schema.cut(rows, size, most, operation.unanswered)
         else:
             cut = Cut.evenly(rows, size)
+        schema = served.signature.schema
+        if not isinstance(operation, Impute) or schema.rows_stand_alone or len(cut.pieces) == 1:
+            return (yield from self._answers(call, served, cut))
+        # A gap's sides may lie in any piece. Fills from them need no network, and are made here.
+        x = (yield from _pausing(operation.from_other_rows(schema.batch(rows, operation.context))))[
+            "x"
+        ]
+        if np.isnan(x).any():
+            return {
+                "x": np.where(np.isnan(x), (yield from self._answers(call, served, cut))["x"], x)
+            }
+        yield from self._send(self._http.build_request("GET", "model"), served.id)
+        return {"x": x}
+
+    def _answers(self, call: Call[R], served: _Served, cut: Cut) -> Talk[Fields]:
         parts: list[Fields] = []
         for piece in cut.pieces:
             response = yield from self._send(self._request(call, piece), served.id, piece.first)
@@ -113,6 +129,7 @@ class Conversation:
     def _request(self, call: Call[R], piece: Piece) -> httpx.Request:
         operation, rows, headers = call.operation, piece.rows, {"Accept": "application/x-npz"}
         options = operation.model_dump(exclude_defaults=True) | piece.options
+        options.pop("fill_times", None)  # the rows have been added already
         if operation.goes_by_place:
             options["offset"] = options.get("offset", 0) + piece.first
         if isinstance(operation, Sample):
@@ -142,6 +159,16 @@ class Conversation:
         if not response.is_success:
             raise _error(response, first_row)
         return response
+
+
+def _pausing(steps: Steps) -> Talk[Fields]:
+    """Work that waits for no time between its steps, so that other tasks get their turns."""
+    try:
+        while True:
+            next(steps)
+            yield 0.0
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
 
 
 def _kept(answers: Array, piece: Piece) -> Array:

@@ -9,6 +9,30 @@ import numpy as np
 from vaeserve_model.types import Array, Fields
 
 
+@dataclass(frozen=True)
+class Restored:
+    """Rows, among which are blank ones for the steps that a series skipped."""
+
+    rows: Array
+    sources: Array  # the given row that each is, or that it was added in front of
+    added: Array
+    time: int = 0  # the place of the column of times
+
+    @classmethod
+    def of(cls, rows: Array) -> Self:
+        """With none added."""
+        return cls(rows, np.arange(len(rows)), np.zeros(len(rows), bool))
+
+    def __getitem__(self, some: slice) -> "Restored":
+        return Restored(self.rows[some], self.sources[some], self.added[some], self.time)
+
+    def to_write(self) -> Array:
+        """The rows, with a gap for each cell that its source cannot give."""
+        rows = self.rows.copy()
+        rows[self.added, self.time] = np.nan
+        return rows
+
+
 class Batch:
     """Rows that each stand alone, and so are modelled as they are.
 
@@ -16,6 +40,7 @@ class Batch:
     """
 
     history = 0  # the rows that came before its own, and get no answer
+    restored: Restored | None = None  # if its rows are not just those of its piece of a file
 
     def __init__(self, rows: Array) -> None:
         self.rows = rows  # those that get an answer
@@ -31,13 +56,9 @@ class Batch:
         """A copy of the rows, with any gaps filled that need no model."""
         return self.rows.copy()
 
-    def around(self, some: Array) -> Array:
-        """The modelled rows from which the gaps of some rows are best filled."""
-        return self.rows[some]
-
-    def centre(self, around: Array) -> Array:
-        """The reverse of `around`."""
-        return around
+    def fill(self, x: Array, seed: int, draws: int) -> Iterator[None]:
+        """In steps: those gaps of [rows, draws or 1, columns] that other rows tell of."""
+        return iter(())
 
     def identities(self, some: Array, offset: int) -> Array:
         """A number for each row, from which its own draws follow however its job is cut up."""

@@ -139,6 +139,12 @@ class Kind(Described, ABC):
         """A batch for each piece of a file, and what came with it. It may `read` twice."""
         return ((Batch(rows), beside) for rows, beside in read())
 
+    def stream_to_fill(
+        self, read: Callable[[], Iterator[tuple[Array, T]]], size: int, restores: bool
+    ) -> Iterator[tuple[Batch, T]]:
+        """For fills. A series gives `size` rows at a time, with absent steps if it `restores`."""
+        return self.stream(read)
+
     def bins(self, rows: Array) -> list[Bins]:
         """Of each column, for measuring drift."""
         return [field.bins(values) for field, values in zip(self.fields, rows.T, strict=False)]

@@ -9,11 +9,13 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from vaeserve_model.cells.notes import Notes
-from vaeserve_model.data.batch import Batch
+from vaeserve_model.data.batch import Batch, Restored
 from vaeserve_model.data.signature import Signature
-from vaeserve_model.errors import warn
+from vaeserve_model.errors import InputError, warn
 from vaeserve_model.estimators.candidates import chunk_cost
 from vaeserve_model.estimators.imputation import best_fills, random_fills
+from vaeserve_model.kinds import SeriesKind
+from vaeserve_model.kinds.series.absent_steps import renumber, with_absent_steps
 from vaeserve_model.operations.base import Offset, RowOperation, Samples, Seed
 from vaeserve_model.operations.result import Columns, Output, Result
 from vaeserve_model.runtime import cost
@@ -60,6 +62,9 @@ class Impute(RowOperation[Imputation]):
         )
     )
     offset: Offset = 0
+    fill_times: Annotated[bool, Capability.HISTORY] = Field(
+        False, description="For a series: add a row for each step that it skips, and fill that too."
+    )
 
     @property
     def goes_by_place(self) -> bool:
@@ -78,38 +83,69 @@ class Impute(RowOperation[Imputation]):
         return super().result(model, fields, notes)
 
     def rows_charged(self, rows: Array) -> int:
-        """A row with no gap is only copied."""
-        gappy = int(np.isnan(rows).any(1).sum())
-        return min(super().rows_charged(rows), gappy + 1 + len(rows) // COPIES_A_FILL)
+        """A row with no gap is only copied, and one of the `context` is only looked through."""
+        gappy = int(np.isnan(rows[self.context :]).any(1).sum())
+        whole = min(len(rows) - self.context, gappy + 1 + len(rows) // COPIES_A_FILL)
+        return max(1, whole) + self.context // COPIES_A_FILL
 
     def reply_values(self, model: Signature) -> int:
         return model.schema.width * (self.draws or 1)
 
+    def restored(
+        self, model: Signature, rows: Array, notes: Notes, most: int | None = None
+    ) -> Restored:
+        """For `fill_times`: the rows to fill, which whoever has read them asks for first."""
+        if not isinstance(schema := model.schema, SeriesKind):
+            raise InputError(f"option 'fill_times' {Capability.HISTORY.value}")
+        timeline = schema.batch(rows, self.context).timeline
+        restored = with_absent_steps(timeline, schema.columns, self.context, most)
+        renumber(notes, restored, schema.columns)
+        return restored
+
     def over(self, runtime: Runtime, batch: Batch) -> Steps:
-        rows = batch.to_fill()
-        gaps = np.isnan(rows)
-        gappy = np.flatnonzero(gaps.any(1))
-        x, gaps = (
-            (rows[:, None].repeat(self.draws, 1), gaps[:, None]) if self.draws else (rows, gaps)
+        x = (yield from self.from_other_rows(batch))["x"]
+        each = x if self.draws else x[:, None]
+        gappy = np.flatnonzero(np.isnan(each[:, 0]).any(1))
+        if len(gappy):
+            yield from self._by_networks(runtime, batch, gappy, each)
+        return {"x": x}
+
+    def from_other_rows(self, batch: Batch) -> Steps:
+        """The fills that need no network, and NaN for the rest."""
+        x = batch.to_fill()[:, None]
+        x = x.repeat(self.draws, 1) if self.draws else x
+        yield from batch.fill(x, self.seed, self.draws or 0)
+        return {"x": x if self.draws else x[:, 0]}
+
+    def _by_networks(self, runtime: Runtime, batch: Batch, gappy: Array, x: Array) -> Steps:
+        """Fill some rows of [rows, draws or 1, columns] in place, a few draws at a time."""
+        adapter, schema, count = runtime.adapter, runtime.schema, self._candidates(runtime)
+        around, centre = (
+            adapter.around or type(batch).modelled,
+            adapter.centre or type(schema).restored,
         )
 
         def fill(chunk: slice) -> Steps:
-            some = gappy[chunk]
+            among, turns = np.divmod(np.arange(chunk.start, chunk.stop), x.shape[1])
+            modelled = around(batch, gappy[among[0] : among[-1] + 1])[among - among[0]]
+            some = gappy[among]
             if self.draws:
-                places = batch.identities(some, self.offset)
-                filled = yield from self._drawn(runtime, batch.around(some), places, self.draws)
-            else:
-                estimator, samples = (
-                    runtime.adapter.best_fills or best_fills,
-                    self._samples(runtime),
+                pairs = zip(
+                    batch.identities(some, self.offset).tolist(), turns.tolist(), strict=True
                 )
-                filled = yield from estimator(runtime, batch.around(some), samples, self.seed)
-            return {"x": _with_blanks(runtime, rows[some], batch.centre(filled["x"]))}
+                streams = [stream(self.seed, 5, place, turn) for place, turn in pairs]
+                filled = yield from random_fills(runtime, modelled, streams, count)
+            else:
+                estimator = adapter.best_fills or best_fills
+                filled = yield from estimator(runtime, modelled, self._samples(runtime), self.seed)
+            rows = x[some, turns]
+            made = _with_blanks(runtime, rows, centre(schema, filled["x"]))
+            x[some, turns] = np.where(np.isnan(rows), made, rows)
+            return {}
 
-        if len(gappy):
-            filled = yield from runtime.in_chunks(len(gappy), self.draws or 1, fill)
-            x[gappy] = np.where(gaps[gappy], filled["x"], x[gappy])
-        return {"x": x}
+        return runtime.in_chunks(
+            len(gappy) * x.shape[1], chunk_cost(count) if self.draws else 1, fill
+        )
 
     def _samples(self, model: Signature) -> int:
         return self.samples or model.default_samples.impute
@@ -118,18 +154,6 @@ class Impute(RowOperation[Imputation]):
         """For one fill. To pick a random one takes fewer than to estimate the best."""
         samples = self._samples(model)
         return max(model.estimation.fewest_candidates, samples // 4 if self.draws else samples)
-
-    def _drawn(self, runtime: Runtime, rows: Array, places: Array, draws: int) -> Steps:
-        count = self._candidates(runtime)
-
-        def complete(chunk: slice) -> Steps:
-            among, turns = np.divmod(np.arange(chunk.start, chunk.stop), draws)
-            pairs = zip(places[among].tolist(), turns.tolist(), strict=True)
-            streams = [stream(self.seed, 5, place, turn) for place, turn in pairs]
-            return random_fills(runtime, rows[among], streams, count)
-
-        made = yield from runtime.in_chunks(len(rows) * draws, chunk_cost(count), complete)
-        return {"x": made["x"].reshape(len(rows), draws, -1)}
 
 
 def unkept_rules(model: Signature, filled: Array) -> Counter[str]:
@@ -150,9 +174,5 @@ def _with_blanks(runtime: Runtime, rows: Array, filled: Array) -> Array:
     """NaN is for a cell that stays blank, so a fill that failed becomes infinite."""
     x = np.where(np.isnan(filled), np.inf, filled)
     if keeper := runtime.schema.keeper:
-        flat = x.reshape(-1, rows.shape[1])
-        flat[keeper.blanks.in_fills(flat, ~np.isnan(rows).repeat(len(flat) // len(rows), 0))] = (
-            np.nan
-        )
-        return flat.reshape(x.shape)
+        x[keeper.blanks.in_fills(x, ~np.isnan(rows))] = np.nan
     return x

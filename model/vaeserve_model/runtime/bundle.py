@@ -7,7 +7,7 @@ from typing import Any
 
 from vaeserve_model.manifest import WEIGHTS, Manifest
 from vaeserve_model.runtime.devices import OnnxGraph
-from vaeserve_model.types import Fields
+from vaeserve_model.types import Array, Fields
 
 # Long work pauses before each further run of a graph, so that a scheduler can let other work by.
 Steps = Generator[None, None, Fields]
@@ -33,6 +33,9 @@ class Adapter:
     stand_ins: Mapping[str, Callable[..., Fields]] = field(default_factory=dict)
     scoring_graphs: tuple[str, ...] = ("elbo",)  # those that a default /elbo really runs
     best_fills: Callable[..., Steps] | None = None  # in place of the estimator of that name
+    # In place of `Batch.modelled` and `Kind.restored`, for the rows whose gaps the VAE fills.
+    around: Callable[..., Array] | None = None
+    centre: Callable[..., Array] | None = None
     lacks: frozenset[Capability] = frozenset()
 
 

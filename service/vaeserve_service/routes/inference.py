@@ -9,7 +9,7 @@ from vaeserve_model.data.rows import Numbers
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.files import decode_picture, decoded_bytes, draw_grid
-from vaeserve_model.operations import AnyOperation, Sample, SampleGiven
+from vaeserve_model.operations import AnyOperation, Impute, Sample, SampleGiven
 from vaeserve_model.operations.limits import Limits
 from vaeserve_model.operations.result import by_column
 from vaeserve_model.types import Array
@@ -56,6 +56,7 @@ async def infer(kind: type[AnyOperation], request: Request) -> Reply:
         del body  # it may be large, and the wait in the queue long
         if options:
             operation = with_options(operation, options)
+        rows = await with_absent_steps(request, operation, rows, notes)
         extras: dict[str, Any] = {}
     else:
         notes.echo = True
@@ -88,6 +89,19 @@ async def infer(kind: type[AnyOperation], request: Request) -> Reply:
 
 def reply_types(kind: type[AnyOperation], picture_types: tuple[bytes, ...]) -> tuple[bytes, ...]:
     return (JSON, NPZ, PNG) if kind.makes_rows and PNG in picture_types else (JSON, NPZ)
+
+
+async def with_absent_steps(
+    request: Request, operation: AnyOperation, rows: Array, notes: Notes
+) -> Array:
+    """Rows that `fill_times` adds count towards every limit, as if they had been sent."""
+    if not (isinstance(operation, Impute) and operation.fill_times):
+        return rows
+    limits, runtime = request.service.settings, request.runtime
+    limits.check_rows(len(rows))
+    most = min(limits.max_rows, limits.max_reply_values // runtime.schema.width)
+    restore = partial(operation.restored, runtime, rows, notes, max(most, len(rows)))
+    return (await request.service.codec.run(restore, request)).rows
 
 
 async def _read_sample(request: Request, notes: Notes) -> tuple[Sample, Array]:

@@ -24,7 +24,7 @@ from vaeserve_service.http.endpoint import Endpoint
 from vaeserve_service.http.request import Request
 from vaeserve_service.http.upload import receive_body
 from vaeserve_service.routes import status
-from vaeserve_service.routes.inference import LARGEST_INLINE
+from vaeserve_service.routes.inference import LARGEST_INLINE, with_absent_steps
 from vaeserve_service.served import Served
 from vaeserve_service.service import Service
 
@@ -131,6 +131,7 @@ async def _infer(fixed: OperationType | None, request: Request) -> Reply:
     options = {k: v for k, v in message.parameters.items() if k not in UNUSED}
     all_binary = options.pop("binary_data_output", False)
     costed = request.costed(kind.parse(options, strict=True))
+    rows = await with_absent_steps(request, costed.operation, rows, notes)
     fields = await service.scheduler.compute(costed, rows, request)
     service.metrics.note_unseen(costed.model, notes)
 

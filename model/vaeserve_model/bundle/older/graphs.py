@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vaeserve_model.bundle.older.fills import averaged_fills
+from vaeserve_model.bundle.older.fills import averaged_fills, middle_row, window_around
 from vaeserve_model.runtime.bundle import Adapter, Capability
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
@@ -40,4 +40,9 @@ _FORMAT_1 = Adapter(
     best_fills=averaged_fills,
     lacks=frozenset({Capability.COMPLETE}),
 )
-_FORMAT_2 = Adapter(stand_ins={"elbo": _score_then_anomaly}, scoring_graphs=("score", "anomaly"))
+_FORMAT_2 = Adapter(
+    stand_ins={"elbo": _score_then_anomaly},
+    scoring_graphs=("score", "anomaly"),
+    around=window_around,
+    centre=middle_row,
+)

@@ -9,7 +9,7 @@ import numpy as np
 from vaeserve_model.data.batch import Batch, Cut, Piece
 from vaeserve_model.errors import InputError
 from vaeserve_model.fields.bins import Bins
-from vaeserve_model.kinds.series.batches import SeriesBatch, streamed
+from vaeserve_model.kinds.series.batches import SeriesBatch, streamed, streamed_to_fill
 from vaeserve_model.kinds.series.timeline import Series
 from vaeserve_model.kinds.series.window_table import WindowTable
 from vaeserve_model.kinds.series.windows import Windows
@@ -81,11 +81,16 @@ class SeriesKind(Tabular):
 
     @property
     def ahead(self) -> int:
-        """The most rows after its own that the fill of a gap looks at."""
-        return self.series.whole_steps // 2
+        """The most rows after its own that the VAE's fill of a gap looks at."""
+        return 0 if self.series.fills else self.series.whole_steps // 2
 
     def stream(self, read: Callable[[], Iterator[tuple[Array, T]]]) -> Iterator[tuple[Batch, T]]:
         return streamed(self.windows, read)
+
+    def stream_to_fill(
+        self, read: Callable[[], Iterator[tuple[Array, T]]], size: int, restores: bool
+    ) -> Iterator[tuple[Batch, T]]:
+        return streamed_to_fill(self.windows, read, size, restores)
 
     def bins(self, rows: Array) -> list[Bins]:
         """Later rows are bound to have later times, which is no drift."""

@@ -10,6 +10,7 @@ from pydantic import Field
 from vaeserve_model.cells.dates import DAY
 from vaeserve_model.fields.features import Described
 from vaeserve_model.kinds.series.change import Change
+from vaeserve_model.kinds.series.fills.summaries import Fills
 from vaeserve_model.types import Array
 
 HOUR = 3600
@@ -32,6 +33,7 @@ class Series(Described):
     changes: dict[str, Change] = Field(
         default_factory=dict, description="The columns that are judged by how they change."
     )
+    fills: Fills | None = Field(None, description="Without it, the VAE fills every gap.")
     judges_key: bool = Field(True, description="Scores allow for which series a row is of.")
     whole_steps: int = Field(5, description="The newest steps, which the model sees whole.")
     blocks: int = Field(4, description="Into which the older steps are cut, each seen as its mean.")
@@ -50,8 +52,8 @@ class Timeline:
     """
 
     def __init__(self, rows: Array, names: tuple[str, ...], series: Series) -> None:
-        self.rows, self.series, self._time = rows, series, names.index(series.time)
-        self.times = rows[:, self._time]
+        self.rows, self.series, self.time = rows, series, names.index(series.time)
+        self.times = rows[:, self.time]
         self.keys = rows[:, names.index(series.key)] if series.key else np.zeros(len(rows))
         self.keys = np.nan_to_num(self.keys, nan=np.inf)  # rows with no key are a series too
         self.order = self.keys.argsort(kind="stable")
@@ -127,7 +129,7 @@ class Timeline:
         known = np.where(np.isnan(times[before]) & ~np.isnan(times[after]), after, before)
         steps = self.positions[ranks] - self.positions[known]
         origins = np.nan_to_num(times[known], nan=self.series.start)
-        rows[:, self._time] = origins + steps * self.series.step
+        rows[:, self.time] = origins + steps * self.series.step
         return rows
 
     def identities(self, index: Array, offset: int) -> Array:

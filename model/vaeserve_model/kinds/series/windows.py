@@ -21,15 +21,13 @@ class Windows:
     """Between the rows of a series and those of its wider `table`."""
 
     def __init__(self, columns: Sequence[Field], series: Series) -> None:
-        self.series, self._columns = series, columns
+        self.series, self.columns = series, columns
         self.names = tuple(column.name for column in columns)
         self._time = self.names.index(series.time)
         self._key = self.names.index(series.key) if series.key else None
         self._changes = {self.names.index(name): own for name, own in series.changes.items()}
         self._parts = sorted(layout(self.names, series), key=lambda part: not part.is_own)
         self.table = window_table(self._parts, columns, series)
-        # The middle one of the newest steps, which are kept whole and not summarised.
-        self.middle = (min(series.whole_steps, series.window) - 1) // 2
 
     def timeline(self, rows: Array) -> Timeline:
         return Timeline(rows, self.names, self.series)
@@ -51,17 +49,14 @@ class Windows:
                 rows[some, column] = steps[column]["changes"][:, 0]
         return rows
 
-    def cells(self, wider: Array, before: int = 0) -> Array:
-        """The user's row `before` steps from the newest. Its time is only a place in a cycle.
-
-        Of a column that is judged by its change, a wider row holds only the newest value.
-        """
+    def cells(self, wider: Array) -> Array:
+        """The user's newest row. Its time is only a place in a cycle."""
         rows = np.empty((*wider.shape[:-1], len(self.names)))
         for place, part in enumerate(self._parts):
             is_cell = part.kind == "cell" and part.of == "values"
-            if is_cell and part.steps.start in (0, before):  # the row's own cells come first
+            if is_cell and part.steps.start == 0:
                 rows[..., part.column] = wider[..., place]
-        rows[..., self._time] = self._time_of(wider) - before * self.series.step
+        rows[..., self._time] = self._time_of(wider)
         return rows
 
     def at_own_levels(self, rows: Array) -> Array:
@@ -75,7 +70,7 @@ class Windows:
                 values, (low, high) = rows[:, column], self._by_series(ranges, rows[:, self._key]).T
                 strays = np.isfinite(values) & ((values < low) | (values > high))
                 reflected = _reflected(values[strays], low[strays], high[strays])
-                values[strays] = self._columns[column].tidy(reflected)
+                values[strays] = self.columns[column].tidy(reflected)
         return rows
 
     def _steps(
@@ -90,7 +85,7 @@ class Windows:
             windows[self._time, :, 0] = timeline.times[some] + ahead * series.step
             keys, steps = timeline.keys[some], [{"values": values} for values in windows]
             if self._key is not None:  # a series that training never saw has a gap for its name
-                known = np.isin(keys, self._columns[self._key].categories)
+                known = np.isin(keys, self.columns[self._key].categories)
                 windows[self._key, :, 0] = np.where(known, keys, np.nan)
             for column, change in self._changes.items():
                 movement = change.of(windows[column], windows[self._time], series.step)
@@ -103,7 +98,7 @@ class Windows:
     def _by_series(self, entries: Sequence[object], keys: Array) -> Array:
         """From an entry for each named series, that of each key. It is NaN for any other key."""
         assert self._key is not None
-        named = np.array(self._columns[self._key].categories)
+        named = np.array(self.columns[self._key].categories)
         places = named.searchsorted(keys).clip(max=len(named) - 1)
         found: Array = np.array(entries, float)[places]
         found[named[places] != keys] = np.nan

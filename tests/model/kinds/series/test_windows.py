@@ -111,4 +111,3 @@ def test_a_wider_row_gives_back_its_cells_and_its_place_in_the_week(windows):
     rows = np.column_stack([86_400 + 3600 * np.arange(160), np.arange(160)])
     wider = windows.at(windows.timeline(np.add(rows, [50 * 7 * 86_400, 0])), np.arange(2, 160))
     np.testing.assert_allclose(windows.cells(wider), rows[2:])
-    np.testing.assert_allclose(windows.cells(wider, before=2), rows[:-2])

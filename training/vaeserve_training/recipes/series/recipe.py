@@ -20,6 +20,7 @@ from vaeserve_training.fit.design import Design
 from vaeserve_training.reading.series import read_series
 from vaeserve_training.recipes.series.dataset import SeriesDataset
 from vaeserve_training.recipes.series.examination import examine_series
+from vaeserve_training.recipes.series.fills import fitted_fills
 from vaeserve_training.recipes.table.alarm import NEAR, SAMPLES, samples_of, unseen_costs
 from vaeserve_training.recipes.table.recipe import MANY_ROWS, TableRecipe
 from vaeserve_training.report.evidence import Findings
@@ -40,6 +41,8 @@ class SeriesRecipe(TableRecipe):
         if not isinstance(data, Table) or not settings.time:
             return None
         schema, rows, decisions = read_series(data, settings.time, settings, by_level)
+        fills = fitted_fills(schema.columns, schema.windows.timeline(rows))
+        schema = schema.changed(series=schema.series.changed(fills=fills))
         return cls(schema, SeriesDataset(schema, rows, settings.seed), settings, decisions)
 
     def design(self, settings: Settings, rows: int) -> Design:

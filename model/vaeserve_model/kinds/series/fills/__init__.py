@@ -1,0 +1,1 @@
+"""The fills and forecasts of a series. They come from Gaussian processes, and not from the VAE."""

@@ -1,0 +1,51 @@
+"""What to believe of a column's gaps, from filling stretches whose values are known."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from vaeserve_model.kinds.series.fills.kriging import Layout, conditioned, hedged
+from vaeserve_model.kinds.series.fills.summaries import Prior
+from vaeserve_model.kinds.series.fills.tracks import Track, beside
+from vaeserve_model.types import Array
+
+LENGTHS = (1, 4, 16, 48)  # of the hidden stretches
+TARGETS = 6  # in each
+ROUNDS = 3
+LEAST_CHANCE = 0.01  # of a kernel, since a column may behave otherwise later
+NORMAL_ERRORS = 20  # that count beside the measured ones, so that a few cannot mislead
+
+
+def fitted_prior(
+    track: Track, guess: Prior, partners: Sequence[Array], stretches: int
+) -> Prior | None:
+    """`guess`, improved by empirical Bayes. None if no stretch can be hidden."""
+    fills, random = track.fills, np.random.default_rng(0)
+    first = random.integers(len(track.at), size=stretches)
+    ends = track.keys.searchsorted(track.keys[first], "right")
+    lengths = np.minimum(np.resize(LENGTHS, stretches), ends - first)
+    hidden = first[:, None] + (random.random((stretches, TARGETS)) * lengths[:, None]).astype(int)
+    gaps = track.gaps(track.keys[first], first + lengths, lengths)
+    gaps, enough = track.shared(gaps, partners)
+    enough &= ~np.isnan(beside(partners, track.rows[hidden])).any((1, 2))
+    if not enough.any():
+        return None
+    gaps, hidden = gaps[enough], hidden[enough]
+    anchors, targets, values, hints = track.problem(
+        gaps, track.clock[hidden], partners, track.rows[hidden]
+    )
+    layout, prior = Layout(fills.kernels, anchors, targets), guess
+    for _ in range(ROUNDS):
+        found = conditioned(layout, values, hints, prior)
+        prior = prior.changed(
+            gains=found.gains.mean(0),
+            chances=found.chances.mean(0) + LEAST_CHANCE,
+            scales=np.maximum(np.quantile(found.scales, 0.75, 0), 1e-6 * np.array(guess.scales)),
+        )
+    found = hedged(layout, values, hints, conditioned(layout, values, hints, prior), fills)
+    errors = ((track.values[hidden] - found.mean) / (found.spread + 1e-300)).ravel()
+    scores = np.array(fills.scores)
+    measured = np.quantile(errors, [(1 + math.erf(score / 2**0.5)) / 2 for score in scores])
+    trust = len(np.unique(hidden)) / (len(np.unique(hidden)) + NORMAL_ERRORS)
+    return prior.changed(errors=trust * measured + (1 - trust) * scores)
