@@ -18,7 +18,7 @@ import vaeserve
 from benchmarks import figures
 
 DAY = 144  # rows, ten minutes apart
-WINDOW = 32
+FIRST_ROWS = 16  # of a request, which lack history
 
 
 def sensors(days, seed, start="2024-01-01", columns=3):
@@ -63,10 +63,10 @@ def daily(seeds):
     figures.table([*header, "wrong hour: found", "blamed", "fill's RMSE", "a line's"], [])
     measured = []
     for seed in range(seeds):
-        model = vaeserve.train(sensors(60, seed), time="time", window=WINDOW, progress=False)
+        model = vaeserve.train(sensors(60, seed), time="time", progress=False)
         fresh = sensors(100, 100 + seed, "2025-01-01")
         p_values = model.elbo(fresh).p_value
-        first = [model.elbo(fresh[at : at + WINDOW // 2]).p_value for at in range(0, 14_000, 100)]
+        first = [model.elbo(fresh[at : at + FIRST_ROWS]).p_value for at in range(0, 14_000, 100)]
         rates = [
             np.mean(p_values <= 0.05),
             np.mean(p_values <= 0.01),
@@ -91,7 +91,7 @@ def long(folder):
     rows[: 10**5].to_csv(folder / "tenth.csv", index=False)
     del rows
     figures.table(["command", "peak MB", "seconds"], [])
-    flags = "--time", "time", "--window", WINDOW, "--time-limit", 120
+    flags = "--time", "time", "--time-limit", 120
     figures.line(["train", *peak("train", folder / "all.csv", "-o", model, *flags)])
     for name in ("tenth.csv", "all.csv"):
         figures.line([f"score {name}", *peak("score", model, folder / name, "-o", os.devnull)])

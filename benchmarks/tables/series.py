@@ -1,7 +1,8 @@
 """Anomalies in series: a folder of CSV files, each a time, some columns and the label `anomaly`.
 
 The first rows of a file train. The figure is the average precision on the later ones, row by row,
-with no point adjustment. The baselines see columns that are standardised on the training rows.
+with no point adjustment. The baselines see columns that are standardised on the training rows, in
+windows of `--window`. vaeserve gets no option but the time, and picks its own window.
 """
 
 import argparse
@@ -41,7 +42,7 @@ def measure(path, train, window):
     rows = pd.read_csv(path)
     first, labels = int(train * len(rows) if train < 1 else train), rows.pop("anomaly")
     started = time.process_time()
-    options = {"time": rows.columns[0], "window": window} if window else {}
+    options = {"time": rows.columns[0]} if window else {}
     if not window:
         rows = rows.iloc[:, 1:]
     model = vaeserve.train(rows[:first], progress=False, **options)
@@ -57,7 +58,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--train", type=float, required=True, help="rows, or a share of them")
-    parser.add_argument("--window", type=int, help="without it, each row is scored alone")
+    parser.add_argument(
+        "--window", type=int, help="the baselines'; without it, rows are scored alone"
+    )
     parser.add_argument("--jobs", type=int, default=1, help="files at a time, one core each")
     options = vars(parser.parse_args())
     paths, jobs, measured = sorted(options.pop("folder").glob("*.csv*")), options.pop("jobs"), []

@@ -23,9 +23,9 @@ class Total(Described):
 
     def restarts(self, before: Array, after: Array) -> Array:
         """Which steps are a reset, a wrap or a refill. Any other step back is a fault."""
-        back = self.direction * (before - after)
-        is_reset = self.direction * after <= self.direction * self.reset * before
-        restarts: Array = (back > 0) & (is_reset | (back >= (self.refill or np.inf)))
+        before, after = self.direction * before, self.direction * after
+        is_reset = (before > 0) & (after <= self.reset * before)
+        restarts: Array = is_reset | (before - after >= (self.refill or np.inf))
         return restarts
 
 

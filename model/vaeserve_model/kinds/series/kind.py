@@ -59,10 +59,11 @@ class SeriesKind(Tabular):
         return self.windows.at_own_levels(self.windows.cells(modelled))
 
     def example_request(self, modelled: Array) -> Array:
-        """One whole window, so that each of its summaries has a value."""
+        """A whole window, so that each summary has a value, and then an outage and a new start."""
         series, samples = self.series, self.restored(modelled)
-        rows = np.resize(samples, (series.window, self.width))
-        rows[:, self.names.index(series.time)] = series.start + series.step * np.arange(len(rows))
+        steps = np.r_[: series.window + 4, series.window * 3 // 2 + 5 + np.arange(8)]
+        rows = np.resize(samples, (len(steps), self.width))
+        rows[:, self.names.index(series.time)] = series.start + series.step * steps
         if series.key:
             rows[:, self.names.index(series.key)] = samples[0, self.names.index(series.key)]
         return rows

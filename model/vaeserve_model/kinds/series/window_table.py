@@ -13,6 +13,8 @@ from vaeserve_model.kinds.table.clauses import Expected, beside_expected, unseen
 from vaeserve_model.kinds.table.kind import Tabular
 from vaeserve_model.types import Array
 
+PLAIN = 5  # standard deviations, from which a reason names the newest step before any summary
+
 
 @dataclass(frozen=True)
 class Part:
@@ -68,8 +70,10 @@ class WindowTable(Tabular):
             return f"{self.series_columns[place]} is the least usual"
         drawn, weights = expected
         errors = np.abs(row - weights @ drawn)
-        errors /= np.sqrt(weights @ np.square(drawn - weights @ drawn)) + 1e-3 * errors
-        part = max(parts, key=lambda part: np.nan_to_num(errors[part]))
+        spreads = np.sqrt(weights @ np.square(drawn - weights @ drawn))
+        errors = np.nan_to_num(errors / (spreads + 1e-3 * errors))
+        newest = [at for at in parts if self.parts[at].steps == range(1) and errors[at] >= PLAIN]
+        part = max(newest or parts, key=errors.__getitem__)
         column, value = self.columns[part], row[part]
         if self.parts[part].kind == "jitter":
             manner = "steadier" if value < weights @ drawn[:, part] else "more restless"
