@@ -12,7 +12,7 @@ from vaeserve_model.data.batch import Restored
 from vaeserve_model.errors import InputError
 from vaeserve_model.fields import DateField, Field
 from vaeserve_model.fields.calendar import split
-from vaeserve_model.kinds.series.fills.summaries import Schedule
+from vaeserve_model.kinds.series.courses import Schedule
 from vaeserve_model.kinds.series.timeline import HOUR, Timeline
 from vaeserve_model.types import Array
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from vaeserve_model.cells.dates import DAY
 from vaeserve_model.fields.features import Described
 from vaeserve_model.kinds.series.change import Change
-from vaeserve_model.kinds.series.fills.summaries import Fills
+from vaeserve_model.kinds.series.courses import Fills
 from vaeserve_model.types import Array
 
 HOUR = 3600

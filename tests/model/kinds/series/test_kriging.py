@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.integrate import trapezoid
 
-from vaeserve_model.kinds.series.fills.kernels import KERNELS, Kernel
+from vaeserve_model.kinds.series.courses import Prior
 from vaeserve_model.kinds.series.fills.kriging import EVIDENCE, Layout, conditioned
 from vaeserve_model.kinds.series.fills.paths import Dice, unit_errors
-from vaeserve_model.kinds.series.fills.summaries import Prior
+from vaeserve_model.kinds.series.kernels import KERNELS, Kernel
 
 ANCHORS = np.array([0, -1, -2, -3.5, -9, -30, 13, 14, 16, 21, 60])
 TARGETS = np.array([1, 2, 6.5, 12])

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vaeserve_model.kinds.series.courses import Prior
 from vaeserve_model.kinds.series.fills.clock import moments
 from vaeserve_model.kinds.series.fills.kriging import Layout, conditioned, hedged
 from vaeserve_model.kinds.series.fills.paths import Dice, name_of, unit_errors
-from vaeserve_model.kinds.series.fills.summaries import Prior
 from vaeserve_model.kinds.series.fills.tracks import Track, picked
 from vaeserve_model.types import Array
 

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from vaeserve_model.fields import Field, NumberField
+from vaeserve_model.kinds.series.courses import Course, Fills
 from vaeserve_model.kinds.series.fills.clock import clock_of
 from vaeserve_model.kinds.series.fills.estimates import estimated, estimated_total
 from vaeserve_model.kinds.series.fills.paths import Dice
-from vaeserve_model.kinds.series.fills.summaries import Course, Fills
 from vaeserve_model.kinds.series.fills.tracks import Track, beside, known_cells, picked
 from vaeserve_model.kinds.series.timeline import Timeline
 from vaeserve_model.types import Array

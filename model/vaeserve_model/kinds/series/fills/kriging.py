@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vaeserve_model.kinds.series.fills.kernels import Kernel
-from vaeserve_model.kinds.series.fills.summaries import Fills, Prior
+from vaeserve_model.kinds.series.courses import Fills, Prior
+from vaeserve_model.kinds.series.kernels import Kernel
 from vaeserve_model.types import Array
 
 JITTER = 1e-9  # keeps the covariance invertible where two anchors all but share a time

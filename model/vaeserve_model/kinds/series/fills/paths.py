@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vaeserve_model.fields.shuffling import scrambled
-from vaeserve_model.kinds.series.fills.kernels import Kernel
 from vaeserve_model.kinds.series.fills.kriging import Layout
+from vaeserve_model.kinds.series.kernels import Kernel
 from vaeserve_model.runtime.draws import noise_by_place
 from vaeserve_model.types import Array
 

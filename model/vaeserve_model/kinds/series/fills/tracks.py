@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vaeserve_model.fields import Field
+from vaeserve_model.kinds.series.courses import Course, Fills
 from vaeserve_model.kinds.series.fills.clock import moments
-from vaeserve_model.kinds.series.fills.summaries import Course, Fills
 from vaeserve_model.types import Array
 
 NEAR = 0.25  # of a step, within which a known value counts as being at a time

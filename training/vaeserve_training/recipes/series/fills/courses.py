@@ -7,8 +7,8 @@ import numpy as np
 from vaeserve_model.fields import Field
 from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.kinds.series.change import Change
+from vaeserve_model.kinds.series.courses import Course, Fills, Prior
 from vaeserve_model.kinds.series.fills.clock import clock_of
-from vaeserve_model.kinds.series.fills.summaries import Course, Fills, Prior
 from vaeserve_model.kinds.series.fills.tracks import Track, known_cells
 from vaeserve_model.kinds.series.timeline import PERIODS, Cycle, Series, Timeline
 from vaeserve_model.types import Array

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vaeserve_model.kinds.series.courses import Profile
 from vaeserve_model.kinds.series.fills.clock import moments
-from vaeserve_model.kinds.series.fills.summaries import Profile
 from vaeserve_model.types import Array
 
 MOST_PARTS = 336  # of a profile

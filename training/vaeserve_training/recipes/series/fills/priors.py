@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vaeserve_model.kinds.series.courses import Prior
 from vaeserve_model.kinds.series.fills.kriging import Layout, conditioned, hedged
-from vaeserve_model.kinds.series.fills.summaries import Prior
 from vaeserve_model.kinds.series.fills.tracks import Track, beside
 from vaeserve_model.types import Array
 

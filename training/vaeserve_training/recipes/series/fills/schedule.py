@@ -4,7 +4,7 @@ import numpy as np
 
 from vaeserve_model.cells.dates import DAY
 from vaeserve_model.fields.calendar import split
-from vaeserve_model.kinds.series.fills.summaries import Schedule
+from vaeserve_model.kinds.series.courses import Schedule
 from vaeserve_model.kinds.series.timeline import HOUR, Timeline
 
 MONTH = 30.44 * DAY

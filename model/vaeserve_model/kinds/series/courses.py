@@ -7,7 +7,7 @@ from vaeserve_model.cells.dates import DAY
 from vaeserve_model.fields.calendar import THURSDAY
 from vaeserve_model.fields.features import Described
 from vaeserve_model.kinds.series.change import Total
-from vaeserve_model.kinds.series.fills.kernels import KERNELS, Kernel
+from vaeserve_model.kinds.series.kernels import KERNELS, Kernel
 from vaeserve_model.types import Array
 
 
