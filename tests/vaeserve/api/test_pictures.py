@@ -48,6 +48,11 @@ def test_a_folder_is_decoded_a_few_pictures_at_a_time(http, backbone_bundle, fil
                 model.elbo([*files, b"text"])
 
 
+def test_a_picture_of_something_else_has_no_one_place_blamed(backbone_bundle):
+    [reason] = vaeserve.load(backbone_bundle).elbo(255 - photographs.cloth(1), explain=True).reason
+    assert reason == "most of it is unlike the training pictures"
+
+
 def test_a_file_that_cannot_be_read_is_named(backbone_bundle, files):
     model = vaeserve.load(backbone_bundle)
     with pytest.raises(vaeserve.InputError, match="picture 1: not a PNG"):

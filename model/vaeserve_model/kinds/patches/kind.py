@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from vaeserve_model.kinds.patches.rows import ScaledRows
-from vaeserve_model.kinds.picture.kind import PictureKind
+from vaeserve_model.kinds.picture.kind import PictureKind, blaming_place
 from vaeserve_model.types import Array
 
 
@@ -51,7 +51,7 @@ class PatchKind(PictureKind):
         """It names the place of the map's peak, since a defect may be tiny."""
         if surprise.max() <= usual_peak:
             return "no place in it is unusual"
+        if np.median(surprise) > usual_peak:
+            return "most of it is unlike the training pictures"
         peak = np.add(np.unravel_index(surprise.argmax(), surprise.shape), 0.5)
-        down, across = (3 * peak / surprise.shape).astype(int)
-        place = f"{('top', 'middle', 'bottom')[down]} {('left', 'centre', 'right')[across]}"
-        return f"it is least like the training pictures at the {place}"
+        return blaming_place(*(3 * peak / surprise.shape).astype(int))

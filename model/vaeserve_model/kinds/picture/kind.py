@@ -106,6 +106,11 @@ class PictureKind(Kind):
         if pixels.max() <= usual_peak:
             return "it is unlike the training pictures as a whole, and in no one place"
         thirds = [np.array_split(band, 3, 1) for band in np.array_split(pixels, 3)]
-        down, across = divmod(int(np.argmax([part.sum() for band in thirds for part in band])), 3)
-        place = f"{('top', 'middle', 'bottom')[down]} {('left', 'centre', 'right')[across]}"
-        return f"it is least like the training pictures at the {place}"
+        worst = int(np.argmax([part.sum() for band in thirds for part in band]))
+        return blaming_place(*divmod(worst, 3))
+
+
+def blaming_place(down: int, across: int) -> str:
+    """A reason that names a ninth of the picture, so many thirds from its top left."""
+    place = f"{('top', 'middle', 'bottom')[down]} {('left', 'centre', 'right')[across]}"
+    return f"it is least like the training pictures at the {place}"

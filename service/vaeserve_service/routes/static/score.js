@@ -2,7 +2,7 @@
 
 import { inOrder } from "./api.js";
 import { distribution } from "./distribution.js";
-import { counted, element, fixed, hint } from "./dom.js";
+import { counted, element, fixed, hint, sentence } from "./dom.js";
 import { modelledRows } from "./samples.js";
 import { askEach, MOST_PICTURES, sheet, worstFirst } from "./sheet.js";
 
@@ -33,13 +33,15 @@ export function scorePanel(panel, { model, view, call, open, canDraw }) {
   function show(scored) {
     const [tone, headline, meaning] = judge(scored, model, view.noun);
     const [elbo, fit, kl] = [scored.elbo, scored.reconstruction, scored.kl].map((v) => fixed(v, 1));
+    // A table's reason starts with a column's name, which keeps its case.
+    const reason = model.data.shape ? sentence(scored.reason) : `${scored.reason}.`;
     result.hidden = false;
     result.dataset.tone = tone;
     result
       .querySelector(".verdict")
       .replaceChildren(
         element("strong", {}, headline),
-        tone === "calm" ? "" : element("p.reason", {}, `${scored.reason}.`),
+        tone === "calm" ? "" : element("p.reason", {}, reason),
         element("p", {}, meaning),
         hint(`ELBO ${elbo} nats = reconstruction ${fit} −\u00a0KL\u00a0${kl}`),
       );
