@@ -48,7 +48,7 @@ class Call(Generic[R]):
     def lots(self, model: Signature) -> Iterator[Array]:
         """The rows, in parts that are answered one after another. Only files come in several."""
         if isinstance(schema := model.schema, PictureKind) and self.operation.takes == "x":
-            self._files = files_in(self.given)
+            self._files = self._files or files_in(self.given)  # a client may start again
             if self._files:
                 yield from map(
                     self.operation.reader(model).from_array, decoded(self._files, schema)

@@ -53,7 +53,10 @@ def as_pandas(result: Result, origin: Origin) -> Any:
 def as_polars(result: Result, origin: Origin) -> Any:
     polars = _library("polars")
     if origin.library != "polars" or origin.frame is None:
-        return polars.DataFrame(_table(result, origin, numbered=True))
+        table = _table(result, origin, numbered=True)
+        if origin.files and not (result._columns() or result._lines()):
+            table = table.add_column(0, "file", pa.array(origin.files))
+        return polars.DataFrame(table)
     columns = origin.frame[_repeats(origin)].to_dict()
     for place, cells in _filled(origin, Frame(origin.frame)):
         name, filled = origin.frame.columns[place], polars.Series(cells)
@@ -69,6 +72,8 @@ def as_polars(result: Result, origin: Origin) -> Any:
 def _table(result: Result, origin: Origin, numbered: bool) -> pa.Table:
     schema, x, fields = origin.schema, origin.x, vars(result)
     if typed := result._columns():
+        if origin.files and "row" in typed:
+            typed["file"] = [origin.files[row] for row in typed["row"][0]], "str"
         return pa.table({name: pa.array(*own) for name, own in typed.items()})
     if lines := result._lines():
         index, records = lines

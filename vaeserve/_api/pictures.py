@@ -20,6 +20,9 @@ LOT_VALUES = 2**23
 
 def files_in(given: Any) -> list[File] | None:
     """One for each picture, with a folder's in the order of their paths. None for other input."""
+    # Such as what `Path.glob` gives, or a frame's column.
+    if isinstance(given, Iterator) or len(getattr(given, "shape", ())) == 1:
+        given = list(given)
     items = given if isinstance(given, list | tuple) else [given]
     if not items or not all(isinstance(item, str | PathLike | bytes) for item in items):
         return None

@@ -1,5 +1,6 @@
 """Pictures as files, for a `Model` and for a client."""
 
+import pandas as pd
 import pytest
 
 import vaeserve
@@ -51,6 +52,13 @@ def test_a_folder_is_decoded_a_few_pictures_at_a_time(http, backbone_bundle, fil
 def test_a_picture_of_something_else_has_no_one_place_blamed(backbone_bundle):
     [reason] = vaeserve.load(backbone_bundle).elbo(255 - photographs.cloth(1), explain=True).reason
     assert reason == "most of it is unlike the training pictures"
+
+
+def test_paths_may_come_as_a_column_or_an_iterator_and_name_the_answers(backbone_bundle, files):
+    model, names = vaeserve.load(backbone_bundle), list(map(str, files))
+    for given in (iter(files), pd.Series(names)):
+        assert model.elbo(given).to_polars()["file"].to_list() == names
+    assert model.validate(files).to_frame().file.tolist()[-2:] == names[2:]
 
 
 def test_a_file_that_cannot_be_read_is_named(backbone_bundle, files):
