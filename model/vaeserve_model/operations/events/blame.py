@@ -25,6 +25,15 @@ class Blame(NamedTuple):
     surprise: float
     stands_out: bool  # or else the row is unusual as a whole, and this is only its worst column
     age: int  # the steps since the column's last reading that is known to be at fault
+    jump: float  # from the column's reading before
+    p_value: float  # of the row, without the other columns that stand out
+    anomaly_score: float
+
+
+class _Finding(NamedTuple):
+    steps: int  # the fewest of the newest that it takes to alert
+    p_value: float
+    anomaly_score: float
 
 
 def spans_of(table: WindowTable) -> list[int]:
@@ -45,19 +54,27 @@ def blames_of(
         causes = yield from causes_of(runtime, row, scores, table.clause, most=len(names))
         reasons = {names.index(column): clause for column, clause in causes if column}
         is_notable = notable_cells(runtime.estimation, scores)
-        spans = yield from trial.guilty(row, [column for column in reasons if is_notable[column]])
-        if not (stands_out := bool(spans)) and reasons:
-            whole = yield from trial.fewest_steps(row, np.ones(len(row), bool))
-            spans = {next(iter(reasons)): whole or 1}
+        guilty = yield from trial.guilty(row, [column for column in reasons if is_notable[column]])
+        if not (stands_out := bool(guilty)) and reasons:
+            guilty = {next(iter(reasons)): (yield from trial.finding(row, np.ones(len(row), bool)))}
         [window] = batch.timeline.windows(batch.index[alerts[[place]]])
         own = []
-        for column, span in spans.items():
-            # Of a run of equal readings, as from a stuck sensor, the newest is as bad as any.
-            age = 0 if np.all(window[:span, column] == window[0, column]) else span - 1
-            surprise = float(scores["surprise"][column])
-            own.append(Blame(names[column], reasons[column], surprise, stands_out, age))
+        for column, (steps, p_value, score) in guilty.items():
+            said = names[column], reasons[column], float(scores["surprise"][column]), stands_out
+            readings = window[:, column]
+            own.append(Blame(*said, _age(readings, steps), _jump(readings), p_value, score))
         blames.append(own)
     return blames
+
+
+def _age(readings: Array, steps: int) -> int:
+    """Of a run of equal readings, as from a stuck sensor, the newest is as bad as any."""
+    return 0 if np.all(readings[:steps] == readings[0]) else steps - 1
+
+
+def _jump(readings: Array) -> float:
+    known = readings[~np.isnan(readings)]
+    return float(np.nan_to_num(readings[0] - known[1])) if len(known) > 1 else 0.0
 
 
 @dataclass(frozen=True)
@@ -69,25 +86,24 @@ class _Trial:
     table: WindowTable
     threshold: float
 
-    def guilty(self, row: Array, suspects: list[int]) -> Generator[None, None, dict[int, int]]:
-        """The columns for which the row alerts without the other suspects, and in how few steps."""
-        spans = {}
+    def guilty(self, row: Array, suspects: list[int]) -> Generator[None, None, dict[int, _Finding]]:
+        """The columns for which the row alerts even without the other suspects."""
+        findings = {}
         for column in suspects:
             is_own = self.table.owners == column
             alone = np.where(np.isin(self.table.owners, suspects) & ~is_own, np.nan, row)
-            if span := (yield from self.fewest_steps(alone, is_own)):
-                spans[column] = span
-        return spans
+            findings[column] = yield from self.finding(alone, is_own)
+        return {at: own for at, own in findings.items() if own.anomaly_score > self.threshold}
 
-    def fewest_steps(self, row: Array, parts: Array) -> Generator[None, None, int]:
-        """How many of the newest steps of some parts it takes to alert, or 0 if all do not."""
+    def finding(self, row: Array, parts: Array) -> Generator[None, None, _Finding]:
+        """From the row with none of some parts, and then with ever more steps of them."""
         spans = np.array([0, *spans_of(self.table)])
         reaches = np.array([part.steps.stop for part in self.table.parts])
         hidden = np.where(parts & (reaches > spans[:, None]), np.nan, row)
         yield
-        scores = (yield from self.scoring.figures(self.runtime, hidden))["anomaly_score"]
-        if scores[-1] <= self.threshold:
-            return 0
+        fields = yield from self.scoring.figures(self.runtime, hidden)
+        scores = fields["anomaly_score"]
         # The rest of the row may be unusual by itself, so the steps must also do half of the harm.
         enough = min(scores[-1], max(self.threshold, (scores[0] + scores[-1]) / 2))
-        return int(spans[1:][np.argmax(scores[1:] >= enough)])
+        steps = int(spans[1:][np.argmax(scores[1:] >= enough)])
+        return _Finding(steps, float(fields["p_value"][-1]), float(scores[-1]))

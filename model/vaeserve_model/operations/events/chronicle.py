@@ -26,8 +26,6 @@ class _Alert:
     row: int
     written_time: Cell
     written_key: Cell | None
-    p_value: float
-    anomaly_score: float
     blame: Blame
 
 
@@ -57,12 +55,11 @@ class Chronicle:
         for place in np.flatnonzero(fields["alerts"]).tolist():
             where = fields["key"][place], fields["time"][place]
             written = _writable(times[place]), _writable(keys[place]) if keys else None
-            figures = float(fields["row_p_value"][place]), float(fields["anomaly_score"][place])
             for blame in map(Blame._make, json.loads(fields["blames"][place])):
                 if (label := notes.labels.get((place, blame.column))) is not None:
                     blame = blame._replace(reason=quoting(blame.reason, blame.column, label))
                 row = self._first_row + self._rows + place
-                self._alerts.append(_Alert(*where, row, *written, *figures, blame))
+                self._alerts.append(_Alert(*where, row, *written, blame))
         self._rows += len(fields["alerts"])
         self._alerting_rows += int(fields["alerts"].sum())
         self._level = float(fields["level"][0])
@@ -94,8 +91,18 @@ class Chronicle:
         is_near = max(time - stretch.alerts[-1].time, faulty - stretch.until) < self._near
         return is_near or faulty < stretch.until + self._slack
 
+    def _before_recovery(self, alerts: list[_Alert]) -> list[_Alert]:
+        """Where change is judged, the jump back from a fault alerts too, and is no part of it."""
+        first = alerts[0].blame.jump
+        large = [at for at, alert in enumerate(alerts) if 2 * abs(alert.blame.jump) >= abs(first)]
+        last = alerts[large[-1]]
+        is_recovery = last.blame.jump * first < 0 and alerts[-1].time - last.time < self._near
+        return alerts[: large[-1]] if is_recovery else alerts
+
     def _event(self, stretch: _Stretch) -> Event:
         alerts = [alert for alert in stretch.alerts if alert.time < stretch.until + self._slack]
+        if alerts[0].blame.column in self._series.changes:
+            alerts = self._before_recovery(alerts)
         start, peak, end = alerts[0], max(alerts, key=attrgetter("blame.surprise")), alerts[-1]
         return Event(
             series=peak.written_key,
@@ -104,8 +111,8 @@ class Chronicle:
             peak=peak.written_time,
             end=end.written_time,
             alerts=len(alerts),
-            p_value=peak.p_value,
-            anomaly_score=peak.anomaly_score,
+            p_value=peak.blame.p_value,
+            anomaly_score=peak.blame.anomaly_score,
             reason=peak.blame.reason,
             start_row=start.row,
             peak_row=peak.row,

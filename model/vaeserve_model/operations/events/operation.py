@@ -71,8 +71,6 @@ class FindEvents(RowOperation[Events]):
         return {
             "alerts": alerts,
             "level": np.full(len(alerts), level),
-            "row_p_value": scores["p_value"],
-            "anomaly_score": scores["anomaly_score"],
             "time": np.nan_to_num(times),
             "key": np.nan_to_num(batch.timeline.keys[batch.index]),
         }

@@ -25,8 +25,8 @@ class Event:
     peak: Annotated[Cell, Field(description="When the column was at its most unusual.")]
     end: Annotated[Cell, Field(description="The time of the last alert while the fault went on.")]
     alerts: Annotated[int, Field(description="The rows from start to end that alert for it.")]
-    p_value: Annotated[float, Field(description="Of the row at its peak.")]
-    anomaly_score: Annotated[float, Field(description="Of the row at its peak.")]
+    p_value: Annotated[float, Field(description="Of its peak, without other columns at fault.")]
+    anomaly_score: Annotated[float, Field(description="Likewise.")]
     reason: str
     start_row: Annotated[int, Field(description="From 0, among the rows that were given.")]
     peak_row: int
