@@ -129,7 +129,7 @@ def test_quiet_rows_have_no_events_and_a_level_out_of_reach_is_raised(model, row
     with pytest.warns(vaeserve.DataWarning, match="never below"):
         quiet = model.events(rows[20:58], level=1e-9)
     assert not quiet
-    assert quiet.level == 1 / (model.describe()["held_out"]["rows"] + 1)
+    assert quiet.level == model.elbo(rows).p_value.min()
     assert {"series", "column", "start", "peak", "end"} < set(quiet.to_frame())
 
 

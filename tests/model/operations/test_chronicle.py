@@ -28,8 +28,8 @@ def echoes(time, column="flow", **options):
     [
         ([alert(3), *echoes(3)], [("flow", 3, 3, 3)]),
         ([alert(3), alert(4, surprise=6), alert(5), *echoes(5)], [("flow", 3, 4, 5)]),
-        ([alert(3), alert(10)], [("flow", 3, 3, 10)]),
-        ([alert(3), *echoes(3), alert(11)], [("flow", 3, 3, 3), ("flow", 11, 11, 11)]),
+        ([alert(3), alert(7)], [("flow", 3, 3, 7)]),
+        ([alert(3), *echoes(3)[:4], alert(8)], [("flow", 3, 3, 3), ("flow", 8, 8, 8)]),
         ([alert(3), *echoes(3, "heat", stands_out=False)], [("flow", 3, 3, 3)]),
         ([alert(3), alert(5, "heat", stands_out=False)], [("flow", 3, 3, 3), ("heat", 5, 5, 5)]),
         ([alert(3, "walk", jump=4), alert(4, "walk", 0, -4, 9)], [("walk", 3, 3, 3)]),

@@ -49,6 +49,16 @@ class Windows:
                 rows[some, column] = steps[column]["changes"][:, 0]
         return rows
 
+    def reaches(self, timeline: Timeline, index: Array) -> Array:
+        """[rows, parts]: how many of the newest steps it takes to give each part its value."""
+        reaches = np.tile([part.steps.stop for part in self._parts], (len(index), 1))
+        for some, steps in self._steps(timeline, index):
+            for place, part in enumerate(self._parts):
+                if sign := {"highest": 1, "lowest": -1}.get(part.kind):
+                    values = sign * steps[part.column][part.of][:, : part.steps.stop]
+                    reaches[some, place] = 1 + np.nan_to_num(values, nan=-np.inf).argmax(1)
+        return reaches
+
     def cells(self, wider: Array) -> Array:
         """The user's newest row. Its time is only a place in a cycle."""
         rows = np.empty((*wider.shape[:-1], len(self.names)))

@@ -25,7 +25,7 @@ class Blame(NamedTuple):
     surprise: float
     stands_out: bool  # or else the row is unusual as a whole, and this is only its worst column
     age: int  # the steps since the column's last reading that is known to be at fault
-    jump: float  # from the column's reading before
+    jump: float  # from the column's reading before or, for a total, from its increment before
     p_value: float  # of the row, without the other columns that stand out
     anomaly_score: float
 
@@ -36,9 +36,9 @@ class _Finding(NamedTuple):
     anomaly_score: float
 
 
-def spans_of(table: WindowTable) -> list[int]:
-    """Each number of a column's newest steps that lets the model see more of it."""
-    return sorted({part.steps.stop for part in table.parts})
+def trials_of(table: WindowTable) -> int:
+    """About how many times a row is scored again for one column."""
+    return 1 + int(np.bincount(table.owners).max())
 
 
 def blames_of(
@@ -47,9 +47,11 @@ def blames_of(
     """For each of some rows of the batch. A row alerts if its score is above the `threshold`."""
     table, names, x = batch.windows.table, runtime.schema.names, batch.modelled(alerts)
     fields = yield from scoring.changed(explain=True).figures(runtime, x)
+    totals = [name for name, change in batch.windows.series.changes.items() if change.total]
     fields["flaws"] = table.flaws(x)
-    trial, blames = _Trial(runtime, scoring, table, threshold), []
+    reaches, blames = batch.windows.reaches(batch.timeline, batch.index[alerts]), []
     for place, row in enumerate(x):
+        trial = _Trial(runtime, scoring, table.owners, reaches[place], threshold)
         scores = {name: values[place] for name, values in fields.items()}
         causes = yield from causes_of(runtime, row, scores, table.clause, most=len(names))
         reasons = {names.index(column): clause for column, clause in causes if column}
@@ -62,7 +64,8 @@ def blames_of(
         for column, (steps, p_value, score) in guilty.items():
             said = names[column], reasons[column], float(scores["surprise"][column]), stands_out
             readings = window[:, column]
-            own.append(Blame(*said, _age(readings, steps), _jump(readings), p_value, score))
+            jump = _jump(-np.diff(readings) if names[column] in totals else readings)
+            own.append(Blame(*said, _age(readings, steps), jump, p_value, score))
         blames.append(own)
     return blames
 
@@ -83,23 +86,23 @@ class _Trial:
 
     runtime: Runtime
     scoring: Elbo
-    table: WindowTable
+    owners: Array  # for each part, its column
+    reaches: Array  # and how many of the newest steps it takes
     threshold: float
 
     def guilty(self, row: Array, suspects: list[int]) -> Generator[None, None, dict[int, _Finding]]:
         """The columns for which the row alerts even without the other suspects."""
         findings = {}
         for column in suspects:
-            is_own = self.table.owners == column
-            alone = np.where(np.isin(self.table.owners, suspects) & ~is_own, np.nan, row)
+            is_own = self.owners == column
+            alone = np.where(np.isin(self.owners, suspects) & ~is_own, np.nan, row)
             findings[column] = yield from self.finding(alone, is_own)
         return {at: own for at, own in findings.items() if own.anomaly_score > self.threshold}
 
     def finding(self, row: Array, parts: Array) -> Generator[None, None, _Finding]:
         """From the row with none of some parts, and then with ever more steps of them."""
-        spans = np.array([0, *spans_of(self.table)])
-        reaches = np.array([part.steps.stop for part in self.table.parts])
-        hidden = np.where(parts & (reaches > spans[:, None]), np.nan, row)
+        spans = np.union1d(0, self.reaches[parts])
+        hidden = np.where(parts & (self.reaches > spans[:, None]), np.nan, row)
         yield
         fields = yield from self.scoring.figures(self.runtime, hidden)
         scores = fields["anomaly_score"]

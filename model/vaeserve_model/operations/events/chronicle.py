@@ -46,8 +46,8 @@ class Chronicle:
         self._rows = self._alerting_rows = 0
         self._level = 0.0
         self._slack = series.step / 2  # since rows seldom come exactly on time
-        # Two rows that are closer in time than this are in one window, or else are neighbours.
-        self._near = max(1, series.window - 1) * series.step + self._slack
+        self._window = series.window * series.step
+        self._lull = max(1, series.window // 2) * series.step + self._slack  # which ends an event
 
     def add(self, fields: Fields, notes: Notes) -> None:
         """The next rows: what `FindEvents` gave for them, and the notes of their reading."""
@@ -88,7 +88,7 @@ class Chronicle:
             stretch.until = max(stretch.until, faulty)
 
     def _goes_on(self, stretch: _Stretch, time: float, faulty: float) -> bool:
-        is_near = max(time - stretch.alerts[-1].time, faulty - stretch.until) < self._near
+        is_near = max(time - stretch.alerts[-1].time, faulty - stretch.until) < self._lull
         return is_near or faulty < stretch.until + self._slack
 
     def _before_recovery(self, alerts: list[_Alert]) -> list[_Alert]:
@@ -96,7 +96,7 @@ class Chronicle:
         first = alerts[0].blame.jump
         large = [at for at, alert in enumerate(alerts) if 2 * abs(alert.blame.jump) >= abs(first)]
         last = alerts[large[-1]]
-        is_recovery = last.blame.jump * first < 0 and alerts[-1].time - last.time < self._near
+        is_recovery = last.blame.jump * first < 0 and alerts[-1].time - last.time < self._window
         return alerts[: large[-1]] if is_recovery else alerts
 
     def _event(self, stretch: _Stretch) -> Event:

@@ -15,7 +15,7 @@ from vaeserve_model.kinds.series.batches import SeriesBatch
 from vaeserve_model.kinds.series.kind import SeriesKind
 from vaeserve_model.operations.base import RowOperation, Samples, Seed
 from vaeserve_model.operations.elbo import Elbo
-from vaeserve_model.operations.events.blame import blames_of, spans_of
+from vaeserve_model.operations.events.blame import blames_of, trials_of
 from vaeserve_model.operations.events.chronicle import Chronicle
 from vaeserve_model.operations.events.reader import LabelledRows
 from vaeserve_model.operations.events.result import Events
@@ -101,7 +101,7 @@ class FindEvents(RowOperation[Events]):
 
     def _passes_to_blame(self, model: Signature) -> int:
         schema = _series_of(model)
-        datings = min(USUAL_CULPRITS, schema.width - 1) * (1 + len(spans_of(schema.modelled)))
+        datings = min(USUAL_CULPRITS, schema.width - 1) * trials_of(schema.modelled)
         explaining = self.scoring.changed(explain=True)
         return explaining.passes(model) + datings * self.scoring.passes(model)
 
