@@ -106,7 +106,8 @@ class _Trial:
         yield
         fields = yield from self.scoring.figures(self.runtime, hidden)
         scores = fields["anomaly_score"]
-        # The rest of the row may be unusual by itself, so the steps must also do half of the harm.
-        enough = min(scores[-1], max(self.threshold, (scores[0] + scores[-1]) / 2))
+        # To pass only just may be chance, so the worse the whole row, the wider the margin.
+        least = max(self.threshold, scores[0])
+        enough = min(scores[-1], least + np.log1p(max(0, scores[-1] - least)) / 2)
         steps = int(spans[1:][np.argmax(scores[1:] >= enough)])
         return _Finding(steps, float(fields["p_value"][-1]), float(scores[-1]))
