@@ -33,15 +33,15 @@ def http(backbone_bundle):
 
 def test_good_pictures_alert_no_more_than_their_p_values_say(model):
     p_values = model.elbo(GOOD).p_value
-    assert p_values.min() >= 0.05  # 19 pictures calibrate
-    assert (p_values <= 0.05).mean() < 0.22  # the 99th centile of Beta(1, 19)
+    assert p_values.min() >= 1 / 61  # all 60 pictures calibrate
+    assert (p_values <= 0.05).mean() < 0.14  # the 99th centile of Beta(3, 58)
     assert 0.3 < p_values.mean() < 0.75
 
 
 @pytest.mark.parametrize(("down", "across", "place"), [(0, 5, "top right"), (5, 0, "bottom left")])
 def test_a_stain_in_a_corner_alerts_and_is_on_the_map(model, down, across, place):
     scores = model.elbo(stained(GOOD[:5], down, across), explain=True)
-    assert (scores.p_value == 0.05).all()
+    assert (scores.p_value == 1 / 61).all()
     assert all(reason.endswith(place) for reason in scores.reason)
     for surprise in scores.surprise:
         peak = np.unravel_index(surprise.argmax(), surprise.shape)

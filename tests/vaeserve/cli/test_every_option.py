@@ -203,7 +203,7 @@ def test_a_dry_run_with_a_backbone_says_what_p_value_the_pictures_allow(say):
     photographs.saved(photographs.cloth(20), Path("pictures"))
     said = say(ONE_OFF["backbone"])
     assert "300 × 400, or the nearest that dinov2-small takes" in said
-    assert "p_value is never below 0.1" in said
+    assert "p_value is never below 0.048" in said
 
 
 def test_training_options_reach_the_model(say):

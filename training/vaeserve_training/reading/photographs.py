@@ -1,4 +1,4 @@
-"""Reading pictures for a backbone: the options that suit it, their size, and which are held out."""
+"""Reading pictures for a backbone: the options that suit it, their size, and which are used."""
 
 import hashlib
 from collections.abc import Iterator
@@ -10,13 +10,10 @@ from vaeserve_model.data.sets import Data, Images, Photographs, Table
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.kinds.patches.rows import LEAST_SIDE, are_pictures
 from vaeserve_model.types import Array
-from vaeserve_training.data.split import Split
 from vaeserve_training.settings import BACKBONES, FEWEST_ROWS, Settings
 
 SIDE = 224  # at which the named backbones were trained
-# From so many pictures, so many calibrate. The lowest p_value is then 0.01, 0.02, 0.05 or 0.1.
-CALIBRATING = {400: 99, 200: 49, 50: 19, 20: 9}
-MOST_CALIBRATING, MOST_VALIDATING = 999, 16
+ENOUGH_PICTURES, MOST_CALIBRATING = 100, 999  # for a p_value of 0.01, and of 0.001
 _NOT_FOR_PATCHES = (
     *("likelihood", "posterior", "ignore", "column", "missing", "keep"),
     *("date_order", "two_digit_years", "rule", "time"),
@@ -65,27 +62,11 @@ def distinct_pictures(pictures: Photographs, size: tuple[int, int]) -> tuple[Arr
     return np.array(list(firsts.values())), hashlib.sha256(repr(firsts).encode()).hexdigest()
 
 
-def split_pictures(places: Array, seed: int) -> Split:
-    """Whole pictures are held out, since the patches of one picture are alike."""
-    count = len(places)
-    least = next((some for needed, some in CALIBRATING.items() if count >= needed), count // 3)
-    calibrating = max(least, min(count // 5, MOST_CALIBRATING) * (count >= max(CALIBRATING)))
-    sizes = calibrating, min(max(2, count // 20), MOST_VALIDATING)
-    order = np.random.default_rng(seed).permutation(places)
-    calibration, validation, training = np.split(order, np.cumsum(sizes))
-    return Split(training, np.sort(validation), np.sort(calibration))
-
-
-def lowest_p_value(split: Split) -> str:
+def lowest_p_value(pictures: int) -> str:
     """In words, with how to get a lower one."""
-    count = len(split.calibration)
+    count = min(pictures, MOST_CALIBRATING)
     said = f"With {count} pictures to calibrate it, p_value is never below {1 / (count + 1):.2g}"
-    more = [
-        f"{needed} pictures would allow {1 / (some + 1):.2g}"
-        for needed, some in reversed(CALIBRATING.items())
-        if some > count
-    ]
-    return "; ".join([said, *more[:1]])
+    return said + f"; {ENOUGH_PICTURES} pictures would allow 0.01" * (1 / (count + 1) > 0.01)
 
 
 def backbone_advice(data: Data) -> Iterator[str]:

@@ -13,7 +13,6 @@ from vaeserve_training.reading.photographs import (
     distinct_pictures,
     lowest_p_value,
     require_suitable,
-    split_pictures,
     wanted_size,
 )
 from vaeserve_training.reading.pictures import read_pictures
@@ -62,7 +61,7 @@ def _photograph_lines(pictures: Photographs, settings: Settings) -> Iterator[str
         f"{len(distinct):,} different {'colour' if pictures.shape[2:] else 'grey'} pictures. Each "
         f"is scaled whole to {height} × {width}, or the nearest that {settings.backbone} takes."
     )
-    yield f"{lowest_p_value(split_pictures(distinct, settings.seed))}."
+    yield f"{lowest_p_value(len(distinct))}."
     yield "Nothing was trained."
 
 

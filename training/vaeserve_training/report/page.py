@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from html import escape
 
+import numpy as np
+
 from vaeserve_model.errors import first_line
 from vaeserve_model.manifest import GRADES, REPORT, Manifest
 from vaeserve_model.runtime.bundle import Bundle
@@ -80,9 +82,10 @@ def _origin(manifest: Manifest, training: Training | None) -> str:
             f"{manifest.held_out.rows:,} held-out {noun}s that you gave."
         )
     split, source = training.split, f" of {training.file}" if training.file else ""
+    held_out = np.setdiff1d(np.r_[split.validation, split.calibration], split.training)
     return (
         f"It was trained on {len(split.training):,} of the {training.rows:,} {noun}s{source}: "
-        f"{summary}. Another {len(split.validation) + len(split.calibration):,} were held out, to "
+        f"{summary}. Another {len(held_out):,} were held out, to "
         f"test it on {noun}s that it had not learnt. Training stopped because {manifest.ending}. "
         "Ranges in brackets are 95% intervals."
     )

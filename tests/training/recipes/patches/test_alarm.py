@@ -11,7 +11,7 @@ from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.patches.nn.alarm import misfit_of
 from vaeserve_model.kinds.patches.nn.looks import ACROSS, Looks, rows_of, surroundings_of
 from vaeserve_training.recipes.patches import looks as fitting
-from vaeserve_training.recipes.patches.alarm import ordinary_scores, patch_alarm, suspects
+from vaeserve_training.recipes.patches.alarm import Folds, far_out
 from vaeserve_training.recipes.patches.design import LIKELIHOOD, patch_design, patch_vae
 from vaeserve_training.recipes.patches.looks import farthest_first, fit_looks, shared_means
 from vaeserve_training.recipes.patches.patches import Patches
@@ -22,7 +22,8 @@ SURFACE, CORNER, DEFECT = torch.eye(DEPTH)[:3, :, None, None]
 
 
 @pytest.fixture(autouse=True)
-def seeded():
+def seeded(monkeypatch):
+    monkeypatch.setattr(fitting, "MOST_LOOKS", 256)  # for speed
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(0)
         yield
@@ -46,9 +47,15 @@ def untrained_vae():
     return patch_vae(schema, rows, patch_design(DEPTH, settings, len(rows)), settings)
 
 
+def folds_of(pictures):
+    list((folds := Folds(patches_of(pictures))).fitted())
+    return folds
+
+
 def scored(training, pictures):
+    """The last four training pictures only validate."""
     vae = untrained_vae()
-    alarm = patch_alarm(vae, patches_of(training), patches_of(maps(4)))
+    alarm = folds_of(training).alarm(vae, *np.split(np.arange(len(training)), [-4]))
     seen = vae.likelihood.observe(rows := rows_of(pictures))
     return alarm(rows, surroundings_of(pictures), misfit_of(vae, seen, vae.encode(seen)))
 
@@ -99,7 +106,7 @@ def test_a_look_takes_one_patch_from_each_of_two_pictures():
 
 def test_no_look_is_a_training_patch():
     pictures = torch.randn(8, 30, DEPTH)
-    looks = fit_looks(pictures)
+    looks = fit_looks(pictures, np.arange(8))
     points = looks.centre + (looks.slopes / -2) @ looks.axes
     assert cdist(points, pictures.flatten(0, 1), "cosine").min() > 0.01
 
@@ -116,7 +123,7 @@ def test_the_misfit_is_minus_the_elbo_at_the_posteriors_mean():
 def test_the_map_is_near_zero_but_at_a_defect_and_the_score_is_its_worst_patches():
     pictures = maps(3)
     pictures[2, :, 6:7, 9:10] = DEFECT
-    score, surprise = scored(maps(12), pictures)
+    score, surprise = scored(maps(16), pictures)
     assert abs(surprise[:2].median()) < 0.2
     assert surprise[2].argmax() == 6 * GRID[1] + 9
     assert score[2] > 3 * score[:2].max()
@@ -127,22 +134,36 @@ def test_a_defect_in_a_training_picture_is_still_found_and_can_be_left_out():
     training, pictures = maps(20), maps(1)
     pictures[:, :, 4:7, 4:7] = DEFECT
     clean, _ = scored(training, pictures)
+    assert far_out(folds_of(training).oddness()).size == 0
     training[7, :, 4:7, 4:7] = DEFECT
     assert scored(training, pictures)[0] > 0.4 * clean
-    assert suspects(patches_of(training), 0.05).tolist() == [7]
-    assert suspects(patches_of(training), 0).size == 0
+    assert far_out(folds_of(training).oddness()).tolist() == [7]
+
+
+def test_a_training_picture_scores_as_a_new_one_would_and_never_vouches_for_itself():
+    def marked(count):
+        """Each picture has a mark that is a little its own."""
+        pictures = maps(count)
+        pictures[:, :, 4:6, 4:6] += 0.2 * torch.randn(count, DEPTH, 1, 1)
+        return pictures
+
+    training, places = marked(40), np.arange(40)
+    wholes = map(patches_of(training).of, places)
+    own, _ = folds_of(training).scored(untrained_vae(), places[:-4], places[-4:], places, wholes)
+    new, again = scored(training, torch.cat([marked(100), training[:-4]]))[0].split(100)
+    assert stats.ks_2samp(own, new).pvalue > 0.05
+    assert stats.ks_2samp(own, again).pvalue < 0.001
 
 
 @pytest.mark.parametrize("value", [0, 1])
 def test_pictures_that_never_vary_give_finite_scores(value):
-    flat = torch.full((6, DEPTH, *GRID), float(value))
+    flat = torch.full((10, DEPTH, *GRID), float(value))
     assert scored(flat, torch.cat([flat[:1], maps(1)]))[1].isfinite().all()
 
 
 @pytest.mark.parametrize(
     ("highest", "expected"),
-    [([3, 2.5], [2.5, 3]), ([40, 2.5], [2.5, 2.5]), ([40, 30], [2, 2]), ([40, 30, 20], [20] * 3)],
+    [([3, 2.5], []), ([40, 2.5], [0]), ([30, 40], [1, 0]), ([40, 30, 20], [0, 1])],
 )
-def test_a_few_plainly_defective_pictures_do_not_set_the_threshold(highest, expected):
-    usual = np.linspace(1, 2, 17).tolist()
-    assert ordinary_scores(np.array(highest + usual)).tolist() == usual + expected
+def test_only_a_few_plainly_odd_pictures_are_far_out(highest, expected):
+    assert far_out(np.r_[highest, np.linspace(1, 2, 18)]).tolist() == expected

@@ -10,14 +10,14 @@ from PIL import Image
 import vaeserve
 from tests.support import data
 from tests.support.marks import long
-from tests.support.photographs import DEPTH, STRIDE, cloth, saved
+from tests.support.photographs import DEPTH, STRIDE, cloth, saved, stained
 from tests.support.runs import recipe_of
 from vaeserve._api.training import read_for_training
 from vaeserve_model.errors import InputError
 from vaeserve_training import trainer
 from vaeserve_training.backbones import NETWORKS, PIXELS, open_backbone
 from vaeserve_training.fit.loop import Interrupted
-from vaeserve_training.reading.photographs import lowest_p_value, split_pictures
+from vaeserve_training.reading.photographs import lowest_p_value
 from vaeserve_training.recipes.patches import recipe as patch_recipe
 from vaeserve_training.recipes.patches.joining import size_of
 from vaeserve_training.settings import BACKBONES
@@ -31,13 +31,33 @@ def prepared(pictures, backbone, **options):
 
 
 @pytest.mark.parametrize(
-    ("count", "lowest"), [(20, 0.1), (50, 0.05), (300, 0.02), (400, 0.01), (50_000, 0.001)]
+    ("count", "said"),
+    [(19, "0.05; 100 pictures would allow 0.01"), (99, "0.01"), (50_000, "0.001")],
 )
-def test_whole_pictures_are_held_out_for_a_useful_p_value(count, lowest):
-    split = split_pictures(np.arange(count), seed=0)
-    assert sorted(np.concatenate(list(vars(split).values()))) == list(range(count))
-    assert 1 / (1 + len(split.calibration)) == lowest
-    assert f"never below {lowest}" in lowest_p_value(split)
+def test_the_lowest_p_value_is_said(count, said):
+    assert lowest_p_value(count).endswith(f"never below {said}")
+
+
+@pytest.mark.parametrize(("share", "left_out"), [(0, 1), (0.2, 4)])
+def test_all_pictures_calibrate_but_a_plainly_defective_one_which_is_named(
+    tmp_path, backbone_file, share, left_out
+):
+    pictures = cloth(20)
+    pictures[7] = stained(pictures[7:8], 2, 2)[0]
+    recipe = prepared(saved(pictures, tmp_path), backbone_file, contamination=share)
+    training, validation, calibration = map(set, vars(recipe.division[1]).values())
+    assert calibration == set(range(20)) - {7}
+    assert (len(training - validation), len(validation)) == (18 - left_out, 2)
+    assert training | validation <= calibration
+    assert "may be defective: '007.png'" in " ".join(recipe.set_aside())
+
+
+def test_pictures_calibrate_whole_even_if_few_patches_are_kept(backbone_file, monkeypatch):
+    whole = prepared(cloth(20), backbone_file)
+    monkeypatch.setattr(patch_recipe, "MOST_KEPT_PATCHES", 20 * 32)
+    part, places = prepared(cloth(20), backbone_file), np.array([3, 11])
+    assert 2 * len(part.dataset) == len(whole.dataset)
+    np.testing.assert_array_equal(list(part._wholes(places)), list(whole._wholes(places)))
 
 
 def test_a_folder_may_mix_shapes_and_grey_with_colour(tmp_path, backbone_file):
@@ -51,8 +71,7 @@ def test_a_folder_may_mix_shapes_and_grey_with_colour(tmp_path, backbone_file):
 
 def test_a_copy_of_a_training_picture_never_calibrates(backbone_file):
     recipe = prepared(np.tile(cloth(20), (3, 1, 1, 1)), backbone_file)
-    used = np.concatenate(list(vars(recipe.division[1]).values()))
-    assert len(set(used % 20)) == len(used)
+    assert sorted(recipe.division[1].calibration % 20) == list(range(20))
     assert "copies of others: 40 pictures" in " ".join(recipe.set_aside())
 
 

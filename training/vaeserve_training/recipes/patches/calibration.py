@@ -1,4 +1,4 @@
-"""What held-out pictures say of a model of patches. Each passes the served graph once."""
+"""What pictures that it has not learnt from say of a model of patches."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,27 +15,29 @@ from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.p_values import PValues
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
-from vaeserve_training.recipes.patches.alarm import ordinary_scores
 
 MEANS = ("elbo", "reconstruction", "kl", "log_likelihood")
 
 
 def calibrated(
-    bundle: Bundle, pictures: Iterable[Array], device: DeviceSettings
+    bundle: Bundle, pictures: Iterable[Array], scores: Array, maps: Array, device: DeviceSettings
 ) -> tuple[Bundle, Runtime]:
-    """The bundle, and a runtime that gives its p-values. Opening that runs the self-check."""
-    runtime, explain = Runtime(bundle, device, most_rows=1), Elbo(explain=True)
-    parts = [explain.finished(explain.figures(runtime, rows)) for rows in pictures]
+    """The bundle, and a runtime that gives its p-values. Opening that runs the self-check.
+
+    The ELBO is that of the `pictures` that validated. `scores` and `maps` are from the folds.
+    """
+    runtime, operation = Runtime(bundle, device, most_rows=1), Elbo()
+    parts = [operation.finished(operation.figures(runtime, rows)) for rows in pictures]
     found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     elbo = found["elbo"].astype(float)
     calibration = Calibration(
         scores=np.sort(elbo).tolist(),
         usual_surprise=(),
-        anomaly_scores=ordinary_scores(found["anomaly_score"]).tolist(),
-        surprise_scale=scale_of(found["surprise"]),
+        anomaly_scores=np.sort(scores).tolist(),
+        surprise_scale=scale_of(maps),
     )
     held_out = HeldOut(
-        rows=len(elbo),
+        rows=len(scores),
         elbo_std_error=elbo.std(ddof=1) / len(elbo) ** 0.5,
         active_latents=sum(own.spread**2 > ACTIVE_VARIANCE for own in bundle.manifest.latents),
         **{name: found[name].mean(dtype=float) for name in MEANS},

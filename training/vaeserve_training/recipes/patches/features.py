@@ -1,7 +1,6 @@
-"""Running the backbone over the pictures, and keeping a bounded part of what it gives."""
+"""Running the backbone over the pictures."""
 
-import math
-from collections.abc import Callable, Generator
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from vaeserve_model.kinds.patches.nn.looks import rows_of, surroundings_of
 from vaeserve_model.runtime.devices import DeviceSettings, OnnxGraph, choose_device, open_session
 from vaeserve_model.types import Array
 from vaeserve_training.backbones import PIXELS, Backbone
-from vaeserve_training.recipes.patches.patches import Patches
+from vaeserve_training.recipes.patches.patches import Views
 
 
 class Extractor:
@@ -30,21 +29,11 @@ class Extractor:
         features: Array = self._session.run(None, {PIXELS: np.ascontiguousarray(planes)})[0][0]
         return features
 
-    def patches(
-        self, pictures: Photographs, index: Array, each: int, seed: int, said: Callable[[], str]
-    ) -> Generator[str, None, Patches]:
-        """So many patches of each of some pictures. After each picture it yields `said()`."""
-        grid, depth = self._backbone.grid, self._backbone.channels
-        shape = len(index), each, depth
-        kept = Patches(np.empty(shape, np.float32), np.empty(shape, np.float32), grid)
-        random = np.random.default_rng(seed)
-        for row, pixels in enumerate(pictures.read(index, self._backbone.size)):
+    def patches(self, pictures: Photographs, index: Array) -> Iterator[Views]:
+        """All those of each of some pictures, as rows."""
+        for place, pixels in zip(index, pictures.read(index, self._backbone.size), strict=True):
             if not np.isfinite(features := self.features(pixels)).all():
-                name = pictures.names[index[row]]
+                name = pictures.names[place]
                 raise InputError(f"the backbone's features of {name} are not all finite")
-            places = np.sort(random.choice(math.prod(grid), each, replace=False))
             maps = torch.from_numpy(features[None])
-            kept.features[row] = rows_of(maps).numpy()[places]
-            kept.surroundings[row] = surroundings_of(maps).numpy()[places]
-            yield said()
-        return kept
+            yield rows_of(maps), surroundings_of(maps)

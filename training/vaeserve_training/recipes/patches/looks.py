@@ -10,6 +10,7 @@ from torch import Tensor
 
 from vaeserve_model.data.rows import random_part
 from vaeserve_model.kinds.patches.nn.looks import Looks, direction
+from vaeserve_model.types import Array
 
 MOST_LOOKS, MOST_AXES = 4096, 64
 MEMBERS = 2  # pictures, each of which gives a look one patch; more would blur the rare looks
@@ -18,14 +19,20 @@ PATCHES_FOR_AXES = 16_000
 AT_ONCE = 64  # looks, against which all patches are measured in one product
 
 
-def fit_looks(pictures: Tensor) -> Looks:
-    """`pictures` is [pictures, patches, depth]."""
-    some = random_part(pictures.flatten(0, 1).numpy(), PATCHES_FOR_AXES)
-    centre, axes = principal_axes(direction(torch.from_numpy(some)))
-    points = torch.stack([(direction(own) - centre) @ axes.T for own in pictures])
+def fit_looks(patches: Tensor, pictures: Array) -> Looks:
+    """`patches` is [pictures, patches, depth], and the looks are those of some `pictures`."""
+    centre, axes = principal_axes(direction(some_patches(patches, pictures, PATCHES_FOR_AXES)))
+    points = torch.stack([(direction(patches[place]) - centre) @ axes.T for place in pictures])
     flat = points.flatten(0, 1)
     seeds = flat[farthest_first(flat, min(MOST_LOOKS, max(1, len(flat) // PATCHES_A_LOOK)))]
     return Looks(centre, axes, shared_means(points, seeds))
+
+
+def some_patches(patches: Tensor, pictures: Array, count: int) -> Tensor:
+    """At most so many, at random from those pictures, as rows."""
+    each = patches.shape[1]
+    picture, patch = np.divmod(random_part(np.arange(len(pictures) * each), count), each)
+    return patches[pictures[picture], patch]
 
 
 def principal_axes(rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -59,11 +66,12 @@ def farthest_first(points: Tensor, count: int) -> Tensor:
 
 def shared_means(points: Tensor, seeds: Tensor) -> Tensor:
     """For each seed: every picture's nearest point to it, and the mean of the nearest of those."""
-    flat, means = points.flatten(0, 1), []
+    # Small results, made between large products and kept, would stop that memory being used again.
+    flat, means = points.flatten(0, 1), torch.empty_like(seeds)
     squares = flat.square().sum(1)
-    for some in seeds.split(AT_ONCE):
+    for some, into in zip(seeds.split(AT_ONCE), means.split(AT_ONCE), strict=True):
         apart = torch.addmm(squares, some, flat.T, alpha=-2).unflatten(1, points.shape[:2])
-        least, patch = apart.min(2)
-        picture = least.topk(min(MEMBERS, len(points)), largest=False).indices
-        means.append(points[picture, patch.gather(1, picture)].mean(1))
-    return torch.cat(means)
+        picture = apart.amin(2).topk(MEMBERS, largest=False).indices
+        patch = apart[torch.arange(len(some))[:, None], picture].argmin(2)
+        into[:] = points[picture, patch].mean(1)
+    return means

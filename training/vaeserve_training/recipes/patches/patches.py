@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
+import torch
+from torch import Tensor
+
 from vaeserve_model.types import Array
+
+Views = tuple[Tensor, Tensor]  # the features of some patches, and those of their surroundings
 
 
 @dataclass(frozen=True)
@@ -13,5 +18,9 @@ class Patches:
     surroundings: Array  # likewise: the mean of the features around each of those patches
     grid: tuple[int, int]  # the rows and columns of a picture's patches
 
-    def of(self, pictures: Array | slice) -> "Patches":
-        return Patches(self.features[pictures], self.surroundings[pictures], self.grid)
+    @property
+    def views(self) -> Views:
+        return torch.from_numpy(self.features), torch.from_numpy(self.surroundings)
+
+    def of(self, picture: int) -> Views:
+        return self.views[0][picture], self.views[1][picture]

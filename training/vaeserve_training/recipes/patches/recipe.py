@@ -22,14 +22,14 @@ from vaeserve_training.data.split import Split
 from vaeserve_training.export.package import Constants
 from vaeserve_training.fit.design import Design
 from vaeserve_training.reading.photographs import (
+    MOST_CALIBRATING,
     distinct_pictures,
     lowest_p_value,
     require_suitable,
-    split_pictures,
     wanted_size,
 )
 from vaeserve_training.recipes.base import Recipe
-from vaeserve_training.recipes.patches.alarm import patch_alarm, suspects
+from vaeserve_training.recipes.patches.alarm import Folds, far_out
 from vaeserve_training.recipes.patches.calibration import calibrated
 from vaeserve_training.recipes.patches.dataset import PatchDataset
 from vaeserve_training.recipes.patches.design import (
@@ -42,6 +42,7 @@ from vaeserve_training.recipes.patches.design import (
 from vaeserve_training.recipes.patches.examination import examine_patches, pictures_to_examine
 from vaeserve_training.recipes.patches.features import Extractor
 from vaeserve_training.recipes.patches.package import uncalibrated
+from vaeserve_training.recipes.patches.patches import Patches, Views
 from vaeserve_training.report.evidence import Findings, RealRows
 from vaeserve_training.rules.rulebook import NO_RULES
 from vaeserve_training.settings import Settings
@@ -62,6 +63,7 @@ class PatchRecipe(Recipe):
     def __init__(self, pictures: Photographs, backbone: Backbone, settings: Settings) -> None:
         self.pictures, self.backbone = pictures, backbone
         self.settings, self.decisions, self.rulebook = settings, (), NO_RULES
+        self._device = DeviceSettings(device=settings.device)
         self.schema = PatchKind(
             shape=(*backbone.size, *pictures.shape[2:]),
             likelihood=LIKELIHOOD,
@@ -85,32 +87,36 @@ class PatchRecipe(Recipe):
         yield f"Checking {len(self.pictures):,} pictures"
         self._distinct, fingerprint = distinct_pictures(self.pictures, self.backbone.size)
         room = min(KEPT_VALUES // self.schema.depth, MOST_KEPT_PATCHES)
-        split = split_pictures(self._distinct, seed)
-        training = split.training[: room // min(count, FEWEST_PATCHES)]
-        validation = split.validation[: max(2, room // count)]
-        self._pictures, self._spare = Split(training, validation, split.calibration), split
+        # From here on, a picture is known by its place among these.
+        order = np.random.default_rng(seed).permutation(self._distinct)
+        self._used = order[: room // min(count, FEWEST_PATCHES)]
 
-        device = DeviceSettings(device=self.settings.device)
-        extractor = Extractor(self.backbone, device)
-        total, done = len(training) + len(validation), iter(range(1, len(self.pictures)))
-
-        def said() -> str:
-            return f"Passing pictures through {self.schema.backbone}: {next(done):,} of {total:,}"
-
-        each = min(count, room // len(training))
-        self._seen = yield from extractor.patches(self.pictures, training, each, seed, said)
-        self._unseen = yield from extractor.patches(self.pictures, validation, count, seed, said)
+        each, total = min(count, room // len(self._used)), len(self._used)
+        features, surroundings = np.empty((2, total, each, self.schema.depth), np.float32)
+        self._kept = Patches(features, surroundings, self.schema.grid)
+        random = np.random.default_rng(seed)
+        for place, whole in enumerate(self._extracted(self._used)):
+            some = np.sort(random.choice(count, each, replace=False))
+            for kept, view in zip(self._kept.views, whole, strict=True):
+                kept[place] = view[some]
+            yield f"Passing pictures through {self.schema.backbone}: {place + 1:,} of {total:,}"
         fingerprint += hashlib.sha256(self.backbone.model.SerializeToString()).hexdigest()
-        self.dataset = PatchDataset(self._seen, self._unseen, fingerprint, seed)
+        self.dataset = PatchDataset(self._kept, fingerprint, seed)
+
+        self._folds = Folds(self._kept)
+        yield from self._folds.fitted()
+        self._oddness = self._folds.oddness()
+        self._ordinary = np.setdiff1d(np.arange(total), far_out(self._oddness))
 
     def split(self) -> Split:
-        return self.dataset.split_without(suspects(self._seen, self.settings.contamination))
+        suspects = np.argsort(-self._oddness)[: int(self.settings.contamination * len(self._used))]
+        return self.dataset.split_of(np.setdiff1d(self._ordinary, suspects))
 
     @property
     def division(self) -> tuple[int, Split]:
-        training, validation, calibration = vars(self._pictures).values()
-        learnt = training[self.dataset.learnt_from]
-        return len(self.pictures), Split(learnt, validation, calibration)
+        """Pictures that train calibrate too."""
+        parts = *self.dataset.pictures, self._ordinary[:MOST_CALIBRATING]
+        return len(self.pictures), Split(*(self._used[part] for part in parts))
 
     def design(self, settings: Settings, rows: int) -> Design:
         return patch_design(self.schema.depth, settings, rows)
@@ -120,38 +126,45 @@ class PatchRecipe(Recipe):
 
     def remarks(self) -> Iterator[str]:
         yield from (f"{name.capitalize()}: {said}" for name, said in self.schema.lines())
-        yield lowest_p_value(self._pictures)
+        yield lowest_p_value(len(self._ordinary))
 
     def set_aside(self) -> Iterator[str]:
         if copies := len(self.pictures) - len(self._distinct):
             yield f"Left out, as copies of others: {copies:,} pictures"
-        if spare := len(self._spare.training) - len(self._pictures.training):
+        if spare := len(self._distinct) - len(self._used):
             yield f"Left out, as there are enough without them: {spare:,} pictures"
-        if len(left := np.setdiff1d(self._pictures.training, self.division[1].training)):
+        oddest = np.argsort(-self._oddness)
+        if len(left := self._used[oddest[~np.isin(oddest, np.concatenate(self.dataset.pictures))]]):
             names = ", ".join(self.pictures.names[place] for place in left[:MOST_NAMED])
             rest = f" and {len(left) - MOST_NAMED} more" * (len(left) > MOST_NAMED)
             yield f"Left out, as they may be defective: {names}{rest}"
 
     def finish(self, vae: VAE, most_steps: int) -> None:
-        learnt = self.dataset.learnt_from
-        seen = self._seen if len(learnt) == len(self._seen.features) else self._seen.of(learnt)
-        alarm = patch_alarm(vae, seen, self._unseen)
-        self._head = Head(vae, alarm)
+        self._head = Head(vae, self._folds.alarm(vae, *self.dataset.pictures))
 
     def package(self, vae: VAE, made: Mapping[str, Any]) -> tuple[Bundle, Runtime]:
         made = {**made, "backbone": self.schema.backbone}  # and not the path to it
         patches = self.dataset.typical_rows()
         bundle = uncalibrated(self._head, self.backbone, self.schema, self.constants, patches, made)
-        pictures = (self._rows(place[None]) for place in self._pictures.calibration)
-        return calibrated(bundle, pictures, DeviceSettings(device=self.settings.device))
+        places = self._ordinary[:MOST_CALIBRATING]
+        scores, maps = self._folds.scored(vae, *self.dataset.pictures, places, self._wholes(places))
+        pictures = (self._rows(place[None]) for place in self.division[1].validation)
+        return calibrated(bundle, pictures, scores, maps, self._device)
 
     def examine(self, runtime: Runtime) -> Findings:
         most, split = pictures_to_examine(self.schema.width), self.division[1]
-        held_out = self._rows(np.r_[split.validation, split.calibration][:most])
-        real = RealRows(
-            self._rows(split.training[:most]), held_out, held_out[: len(split.validation)]
-        )
+        training, held_out = self._rows(split.training[:most]), self._rows(split.validation[:most])
+        real = RealRows(training, held_out, held_out[:0])
         return examine_patches(runtime, self.schema, real, self.settings.protect)
+
+    def _wholes(self, places: Array) -> Iterator[Views]:
+        """All the patches of each. If only some were kept, it passes the backbone again."""
+        if self._kept.features.shape[1] < math.prod(self.schema.grid):
+            return self._extracted(self._used[places])
+        return map(self._kept.of, places)
+
+    def _extracted(self, index: Array) -> Iterator[Views]:
+        return Extractor(self.backbone, self._device).patches(self.pictures, index)
 
     def _rows(self, index: Array) -> Array:
         pixels = np.stack(list(self.pictures.read(index, self.backbone.size)))

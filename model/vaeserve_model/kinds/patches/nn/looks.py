@@ -6,10 +6,14 @@ from two pictures, so no real patch is kept. And the looks lie in the space of a
 axes, which makes measuring against thousands of them cheap.
 """
 
+from functools import reduce
+
+import torch
 from torch import Tensor, nn
 
 NEAREST = 0.01  # a distance below which patches are as good as equal
 ACROSS = 0.25  # the weight of the squared distance from the axes' space, which is mostly grain
+BLOCK = 512  # looks in one product, so that its result stays in the processor's cache
 
 
 class Looks(nn.Module):
@@ -26,7 +30,9 @@ class Looks(nn.Module):
         offset = direction(patches) - self.centre
         point = nn.functional.linear(offset, self.axes)
         square = (point * point).sum(1)
-        along = nn.functional.linear(point, self.slopes, self.squares).amin(1) + square
+        blocks = zip(self.slopes.split(BLOCK), self.squares.split(BLOCK), strict=True)
+        nearest = (nn.functional.linear(point, *block).amin(1) for block in blocks)
+        along = reduce(torch.minimum, nearest) + square
         across = (offset * offset).sum(1) - square
         # The floor keeps rounding, which differs between devices, from growing under the root.
         return (along + ACROSS * across).clamp(min=NEAREST**2).sqrt()
