@@ -164,7 +164,7 @@ def test_the_guide_to_defects(backbone_file, tmp_path, monkeypatch):
     names = run_examples("docs/defects.md", train)
     scores = pd.read_csv("scores.csv")
     assert len(scores) == 60
-    assert (scores.p_value <= 0.02).sum() == len(list(Path("maps").rglob("*.png")))
+    assert (scores.p_value <= 0.01).sum() == len(list(Path("maps").rglob("*.png")))
     assert json.loads(Path("reply.json").read_text())["surprise"]
     assert len(names["scores"]) == 10
     solder = scores[scores.file.str.startswith("solder")].anomaly_score
