@@ -146,7 +146,7 @@ def test_the_decimal_mark_of_text(model):
         assert model.validate(form, decimal=",") == model.validate(rows)
 
 
-def test_a_series_answers_after_its_context_and_only_notes_drift(series_bundle):
+def test_a_series_answers_after_its_context_and_a_morning_is_no_drift(series_bundle):
     model, rows = vaeserve.load(series_bundle), data.sensors(3, seed=1).astype({"flow": object})
     rows.loc[[4, 40], "flow"] = "broken"
     result = model.validate(rows, context=30)
@@ -154,7 +154,7 @@ def test_a_series_answers_after_its_context_and_only_notes_drift(series_bundle):
     assert result.rows == len(rows) - 30
     mornings = model.validate(data.sensors(1, seed=1)[:40])
     assert mornings.passed
-    assert any("'flow' has drifted" in note for note in mornings.notes)
+    assert not mornings.notes
 
 
 def test_pictures_are_judged_by_their_rate_of_alerts(image_bundle):

@@ -111,6 +111,7 @@ def _course(
         shape = dependence_of([places == own for own in used], rows)
         return Course(shape=shape, new=_of_rare(places == bins.size - 2, rows, window), gaps=gaps)
     scores = _scores(bins, has_beyond=column is not None)
+    scores /= max(1, scores[places].std())  # which is more only if many rows lie beyond the range
     spread = np.abs(scores[places])
     figures = [places <= own for own in used[:-1]] + [spread] * bool(np.ptp(spread) > 1e-9)
     level = dependence_of([scores[places]], rows, has_tails=True)
