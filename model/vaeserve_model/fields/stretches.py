@@ -61,7 +61,7 @@ class Usual(Described):
     """What is taken off a column's values before they are counted."""
 
     period: float | None = Field(None, description="Of its cycle, in the units of the times.")
-    cycle: tuple[float, ...] = Field((), description="For each equal part of that period.")
+    cycle: tuple[float, ...] = Field((), description="At evenly spaced points in that period.")
     keys: tuple[float, ...] = Field((), description="The series that have a level, ascending.")
     levels: tuple[float, ...] = ()
 
@@ -106,5 +106,6 @@ class Stretches(Described):
 
 
 def slots_of(times: Array, period: float, count: int) -> Array:
-    """In which of `count` equal parts of a cycle each time lies. Whole hours are mid-part."""
-    return np.nan_to_num(times % period / period * count).round().astype(int) % count
+    """For each time, the nearest of `count` evenly spaced points in a cycle."""
+    slots: Array = np.nan_to_num(times % period / period * count).round().astype(int)
+    return slots % count
