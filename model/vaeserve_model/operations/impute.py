@@ -25,6 +25,7 @@ from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 
 COPIES_A_FILL = 100  # the rows with no gap that are charged as one with gaps
+PASSES_A_GAP, PASSES_A_PATH = 128, 2  # in one column of a series, for its fill and for each draw
 
 _ROW = {"type": "array", "items": {"type": ["number", "string", "boolean", "null"]}}
 _ROW_OR_DRAWS = {"anyOf": [_ROW, {"type": "array", "items": _ROW}]}
@@ -71,7 +72,11 @@ class Impute(RowOperation[Imputation]):
         return bool(self.draws)
 
     def passes(self, model: Signature) -> int:
-        return (self.draws or 1) * cost.passes_to_complete(model, self._candidates(model))
+        passes = (self.draws or 1) * cost.passes_to_complete(model, self._candidates(model))
+        if isinstance(schema := model.schema, SeriesKind) and schema.series.fills:
+            courses = sum(map(len, schema.series.fills.courses.values()))
+            passes += courses * (PASSES_A_GAP + (self.draws or 0) * PASSES_A_PATH)
+        return passes
 
     def require_finite(self, fields: Fields) -> Fields:
         super().require_finite({"x": np.where(np.isnan(fields["x"]), 0, fields["x"])})

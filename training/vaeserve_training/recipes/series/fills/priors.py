@@ -14,6 +14,7 @@ LENGTHS = (1, 4, 16, 48)  # of the hidden stretches
 TARGETS = 6  # in each
 ROUNDS = 3
 LEAST_CHANCE = 0.01  # of a kernel, since a column may behave otherwise later
+LEAST_ECHO_GAIN = 0.25
 NORMAL_ERRORS = 20  # that count beside the measured ones, so that a few cannot mislead
 
 
@@ -43,9 +44,19 @@ def fitted_prior(
             chances=found.chances.mean(0) + LEAST_CHANCE,
             scales=np.maximum(np.quantile(found.scales, 0.75, 0), 1e-6 * np.array(guess.scales)),
         )
+    if not track.course.profiles:
+        prior = _with_earned_echoes(prior, slice(1, 1 + 2 * len(track.course.periods)))
     found = hedged(layout, values, hints, conditioned(layout, values, hints, prior), fills)
     errors = ((track.values[hidden] - found.mean) / (found.spread + 1e-300)).ravel()
     scores = np.array(fills.scores)
     measured = np.quantile(errors, [(1 + math.erf(score / 2**0.5)) / 2 for score in scores])
     trust = len(np.unique(hidden)) / (len(np.unique(hidden)) + NORMAL_ERRORS)
     return prior.changed(errors=trust * measured + (1 - trust) * scores)
+
+
+def _with_earned_echoes(prior: Prior, echoes: slice) -> Prior:
+    """Echoes that barely helped are all but switched off, lest they repeat yesterday's spikes."""
+    gains, leeways = np.array(prior.gains), np.array(prior.leeways)
+    if gains[echoes].sum() < LEAST_ECHO_GAIN:
+        gains[echoes], leeways[echoes] = 0, leeways[echoes] / 10
+    return prior.changed(gains=gains, leeways=leeways)
