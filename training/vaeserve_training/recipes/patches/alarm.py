@@ -68,8 +68,9 @@ class Folds:
         if_learnt, if_not = self._scales(vae, learnt), self._scales(vae, unseen)
         maps = torch.empty(len(places), *self._kept.grid)
         for place, (patches, surroundings), into in zip(places, wholes, maps, strict=True):
-            scale = if_learnt if place in learnt else if_not
-            alarm = PatchAlarm(self._kept.grid, *self._looks[place % FOLDS], *scale)
+            own, around = self._looks[place % FOLDS]
+            usual, weights = if_learnt if place in learnt else if_not
+            alarm = PatchAlarm(self._kept.grid, own, around, usual, weights)
             into[:] = alarm(patches, surroundings, _misfit(vae, patches))[1][0]
         return worst(maps.flatten(1)).numpy(), maps.numpy()
 
@@ -94,8 +95,8 @@ def far_out(oddness: Array) -> Array:
     """The places of the pictures that are plainly unlike the rest, the oddest first."""
     median = np.median(oddness)
     fence = median + max(FAR_DEVIATIONS * np.median(abs(oddness - median)), FAR_SCORE)
-    oddest = np.argsort(-oddness)[: int(MOST_FAR_OUT * len(oddness))]
-    return oddest[oddness[oddest] > fence]
+    count = min(int((oddness > fence).sum()), int(MOST_FAR_OUT * len(oddness)))
+    return np.argsort(-oddness)[:count]
 
 
 def _misfit(vae: VAE, patches: Tensor) -> Tensor:
