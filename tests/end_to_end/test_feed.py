@@ -12,6 +12,7 @@ import pytest
 
 import vaeserve
 from tests.support import data
+from tests.support.marks import long
 from tests.support.servers import serving_in_thread
 from tests.support.wire import answer
 from vaeserve._api.recent import Recent
@@ -148,6 +149,7 @@ def test_a_feed_is_only_for_a_series(numeric_bundle):
         vaeserve.load(numeric_bundle).feed().elbo([0.0] * 6)
 
 
+@long
 def test_a_feed_keeps_its_readings_when_the_model_is_replaced(model, series_bundle, tmp_path):
     """The two models differ in their columns, their steps and their windows."""
     released = RELEASED / "format2/series"

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import data
+from tests.support.marks import long
 from tests.support.pages import field, fits, press, settle, visit
 from tests.support.servers import serving_in_thread
 
@@ -132,6 +133,7 @@ def test_every_series_of_a_file_is_scored_however_it_was_saved(page, pumps):
     expect(page.locator(".traces figcaption").last).to_contain_text(f"to {hottest}")
 
 
+@long
 def test_a_large_file_in_any_order_is_drawn_in_time_order_with_all_its_events(page, series_bundle):
     rows = data.sensors(1, seed=1)
     rows.loc[40, "flow"], rows.loc[61, "heat"] = 20, 70.5

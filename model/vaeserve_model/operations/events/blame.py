@@ -13,10 +13,11 @@ import numpy as np
 
 from vaeserve_model.kinds.series.batches import SeriesBatch
 from vaeserve_model.kinds.series.window_table import WindowTable
+from vaeserve_model.kinds.series.windows import Windows
 from vaeserve_model.kinds.table.reasons import causes_of, notable_cells
 from vaeserve_model.operations.elbo import Elbo
 from vaeserve_model.runtime.runtime import Runtime
-from vaeserve_model.types import Array
+from vaeserve_model.types import Array, Fields
 
 
 class Blame(NamedTuple):
@@ -45,28 +46,45 @@ def blames_of(
     runtime: Runtime, scoring: Elbo, batch: SeriesBatch, alerts: Array, threshold: float
 ) -> Generator[None, None, list[list[Blame]]]:
     """For each of some rows of the batch. A row alerts if its score is above the `threshold`."""
-    table, names, x = batch.windows.table, runtime.schema.names, batch.modelled(alerts)
+    windows, x, index = batch.windows, batch.modelled(alerts), batch.index[alerts]
     fields = yield from scoring.changed(explain=True).figures(runtime, x)
-    totals = [name for name, change in batch.windows.series.changes.items() if change.total]
-    fields["flaws"] = table.flaws(x)
-    reaches, blames = batch.windows.reaches(batch.timeline, batch.index[alerts]), []
-    for place, row in enumerate(x):
-        trial = _Trial(runtime, scoring, table.owners, reaches[place], threshold)
+    fields["flaws"] = windows.table.flaws(x)
+    blames = []
+    for place, reaches in enumerate(windows.reaches(batch.timeline, index)):
+        trial = _Trial(runtime, scoring, windows.table.owners, reaches, threshold)
         scores = {name: values[place] for name, values in fields.items()}
-        causes = yield from causes_of(runtime, row, scores, table.clause, most=len(names))
-        reasons = {names.index(column): clause for column, clause in causes if column}
-        is_notable = notable_cells(runtime.estimation, scores)
-        guilty = yield from trial.guilty(row, [column for column in reasons if is_notable[column]])
-        if not (stands_out := bool(guilty)) and reasons:
-            guilty = {next(iter(reasons)): (yield from trial.finding(row, np.ones(len(row), bool)))}
-        [window] = batch.timeline.windows(batch.index[alerts[[place]]])
-        own = []
-        for column, (steps, p_value, score) in guilty.items():
-            said = names[column], reasons[column], float(scores["surprise"][column]), stands_out
-            readings = window[:, column]
-            jump = _jump(-np.diff(readings) if names[column] in totals else readings)
-            own.append(Blame(*said, _age(readings, steps), jump, p_value, score))
-        blames.append(own)
+        [window] = batch.timeline.windows(index[[place]])
+        blames.append((yield from _blames(trial, windows, x[place], scores, window)))
+    return blames
+
+
+def _blames(
+    trial: "_Trial", windows: Windows, row: Array, scores: Fields, window: Array
+) -> Generator[None, None, list[Blame]]:
+    """Of one modelled row. Its `window` has the readings that it was made of, the newest first."""
+    runtime, names = trial.runtime, windows.names
+    causes = yield from causes_of(runtime, row, scores, windows.table.clause, most=len(names))
+    reasons = {names.index(column): clause for column, clause in causes if column}
+    is_notable = notable_cells(runtime.estimation, scores)
+    guilty = yield from trial.guilty(row, [column for column in reasons if is_notable[column]])
+    stands_out = bool(guilty)
+    if reasons and not stands_out:
+        worst, all_parts = next(iter(reasons)), np.ones(len(row), bool)
+        guilty = {worst: (yield from trial.finding(row, all_parts))}
+    blames = []
+    for column, finding in guilty.items():
+        readings, change = window[:, column], windows.series.changes.get(names[column])
+        blame = Blame(
+            column=names[column],
+            reason=reasons[column],
+            surprise=float(scores["surprise"][column]),
+            stands_out=stands_out,
+            age=_age(readings, finding.steps),
+            jump=_jump(-np.diff(readings) if change and change.total else readings),
+            p_value=finding.p_value,
+            anomaly_score=finding.anomaly_score,
+        )
+        blames.append(blame)
     return blames
 
 

@@ -112,7 +112,7 @@ class Chronicle:
             end=end.written_time,
             alerts=len(alerts),
             p_value=peak.blame.p_value,
-            anomaly_score=peak.blame.anomaly_score,
+            anomaly_score=round(peak.blame.anomaly_score, 4),
             reason=peak.blame.reason,
             start_row=start.row,
             peak_row=peak.row,
