@@ -76,9 +76,16 @@ class Fills(Described):
         (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 19, 25, 33, 45, 62, 88, 128),
         description="Which known values on each side of a gap are its anchors. The nearest is 1.",
     )
-    echoes: int = Field(4, description="The neighbouring cycles whose mean is a hint.")
+    echoes: int = Field(4, description="The neighbouring cycles whose median is a hint.")
     near: int = Field(6, description="The anchors on a side that limit how far a fill may bend.")
-    trust: float = Field(0.85, description="The share of its bend that a fill keeps.")
+    trust: tuple[float, float] = Field(
+        (0.6, 0.85), description="The share of its bend that a fill keeps, next to a side and afar."
+    )
+    stray: float = Field(3, description="In usual differences, how far one echo may be from all.")
+    evidence: float = Field(0.5, description="The likelihood's power, as no kernel is quite right.")
+    belief: float = Field(2, description="In the usual scale, for a gap with a single anchor.")
+    slack: float = Field(0.25, description="Within which a known value counts as being at a time.")
+    bridged: float = Field(2.5, description="The steps across which an echo is interpolated.")
     fewest_shared: int = Field(8, description="Anchors that have the partners, for those to help.")
     slowest_wave: float = Field(1e-4, description="In a draw, in radians a step.")
     waves: int = Field(64, description="In a draw.")

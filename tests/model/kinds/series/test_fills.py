@@ -95,6 +95,15 @@ def test_long_gaps_follow_cycles_and_otherwise_the_line(schema, truth, gappy):
     assert (np.delete(x, HIDDEN, 0) == np.delete(truth, HIDDEN, 0)).all()
 
 
+def test_a_gap_at_the_same_hours_of_most_days_is_no_worse_than_the_line(schema, truth):
+    rows = truth.copy()
+    rows[:, DAILY] += rows[:, WALK]
+    nightly = np.flatnonzero((np.arange(len(rows)) % 24 < 4) & (np.arange(len(rows)) % 120 > 23))
+    gappy = without(rows, nightly, DAILY)
+    ours, line = filled(schema, gappy), pd.DataFrame(gappy).interpolate().to_numpy()
+    assert rmse(ours, rows)[DAILY] < 1.1 * rmse(line, rows)[DAILY]
+
+
 def test_another_column_helps_where_the_row_has_it(schema, truth):
     x = filled(schema, without(truth, HIDDEN, WALK))
     assert rmse(x[HIDDEN], truth[HIDDEN])[WALK] < 0.1

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.integrate import trapezoid
 
-from vaeserve_model.kinds.series.courses import Prior
-from vaeserve_model.kinds.series.fills.kriging import EVIDENCE, Layout, conditioned
+from vaeserve_model.kinds.series.courses import Fills, Prior
+from vaeserve_model.kinds.series.fills.kriging import Layout, conditioned
 from vaeserve_model.kinds.series.fills.paths import Dice, unit_errors
 from vaeserve_model.kinds.series.kernels import KERNELS, Kernel
 
@@ -36,7 +36,7 @@ def test_the_posterior_is_that_of_a_mixture_of_dense_gaussians(lacking):
     prior = Prior(gains=gains, leeways=leeways, chances=[1, 2, 3, 4], scales=[1] * 4)
     layout = Layout(kernels, np.r_[ANCHORS, [np.nan] * lacking][None], TARGETS[None])
     padded = np.insert(hints, [COUNT] * lacking, 99, 0)
-    found = conditioned(layout, np.r_[values, [-99] * lacking][None], padded[None], prior)
+    found = conditioned(layout, np.r_[values, [-99] * lacking][None], padded[None], prior, Fills())
 
     usual, means, variances, chances = 50 + hints @ gains, [], [], []
     for kernel, scale, chance in zip(kernels, found.scales[0], prior.chances, strict=True):
@@ -47,7 +47,7 @@ def test_the_posterior_is_that_of_a_mixture_of_dense_gaussians(lacking):
         root = np.linalg.cholesky(joint[:COUNT, :COUNT])
         white = np.linalg.solve(root, values - usual[:COUNT])
         density = -white @ white / 2 - np.log(root.diagonal()).sum()
-        chances.append(chance * np.exp(EVIDENCE * density))
+        chances.append(chance * np.exp(Fills().evidence * density))
     chances = np.array(chances) / sum(chances)
     mean = chances @ means
     np.testing.assert_allclose(found.chances[0], chances, atol=1e-4)

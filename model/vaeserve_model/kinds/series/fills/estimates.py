@@ -45,7 +45,9 @@ def estimated(
         gaps, block = gaps[enough], block[enough]
         anchors, targets, values, hints = track.problem(gaps, at.imag[block], partners, rows[block])
         layout = Layout(fills.kernels, anchors, targets)
-        posterior = hedged(layout, values, hints, conditioned(layout, values, hints, prior), fills)
+        posterior = hedged(
+            layout, values, hints, conditioned(layout, values, hints, prior, fills), fills
+        )
         found.mean[block], found.spread[block] = posterior.mean, posterior.spread
         yield
         if dice.turns:

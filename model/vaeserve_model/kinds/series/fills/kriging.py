@@ -15,7 +15,6 @@ from vaeserve_model.kinds.series.kernels import Kernel
 from vaeserve_model.types import Array
 
 JITTER = 1e-9  # keeps the covariance invertible where two anchors all but share a time
-EVIDENCE = 0.5  # the power of the likelihood: no kernel is quite right, so none may win outright
 
 
 class Layout:
@@ -56,7 +55,9 @@ class Posterior:
     gains: Array  # [G, H]
 
 
-def conditioned(layout: Layout, values: Array, hints: Array, prior: Prior) -> Posterior:
+def conditioned(
+    layout: Layout, values: Array, hints: Array, prior: Prior, fills: Fills
+) -> Posterior:
     """From the anchors' `values` [G, K], and the `hints` [G, K + T, H] of anchors and targets."""
     count, usual = values.shape[1], np.array(prior.gains)
     hints = hints - hints[:, :1]
@@ -68,7 +69,9 @@ def conditioned(layout: Layout, values: Array, hints: Array, prior: Prior) -> Po
 
     # The scale and the gains depend on each other, so they are found in turn.
     freedom = layout.used.sum(1)[:, None]
-    belief = 2 / (1 + freedom) ** 2  # in the usual scale, which matters only with few anchors
+    belief = (
+        fills.belief / (1 + freedom) ** 2
+    )  # in the usual scale, which matters only with few anchors
     left = squares
     for _ in range(3):
         scales = (left.clip(min=0) + belief * prior.scales) / (freedom + belief)
@@ -79,7 +82,7 @@ def conditioned(layout: Layout, values: Array, hints: Array, prior: Prior) -> Po
         left -= scales * np.square(moves).sum((2, 3))
     volume = layout.log_volume + np.linalg.slogdet(ridged)[1] - len(usual) * np.log(scales)
     misfit = (squares - (moves * overlap).sum((2, 3))) / scales
-    log_chances = np.log(prior.chances) - EVIDENCE / 2 * (
+    log_chances = np.log(prior.chances) - fills.evidence / 2 * (
         volume + freedom * np.log(scales) + misfit
     )
     chances = np.exp(log_chances - log_chances.max(1, keepdims=True))
@@ -123,4 +126,6 @@ def hedged(
     # Sides that agree, with one of them calm, leave no reason to bend.
     calmest = np.min(unrest, 0) + np.abs(edges[0] - edges[1])
     most = np.where(shares.all(0), np.minimum(most, calmest), most)
-    return replace(found, mean=line + fills.trust * (found.mean - line).clip(-most, most))
+    least, full = fills.trust
+    trust = full - (full - least) * np.max(nearness, 0).clip(max=1)
+    return replace(found, mean=line + trust * (found.mean - line).clip(-most, most))

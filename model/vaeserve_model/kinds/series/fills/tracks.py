@@ -10,9 +10,6 @@ from vaeserve_model.kinds.series.courses import Course, Fills
 from vaeserve_model.kinds.series.fills.clock import moments
 from vaeserve_model.types import Array
 
-NEAR = 0.25  # of a step, within which a known value counts as being at a time
-BRIDGED = 2.5  # steps, across which an echo may be interpolated
-
 
 def known_cells(column: Field, cells: Array) -> Array:
     """A label that training never saw cannot be written, and so tells a fill nothing."""
@@ -102,7 +99,7 @@ class Track:
         return anchors, targets, self.values[gaps.anchors], np.dstack([*hints, others])
 
     def _echoes(self, gaps: Gaps, clock: Array, period: float) -> list[Array]:
-        """The value a cycle earlier, and the mean of several. Later cycles may stand in."""
+        """The value a cycle earlier, and the median of several. Later cycles may stand in."""
         since, until, count = gaps.since[:, None], gaps.until[:, None], self.fills.echoes
         echoes = []
         for way, edge in ((-1, since), (1, until)):
@@ -112,9 +109,18 @@ class Track:
             echoes += [clock + way * period * (first + more) for more in range(count)]
         times = np.stack(echoes)
         values = self._interpolated(gaps.keys[:, None], times)
-        values[(since + NEAR < times) & (times < until - NEAR)] = np.nan
+        values[(since + self.fills.slack < times) & (times < until - self.fills.slack)] = np.nan
+        # Each cycle is moved to the gap's own level, so that one can stand in for another.
+        above = values[..., : gaps.exist.shape[1]] - self._unusual[gaps.anchors]
+        heard = gaps.exist & ~np.isnan(above)
+        with np.errstate(invalid="ignore"):
+            values -= (above.sum(2, where=heard) / heard.sum(2))[..., None]
         turns = np.where(np.isnan(values), np.inf, (~np.isnan(values)).cumsum(0))
-        return [_mean(values, turns <= most, gaps.exist) for most in (1, count)]
+        last, usual = (_median(values, turns <= most, gaps.exist, clock) for most in (1, count))
+        # A fault one cycle ago is not to be repeated, so the last cycle stays near the others.
+        strays = np.square(last - usual)[:, : gaps.exist.shape[1]] * gaps.exist
+        most = self.fills.stray * np.sqrt(strays.sum(1) / gaps.exist.sum(1))[:, None]
+        return [last.clip(usual - most, usual + most), usual]
 
     def _interpolated(self, keys: Array, clock: Array) -> Array:
         after = self.at.searchsorted(moments(keys, clock))
@@ -122,7 +128,9 @@ class Track:
         apart = np.abs(picked(self.clock, sides) - clock)
         apart = np.where(picked(self.keys, sides) == keys, apart, np.inf)
         apart[(sides < 0) | (sides >= len(self.at))] = np.inf
-        weights = ((apart.sum(0) <= BRIDGED) | (apart <= NEAR)) / (apart + 1e-9)
+        weights = ((apart.sum(0) <= self.fills.bridged) | (apart <= self.fills.slack)) / (
+            apart + 1e-9
+        )
         with np.errstate(invalid="ignore"):
             return np.asarray((weights * picked(self._unusual, sides)).sum(0) / weights.sum(0))
 
@@ -132,10 +140,12 @@ class Track:
         return np.asarray(is_own & (places >= 0) & (places < len(self.at)))
 
 
-def _mean(values: Array, taken: Array, exist: Array) -> Array:
-    """Over the first axis. A time with no echo gets the mean of the anchors' echoes."""
-    counts = taken.sum(0)
-    means = np.where(taken, values, 0).sum(0) / counts.clip(min=1)
-    heard = exist & (counts[:, : exist.shape[1]] > 0)
-    usual = (means[:, : exist.shape[1]] * heard).sum(1) / heard.sum(1).clip(min=1)
-    return np.where((counts > 0) & heard.any(1, keepdims=True), means, usual[:, None])
+def _median(values: Array, taken: Array, exist: Array, clock: Array) -> Array:
+    """Over the first axis. A time with no echo gets those of the nearest anchors that have one."""
+    counts, ordered = taken.sum(0), np.sort(np.where(taken, values, np.nan), 0)
+    medians = np.take_along_axis(ordered, np.stack([counts // 2, (counts - 1) // 2]), 0).mean(0)
+    anchors, medians = slice(exist.shape[1]), np.nan_to_num(medians)
+    heard = exist & (counts[:, anchors] > 0)
+    weights = heard[:, None] / (np.square(clock[..., None] - clock[:, None, anchors]) + 1e-6)
+    nearby = (weights @ medians[:, anchors, None])[..., 0] / (weights.sum(2) + 1e-300)
+    return np.where((counts > 0) & heard.any(1, keepdims=True), medians, nearby)

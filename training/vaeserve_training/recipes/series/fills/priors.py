@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vaeserve_model.kinds.series.courses import Prior
+from vaeserve_model.kinds.series.courses import Course, Prior
 from vaeserve_model.kinds.series.fills.kriging import Layout, conditioned, hedged
 from vaeserve_model.kinds.series.fills.tracks import Track, beside
 from vaeserve_model.types import Array
@@ -38,15 +38,14 @@ def fitted_prior(
     )
     layout, prior = Layout(fills.kernels, anchors, targets), guess
     for _ in range(ROUNDS):
-        found = conditioned(layout, values, hints, prior)
+        found = conditioned(layout, values, hints, prior, fills)
         prior = prior.changed(
             gains=found.gains.mean(0),
             chances=found.chances.mean(0) + LEAST_CHANCE,
             scales=np.maximum(np.quantile(found.scales, 0.75, 0), 1e-6 * np.array(guess.scales)),
         )
-    if not track.course.profiles:
-        prior = _with_earned_echoes(prior, slice(1, 1 + 2 * len(track.course.periods)))
-    found = hedged(layout, values, hints, conditioned(layout, values, hints, prior), fills)
+    prior = _with_earned_echoes(prior, track.course)
+    found = hedged(layout, values, hints, conditioned(layout, values, hints, prior, fills), fills)
     errors = ((track.values[hidden] - found.mean) / (found.spread + 1e-300)).ravel()
     scores = np.array(fills.scores)
     measured = np.quantile(errors, [(1 + math.erf(score / 2**0.5)) / 2 for score in scores])
@@ -54,9 +53,11 @@ def fitted_prior(
     return prior.changed(errors=trust * measured + (1 - trust) * scores)
 
 
-def _with_earned_echoes(prior: Prior, echoes: slice) -> Prior:
+def _with_earned_echoes(prior: Prior, course: Course) -> Prior:
     """Echoes that barely helped are all but switched off, lest they repeat yesterday's spikes."""
     gains, leeways = np.array(prior.gains), np.array(prior.leeways)
-    if gains[echoes].sum() < LEAST_ECHO_GAIN:
+    echoes = 1 + bool(course.profiles) + np.arange(2 * len(course.periods))
+    gains[echoes] = gains[echoes].clip(min=0)  # below that, they only undo an overfitted profile
+    if not course.profiles and gains[echoes].sum() < LEAST_ECHO_GAIN:
         gains[echoes], leeways[echoes] = 0, leeways[echoes] / 10
     return prior.changed(gains=gains, leeways=leeways)
