@@ -36,7 +36,8 @@ def estimated(
     """`at` is in rising order. Its `rows` are places in the columns of the `partners`."""
     fills, after = track.fills, track.at.searchsorted(at)
     edges = np.geomspace(fills.slowest_wave, np.pi, fills.waves + 1)
-    found = Estimate(*np.full((2, len(at)), np.nan), np.zeros((len(at), len(dice.turns))))
+    mean, spread = np.full((2, len(at)), np.nan)
+    found = Estimate(mean, spread, np.zeros((len(at), len(dice.turns))))
     for block in _blocks(moments(at.real, after), 2 * len(fills.ranks)):
         gaps = track.gaps(at.real[block[:, 0]], after[block[:, 0]])
         gaps, enough = track.shared(gaps, partners)

@@ -34,7 +34,7 @@ class Layout:
         def covariances(some: Array, others: Array) -> Array:
             """Of their differences from the first anchor."""
             some, others = some[:, :, None], others[:, None]
-            return variograms(some) + variograms(others) - variograms(some - others)
+            return np.asarray(variograms(some) + variograms(others) - variograms(some - others))
 
         patterns, which = np.unique(self.anchors, axis=0, return_inverse=True)
         diagonals = np.where(patterns == 0, 1, JITTER)[:, None, None] * np.eye(anchors.shape[1])

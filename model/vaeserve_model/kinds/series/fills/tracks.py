@@ -79,7 +79,7 @@ class Track:
 
     def shared(self, gaps: Gaps, partners: Sequence[Array]) -> tuple[Gaps, Array]:
         """With only the anchors whose rows have the partners too, and whether that is enough."""
-        gaps = gaps.only(~np.isnan(beside(partners, self.rows[gaps.anchors])).any(2))
+        gaps = gaps.only(np.isnan(beside(partners, self.rows[gaps.anchors])).sum(2) == 0)
         return gaps, gaps.exist.sum(1) >= (self.fills.fewest_shared if partners else 1)
 
     def problem(
@@ -148,4 +148,4 @@ def _median(values: Array, taken: Array, exist: Array, clock: Array) -> Array:
     heard = exist & (counts[:, anchors] > 0)
     weights = heard[:, None] / (np.square(clock[..., None] - clock[:, None, anchors]) + 1e-6)
     nearby = (weights @ medians[:, anchors, None])[..., 0] / (weights.sum(2) + 1e-300)
-    return np.where((counts > 0) & heard.any(1, keepdims=True), medians, nearby)
+    return np.asarray(np.where((counts > 0) & heard.any(1, keepdims=True), medians, nearby))

@@ -53,7 +53,7 @@ def _some_ranks(count: int) -> Array:
     if count <= MOST_ROWS:
         return np.arange(count)
     length = MOST_ROWS // 5
-    return (np.linspace(0, count - length, 5).astype(int)[:, None] + np.arange(length)).ravel()
+    return np.ravel(np.linspace(0, count - length, 5).astype(int)[:, None] + np.arange(length))
 
 
 def _courses(column: Field, series: Series, clock: Array, cells: Array) -> Iterator[Course]:
