@@ -181,8 +181,11 @@ def _change(bins: Bins, shares: Array, column: Field | None, course: Course | No
 
 def _up_to(edge: float, course: Course | None) -> str:
     noun = "changes" if course and course.by_changes else "values"
+    floor = course and course.floor
     if not (course and course.usual):
+        edge = floor * math.sinh(edge) if floor else edge
         return f"{noun} up to {edge:.{6 if noun == 'values' else 3}g}"
     whose = ["series"] * bool(course.usual.keys) + ["time"] * bool(course.usual.period)
-    distance = f"up to {edge:.3g} above" if edge > 0 else f"at least {abs(edge):.3g} below"
+    size = f"{100 * abs(math.expm1(edge)):.3g}%" if floor else f"{abs(edge):.3g}"
+    distance = f"up to {size} above" if edge > 0 else f"at least {size} below"
     return f"{noun} {distance} the usual for their {' and '.join(whose)}"

@@ -82,6 +82,7 @@ class Course(Described):
     """How one column of a series, or the rows' `p_value`, moves by chance."""
 
     by_changes: bool = Field(False, description="Whether its changes are counted, not its values.")
+    floor: float | None = Field(None, description="With it, each counts as asinh(figure / floor).")
     usual: Usual | None = None
     scores: tuple[float, ...] = Field((), description="How high each bin of numbers stands.")
     level: Dependence | None = Field(None, description="Of those scores.")

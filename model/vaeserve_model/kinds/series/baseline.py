@@ -10,10 +10,10 @@ from vaeserve_model.fields.bins import Baseline, Bins
 from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.fields.stretches import Course, Dependence, Stretches
 from vaeserve_model.kinds.series.batches import SeriesBatch
+from vaeserve_model.kinds.series.change import Change
 from vaeserve_model.kinds.series.kind import SeriesKind
 from vaeserve_model.kinds.series.timeline import Timeline
 from vaeserve_model.kinds.series.usual import usual_of
-from vaeserve_model.kinds.series.windows import Windows
 from vaeserve_model.types import Array
 
 UNCOUNTED = np.inf  # stands for a cell that is no gap, but has nothing to be compared with
@@ -25,8 +25,7 @@ WINDOW_WORTH = 3  # the most independent scores that the rows of one window are 
 def counted(stretches: Stretches, batch: SeriesBatch, some: slice | Array) -> Array:
     """Some rows, with the figure that is counted in place of each cell."""
     timeline, index, cells = batch.timeline, batch.index[some], batch.rows[some]
-    by_changes = np.array([course.by_changes for course in stretches.columns])
-    figures = _figures(batch.windows, timeline, index, by_changes)
+    figures = batch.windows.compared(timeline, index)
     for values, course in zip(figures.T, stretches.columns, strict=True):
         if course.usual:
             values -= course.usual.at(timeline.times[index], timeline.keys[index])
@@ -45,18 +44,21 @@ def baseline_of(
     order = timeline.order
     times, keys = timeline.times[order], timeline.keys[order]
     steps = _steps(timeline, order)
-    by_changes = np.array([_goes_by_changes(schema, name) for name in schema.names])
-    figures, columns, courses = _figures(windows, timeline, order, by_changes), [], []
+    figures, columns, courses = windows.compared(timeline, order), [], []
     for place, column in enumerate(schema.columns):
         values, usual, is_gap = figures[:, place], None, np.isnan(rows[order, place])
+        change = series.changes.get(column.name, Change())
+        by_changes = bool(change.total or change.wanders)
+        floor = None if change.wanders else change.floor
+        is_derived = by_changes or bool(floor)
         if column.name in (series.time, series.key):
             bins = Bins()
-        elif (bins := column.bins(values)).edges or by_changes[place]:
+        elif (bins := column.bins(values)).edges or is_derived:
             usual, values = usual_of(values, times, keys, series, column.protect)
-            bins = _of_numbers(values, column, is_exact=not (usual or by_changes[place]))
+            bins = _of_numbers(values, column, is_exact=not (usual or is_derived))
         bins = bins.counting(values[is_gap | ~np.isnan(values)])
         course = _course(bins, values, is_gap, steps, series.window, column)
-        courses.append(course.changed(by_changes=bool(by_changes[place]), usual=usual))
+        courses.append(course.changed(by_changes=by_changes, floor=floor, usual=usual))
         columns.append(bins)
     overall, course = _overall(p_values, is_held_out, _steps(timeline, scored), series.window)
     held_out = min(
@@ -69,16 +71,6 @@ def baseline_of(
 def independent_rows(rows: int, schema: SeriesKind) -> float:
     """At most, what the scores of so many held-out rows are worth, since their windows overlap."""
     return rows * min(1, WINDOW_WORTH / schema.series.window)
-
-
-def _goes_by_changes(schema: SeriesKind, name: str) -> bool:
-    change = schema.series.changes.get(name)
-    return bool(change and (change.total or change.wanders))
-
-
-def _figures(windows: Windows, timeline: Timeline, index: Array, by_changes: Array) -> Array:
-    rows: Array = timeline.rows[index]
-    return np.where(by_changes, windows.judged(timeline, index), rows) if by_changes.any() else rows
 
 
 def _steps(timeline: Timeline, index: Array) -> Steps:

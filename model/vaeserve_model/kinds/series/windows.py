@@ -43,11 +43,16 @@ class Windows:
 
     def judged(self, timeline: Timeline, index: Array) -> Array:
         """Some rows, with the newest change in place of each value that is judged by its change."""
-        rows = timeline.rows[index]
-        for some, steps in self._steps(timeline, index) if self._changes else ():
-            for column in self._changes:
-                rows[some, column] = steps[column]["changes"][:, 0]
-        return rows
+        return self._newest(timeline, index, dict.fromkeys(self._changes, "changes"))
+
+    def compared(self, timeline: Timeline, index: Array) -> Array:
+        """Some rows as drift sees them. Only a wanderer has its recent past taken off."""
+        figures = {
+            column: "changes" if change.wanders else "readings"
+            for column, change in self._changes.items()
+            if change.wanders or change.total or change.floor
+        }
+        return self._newest(timeline, index, figures)
 
     def reaches(self, timeline: Timeline, index: Array) -> Array:
         """[rows, parts]: how many of the newest steps it takes to give each part its value."""
@@ -81,6 +86,14 @@ class Windows:
                 strays = np.isfinite(values) & ((values < low) | (values > high))
                 reflected = _reflected(values[strays], low[strays], high[strays])
                 values[strays] = self.columns[column].tidy(reflected)
+        return rows
+
+    def _newest(self, timeline: Timeline, index: Array, figures: dict[int, str]) -> Array:
+        """Some rows, with the named figure of the newest step in place of some columns."""
+        rows: Array = timeline.rows[index]
+        for some, steps in self._steps(timeline, index) if figures else ():
+            for column, figure in figures.items():
+                rows[some, column] = steps[column][figure][:, 0]
         return rows
 
     def _steps(

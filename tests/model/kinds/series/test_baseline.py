@@ -48,3 +48,16 @@ def test_one_machine_or_a_new_one_is_no_drift_but_a_machine_off_its_level_is():
     assert not judge(one.assign(unit="new", x=one.x + 50))
     assert judge(one.assign(x=one.x + 5)) == ["x"]
     assert judge(one.assign(unit="new", x=np.nan)) == ["x"]
+
+
+@pytest.mark.parametrize("are_meters", [False, True])
+def test_in_a_fleet_of_all_sizes_each_machine_drifts_when_it_uses_half_as_much_again(are_meters):
+    noise = np.random.default_rng(0).normal(1, 0.05, (4, len(made_up.HOURS)))
+    used = np.geomspace(1, 1000, 4)[:, None] * noise
+    usual, raised = (
+        made_up.frame_of(own.cumsum(1) if are_meters else own) for own in (used, 1.5 * used)
+    )
+    judge = made_up.judge_for(usual.loc[:299])
+    for unit in ("U0", "U3"):
+        weeks = [rows[rows.unit == unit].loc[300:467] for rows in (usual, raised)]
+        assert list(map(judge, weeks)) == [[], ["x"]]
