@@ -52,6 +52,18 @@ def test_a_stuck_sensor_and_a_value_at_the_wrong_hour_are_found_and_blamed(model
         assert scores.columns[scores.surprise[0].argmax()] == "flow"
 
 
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"pump": "north"}, "on 'pump': training saw only 'east', 'west'"),
+        ({"time": "2030-01-01 06:00", "pump": "east", "flow": 8.8}, "on 'time', 'pump', 'flow': "),
+    ],
+)
+def test_a_refused_condition_names_the_users_columns(model, given, cause):
+    with pytest.raises(vaeserve.InputError, match=cause):
+        model.sample(given=given)
+
+
 def test_a_score_depends_on_its_own_series_and_window_alone(model):
     whole = model.elbo(FRESH, per_feature=True)
     np.testing.assert_allclose(whole.per_feature.sum(1), whole.reconstruction, atol=1e-3)
@@ -96,7 +108,7 @@ def test_samples_and_decodings_are_rows_in_the_users_columns(model):
         for hour, pump in (("12:00", "west"), ("00:00", "west"), ("12:00", "east"))
     )
     assert set(noon[:, 0]) == {"2030-01-01 12:00"}
-    # The true heats are 49, 52 and 54. So brief a fit does not always keep the pumps apart.
+    # The true heats are 49, 52 and 54.
     assert np.median(east[:, 3]) + 1 < np.median(noon[:, 3]) < np.median(midnight[:, 3]) - 1
     assert model.decode(model.encode(FRESH[:50]).mean).x.shape == (50, 4)
 

@@ -15,8 +15,9 @@ MOST_FAULTS, MOST_RESTARTS = 0.02, 0.25  # of a total's moves, the shares that m
 REFILL = 5  # times a total's usual move
 BLOCKS = 64  # into which a series is cut, to see whether its level wanders
 # Of the variance of the blocks' means: the most that their successive differences may have, and the
-# least that lies between quarters of the series. About 97% of random walks pass both.
-ROUGHEST, LEAST_BETWEEN = 0.4, 0.15
+# least that lies between quarters of the series. Nine random walks in ten pass both. To pass more
+# would be to ignore the level of sensors that only swing slowly, whose faults are often long dips.
+ROUGHEST, LEAST_BETWEEN = 0.25, 0.15
 # A trend explains these shares of the variance of the blocks' means, and of the values' own.
 CLEAR_TREND, LARGE_TREND = 0.5, 0.15
 MOST_TESTED = 15  # series, the longest first
