@@ -1,5 +1,6 @@
 """The wider table that the VAE of a series models. Each of its rows stands for a window."""
 
+from collections.abc import Generator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -7,11 +8,14 @@ from typing import Literal
 import numpy as np
 from pydantic import InstanceOf
 
+from vaeserve_model.data.cause import Cause
 from vaeserve_model.data.feature_map import FeatureMap
 from vaeserve_model.kinds.series.timeline import Cycle
 from vaeserve_model.kinds.table.clauses import Expected, beside_expected, unseen_clause
 from vaeserve_model.kinds.table.kind import Tabular
-from vaeserve_model.types import Array
+from vaeserve_model.runtime.bundle import Steps
+from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array, Fields
 
 PLAIN = 5  # standard deviations, from which a reason names the newest step before any summary
 
@@ -62,6 +66,17 @@ class WindowTable(Tabular):
     def feature_map(self) -> FeatureMap:
         may_be_blamed = [name not in self.unblamed for name in self.series_columns]
         return WindowFeatureMap(self.owners, may_be_blamed, self.unjudged)
+
+    def surprise(
+        self, runtime: Runtime, x: Array, eps: Array, seed: int, per_feature: Array
+    ) -> Steps:
+        return super().surprise(runtime, self.feature_map.judged(x), eps, seed, per_feature)
+
+    def causes(
+        self, runtime: Runtime, row: Array, scores: Fields
+    ) -> Generator[None, None, list[Cause]]:
+        """A level that training never saw must not shape what is expected of other columns."""
+        return super().causes(runtime, self.feature_map.judged(row), scores)
 
     def clause(self, row: Array, place: int, expected: Expected | None) -> str:
         """Of a column to blame, the part of its window that is furthest from what is expected."""

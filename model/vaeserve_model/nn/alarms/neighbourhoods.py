@@ -30,12 +30,9 @@ class Coordinates(nn.Module):
     Two random rows are then about equally far apart in every column. A gap is at 0.
     """
 
-    def __init__(
-        self, rows: Tensor, features: Sequence[Feature], weights: Tensor | None = None
-    ) -> None:
-        """With `weights`, each feature counts by its own, and far values are not compressed."""
+    def __init__(self, rows: Tensor, features: Sequence[Feature]) -> None:
         super().__init__()
-        self.scaling, self.softens = Scaling(rows), weights is None
+        self.scaling = Scaling(rows)
         axes = [
             (place, *axis)
             for place, feature in enumerate(features)
@@ -43,12 +40,16 @@ class Coordinates(nn.Module):
         ]
         owner, label, length = map(torch.tensor, zip(*axes, strict=True))
         self.owner, self.label = nn.Buffer(owner), nn.Buffer(label)
-        self.length = nn.Buffer(length if weights is None else length * weights[owner].float())
+        self.length = nn.Buffer(length)
         self.has_labels = not label.isnan().all()
 
+    @property
+    def owners(self) -> Tensor:
+        """The feature that each axis is of."""
+        return self.owner
+
     def forward(self, x: Tensor) -> Tensor:
-        point = torch.where(x.isnan(), 0.0, self.scaling(x).clamp(-FARTHEST, FARTHEST))
-        point = softened(point) if self.softens else point
+        point = softened(standardised(self.scaling, x))
         if self.has_labels:
             is_label = x.float().index_select(1, self.owner) == self.label
             point = torch.where(
@@ -62,7 +63,7 @@ class Neighbourhoods(nn.Module):
         """The `rows` are in random order."""
         super().__init__()
         self.coordinates, points = coordinates, coordinates.forward(rows)
-        squares = torch.zeros(rows.shape).index_add_(1, coordinates.owner, points.square())
+        squares = torch.zeros(rows.shape).index_add_(1, coordinates.owners, points.square())
         membership = [_membership(points, *own) for own in groups]
         self.sizes = [len(own) for own in membership]
         self.moments = nn.Buffer(torch.cat(membership) @ torch.cat([-2 * points, squares], 1))
@@ -73,6 +74,10 @@ class Neighbourhoods(nn.Module):
         apart = nn.functional.linear(torch.cat([point, 1 - x.isnan().float()], 1), self.moments)
         least = torch.stack([own.amin(1) for own in apart.split(self.sizes, 1)], 1)
         return ((least + point.square().sum(1, keepdim=True)).clamp(min=0.0) + NEAREST**2).sqrt()
+
+
+def standardised(scaling: Scaling, x: Tensor) -> Tensor:
+    return torch.where(x.isnan(), 0.0, scaling(x).clamp(-FARTHEST, FARTHEST))
 
 
 def softened(x: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """A time series, from its columns to its report. All that is not here is as for a table."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Self
 
@@ -10,8 +9,8 @@ import torch
 from vaeserve_model.data.sets import Data, Table
 from vaeserve_model.data.signature import Estimation
 from vaeserve_model.kinds import SeriesKind
-from vaeserve_model.kinds.series.alarm import SeriesAlarm
-from vaeserve_model.nn.alarms.neighbourhoods import Coordinates, Neighbourhoods, has_label_axes
+from vaeserve_model.kinds.series.alarm import SeriesAlarm, WindowCoordinates
+from vaeserve_model.nn.alarms.neighbourhoods import Neighbourhoods
 from vaeserve_model.nn.alarms.table import TableAlarm
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.runtime import Runtime
@@ -52,15 +51,9 @@ class SeriesRecipe(TableRecipe):
         return design
 
     def alarm(self, vae: VAE) -> TableAlarm:
-        """A column's whole steps are noisy, so together they count as one of its summaries."""
         table = self.schema.modelled
         samples = samples_of(vae, table, SAMPLES)
-        steps = Counter((part.column, part.of) for part in table.parts if part.kind == "cell")
-        shares = [1 / steps[p.column, p.of] if p.kind == "cell" else 1.0 for p in table.parts]
-        to_units = (samples.std(0) / torch.from_numpy(self.dataset.units())).nan_to_num(1)
-        to_units[torch.tensor(list(map(has_label_axes, table.features)))] = 1
-        to_units[list(table.unjudged)] = 0
-        coordinates = Coordinates(samples, table.features, torch.tensor(shares).sqrt() * to_units)
+        coordinates = WindowCoordinates(samples, table, torch.from_numpy(self.dataset.units()))
         near = Neighbourhoods(coordinates, samples, [NEAR])
         return SeriesAlarm(vae.likelihood, near, unseen_costs(table, {}))
 
