@@ -11,6 +11,7 @@ from tests.support import data
 from tests.support.servers import serving_in_thread
 from tests.support.wire import answer, refusal
 from vaeserve._cli import streaming
+from vaeserve_model.estimators import conditions
 from vaeserve_model.operations import Elbo
 
 FRESH = data.sensors(10, seed=1, start="2031-05-01")  # years after training
@@ -56,10 +57,11 @@ def test_a_stuck_sensor_and_a_value_at_the_wrong_hour_are_found_and_blamed(model
     ("given", "cause"),
     [
         ({"pump": "north"}, "on 'pump': training saw only 'east', 'west'"),
-        ({"time": "2030-01-01 06:00", "pump": "east", "flow": 8.8}, "on 'time', 'pump', 'flow': "),
+        ({"time": "2030-01-01 06:00", "pump": "east", "flow": 10}, "on 'time', 'pump', 'flow': "),
     ],
 )
-def test_a_refused_condition_names_the_users_columns(model, given, cause):
+def test_a_refused_condition_names_the_users_columns(model, given, cause, monkeypatch):
+    monkeypatch.setattr(conditions, "FEWEST_EFFECTIVE", np.inf)  # so that none can be met
     with pytest.raises(vaeserve.InputError, match=cause):
         model.sample(given=given)
 
