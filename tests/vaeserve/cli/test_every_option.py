@@ -130,6 +130,7 @@ LINES = [
     *ONE_OFF.values(),
     "score model test --maps maps",  # test_defects.py runs these two
     "evaluate model test --masks truth --level 0.1",
+    "impute model rows.csv --fill-times",  # and test_fill_times.py this one
     *(f"{line} {TO_A_FILE}" for line in LIKE_PYTHON),
     *(f"{command} table {file}" for command in READERS for file in (AWKWARD, WORKBOOK)),
 ]
