@@ -51,6 +51,12 @@ def test_the_memory_is_the_one_that_foretells_best(recipe):
     assert changes["trend under noise"].memory >= 0.85
 
 
+def test_a_trend_shows_in_forty_rows():
+    months = pd.date_range("2020-01-01", periods=40, freq="MS")
+    rows = pd.DataFrame({"time": months, "sales": STEPS[:40] / 4 + NOISE[:40], "noise": NOISE[:40]})
+    assert list(recipe_of(rows, time="time").schema.series.changes) == ["sales"]
+
+
 def fleet(machines, length, name="M{}".format):
     random, keys = np.random.default_rng(1), np.arange(machines).repeat(length)
     levels, noise = random.normal(50, 10, machines)[keys], random.normal(size=(3, len(keys)))
@@ -62,6 +68,7 @@ def fleet(machines, length, name="M{}".format):
 
 def test_machines_are_judged_against_their_own_levels_and_rates():
     rows = fleet(6, 100)
+    rows.loc[50:99, "used"] -= 1.2  # one small step back
     recipe = recipe_of(rows, time="time", series="unit")
     changes = recipe.schema.series.changes
     assert list(changes) == ["heat", "used"]
@@ -69,7 +76,7 @@ def test_machines_are_judged_against_their_own_levels_and_rates():
     np.testing.assert_allclose(changes["heat"].usual, rows.groupby("unit").heat.mean())
     timeline = recipe.dataset.timeline
     judged = recipe.schema.windows.judged(timeline, timeline.order)
-    spreads = np.nanstd(judged[:, 4].reshape(6, 100), axis=1)
+    spreads = np.nanstd(judged[:, 4].reshape(6, 100)[:, :50], axis=1)
     np.testing.assert_allclose(spreads, 0.1, rtol=0.3)  # though the rates differ a hundredfold
 
 

@@ -14,6 +14,7 @@ FEWEST_MOVES = 20  # that show a total
 MOST_FAULTS, MOST_RESTARTS = 0.02, 0.25  # of a total's moves, the shares that may go back
 REFILL = 5  # times a total's usual move
 BLOCKS = 64  # into which a series is cut, to see whether its level wanders
+FEWEST_VALUES = 20  # that can show it, each as a block of its own
 # Of the variance of the blocks' means: the most that their successive differences may have, and the
 # least that lies between quarters of the series. Nine random walks in ten pass both. To pass more
 # would be to ignore the level of sensors that only swing slowly, whose faults are often long dips.
@@ -91,14 +92,17 @@ def total_of(track: Track, step: float) -> Total | None:
 
 
 def wanders(track: Track, periods: Sequence[float]) -> bool | None:
-    """Whether most of its longest series do. None if none is long enough to tell."""
+    """Whether most of its longest series do. None if they are too short to be called steady."""
+    is_long = track.counts.max(initial=0) >= BLOCKS
     ends, longest = track.counts.cumsum(), np.argsort(-track.counts, kind="stable")[:MOST_TESTED]
     votes = [
         _wanders(track.take(slice(ends[own] - track.counts[own], ends[own])), periods)
         for own in longest
-        if track.counts[own] >= BLOCKS
+        if track.counts[own] >= (BLOCKS if is_long else FEWEST_VALUES)
     ]
-    return 2 * sum(votes) >= len(votes) if votes else None
+    if votes and 2 * sum(votes) >= len(votes):
+        return True
+    return False if is_long else None
 
 
 def levels_differ(track: Track) -> bool:
@@ -113,9 +117,9 @@ def levels_differ(track: Track) -> bool:
 
 def ratio_floor(track: Track) -> float | None:
     """A small reading, if its series differ in size and the larger ones vary more to match."""
-    told = (track.counts > 1) & (track.variances > 0)
+    told = (track.counts > 1) & (track.variances > 0) & (track.means != 0)
     sizes, spreads = abs(track.means[told]), np.sqrt(track.variances[told])
-    if len(sizes) < 2 or track.values.min() * track.values.max() < 0:
+    if len(sizes) < 2 or min(np.mean(track.values < 0), np.mean(track.values > 0)) > MOST_FAULTS:
         return None
     small, large = np.quantile(sizes, [0.05, 0.95])
     if large < 2 * small or np.polyfit(np.log(sizes), np.log(spreads), 1)[0] < 0.5:
@@ -135,12 +139,16 @@ def _wanders(track: Track, periods: Sequence[float]) -> bool:
     for period in periods:
         phases = np.nan_to_num(track.times % period / period * PHASES).astype(int)
         values = values - (np.bincount(phases, values) / np.bincount(phases).clip(min=1))[phases]
-    means = np.array([block.mean() for block in np.array_split(values, BLOCKS)])
-    line = np.polyval(np.polyfit(range(BLOCKS), means, 1), range(BLOCKS))
+    means = _block_means(values, min(BLOCKS, len(values)))
+    line = np.polyval(np.polyfit(range(len(means)), means, 1), range(len(means)))
     has_trend = line.var() > max(CLEAR_TREND * means.var(), LARGE_TREND * values.var())
     is_smooth = np.mean(np.diff(means) ** 2) < ROUGHEST * means.var()
-    moves_on = means.reshape(4, -1).mean(1).var() > LEAST_BETWEEN * means.var()
+    moves_on = _block_means(means, 4).var() > LEAST_BETWEEN * means.var()
     return bool((is_smooth and moves_on) or has_trend)
+
+
+def _block_means(values: Array, count: int) -> Array:
+    return np.array([block.mean() for block in np.array_split(values, count)])
 
 
 def _unevenness(increments: Array) -> float:
