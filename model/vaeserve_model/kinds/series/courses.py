@@ -31,7 +31,9 @@ class Prior(Described):
     leeways: tuple[float, ...] = Field(description="How far each may be from that.")
     chances: tuple[float, ...] = Field(description="Of each kernel.")
     scales: tuple[float, ...] = Field(description="The usual variance under each kernel.")
-    errors: tuple[float, ...] = Field((), description="In standard deviations, at each `score`.")
+    errors: tuple[tuple[float, ...], ...] = Field(
+        (), description="In standard deviations: at each of the `reaches`, one for each score."
+    )
 
 
 class Course(Described):
@@ -81,6 +83,7 @@ class Fills(Described):
     trust: tuple[float, float] = Field(
         (0.6, 0.85), description="The share of its bend that a fill keeps, next to a side and afar."
     )
+    hedge: float = Field(1, description="In standard deviations, the most that those two move it.")
     stray: float = Field(3, description="In usual differences, how far one echo may be from all.")
     evidence: float = Field(0.5, description="The likelihood's power, as no kernel is quite right.")
     belief: float = Field(2, description="In the usual scale, for a gap with a single anchor.")
@@ -90,7 +93,15 @@ class Fills(Described):
     slowest_wave: float = Field(1e-4, description="In a draw, in radians a step.")
     waves: int = Field(64, description="In a draw.")
     knots: int = Field(128, description="The most times in a gap at which a total is worked out.")
+    reaches: tuple[float, ...] = Field(
+        (1, 4, 16), description="The distances from a known value at which errors are stored."
+    )
     scores: tuple[float, ...] = Field(
         (-3, -2.3, -1.645, -1, -0.5, 0, 0.5, 1, 1.645, 2.3, 3),
         description="The normal scores at which the quantiles of errors are stored.",
     )
+
+    def shares(self, reach: Array) -> list[Array]:
+        """How much each of the `reaches` counts for cells so far from a known value."""
+        at, reaches = np.log(reach.clip(min=1)), np.log(self.reaches)
+        return [np.interp(at, reaches, own) for own in np.eye(len(reaches))]

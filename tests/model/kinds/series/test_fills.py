@@ -123,12 +123,44 @@ def test_fills_are_cells_that_the_column_could_hold(drawn):
     assert (drawn[..., DAILY] == drawn[..., DAILY].round(1)).all()
 
 
-def test_a_total_is_not_joined_across_a_reset(schema, truth):
+def test_a_reset_inside_a_gap_is_found_from_the_far_side(schema, truth):
     rows = truth[:400].copy()
     rows[315:, METER] -= rows[315, METER]
     x = filled(schema, without(rows, slice(300, 330)))[:, METER]
-    assert (np.diff(x[:330]) >= 0).all()
-    assert abs(x[314] - rows[314, METER]) < 40
+    [reset] = np.flatnonzero(np.diff(x) < 0) + 1
+    assert 313 <= reset <= 317
+    assert np.abs(np.delete(x - rows[:, METER], np.s_[313:317])).max() < 40
+
+
+def test_a_total_that_steps_back_is_filled_between_its_sides(schema, truth):
+    rows = truth[:400].copy()
+    rows[330:, METER] -= rows[330, METER] - rows[299, METER] + 50
+    x = filled(schema, without(rows, slice(300, 330)))[299:331, METER]
+    assert (np.diff(x) <= 0).all()
+    assert x[-2] < x[0] - 25
+
+
+def test_a_total_that_restarts_each_day_is_filled_as_a_cycle():
+    frame = plant(960, 0)
+    frame = frame[["time"]].assign(today=frame.visits.groupby(frame.time.dt.date).cumsum() + 0.5)
+    schema = fitted(frame)
+    assert schema.series.changes["today"].total
+    rows = matrix(schema, frame)
+    assert rmse(filled(schema, without(rows, slice(300, 348))), rows)[1] < 2
+
+
+def test_a_smooth_sensor_keeps_its_curve_and_its_draws_cover_it():
+    bell = np.exp(-np.square(np.linspace(-4, 4, 241)) / 2)
+    level = np.convolve(np.random.default_rng(0).normal(size=6240), bell, "valid")
+    frame = pd.DataFrame({"time": np.arange(len(level)), "level": level.round(5)})
+    schema = fitted(frame[:2000])
+    rows = matrix(schema, frame[2000:])
+    hidden = (np.arange(150, 3800, 120)[:, None] + np.arange(48)).ravel()
+    gappy, truth = without(rows, hidden), rows[hidden, 1]
+    line = pd.DataFrame(gappy).interpolate().to_numpy()[hidden, 1]
+    assert rmse(filled(schema, gappy)[hidden, 1], truth) < 0.2 * rmse(line, truth)
+    drawn = filled(schema, gappy, draws=19)[hidden, :, 1]
+    assert 0.8 < np.mean((drawn.min(1) <= truth) & (truth <= drawn.max(1))) < 0.97
 
 
 def test_blank_rows_at_the_end_beat_the_last_value_and_the_last_day(schema, truth):

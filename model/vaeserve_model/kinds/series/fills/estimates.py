@@ -8,7 +8,7 @@ import numpy as np
 from vaeserve_model.kinds.series.courses import Prior
 from vaeserve_model.kinds.series.fills.clock import moments
 from vaeserve_model.kinds.series.fills.kriging import Layout, conditioned, hedged
-from vaeserve_model.kinds.series.fills.paths import Dice, name_of, unit_errors
+from vaeserve_model.kinds.series.fills.paths import Dice, name_of, uniform, unit_errors
 from vaeserve_model.kinds.series.fills.tracks import Track, picked
 from vaeserve_model.types import Array
 
@@ -20,13 +20,17 @@ MOST_POINTS = 1024  # anchors and targets at once, which take a few milliseconds
 class Estimate:
     mean: Array  # NaN where there is too little to go by
     spread: Array
+    reach: Array  # the steps to the nearest known value
     scores: Array  # [moments, draws], standard normal
 
     def values(self, track: Track, prior: Prior) -> Array:
         """[moments, draws], with errors of the sizes that training met. Or else the one mean."""
         if not self.scores.size:
             return self.mean[:, None]
-        errors = np.interp(self.scores, track.fills.scores, prior.errors)
+        errors = sum(
+            share[:, None] * np.interp(self.scores, track.fills.scores, own)
+            for share, own in zip(track.fills.shares(self.reach), prior.errors, strict=True)
+        )
         return np.asarray(self.mean[:, None] + self.spread[:, None] * errors)
 
 
@@ -36,8 +40,8 @@ def estimated(
     """`at` is in rising order. Its `rows` are places in the columns of the `partners`."""
     fills, after = track.fills, track.at.searchsorted(at)
     edges = np.geomspace(fills.slowest_wave, np.pi, fills.waves + 1)
-    mean, spread = np.full((2, len(at)), np.nan)
-    found = Estimate(mean, spread, np.zeros((len(at), len(dice.turns))))
+    mean, spread, reach = np.full((3, len(at)), np.nan)
+    found = Estimate(mean, spread, reach, np.zeros((len(at), len(dice.turns))))
     for block in _blocks(moments(at.real, after), 2 * len(fills.ranks)):
         gaps = track.gaps(at.real[block[:, 0]], after[block[:, 0]])
         gaps, enough = track.shared(gaps, partners)
@@ -50,6 +54,7 @@ def estimated(
             layout, values, hints, conditioned(layout, values, hints, prior, fills), fills
         )
         found.mean[block], found.spread[block] = posterior.mean, posterior.spread
+        found.reach[block] = layout.reach
         yield
         if dice.turns:
             edge = np.where(np.isfinite(gaps.since), gaps.since, -gaps.until)
@@ -64,7 +69,33 @@ def estimated(
 def estimated_total(
     track: Track, prior: Prior, at: Array, dice: Dice
 ) -> Generator[None, None, Array]:
-    """[moments, draws] of a running total, which never turns back and meets the far side.
+    """[moments, draws] of a running total. After a restart, they count back from the far side.
+
+    A meter was reset where that count reaches zero. Otherwise any time in the gap is as likely.
+    """
+    values = yield from _unbroken(track, prior, at, dice)
+    after = track.at.searchsorted(at)
+    if not len(some := np.flatnonzero(track.restarts(at.real, after))):
+        return values
+    at, after, backwards = at[some], after[some], track.backwards()
+    since, until = track.clock[after - 1], track.clock[after]
+    earlier, later = values[some], (yield from _unbroken(backwards, prior, at, dice))
+    passed = ((at.imag - since) / (until - since))[:, None]
+    normals = dice.normals(name_of(at.real, until), np.array(dice.turns or [0]), 1)[..., 0]
+    is_late = passed > (uniform(normals) if dice.turns else 0.5)
+    if track.course.direction > 0:
+        starts = moments(at.real, since + np.minimum(1, until - since) / 2)
+        lowest = yield from _unbroken(backwards, prior, starts, dice)
+        is_late = np.where((lowest <= 0) & (track.values[after, None] >= 0), later >= 0, is_late)
+    elif not dice.turns:  # a refill may take many steps
+        values[some] = earlier + passed * (later - earlier)
+        return values
+    values[some] = np.where(is_late, later, earlier)
+    return values
+
+
+def _unbroken(track: Track, prior: Prior, at: Array, dice: Dice) -> Generator[None, None, Array]:
+    """A total that never turns back, and meets the far side of its gap if that is of the same run.
 
     Each gap is worked out at knots that do not depend on which of its cells are asked for.
     """
@@ -90,10 +121,10 @@ def estimated_total(
     order = wanted.argsort()
     estimate = yield from estimated(track, prior, wanted[order], dice, (), inner)
 
-    sign = (way * track.course.direction)[:, None]
-    most = np.where(
-        is_closed, sign[:, 0] * (picked(track.values, after[firsts]) - start), np.inf
-    ).clip(min=0)
+    # If the far side is a step back, which is no restart, the fill goes back to meet it.
+    across = picked(track.values, after[firsts]) - start
+    sign = np.where(is_closed, np.sign(across), way * track.course.direction)[:, None]
+    most = np.where(is_closed, np.abs(across), np.inf)
     gained = np.zeros((len(gap), max(1, len(dice.turns))))
     inner = inner[order]
     gained[inner] = sign[gap[inner]] * (estimate.values(track, prior) - start[gap[inner], None])

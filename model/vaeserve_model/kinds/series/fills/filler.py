@@ -9,13 +9,12 @@ from vaeserve_model.fields import Field, NumberField
 from vaeserve_model.kinds.series.courses import Course, Fills
 from vaeserve_model.kinds.series.fills.clock import clock_of
 from vaeserve_model.kinds.series.fills.estimates import estimated, estimated_total
-from vaeserve_model.kinds.series.fills.paths import Dice
+from vaeserve_model.kinds.series.fills.paths import Dice, uniform
 from vaeserve_model.kinds.series.fills.tracks import Track, beside, known_cells, picked
 from vaeserve_model.kinds.series.timeline import Timeline
 from vaeserve_model.types import Array
 
 Values = Generator[None, None, Array]  # [cells, draws], with NaN where there is nothing to go by
-LOGISTIC = 1.702  # with this slope, the logistic function is within 0.01 of the normal's CDF
 MOST_DRAWS, MOST_VALUES = 256, 2**14  # of one column, that are worked on at once
 
 
@@ -90,7 +89,7 @@ class Filler:
         picks = weights.argmax(1)[:, None]
         if dice.turns:
             _, scores = yield from self._estimates(self._tracks[place][0], ranks, dice)
-            shares = weights.sum(1, keepdims=True) / (1 + np.exp(-LOGISTIC * scores))
+            shares = weights.sum(1, keepdims=True) * uniform(scores)
             picks = sum(shares > edge[:, None] for edge in weights.cumsum(1).T[:-1])
         return np.where(np.isnan(nearest), np.nan, np.take_along_axis(labels, picks, 1))
 

@@ -27,6 +27,7 @@ class Layout:
         """`anchors` is [G, K], with NaN for each that a gap lacks, and `targets` is [G, T]."""
         self.anchors, self.targets = np.nan_to_num(anchors), targets
         self.used = self.anchors != 0
+        self.reach = np.abs(targets[:, :, None] - self.anchors[:, None]).min(2)  # to the nearest
 
         def variograms(apart: Array) -> Array:
             return np.stack([kernel.variogram(np.abs(apart)) for kernel in kernels], 1)
@@ -105,6 +106,7 @@ def hedged(
 
     A spike or a change of level among the far anchors would pull a fill towards it. So the fill
     leaves the line by no more than the anchors next to the gap differ among themselves.
+    But it stays within the process's own uncertainty, which is slight for a smooth sensor.
     """
     count = values.shape[1]
     explained = ((hints - hints[:, :1]) @ found.gains[..., None])[..., 0]
@@ -128,4 +130,6 @@ def hedged(
     most = np.where(shares.all(0), np.minimum(most, calmest), most)
     least, full = fills.trust
     trust = full - (full - least) * np.max(nearness, 0).clip(max=1)
-    return replace(found, mean=line + trust * (found.mean - line).clip(-most, most))
+    mean = line + trust * (found.mean - line).clip(-most, most)
+    leeway = fills.hedge * found.spread
+    return replace(found, mean=mean.clip(found.mean - leeway, found.mean + leeway))

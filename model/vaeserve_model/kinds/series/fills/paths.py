@@ -15,6 +15,7 @@ from vaeserve_model.kinds.series.kernels import Kernel
 from vaeserve_model.runtime.draws import noise_by_place
 from vaeserve_model.types import Array
 
+LOGISTIC = 1.702  # with this slope, the logistic function is within 0.01 of the normal's CDF
 MOST_NOISE = 2**17  # values that are drawn at once
 
 
@@ -29,6 +30,10 @@ class Dice:
         places = scrambled(names, self.column)[..., None] + turns.astype(np.uint64)
         normals, _ = noise_by_place(self.seed, 7, places.ravel(), count, count, 0)
         return normals.reshape(*places.shape, count)
+
+
+def uniform(normals: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-LOGISTIC * normals)))
 
 
 def name_of(keys: Array, clock: Array) -> Array:

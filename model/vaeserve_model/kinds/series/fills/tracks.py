@@ -1,6 +1,7 @@
 """The known values of one column, and what they offer to a gap: anchors and hints."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,6 +48,8 @@ class Gaps:
 
 
 class Track:
+    _looks_back = False
+
     def __init__(self, fills: Fills, course: Course, clock: Array, cells: Array) -> None:
         """From the `moments` of all rows, in rising order, and their cells."""
         self.fills, self.course, self.rows = fills, course, np.flatnonzero(~np.isnan(cells))
@@ -58,15 +61,31 @@ class Track:
         total = course.total
         self._runs = total.restarts(np.roll(values, 1), values).cumsum() if total else np.zeros(1)
 
+    def backwards(self) -> "Track":
+        """The same, but a gap with a restart in it has its anchors after it, not before."""
+        track = copy(self)
+        track._looks_back = True
+        return track
+
+    def restarts(self, keys: Array, after: Array, skipped: Array | int = 0) -> Array:
+        """Whether a total started again in each of those `gaps`."""
+        sides = np.column_stack([after - 1 - skipped, after])
+        earlier, later = picked(self._runs, sides).T
+        return np.asarray(self.within(sides, keys).all(1) & (earlier != later))
+
     def gaps(self, keys: Array, after: Array, skipped: Array | int = 0) -> Gaps:
         """Those that end at the places `after`. One with a single side has all its anchors there.
 
         Training hides values, by having so many that come before those places `skipped`.
         """
+        goes_on = ~self.restarts(keys, after, skipped)[:, None]
         before, after = (after - 1 - skipped)[:, None], after[:, None]
         has_past, has_future = self.within(before, keys), self.within(after, keys)
         runs, ranks = self._runs, np.array(self.fills.ranks)
-        has_future &= ~has_past | (picked(runs, before) == picked(runs, after))
+        if self._looks_back:
+            has_past &= goes_on
+        else:
+            has_future &= goes_on
         denser = np.union1d(ranks, np.setdiff1d(np.arange(1, ranks[-1]), ranks)[: len(ranks)])
         one_side = np.where(has_past, before + 1 - denser, after - 1 + denser)
         both = np.hstack([before + 1 - ranks, after - 1 + ranks])

@@ -65,15 +65,24 @@ def _courses(column: Field, series: Series, clock: Array, cells: Array) -> Itera
             yield _rhythmic(series, at, 1.0 * (values == label), column.protect).changed(
                 label=label
             )
-    elif total := series.changes.get(column.name, Change()).total:
+        return
+    usual = values.clip(*shared_range(values, column.protect) or (None, None))
+    plain = _rhythmic(series, at, usual, column.protect).changed(bounds=_bounds(column, values))
+    total = series.changes.get(column.name, Change()).total
+    if total and not _keep_time(at[1:][total.restarts(values[:-1], values[1:])], plain.periods):
         direction = total.direction
         steps = direction * np.diff(values, prepend=values[0]) * (np.diff(at.real, prepend=0) == 0)
         unbroken = direction * steps.clip(min=0).cumsum()
         course = _rhythmic(series, at, unbroken, column.protect)
-        yield course.changed(total=total, periods=(), bounds=(_bounds(column, values)[0], None))
+        yield course.changed(total=total, periods=(), bounds=(plain.bounds[0], None))
     else:
-        usual = values.clip(*shared_range(values, column.protect) or (None, None))
-        yield _rhythmic(series, at, usual, column.protect).changed(bounds=_bounds(column, values))
+        yield plain
+
+
+def _keep_time(restarts: Array, periods: Sequence[float]) -> bool:
+    """A total that restarts once in each period, as "energy today" does, is filled as a cycle."""
+    waits = np.diff(restarts.imag)[restarts.real[1:] == restarts.real[:-1]]
+    return len(waits) >= 2 and any(np.mean(np.abs(waits / own - 1) < 0.05) > 0.7 for own in periods)
 
 
 def _rhythmic(series: Series, at: Array, values: Array, protect: int) -> Course:
@@ -125,7 +134,7 @@ def _with_priors(track: Track, clock: Array, others: Mapping[str, Array], stretc
             leeways=leeways,
             chances=[1] * count,
             scales=[scale] * count,
-            errors=track.fills.scores,
+            errors=[track.fills.scores] * len(track.fills.reaches),
         )
         fitted = fitted_prior(track, guess, [others[name] for name in named], stretches)
         if fitted or not named:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vaeserve_model.kinds.series.courses import Course, Prior
+from vaeserve_model.kinds.series.courses import Course, Fills, Prior
 from vaeserve_model.kinds.series.fills.kriging import Layout, conditioned, hedged
 from vaeserve_model.kinds.series.fills.tracks import Track, beside
 from vaeserve_model.types import Array
@@ -46,11 +46,19 @@ def fitted_prior(
         )
     prior = _with_earned_echoes(prior, track.course)
     found = hedged(layout, values, hints, conditioned(layout, values, hints, prior, fills), fills)
-    errors = ((track.values[hidden] - found.mean) / (found.spread + 1e-300)).ravel()
-    scores = np.array(fills.scores)
-    measured = np.quantile(errors, [(1 + math.erf(score / 2**0.5)) / 2 for score in scores])
-    trust = len(np.unique(hidden)) / (len(np.unique(hidden)) + NORMAL_ERRORS)
-    return prior.changed(errors=trust * measured + (1 - trust) * scores)
+    errors = (track.values[hidden] - found.mean) / (found.spread + 1e-300)
+    groups = (
+        np.argmax(fills.shares(layout.reach), 0) == np.arange(len(fills.reaches))[:, None, None]
+    )
+    return prior.changed(errors=[_quantiles(errors[own], hidden[own], fills) for own in groups])
+
+
+def _quantiles(errors: Array, cells: Array, fills: Fills) -> list[float]:
+    """At each of the normal scores, and nearer to those the fewer cells were hidden."""
+    scores, count = np.array(fills.scores), len(np.unique(cells))
+    levels = [(1 + math.erf(score / 2**0.5)) / 2 for score in scores]
+    measured = np.quantile(errors, levels) if count else scores
+    return list((count * measured + NORMAL_ERRORS * scores) / (count + NORMAL_ERRORS))
 
 
 def _with_earned_echoes(prior: Prior, course: Course) -> Prior:
