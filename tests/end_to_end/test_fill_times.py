@@ -11,6 +11,7 @@ import vaeserve
 from tests.support import data
 from tests.support.servers import serving_in_thread
 from tests.support.wire import answer, refusal
+from vaeserve._api.training import read_for_training
 from vaeserve._cli import filling, streaming
 
 pytestmark = pytest.mark.filterwarnings("ignore:column 'pump' has a label")
@@ -44,6 +45,25 @@ def test_frames_get_the_added_rows(model, expected):
     assert polars["time"].to_list() == WHOLE.time.repeat(2).tolist()
     later = model.impute(GIVEN, fill_times=True, context=19)
     assert later.x.tolist() == expected.x[20:].tolist()
+
+
+def test_the_time_may_be_the_index_of_a_frame(model, expected):
+    levels = ["pump", "time"]
+    indexed = GIVEN.set_index(levels)
+    frame = model.impute(indexed, fill_times=True).to_frame()
+    pd.testing.assert_frame_equal(frame, expected.to_frame().set_index(levels))
+    assert model.impute(indexed, draws=2).to_frame().index.names == [*levels, "draw"]
+    scores = model.elbo(indexed).to_frame()
+    assert scores.index.equals(indexed.index)
+    assert scores.elbo.tolist() == model.elbo(GIVEN).elbo.tolist()
+    _, table = read_for_training(indexed, {"time": "time", "series": "pump"})
+    assert set(table.columns) == set(GIVEN)
+
+
+def test_a_frame_may_lack_its_times(model):
+    with pytest.warns(vaeserve.DataWarning, match="no column 'time'"):
+        frame = model.impute(GIVEN.drop(columns="time")).to_frame()
+    pd.testing.assert_frame_equal(frame, GIVEN.drop(columns="time"))
 
 
 def test_the_command_adds_them_in_any_chunks(run, series_bundle, expected, monkeypatch):

@@ -1,6 +1,6 @@
 """One call of a method: the user's rows on the way in, and a result on the way out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -67,7 +67,8 @@ class Call(Generic[R]):
         if is_frame(self.given) and isinstance(schema, Tabular) and isinstance(reader, Codec):
             from vaeserve._files.frames import match_frame
 
-            table = match_frame(self.given, schema, isinstance(reader, ForgivingRows))
+            frame = with_index_as_columns(self.given, schema.names)
+            table = match_frame(frame, schema, isinstance(reader, ForgivingRows))
             rows = reader.from_data(table, self._notes)
         else:
             rows = _matrix(self.given, reader, self._notes)
@@ -121,10 +122,12 @@ class Call(Generic[R]):
             index = given.iloc[restored.sources, :0].reset_index(drop=True).index
         if not restored or not hasattr(given, "__len__"):  # a stream cannot be read twice
             return Origin(model.schema, x, library, index)
-        frame = given if index is None else given.copy(deep=False)
+        frame = with_index_as_columns(given, model.schema.names)
+        levels = () if frame is given else tuple(given.index.names)
+        frame = frame if index is None else frame.copy(deep=False)
         gaps = np.isnan(restored.to_write())
         return Origin(
-            model.schema, x, library, index, frame, gaps, restored.sources, restored.added
+            model.schema, x, library, index, frame, gaps, restored.sources, restored.added, levels
         )
 
 
@@ -132,6 +135,16 @@ def is_frame(data: object) -> bool:
     if hasattr(data, "iloc"):
         return hasattr(data, "columns")
     return hasattr(data, "__arrow_c_stream__")
+
+
+def with_index_as_columns(data: Rows, needed: Iterable[str | None]) -> Rows:
+    """For a pandas frame that has a `needed` column, such as its time, in its index."""
+    if not (is_frame(data) and hasattr(data, "iloc")):
+        return data
+    levels = set(data.index.names)
+    if None in levels or levels.isdisjoint(needed) or not levels.isdisjoint(data.columns):
+        return data
+    return data.reset_index()
 
 
 def in_memory(data: Rows, options: ReadOptions) -> Table | Images:

@@ -44,6 +44,8 @@ def as_pandas(result: Result, origin: Origin) -> Any:
         for place, cells in _filled(origin, Frame(origin.frame)):
             frame.isetitem(place, _like(cells.to_pandas(), frame.dtypes.iloc[place]).array)
     frame.index = index.repeat(draws or 1)
+    if origin.levels:
+        frame = frame.set_index(list(origin.levels))
     if draws:
         numbers = pandas.Index(np.tile(np.arange(1, draws + 1), len(index)), name="draw")
         frame = frame.set_index(numbers, append=True)

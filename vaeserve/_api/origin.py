@@ -19,6 +19,7 @@ class Origin:
     gaps: Array | None = None  # where they were, in each of the result's rows
     sources: Array | None = None  # the frame's row that each of those is, or was added in front of
     added: Array | None = None
+    levels: tuple[str, ...] = ()  # the frame's columns that were its index
     whole: WholeRows | None = None  # what a sample has beside the modelled columns
     files: list[str] | None = None  # the paths of pictures that were given so
 

@@ -12,7 +12,7 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from vaeserve._api.call import Rows, in_memory, is_frame
+from vaeserve._api.call import Rows, in_memory, is_frame, with_index_as_columns
 from vaeserve._api.model import Model, load
 from vaeserve._files import ReadOptions, read_data
 from vaeserve._files.arrays import photographs_of
@@ -163,6 +163,7 @@ def read_for_training(data: Location | Rows, options: Mapping[str, Any]) -> tupl
         for_backbone=bool(settings.backbone),
         text=(*settings.ignore, *categories, *filter(None, [settings.series])),
     )
+    data = with_index_as_columns(data, (settings.time, settings.series))
     is_path = isinstance(data, str | PathLike)
     rows = read_data(Path(data), read_options) if is_path else in_memory(data, read_options)
     if settings.backbone and isinstance(rows, Images):

@@ -209,7 +209,8 @@ class TableRows(Codec):
 
     def _keep_verbatim(self, matrix: Array, notes: Notes, given: Given) -> None:
         for place in self.textual:
-            rows = np.flatnonzero(~np.isnan(matrix[:, place]))
+            if not len(rows := np.flatnonzero(~np.isnan(matrix[:, place]))):
+                continue  # a column of dates may even be absent
             codes = matrix[rows, place]
             column = self.columns[place]
             cells = zip(rows.tolist(), given(place, rows), column.write(codes), codes, strict=True)
