@@ -102,7 +102,7 @@ def dependence_of(figures: list[Array], rows: Steps, has_tails: bool = False) ->
     )
     earlier = measured.variance(rows.lengths)
     apart = len(rows) / (1 + (len(rows) / typical - 1) * shared)  # like series tell less
-    freedom = (OVERLAP * np.minimum(apart / lengths - 1, 1 / earlier)).clip(min=1)
+    freedom = (OVERLAP * (apart / lengths - 1)).clip(min=1)
     if has_tails:
         freedom = np.minimum(freedom, 4 + 6 / kurtosis.clip(min=1e-6))
     return measured.changed(freedom=_rounded([*freedom, freedom[-1]]), earlier=earlier)

@@ -33,6 +33,13 @@ def test_ordinary_stretches_do_not_drift_and_a_moved_column_does(name):
     assert judge(made_up.moved(stretches[-1], name)) == ["x"]
 
 
+def test_a_slow_sensor_is_named_in_most_weeks_that_lie_four_deviations_off():
+    frame, judge, _ = trial("correlation 0.98, daily cycle")
+    weeks = [frame.loc[at : at + 167] for at in range(HISTORY, HISTORY + 20 * 168, 168)]
+    assert not any(map(judge, weeks))
+    assert sum(bool(judge(week.assign(x=week.x + 4))) for week in weeks) >= 14
+
+
 def test_a_night_is_compared_with_other_nights():
     frame, judge, _ = trial("strong daily cycle")
     nights = [frame.loc[at : at + 11] for at in range(HISTORY + 12, HISTORY + 30 * 24, 24)]
