@@ -23,6 +23,7 @@ COLUMNS = {
     "has gaps": (np.where(NOISE > 1, np.nan, USED.cumsum()), TOTAL),
     "is refilled": (1000 - USED.cumsum() % 300, COUNTDOWN),
     "random walk": (NOISE.cumsum(), WANDERS),
+    "price": (100 * np.exp(STEPS / 500 + NOISE.cumsum() / 100), WANDERS),
     "trend under noise": (STEPS / 400 + NOISE, WANDERS),
     "trend under a rhythm": (STEPS / 400 + 10 * DAILY + 0.3 * NOISE, WANDERS),
     "noise": (NOISE, None),
@@ -49,6 +50,10 @@ def test_the_memory_is_the_one_that_foretells_best(recipe):
     changes = recipe.schema.series.changes
     assert changes["random walk"].memory == 0
     assert changes["trend under noise"].memory >= 0.85
+
+
+def test_only_steps_that_grow_with_the_level_are_judged_by_ratio(recipe):
+    assert [name for name, own in recipe.schema.series.changes.items() if own.floor] == ["price"]
 
 
 def test_a_trend_shows_in_forty_rows():

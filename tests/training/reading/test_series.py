@@ -66,7 +66,9 @@ def test_plain_numbers_order_the_rows_and_tell_no_hour():
 def test_what_is_odd_about_the_times_is_said():
     rows = pd.concat([EAST[:100], EAST[99:300], EAST[310:]])[::-1]
     said = prepared(rows).decisions[0]
-    assert said.reason == "the time of the series, in steps of 1800 s, with its place in the day"
+    assert (
+        said.reason == "the time of the series, in steps of 30 minutes, with its place in the day"
+    )
     assert [remark.split(",")[0] for remark in said.remarks] == [
         "the rows were put in time order",
         "1 rows repeat a time",

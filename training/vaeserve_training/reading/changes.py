@@ -19,6 +19,7 @@ from vaeserve_training.fields.column import Column
 from vaeserve_training.reading.movement import (
     BLOCKS,
     Track,
+    growth_floor,
     levels_differ,
     ratio_floor,
     total_of,
@@ -108,7 +109,7 @@ class _Learner:
     def _following(self, change: Change, readings: Track, is_wanderer: bool | None) -> Change:
         """With the memory that best foretells each reading."""
         change = change.changed(wanders=bool(is_wanderer))
-        if floor := ratio_floor(readings):
+        if floor := ratio_floor(readings) or (is_wanderer and growth_floor(readings)):
             change = change.changed(floor=floor, decimals=None)
             readings = replace(readings, values=np.arcsinh(readings.values / floor))
         if is_wanderer is False and self.named:

@@ -23,6 +23,8 @@ ROUGHEST, LEAST_BETWEEN = 0.25, 0.15
 CLEAR_TREND, LARGE_TREND = 0.5, 0.15
 MOST_TESTED = 15  # series, the longest first
 PHASES = 24  # of a cycle, each of which has its mean taken off
+BANDS, CLEAR_GROWTH = 8, 0.85  # of a wanderer's levels, and how well its steps must follow them
+SMALL_STEP = 0.1  # of the level
 UNLIKE = 0.25  # the variance of the series' levels, over that within them, from which they differ
 
 
@@ -118,7 +120,23 @@ def levels_differ(track: Track) -> bool:
 def ratio_floor(track: Track) -> float | None:
     """A small reading, if its series differ in size and the larger ones vary more to match."""
     told = (track.counts > 1) & (track.variances > 0) & (track.means != 0)
-    sizes, spreads = abs(track.means[told]), np.sqrt(track.variances[told])
+    return _floor(track, abs(track.means[told]), np.sqrt(track.variances[told]))
+
+
+def growth_floor(track: Track) -> float | None:
+    """The same for a wanderer whose steps grow with its level, as a price's do."""
+    if len(track.pairs) < BLOCKS:
+        return None
+    levels, steps = abs(track.values[track.pairs]), abs(np.diff(track.values)[track.pairs])
+    sizes, spreads = (_block_means(own[levels.argsort()], BANDS) for own in (levels, steps))
+    # A large step also follows each spike, so only small steps are evidence.
+    are_small = ((spreads > 0) & (spreads < SMALL_STEP * sizes)).all()
+    if not (are_small and (floor := _floor(track, sizes, spreads))):
+        return None
+    return floor if np.corrcoef(np.log(sizes), np.log(spreads))[0, 1] > CLEAR_GROWTH else None
+
+
+def _floor(track: Track, sizes: Array, spreads: Array) -> float | None:
     if len(sizes) < 2 or min(np.mean(track.values < 0), np.mean(track.values > 0)) > MOST_FAULTS:
         return None
     small, large = np.quantile(sizes, [0.05, 0.95])

@@ -13,6 +13,7 @@ from vaeserve_model.fields import DateField, Field, LabelField, NumberField
 from vaeserve_model.fields.category import Category
 from vaeserve_model.kinds import SeriesKind, TableKind
 from vaeserve_model.kinds.series.timeline import PERIODS, Series, Timeline
+from vaeserve_model.kinds.table.clauses import duration
 from vaeserve_model.types import Array
 from vaeserve_training.data.split import require_enough
 from vaeserve_training.fields.choosing import Detector, decide, detect, table_of
@@ -90,7 +91,7 @@ def _as_key(column: Column) -> Decision:
 def _with_rhythm(decision: Decision, timeline: Timeline, remarks: Sequence[str]) -> Decision:
     """The time column's decision, now that its step and cycles are known."""
     series = timeline.series
-    step = f"{series.step / (series.second or 1):g}{' s' * bool(series.second)}"
+    step = duration(series.step / series.second) if series.second else f"{series.step:g}"
     rhythms = f", with its place in the {' and the '.join(series.cycles)}" * bool(series.cycles)
     reason = f"{decision.reason}, in steps of {step}{rhythms}"
     return replace(decision, reason=reason, remarks=(*remarks, *_remarks(timeline)))

@@ -67,9 +67,7 @@ class Change(Described):
 
     def name_of_changes(self, column: str) -> str:
         readings = self.name_of_readings(column)
-        if self.memory is None:
-            return readings
-        return f"the {'relative ' * bool(self.floor)}change in {readings}"
+        return readings if self.memory is None else f"the change in {readings}"
 
     def of(self, values: Array, times: Array, step: float) -> Movement:
         if self.total:

@@ -41,6 +41,7 @@ def window_table(parts: Sequence[Part], columns: Sequence[Field], series: Series
             for place, part in enumerate(parts)
             if part.of == "values" and names[part.column] in unjudged
         ],
+        by_ratio=[name for name, change in series.changes.items() if change.floor],
         readings=[series.changes.get(name, Change()).name_of_readings(name) for name in names],
     )
 
@@ -81,9 +82,7 @@ def _column(part: Part, own: Field, series: Series) -> Field:
         change = series.changes[own.name]
         subject, field = change.name_of_readings(own.name), change.column or own
         if part.of == "offsets":
-            subject = (
-                f"the {'relative ' * bool(change.floor)}offset of {subject} from its usual level"
-            )
+            subject = f"the offset of {subject} from its usual level"
         elif part.of != "readings":
             subject = change.name_of_changes(own.name)
     if part.kind == "cell" and part.of != "offsets":

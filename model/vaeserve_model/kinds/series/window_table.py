@@ -11,13 +11,19 @@ from pydantic import InstanceOf
 from vaeserve_model.data.cause import Cause
 from vaeserve_model.data.feature_map import FeatureMap
 from vaeserve_model.kinds.series.timeline import Cycle
-from vaeserve_model.kinds.table.clauses import Expected, beside_expected, unseen_clause
+from vaeserve_model.kinds.table.clauses import (
+    Expected,
+    beside_expected,
+    beside_range,
+    unseen_clause,
+)
 from vaeserve_model.kinds.table.kind import Tabular
 from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 
 PLAIN = 5  # standard deviations, from which a reason names the newest step before any summary
+REST = "the rest of the window"
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ class WindowTable(Tabular):
     series_columns: tuple[str, ...]
     unblamed: tuple[str, ...]  # when and where a row was taken is never to blame for it
     unjudged: tuple[int, ...]  # the places of the parts that only samples and embeddings need
+    by_ratio: tuple[str, ...]  # the series' columns whose changes are logarithms of ratios
     readings: tuple[str, ...]  # what the jitter of each of the series' columns is of
 
     @cached_property
@@ -86,14 +93,17 @@ class WindowTable(Tabular):
         drawn, weights = expected
         errors = np.abs(row - weights @ drawn)
         spreads = np.sqrt(weights @ np.square(drawn - weights @ drawn))
-        errors = np.nan_to_num(errors / (spreads + 1e-3 * errors))
+        errors = np.nan_to_num(errors / (spreads + 1e-3 * errors).clip(min=1e-300))
         newest = [at for at in parts if self.parts[at].steps == range(1) and errors[at] >= PLAIN]
         part = max(newest or parts, key=errors.__getitem__)
         column, value = self.columns[part], row[part]
         if self.parts[part].kind == "jitter":
             manner = "steadier" if value < weights @ drawn[:, part] else "more restless"
             return f"{self.readings[place]} is {manner} than usual"
-        beside = beside_expected(column, value, drawn[:, part], weights, "the rest of the window")
+        if self.series_columns[place] in self.by_ratio:
+            beside = beside_range(value, drawn[:, part], weights, _percent, REST)
+            return f"{column.name} is {_percent(value)}{beside}"
+        beside = beside_expected(column, value, drawn[:, part], weights, REST)
         return unseen_clause(column, value) or f"{column.name} is {column.shown(value, 4)}{beside}"
 
 
@@ -119,3 +129,8 @@ class WindowFeatureMap(FeatureMap):
 
     def judged(self, features: Array) -> Array:
         return features if self._judges_all else np.where(self._is_judged, features, np.nan)
+
+
+def _percent(log_ratio: float) -> str:
+    percent = 100 * np.expm1(min(log_ratio, 20))
+    return f"{percent:+,.0f}%" if abs(percent) >= 10 else f"{percent:+.2g}%"

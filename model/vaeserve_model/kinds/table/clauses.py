@@ -48,7 +48,7 @@ def beside_expected(
 ) -> str:
     levels, level_of = np.unique(drawn, return_inverse=True)
     if not column.categories and len(levels) > FEW_VALUES:
-        return _beside_range(value, drawn, weights, lambda end: column.shown(end, 4), rest)
+        return beside_range(value, drawn, weights, lambda end: column.shown(end, 4), rest)
     chances = np.bincount(level_of, weights)
     likeliest = np.argsort(-chances)
     likely = levels[likeliest[: 1 + chances[likeliest].cumsum().searchsorted(EXPECTED)]]
@@ -63,7 +63,7 @@ def expected_range(drawn: Array, weights: Array) -> tuple[float, float]:
     return low, high
 
 
-def _beside_range(
+def beside_range(
     value: float, drawn: Array, weights: Array, shown: Callable[[float], str], rest: str
 ) -> str:
     low, high = expected_range(drawn, weights)
@@ -82,17 +82,17 @@ def _about_date(columns: Sequence[Field], row: Array, place: int, expected: Expe
     if after := column.calendar.after:
         anchor = [other.name for other in columns].index(after)
         if not np.isnan(lag := value - row[anchor]):
-            words = f", {_duration(abs(lag))} {'before' if lag < 0 else 'after'} {after}"
+            words = f", {duration(abs(lag))} {'before' if lag < 0 else 'after'} {after}"
             if not expected:
                 return words
             lags = expected[0][:, place] - expected[0][:, anchor]
-            return words + _beside_range(lag, lags, expected[1], _duration, "the rest of the row")
+            return words + beside_range(lag, lags, expected[1], duration, "the rest of the row")
     if not expected or column.outside_training(row[[place]])[0]:  # all draws lie within training
         return ""
     return beside_expected(column, value, expected[0][:, place], expected[1])
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     unit = next((unit for unit, size in UNITS.items() if abs(seconds) >= size), "second")
     count = f"{seconds / UNITS[unit]:,.{3 if unit == 'second' else 1}f}".rstrip("0").rstrip(".")
     return f"{count} {unit}{'s' * (count != '1')}"

@@ -93,6 +93,15 @@ def test_only_a_named_series_has_an_offset_from_its_usual_level():
     np.testing.assert_equal(offsets, [23, 3, GAP])
 
 
+def test_a_change_by_ratio_is_told_in_percent():
+    kind = kind_of(Change(memory=0, floor=0.01))
+    steady, jumped = (kind.batch(rows_of([100, last])).modelled(slice(1, 2)) for last in (101, 250))
+    drawn = np.r_[steady, kind.batch(rows_of([100, 98])).modelled(slice(1, 2))]
+    assert kind.modelled.clause(jumped[0], 2, (drawn, np.full(2, 0.5))) == (
+        "the change in v is +150%, where the rest of the window suggests -2% to +1%"
+    )
+
+
 def test_a_made_up_value_is_reflected_into_the_range_of_its_series():
     windows = kind_of(Change(memory=1, ranges=((10, 20), None))).windows
     rows = windows.at_own_levels(rows_of([15, 23, 8, 43, 43], [0, 0, 0, 0, 1]))
