@@ -148,7 +148,7 @@ class _Learner:
         decision = numbers.detect(
             Column(Table({name: NumberCells(known)}), name, kind, self.settings)
         )
-        return decision and decision.column
+        return decision.column if decision else None
 
     def _ranges(self) -> list[Any]:
         means, reaches = self.track.means, SPREADS * np.sqrt(self.track.variances)

@@ -9,9 +9,9 @@ import numpy as np
 from vaeserve_model.fields import Field, NumberField
 from vaeserve_model.kinds.series.change import Change
 from vaeserve_model.kinds.series.timeline import Series
-from vaeserve_model.kinds.series.window_table import Part, WindowTable
+from vaeserve_model.kinds.series.window_table import Part, Source, WindowTable
 
-_OF_A_CHANGE = {"highest": "rises", "lowest": "falls", "jitter": "readings"}
+_OF_A_CHANGE: dict[str, Source] = {"highest": "rises", "lowest": "falls", "jitter": "readings"}
 
 
 def layout(names: Sequence[str], series: Series) -> Iterator[Part]:

@@ -22,7 +22,10 @@ from vaeserve_model.runtime.bundle import Steps
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array, Fields
 
-PLAIN = 5  # standard deviations, from which a reason names the newest step before any summary
+# What a part takes of each step. An offset is a reading less the usual one of its own series.
+Source = Literal["values", "readings", "changes", "rises", "falls", "offsets"]
+NEARLY = 0.2  # a reason names the newest step if it has this share of the worst part's error
+PLAIN = 5  # and is this many standard deviations off
 REST = "the rest of the window"
 
 
@@ -34,8 +37,7 @@ class Part:
     column: int  # the user's column that it comes from
     steps: range = range(1)  # how far back from the newest it looks
     cycle: Cycle = "day"
-    # What it takes of each step. An offset is a reading less the usual one of its own series.
-    of: Literal["values", "readings", "changes", "rises", "falls", "offsets"] = "values"
+    of: Source = "values"
 
     @property
     def is_own(self) -> bool:
@@ -94,7 +96,8 @@ class WindowTable(Tabular):
         errors = np.abs(row - weights @ drawn)
         spreads = np.sqrt(weights @ np.square(drawn - weights @ drawn))
         errors = np.nan_to_num(errors / (spreads + 1e-3 * errors).clip(min=1e-300))
-        newest = [at for at in parts if self.parts[at].steps == range(1) and errors[at] >= PLAIN]
+        least = max(PLAIN, NEARLY * errors[parts].max())
+        newest = [at for at in parts if self.parts[at].steps == range(1) and errors[at] >= least]
         part = max(newest or parts, key=errors.__getitem__)
         column, value = self.columns[part], row[part]
         if self.parts[part].kind == "jitter":
