@@ -109,3 +109,26 @@ def test_the_default_window_comes_as_near_to_a_day_as_it_may(step, rows, window)
     times = pd.date_range("2025-01-01", periods=rows, freq=step)
     recipe = recipe_of(pd.DataFrame({"time": times, "v": NOISE[:rows]}), time="time")
     assert recipe.schema.series.window == window
+
+
+@pytest.mark.parametrize(
+    "times",
+    [pd.bdate_range("2025-01-01", periods=300), TIMES[(TIMES.hour >= 9) & (TIMES.hour < 17)]],
+    ids=["working days", "opening hours"],
+)
+def test_weekends_and_nights_cost_no_window_its_extremes(times):
+    rows = pd.DataFrame({"time": times, "used": (10 + NOISE[: len(times)]).cumsum().round(2)})
+    dataset = recipe_of(rows, time="time").dataset
+    windows, place = dataset.windows, [p.kind for p in dataset.windows.table.parts].index("highest")
+    wider = windows.at(windows.timeline(dataset.timeline.rows), np.arange(32, len(rows)))
+    assert not np.isnan(wider[:, place]).any()
+
+
+def test_a_price_that_rests_on_weekends_has_its_whole_change_judged_on_monday():
+    days, walk = pd.bdate_range("2025-01-01", periods=300), NOISE[:300].cumsum()
+    rows = pd.DataFrame({"time": days, "price": walk, "wear": 3 * (days - days[0]).days})
+    recipe = recipe_of(rows.assign(wear=rows.wear + 2.5 * NOISE[300:600]), time="time")
+    timeline = recipe.schema.windows.timeline(recipe.dataset.timeline.rows)
+    judged = recipe.schema.windows.judged(timeline, np.arange(1, 300))
+    np.testing.assert_allclose(judged[:, 1], np.diff(walk))
+    assert not recipe.schema.series.changes["wear"].rests

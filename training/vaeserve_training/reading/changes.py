@@ -22,6 +22,7 @@ from vaeserve_training.reading.movement import (
     growth_floor,
     levels_differ,
     ratio_floor,
+    rests,
     total_of,
     wanders,
 )
@@ -112,6 +113,8 @@ class _Learner:
         if floor := ratio_floor(readings) or (is_wanderer and growth_floor(readings)):
             change = change.changed(floor=floor, decimals=None)
             readings = replace(readings, values=np.arcsinh(readings.values / floor))
+        if self.series.second and self.series.step >= PERIODS["day"] * self.series.second:
+            change = change.changed(rests=rests(readings))
         if is_wanderer is False and self.named:
             change = change.changed(usual=self._of_named(readings, readings.means.tolist()))
         return min(

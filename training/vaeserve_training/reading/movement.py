@@ -107,6 +107,14 @@ def wanders(track: Track, periods: Sequence[float]) -> bool | None:
     return False if is_long else None
 
 
+def rests(track: Track) -> bool:
+    """Whether it moves about as far over skipped steps as in one, as a price does on a weekend."""
+    moves, skips = abs(np.diff(track.values)[track.pairs]), track.waits > 1
+    if skips.all() or not skips.any():
+        return False
+    return bool(moves[skips].mean() < np.sqrt(track.waits[skips].mean()) * moves[~skips].mean())
+
+
 def levels_differ(track: Track) -> bool:
     """Whether its series' means lie further apart than their own noise explains."""
     told = track.counts > 1

@@ -48,6 +48,7 @@ class Change(Described):
         None, description="With it, readings are compared by ratio: as asinh(reading / floor)."
     )
     reach: int = Field(1, description="A change over more steps counts only towards extremes.")
+    rests: bool = Field(False, description="Within that reach, it moves only when it is read.")
     decimals: int | None = Field(None, description="To which a change is rounded.")
     column: AnyField | None = Field(None, description="What training's changes were like.")
     usual: tuple[float | None, ...] = Field(
@@ -79,8 +80,9 @@ class Change(Described):
         earlier, steps = _earlier(readings)
         past = np.take_along_axis(_smoothed(readings, self.memory or 0.0), earlier, 1)
         # A trend moves in proportion to the steps, and nothing that wanders moves further.
-        changes = self._rounded((readings - past) / steps)
-        return Movement(readings, np.where(steps <= self.reach, changes, np.nan), changes, changes)
+        is_near = steps <= self.reach
+        changes = self._rounded((readings - past) / np.where(is_near & self.rests, 1, steps))
+        return Movement(readings, np.where(is_near, changes, np.nan), changes, changes)
 
     def _increments(self, total: Total, values: Array, times: Array, step: float) -> Movement:
         earlier, steps = _earlier(values)

@@ -128,7 +128,7 @@ class Windows:
         return found
 
     def _summary(self, part: Part, values: Array) -> Array:
-        """From [rows, steps]. It is a gap unless it has half its steps, and one of the oldest two.
+        """From [rows, steps]. It is a gap unless it has enough steps, and one of the oldest.
 
         A summary of fewer steps is noisier, and would make a request's first rows look unusual.
         """

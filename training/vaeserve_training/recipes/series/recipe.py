@@ -1,15 +1,19 @@
 """A time series, from its columns to its report. All that is not here is as for a table."""
 
+import math
 from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import torch
 
+from vaeserve_model.cells.dates import DAY
 from vaeserve_model.data.sets import Data, Table
 from vaeserve_model.data.signature import Estimation
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.kinds.series.alarm import SeriesAlarm, WindowCoordinates
+from vaeserve_model.kinds.series.courses import Schedule
+from vaeserve_model.kinds.series.timeline import Series
 from vaeserve_model.nn.alarms.neighbourhoods import Neighbourhoods
 from vaeserve_model.nn.alarms.table import TableAlarm
 from vaeserve_model.nn.vae import VAE
@@ -41,7 +45,9 @@ class SeriesRecipe(TableRecipe):
             return None
         schema, rows, decisions = read_series(data, settings.time, settings, by_level)
         fills = fitted_fills(schema.columns, schema.windows.timeline(rows))
-        schema = schema.changed(series=schema.series.changed(fills=fills))
+        series = schema.series.changed(fills=fills)
+        series = series if by_level else _allowing_for_closures(series, fills.schedule)
+        schema = schema.changed(series=series)
         return cls(schema, SeriesDataset(schema, rows, settings.seed), settings, decisions)
 
     def design(self, settings: Settings, rows: int) -> Design:
@@ -66,3 +72,18 @@ class SeriesRecipe(TableRecipe):
 
     def examine(self, runtime: Runtime) -> Findings:
         return examine_series(runtime, self.schema, self.dataset)
+
+
+def _allowing_for_closures(series: Series, schedule: Schedule) -> Series:
+    """Weekends or nights leave gaps in every window, which must not cost it its summaries."""
+    start, end = schedule.closed_hours or (0, 0)
+    step = series.step / (series.second or 1)
+    closures = {DAY: (end - start) % DAY, 7 * DAY: len(schedule.closed_days) * DAY}  # by cycle
+    lag = max((change.lag for change in series.changes.values()), default=0)
+    for cycle, seconds in closures.items():
+        if 0 < (steps := math.ceil(seconds / step)) < series.window:  # or else it starts afresh
+            series = series.changed(
+                oldest_steps=series.oldest_steps + steps + lag,
+                least_known=series.least_known * (1 - seconds / cycle),
+            )
+    return series
