@@ -123,14 +123,21 @@ class Timeline:
 
     def timed(self, index: Array) -> Array:
         """Some rows, with each missing time counted in steps from a known one of its series."""
-        rows, ranks, times = self.rows[index], self.ranks[index], self.times[self.order]
-        before = _latest(self._starts | ~np.isnan(times))[ranks]
-        after = len(times) - 1 - _latest((self._ends | ~np.isnan(times))[::-1])[::-1][ranks]
-        known = np.where(np.isnan(times[before]) & ~np.isnan(times[after]), after, before)
-        steps = self.positions[ranks] - self.positions[known]
-        origins = np.nan_to_num(times[known], nan=self.series.start)
-        rows[:, self.time] = origins + steps * self.series.step
+        rows = self.rows[index]
+        if np.isnan(rows[:, self.time]).any():
+            rows[:, self.time] = self._counted_times[self.ranks[index]]
         return rows
+
+    @cached_property
+    def _counted_times(self) -> Array:
+        """In `order`. It is kept, since each piece of a long file may ask for it."""
+        times = self.times[self.order]
+        before = _latest(self._starts | ~np.isnan(times))
+        after = len(times) - 1 - _latest((self._ends | ~np.isnan(times))[::-1])[::-1]
+        known = np.where(np.isnan(times[before]) & ~np.isnan(times[after]), after, before)
+        steps = self.positions - self.positions[known]
+        origins = np.nan_to_num(times[known], nan=self.series.start)
+        return np.asarray(origins + steps * self.series.step)
 
     def identities(self, index: Array, offset: int) -> Array:
         """A number for each row, however the job is split: from its time, or else its position."""

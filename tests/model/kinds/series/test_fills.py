@@ -229,6 +229,13 @@ def test_absent_steps_get_the_times_that_they_had(name, monkeypatch):
         np.testing.assert_array_equal(restored.rows, without(rows, lost)[::order])
 
 
+def test_a_piece_of_a_long_file_costs_no_work_over_all_of_it(schema, truth, monkeypatch):
+    timeline = schema.windows.timeline(without(truth, slice(1, None, 2), 0))
+    timeline.timed(np.arange(10))
+    monkeypatch.delattr("vaeserve_model.kinds.series.timeline._latest")
+    np.testing.assert_array_equal(timeline.timed(np.arange(10, 20)), truth[10:20])
+
+
 def test_a_huge_outage_is_refused(schema, truth):
     rows = truth[:3].copy()
     rows[2, 0] += 3e9
