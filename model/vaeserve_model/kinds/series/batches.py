@@ -105,6 +105,6 @@ def streamed_to_fill(
             own = restored[start : min(start + size, last)]
             batch = SeriesBatch(windows, whole, start, len(own.rows))
             batch.filler, batch.restored = filler, replace(own, sources=own.sources - done)
-            batch.history = done  # so that its rows' places in the timeline count as they are
+            batch.history = done  # makes the piece's offset 0, as `index` counts from the start
             yield batch, beside
         done += len(rows)

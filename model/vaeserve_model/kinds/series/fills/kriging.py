@@ -70,9 +70,7 @@ def conditioned(
 
     # The scale and the gains depend on each other, so they are found in turn.
     freedom = layout.used.sum(1)[:, None]
-    belief = (
-        fills.belief / (1 + freedom) ** 2
-    )  # in the usual scale, which matters only with few anchors
+    belief = fills.belief / (1 + freedom) ** 2  # in the usual scale; it fades with more anchors
     left = squares
     for _ in range(3):
         scales = (left.clip(min=0) + belief * prior.scales) / (freedom + belief)
