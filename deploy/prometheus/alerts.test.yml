@@ -11,6 +11,9 @@ tests:
       - {series: 'vaeserve_p_value_bucket{job="calm", le="1.0"}', values: 0+100x60}
       - {series: 'vaeserve_p_value_bucket{job="quiet", le="0.01"}', values: 0+1x60}
       - {series: 'vaeserve_p_value_bucket{job="quiet", le="1.0"}', values: 0+2x60}
+      - {series: 'vaeserve_p_value_bucket{job="bursts", le="0.01"}', values: 0+4x60}
+      - {series: 'vaeserve_p_value_bucket{job="bursts", le="1.0"}', values: 0+30x60}
+      - {series: 'vaeserve_window{job="bursts"}', values: 64x60}
       - {series: 'vaeserve_p_value_bucket{job="ill", le="0.01"}', values: 0+20x60}
       - {series: 'vaeserve_p_value_bucket{job="ill", le="1.0"}', values: 0+100x60}
       - {series: 'vaeserve_requests_total{job="calm", route="/elbo", status="200"}', values: 0+90x60}

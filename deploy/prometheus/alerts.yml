@@ -18,12 +18,15 @@ groups:
         annotations:
           summary: Prometheus finds no replica of vaeserve to scrape.
 
-      # Of rows like the held-out ones, at most 1% have a p_value of 0.01 or less.
+      # Of rows like the held-out ones, at most 1% have a p_value of 0.01 or less. In a series
+      # they come in bursts of up to a window, so it also takes more than a few of those.
       - alert: VaeserveDrift
         expr: >
           sum by (job, model) (increase(vaeserve_p_value_bucket{le="0.01"}[30m]))
             / sum by (job, model) (increase(vaeserve_p_value_bucket{le="1.0"}[30m])) > 0.05
           and sum by (job, model) (increase(vaeserve_p_value_bucket{le="1.0"}[30m])) > 500
+          unless sum by (job, model) (increase(vaeserve_p_value_bucket{le="0.01"}[30m]))
+            < 5 * max by (job, model) (vaeserve_window)
         for: 15m
         labels:
           severity: warning

@@ -23,6 +23,7 @@ def test_metrics_count_requests_batches_and_scores(numeric_bundle):
         assert metric(http, "requests_total", route="/elbo", status="200") == 1
         assert metric(http, "request_duration_seconds_count", route="/elbo") == 2
         assert metric(http, "batch_rows_sum") == 50
+        assert metric(http, "window") == 1
         assert [metric(http, "batch_rows_bucket", le=n) for n in ("16.0", "64.0")] == [0, 1]
         assert elbo_sum(http) == pytest.approx(sum(scores["elbo"]))
         for bound in (0.05, 0.5, 1.0):

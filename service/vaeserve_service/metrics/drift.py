@@ -49,6 +49,14 @@ class DriftMetrics:
             registry=registry,
             multiprocess_mode="livemax",
         )
+        self._window = Gauge(
+            "window",
+            "The steps in a window of a series, for which one odd reading may raise alerts.",
+            labels[:1],
+            "vaeserve",
+            registry=registry,
+            multiprocess_mode="livemax",
+        )
         self._watched: dict[str, _Watched] = {}
 
     def start_model(self, model: str, runtime: Runtime) -> None:
@@ -62,6 +70,10 @@ class DriftMetrics:
             for labels in before.runs:
                 self._run.remove(*labels)
         self._watched[model] = watched = _Watched(runtime.manifest.id)
+        schema = runtime.schema
+        self._window.labels(model).set(
+            schema.series.window if isinstance(schema, SeriesKind) else 1
+        )
         columns = runtime.baseline.columns[:MOST_COLUMNS] if runtime.baseline else ()
         for name, bins in zip(runtime.schema.names, columns, strict=False):
             series = [(model, watched.bundle, name, str(place)) for place in range(bins.size)]
