@@ -28,6 +28,7 @@ def echoes(time, column="flow", **options):
     [
         ([alert(3), *echoes(3)], [("flow", 3, 3, 3)]),
         ([alert(3), alert(4, surprise=6), alert(5), *echoes(5)], [("flow", 3, 4, 5)]),
+        ([alert(3), alert(3.1, age=1, surprise=9)], [("flow", 3, 3, 3.1)]),
         ([alert(3), alert(7)], [("flow", 3, 3, 7)]),
         ([alert(3), *echoes(3)[:4], alert(8)], [("flow", 3, 3, 3), ("flow", 8, 8, 8)]),
         ([alert(3), *echoes(3, "heat", stands_out=False)], [("flow", 3, 3, 3)]),
@@ -35,7 +36,7 @@ def echoes(time, column="flow", **options):
         ([alert(3, "walk", jump=4), alert(4, "walk", 0, -4, 9)], [("walk", 3, 3, 3)]),
         ([alert(3, "walk", jump=4), alert(4, "walk", 0, 4, 9)], [("walk", 3, 4, 4)]),
     ],
-    ids=["spike", "run", "near", "far", "vague", "vague but new", "recovery", "second jump"],
+    ids=["spike", "run", "burst", "near", "far", "vague", "vague but new", "recovery", "again"],
 )
 def test_alerts_in_any_order_give_these_columns_starts_peaks_and_ends(alerts, expected):
     chronicle = Chronicle(SERIES)

@@ -103,7 +103,10 @@ class Chronicle:
         alerts = [alert for alert in stretch.alerts if alert.time < stretch.until + self._slack]
         if alerts[0].blame.column in self._series.changes:
             alerts = self._before_recovery(alerts)
-        start, peak, end = alerts[0], max(alerts, key=attrgetter("blame.surprise")), alerts[-1]
+        start, worst, end = alerts[0], max(alerts, key=attrgetter("blame.surprise")), alerts[-1]
+        # Of a burst of rows at one time, the peak is the one that holds the bad reading.
+        burst = (alert for alert in alerts if abs(alert.time - worst.time) < self._slack)
+        peak = min(burst, key=lambda alert: (alert.blame.age, -alert.blame.surprise))
         return Event(
             series=peak.written_key,
             column=peak.blame.column,
