@@ -66,7 +66,8 @@ def test_compose_builds_stages_that_exist_and_publishes_on_loopback():
 
 
 def test_every_variable_is_a_setting():
-    assert {name.lower() for name in named(r"VAESERVE_([A-Z_]+)")} - set(DEFAULTS) == {"model"}
+    variables = named(r"VAESERVE_(?!TEST_)([A-Z_]+)")
+    assert {name.lower() for name in variables} - set(DEFAULTS) == {"model"}
 
 
 def test_the_manual_gives_every_setting_and_its_default():

@@ -105,10 +105,8 @@ OUTCOMES = {"docs/walkthrough.md": walked, "docs/python.md": scored_on_dask}
     "page",
     [
         "README.md",
-    ]
-    + [
-        f"docs/{name}.md"
-        for name in ("python", "training", "anomalies", "synthesis", "series", "walkthrough")
+        *(f"docs/{name}.md" for name in ("training", "anomalies", "synthesis", "series")),
+        *(pytest.param(page, marks=long) for page in OUTCOMES),
     ],
 )
 def test_examples_run(page, train, tmp_path, monkeypatch):

@@ -80,7 +80,7 @@ def score_file(bundle, model, tmp_path_factory):
             patch.setattr(
                 scoring, "open_model", lambda *_: model._runtime
             )  # loading would rule the time
-            scoring.score(bundle, folder / name, folder / "scores.csv", {})
+            scoring.score(bundle, folder / name, folder / "scores.csv", None, {})
         return pd.read_csv(folder / "scores.csv").elbo.to_numpy()
 
     return score

@@ -88,7 +88,10 @@ def test_it_is_valid_and_describes_every_route(served, document):
     # A lone model's routes are described once, at the root.
     named = f"/models/{served[1].lone.name}"
     endpoints = {path for _, path in App(served[1])._routes if named not in path}
-    if served[1].lone.loaded.runtime.schema.kind == "image":
+    schema = served[1].lone.loaded.runtime.schema
+    if schema.rows_stand_alone:
+        endpoints.remove("/events")
+    if schema.kind == "image":
         endpoints = {path for path in endpoints if "impute" not in path}
     assert document["paths"].keys() == endpoints
 

@@ -45,7 +45,7 @@ def test_it_is_self_contained(bundle):
     report = Report(bundle)
     links = [v for _, given in report.tags for k, v in given.items() if k.endswith(("src", "href"))]
     links += re.findall(r"url\((.*?)\)", report.source)
-    assert all(link.startswith(("#", "data:image/png;")) for link in links)
+    assert all(link.startswith(("#", "data:image/")) for link in links)
     assert not report.all("script")
 
 
@@ -64,10 +64,15 @@ def test_a_table_has_each_column_against_samples(table_bundle):
     assert report.after("customer_id") == "left out"
 
 
-def test_images_are_only_the_models_own_samples(image_bundle):
+def test_images_are_only_samples_and_maps_over_a_median(image_bundle):
     pictures = Report(image_bundle).all("img")
-    assert [picture["alt"].split()[0] for picture in pictures] == ["Samples:", "Samples:"]
-    assert len({picture["src"] for picture in pictures}) == 2
+    assert {picture["alt"].split(":")[0] for picture in pictures} == {
+        "Samples",
+        "A planted blemish",
+        "The map with it",
+        "The map without it",
+    }
+    assert len({picture["src"] for picture in pictures}) == 5
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ LEAKY = "They give away training rows: do not hand them over"
 def manifest(rows=500):
     held_out = SimpleNamespace(rows=rows, active_latents=2, kl=3.0)
     schema = TableKind(columns=[field(name="x", type="real")])
-    return SimpleNamespace(held_out=held_out, data=schema, settings={"epochs": None})
+    return SimpleNamespace(held_out=held_out, data=schema, baseline=None, settings={"epochs": None})
 
 
 def training(steps=5000, seconds=60.0, **options):

@@ -124,7 +124,7 @@ def _length(training: Training | None) -> Iterator[Check]:
 def _trial(manifest: Manifest, trial: Trial, level: float, training: Training | None) -> Check:
     """A gross fault must mostly alert. A subtle one that often does not is named as a caveat."""
     caught, noun = trial.caught, manifest.data.row_noun
-    evidence = f"Of {trial.rows} held-out {noun}s given this fault, {_percent(caught)} alert."
+    evidence = f"Of {trial.rows} ordinary {noun}s given this fault, {_percent(caught)} alert."
     if caught.value >= 0.5:
         return Check("fit", f"It usually catches {trial.name}", evidence)
     missed = f"It often misses {trial.name}"
