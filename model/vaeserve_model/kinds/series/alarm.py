@@ -6,22 +6,24 @@ import torch
 from torch import Tensor, nn
 
 from vaeserve_model.kinds.series.window_table import WindowTable
-from vaeserve_model.nn.alarms.base import FARTHEST
-from vaeserve_model.nn.alarms.neighbourhoods import Coordinates, softened, standardised
+from vaeserve_model.nn.alarms.neighbourhoods import Coordinates, standardised
 from vaeserve_model.nn.alarms.table import TableAlarm
 from vaeserve_model.nn.likelihoods.base import Scaling
 
-RANGE_LENGTH = 0.25  # of the axis for a window's range, where a summary's is 1
+RANGE_LENGTH = 0.25  # shared among the axes of the columns' ranges, where a summary's is 1
+CELL_WEIGHT, MOST_IMPROBABILITY = 0.5, 3.0
 
 
 class SeriesAlarm(TableAlarm):
-    """Improbability is compressed, so that for extreme rows the distance decides.
+    """The distance, plus how improbable the window or its worst cell is, up to a limit.
 
-    Otherwise a level that has only drifted, which is very improbable, would outrank real faults.
+    Without the limit, a level that has only drifted, which is very improbable, would outrank
+    real faults. Without the worst cell, one wrong reading would be lost in a long window.
     """
 
-    def _largest(self, parts: Tensor) -> Tensor:
-        return softened(parts[:, 0].clamp(max=FARTHEST)).maximum(parts[:, 1])
+    def _combined(self, parts: Tensor) -> Tensor:
+        improbability = parts[:, 0].maximum(CELL_WEIGHT * parts[:, 2])
+        return parts[:, 1] + improbability.clamp(max=MOST_IMPROBABILITY)
 
 
 class WindowCoordinates(Coordinates):
@@ -54,7 +56,8 @@ class WindowCoordinates(Coordinates):
         point = super().forward(x)
         if self.of_ranges is None:
             return point
-        return torch.cat([point, RANGE_LENGTH * standardised(self.of_ranges, self._ranges(x))], 1)
+        ranges = standardised(self.of_ranges, self._ranges(x))
+        return torch.cat([point, RANGE_LENGTH / len(self.highest) * ranges], 1)
 
     def _ranges(self, x: Tensor) -> Tensor:
         return x.index_select(1, self.highest) - x.index_select(1, self.lowest)

@@ -88,8 +88,8 @@ class TableAlarm(Alarm):
 
     def forward(self, x: Tensor, per_feature: Tensor, kl: Tensor) -> Tensor:
         parts = self.despite_gaps(x, self.parts(x, per_feature, kl))
-        return self._largest((parts - self.usual) / self.spread)
+        return self._combined((parts - self.usual) / self.spread)
 
-    def _largest(self, parts: Tensor) -> Tensor:
+    def _combined(self, parts: Tensor) -> Tensor:
         cell = parts[:, -1] / self.far_cell
         return parts[:, :-1].amax(1).maximum(self.far_row * cell.minimum(1 + STEEP * (cell - 1)))
