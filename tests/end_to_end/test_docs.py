@@ -169,6 +169,7 @@ def test_the_guide_to_defects(backbone_file, tmp_path, monkeypatch):
     assert names["scores"].anomaly_score.tolist() == pytest.approx(solder.tolist(), abs=1e-3)
 
 
+@long
 def test_demo_prints_curl_lines_that_work(tmp_path):
     arguments = [*VAESERVE, "demo", "--port", "0"]
     with subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from tests.support import data
+from tests.support.marks import long
 from tests.support.servers import command, serving
 
 ROOT = Path(__file__).parents[2]
@@ -38,6 +39,7 @@ def install(target, site):
     return {p.relative_to(site): p.read_bytes() for p in files if p.parent.suffix != ".dist-info"}
 
 
+@long
 @pytest.mark.usefixtures("workplace")
 def test_wheel_and_git_install_the_same_package_which_trains_and_serves(tmp_path):
     project, site = tmp_path / "project", tmp_path / "site"

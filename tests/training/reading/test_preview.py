@@ -61,7 +61,7 @@ def test_only_a_dry_run_needs_no_output(run):
 def test_series_and_pictures_in_python(capsys):
     assert vaeserve.train(data.sensors(2), dry_run=True, time="time", series="pump") is None
     shown = cells_of(capsys.readouterr().out)
-    assert "steps of 1800 s" in shown["time"][-1]
+    assert "steps of 30 minutes" in shown["time"][-1]
     assert shown["pump"][-1] == "tells 2 series apart"
     vaeserve.train(data.blobs(20), dry_run=True)
     assert "20 images of shape 10 × 12, with the pixel likelihood" in capsys.readouterr().out
