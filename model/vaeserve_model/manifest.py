@@ -78,9 +78,28 @@ class Verdict(Frozen):
         return f"{GRADES[self.grade]}. {self.summary}"
 
 
+class Parent(Frozen):
+    """The bundle that another was made from, and how."""
+
+    id: str
+    method: Literal["calibrate", "start-from"]
+    rows: int = Field(description="How many rows the new bundle was calibrated or trained on.")
+    embedding_correlation: float | None = Field(
+        None, description="After start-from: of the same rows' embeddings under the two models."
+    )
+
+    def __str__(self) -> str:
+        done = "calibrated" if self.method == "calibrate" else "trained on from it"
+        told = f"{self.id}; {done} with {self.rows:,} rows"
+        if self.embedding_correlation is None:
+            return told
+        return f"{told}. Embeddings correlate {self.embedding_correlation:.2f} with its own"
+
+
 class Manifest(Frozen):
     format_version: int = FORMAT_VERSION
     id: str = Field("", description="A hash of every other field, and of each file but the report.")
+    parent: Parent | None = None
     data: SerializeAsAny[Kind]
     latents: tuple[Latent, ...]
     global_latents: int | None = Field(None, description="How many come before the grids, if any.")

@@ -17,6 +17,7 @@ def inspect(folder: Path, as_json: bool) -> None:
     made = manifest.settings
     lines = [
         ("id", manifest.id),
+        *([("parent", str(manifest.parent))] if manifest.parent else []),
         (
             "format",
             f"{manifest.format_version}, {sum(map(len, bundle.files.values())) / 1e6:.1f} MB",

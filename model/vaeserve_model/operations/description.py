@@ -9,7 +9,7 @@ from vaeserve_model.evidence import Evidence
 from vaeserve_model.fields.bins import Baseline
 from vaeserve_model.frozen import Frozen
 from vaeserve_model.kinds import AnyKind
-from vaeserve_model.manifest import HeldOut, Latent
+from vaeserve_model.manifest import HeldOut, Latent, Parent
 from vaeserve_model.operations import OPERATIONS
 from vaeserve_model.operations.limits import Limits
 from vaeserve_model.runtime.bundle import Capability
@@ -20,6 +20,7 @@ QUANTILES = 101
 
 class ModelDescription(Frozen):
     id: str = Field(description="A hash of the bundle.")
+    parent: Parent | None = Field(None, description="The bundle that it was made from, if any.")
     kind: str = Field(description="`table` or `image`.")
     latent_dim: int
     global_latents: int | None = Field(
@@ -69,6 +70,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
     calibration = manifest.calibration
     return ModelDescription(
         id=manifest.id,
+        parent=manifest.parent,
         kind=schema.kind,
         data=schema,
         rules=[rule.text for rule in schema.rules],
