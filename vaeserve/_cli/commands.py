@@ -4,8 +4,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-from typer import BadParameter, Context, Exit, Typer
+from typer import Context, Exit, Typer
 
+from vaeserve._cli.bundle_commands import train
 from vaeserve._cli.options import (
     Bind,
     Count,
@@ -22,14 +23,11 @@ from vaeserve._cli.options import (
     Seed,
     Text,
     Texts,
-    flags_of,
     option,
     options_of,
     reads_a_file,
-    with_flags,
 )
 from vaeserve._cli.serving import serve
-from vaeserve_training.settings import Settings
 
 Written = Annotated[
     Path, option("CSV, or Parquet if it ends in .parquet. - is standard output.", "--output", "-o")
@@ -76,37 +74,7 @@ def demo(
     demo.run(output, **options_of(context))
 
 
-@app.command()
-@reads_a_file
-@with_flags(flags_of(Settings))
-def train(
-    context: Context,
-    data: Data,
-    output: Annotated[Path | None, option("The bundle folder to write.", "--output", "-o")] = None,
-    image_size: Annotated[
-        Text, option("For pictures: 64, or height x width. Up to 128, or 1024 with --backbone.")
-    ] = None,
-    resume: Annotated[bool, option("Continue an interrupted run.", "--resume")] = False,
-    dry_run: Annotated[
-        Flag,
-        option(
-            "Only print how each column would be read, and which rules hold. It needs no -o.",
-            "--dry-run",
-        ),
-    ] = None,
-) -> None:
-    """Fit a VAE to DATA, and write a checked bundle."""
-    from vaeserve._cli import training
-
-    options = options_of(context)
-    if options.pop("dry_run", False):
-        training.dry_run(data, **options)
-    elif output is None:
-        raise BadParameter("name the bundle folder to write, or give --dry-run", param_hint="-o")
-    else:
-        training.run(data, output, **options)
-
-
+app.command()(train)
 app.command()(serve)
 
 
