@@ -5,12 +5,15 @@ help, and a keyword of `vaeserve.train` and of `Detector`.
 """
 
 import os
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, PositiveInt, field_validator
+from pydantic import ConfigDict, Field, PositiveInt, PrivateAttr, field_validator
 
 from vaeserve_model.errors import InputError
 from vaeserve_model.frozen import Frozen
+
+if TYPE_CHECKING:
+    from vaeserve_training.parent import ParentModel
 
 Architecture = Literal["linear", "mlp", "deep", "conv", "pyramid"]
 PriorName = Literal["normal", "mixture"]
@@ -102,6 +105,27 @@ class Settings(Frozen):
         "NAME",
         min_length=1,
     )
+    start_from: str | None = _option(
+        None, "Go on from that bundle's columns, options and weights.", "MODEL", min_length=1
+    )
+
+    _parent: "ParentModel | None" = PrivateAttr(None)
+
+    @property
+    def parent(self) -> "ParentModel | None":
+        """The model of `start_from`."""
+        return self._parent
+
+    def going_on_from(self, parent: "ParentModel") -> Self:
+        """From here on, `start_from` is the parent's id, and no longer a path."""
+        settings = self.changed(start_from=parent.manifest.id)
+        settings._parent = parent
+        return settings
+
+    def changed(self, **fields: Any) -> Self:
+        settings = super().changed(**fields)
+        settings._parent = self._parent
+        return settings
 
     @field_validator("backbone", mode="before")
     @classmethod

@@ -14,19 +14,23 @@ import torch
 from vaeserve_model.bundle.folder import write_bundle
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Data
-from vaeserve_model.errors import TrainingError
-from vaeserve_model.manifest import Manifest
+from vaeserve_model.errors import InputError, TrainingError
+from vaeserve_model.manifest import Manifest, Parent
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.runtime.bundle import Bundle
+from vaeserve_model.runtime.devices import DeviceSettings
+from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_training.fit.checkpoint import Checkpoint
 from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.fitting import fit
 from vaeserve_training.fit.loop import Interrupted, Run
 from vaeserve_training.fit.progress import RunProgress
 from vaeserve_training.fit.ranks import join_ranks
+from vaeserve_training.parent import ParentModel
 from vaeserve_training.reading.photographs import backbone_advice
 from vaeserve_training.recipes import Recipe, recipe_for
 from vaeserve_training.report.diagnosis import warnings_about
+from vaeserve_training.report.embeddings import embedding_correlation
 from vaeserve_training.report.page import with_report
 from vaeserve_training.report.run import RunFacts, Training
 from vaeserve_training.report.terminal import Display
@@ -47,6 +51,8 @@ def train(
     source: Source = IN_MEMORY,
 ) -> Manifest | None:
     """The manifest written, or None on a rank that does not lead. `stop` raises `Interrupted`."""
+    if parent := settings.parent:
+        parent.require_apart(destination)
     with join_ranks(settings.device) as ranks:
         display, path = Display(show and ranks.leads), checkpoint_path(destination)
         saved = SavedRun.read(path, settings) if resume else None
@@ -62,7 +68,10 @@ def train(
         else:
             dataset.split = recipe.split()
             design = recipe.design(settings, len(dataset.split.training))
+            design = recipe.continued(design.shaped_like(parent.made)) if parent else design
         vae = recipe.build(design)
+        if parent:
+            recipe.inherit(vae, parent)
         gains = recipe.gains_from_bfloat16(design, ranks.device)
         vae.mixed_precision = {"auto": gains, "mixed": True, "float32": False}[settings.precision]
         display.columns(recipe.decisions)
@@ -85,7 +94,7 @@ def train(
 
     display.say(f"Training stopped after {progress.seconds:.0f} s, because {progress.ending}")
     with display.waiting("Exporting to ONNX, checking and calibrating"):
-        bundle = _bundled(recipe, vae, design, progress, destination.name, source)
+        bundle = _bundled(recipe, data, vae, design, progress, destination.name, source)
         manifest = write_bundle(destination, bundle)
     checkpoint.remove()
     warnings = warnings_about(manifest, progress, recipe.decisions, are_stored=False)
@@ -99,7 +108,13 @@ def checkpoint_path(destination: Path) -> Path:
 
 
 def _bundled(
-    recipe: Recipe, vae: VAE, design: Design, progress: RunProgress, name: str, source: Source
+    recipe: Recipe,
+    data: Data,
+    vae: VAE,
+    design: Design,
+    progress: RunProgress,
+    name: str,
+    source: Source,
 ) -> Bundle:
     """This takes seconds, so it has no checkpoint."""
     vae.cpu().requires_grad_(False)
@@ -110,6 +125,8 @@ def _bundled(
         made = _recorded(recipe.settings, design, recipe.dataset.schema)
         bundle, runtime = recipe.package(vae, made)
     manifest = bundle.manifest.changed(ending=progress.ending, reading=source.reading)
+    if parent := recipe.settings.parent:
+        manifest = manifest.changed(parent=_descent(recipe, data, parent, runtime))
     warnings = warnings_about(manifest, progress, recipe.decisions)
     training = Training(source.name, *recipe.division, recipe.settings, progress)
     facts = RunFacts(name, training, recipe.decisions, warnings, recipe.rulebook)
@@ -118,9 +135,24 @@ def _bundled(
         return with_report(replace(bundle, manifest=manifest), examine, facts)
 
 
+def _descent(recipe: Recipe, data: Data, parent: ParentModel, runtime: Runtime) -> Parent:
+    try:
+        before = recipe.embeddings(data, Runtime(parent.bundle, DeviceSettings(device="cpu")))
+        correlation = embedding_correlation(before, recipe.embeddings(data, runtime))
+    except InputError:  # the parent cannot read the new cells, so it has no embeddings of them
+        correlation = None
+    return Parent(
+        id=parent.manifest.id,
+        method="start-from",
+        rows=len(data),
+        embedding_correlation=correlation,
+    )
+
+
 def _recorded(settings: Settings, design: Design, schema: Kind) -> dict[str, Any]:
     """How the model was made, as its manifest has it."""
-    made = settings.model_dump(mode="json", exclude={"device"}) | design.model_dump(mode="json")
+    made = settings.model_dump(mode="json", exclude={"device", "start_from"})
+    made |= design.model_dump(mode="json", exclude={"is_continued"})
     made |= made.pop("patience")
     del made["side_patience"], made["most_round_steps"], made["most_steps"], made["rounds"]
     if not any(feature.grid for feature in schema.features):

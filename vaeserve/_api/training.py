@@ -3,7 +3,7 @@
 import inspect
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from importlib.util import find_spec
 from os import PathLike
@@ -16,9 +16,11 @@ from vaeserve._api.call import Rows, in_memory, is_frame, with_index_as_columns
 from vaeserve._api.model import Model, load
 from vaeserve._files import ReadOptions, read_data
 from vaeserve._files.arrays import photographs_of
+from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.data.sets import Data, Images
-from vaeserve_model.errors import MissingExtraError
+from vaeserve_model.errors import InputError, MissingExtraError
 from vaeserve_model.runtime.devices import onnxruntime
+from vaeserve_training.parent import ParentModel
 from vaeserve_training.settings import Settings
 from vaeserve_training.source import IN_MEMORY, Source
 
@@ -59,7 +61,7 @@ def train(
 
     The options are those of `vaeserve train`, under the same names. With no `output` the model
     lives in memory until `Model.save`. A `dry_run` only prints how the data would be read,
-    and which rules it keeps.
+    and which rules it keeps. `start_from` takes a bundle's path or a `Model`.
     """
     options = {name: value for name, value in options.items() if value is not None}
     if dry_run:
@@ -70,7 +72,8 @@ def train(
         settings, rows = read_for_training(data, options)
         from vaeserve_training import trainer
 
-        trainer.train(rows, folder, settings, resume, progress, source=source_of(data, options))
+        source = source_of(data, options, settings.parent)
+        trainer.train(rows, folder, settings, resume, progress, source=source)
         return load(folder, device="cpu" if settings.device == "cpu" else "auto")
 
 
@@ -136,10 +139,12 @@ def require_trainer() -> None:
     onnxruntime()
 
 
-def source_of(data: Location | Rows, options: Mapping[str, Any]) -> Source:
+def source_of(
+    data: Location | Rows, options: Mapping[str, Any], parent: ParentModel | None = None
+) -> Source:
     if not isinstance(data, str | PathLike):
         return IN_MEMORY
-    reading = _of_reading(options)
+    reading = (parent.manifest.reading if parent else {}) | _of_reading(options)
     reading.pop("image_size", None)  # it is no part of the layout, and its limit is the model's
     return Source(Path(data).name, ReadOptions(**reading).layout)
 
@@ -152,7 +157,28 @@ def read_for_training(data: Location | Rows, options: Mapping[str, Any]) -> tupl
     reading = _of_reading(options)
     if isinstance(side := reading.get("image_size"), int):
         reading["image_size"] = side, side
-    settings = Settings.checked(**{k: v for k, v in options.items() if k not in reading})
+    given = {name: value for name, value in options.items() if name not in reading}
+    start = given.pop("start_from", None)
+    settings = Settings.checked(**given)
+    if start is None:
+        return settings, _read(data, settings, reading)
+    parent = _parent(start)
+    settings = parent.settings(settings)
+    if isinstance(data, str | PathLike) and (remembered := parent.manifest.reading):
+        with suppress(InputError):  # the new file may be laid out otherwise
+            return settings, parent.matched(_read(data, settings, remembered | reading), settings)
+    return settings, parent.matched(_read(data, settings, reading), settings)
+
+
+def _parent(start: object) -> ParentModel:
+    if isinstance(start, Model):
+        return ParentModel(start._bundle)
+    if not isinstance(start, str | PathLike):
+        raise InputError(f"`start_from` is a bundle's path or a Model, not {type(start).__name__}")
+    return ParentModel(read_bundle(Path(start)), Path(start))
+
+
+def _read(data: Location | Rows, settings: Settings, reading: Mapping[str, Any]) -> Data:
     categories = [
         name for name, kind in settings.column.items() if kind in ("categorical", "binary")
     ]
@@ -167,8 +193,8 @@ def read_for_training(data: Location | Rows, options: Mapping[str, Any]) -> tupl
     is_path = isinstance(data, str | PathLike)
     rows = read_data(Path(data), read_options) if is_path else in_memory(data, read_options)
     if settings.backbone and isinstance(rows, Images):
-        return settings, photographs_of(rows, read_options.image_size)
-    return settings, rows
+        return photographs_of(rows, read_options.image_size)
+    return rows
 
 
 @contextmanager

@@ -44,8 +44,9 @@ def _train(data: Path, output: Path, resume: bool, options: dict[str, Any]) -> N
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
+    source = source_of(data, options, settings.parent)
     try:
-        train(rows, output, settings, resume, show=True, stop=stop, source=source_of(data, options))
+        train(rows, output, settings, resume, show=True, stop=stop, source=source)
     except Interrupted:
         then = "; the same command with --resume continues" * checkpoint_path(output).is_file()
         print(f"vaeserve: stopped{then}", file=sys.stderr)

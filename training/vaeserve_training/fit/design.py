@@ -1,9 +1,11 @@
 """The sizes and rates of a run. Each recipe adapts the usual ones to its kind of data."""
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 from vaeserve_model.frozen import Frozen
 from vaeserve_model.nn.likelihoods.flexible import COMPONENTS
+from vaeserve_training.parent import NETWORKS
 from vaeserve_training.settings import Architecture, PriorName, Settings
 
 
@@ -33,6 +35,7 @@ class Design(Frozen):
     bounded_encoder: bool = False  # whether no input can take q far from the prior
     most_round_steps: int | None = None  # between two looks at the held-out rows
     most_steps: int | None = None  # of a run that is given neither epochs nor a time limit
+    is_continued: bool = False  # whether it starts from trained weights
 
     @classmethod
     def of(
@@ -73,6 +76,13 @@ class Design(Frozen):
                 warm_up_steps=min(1000, max(100, rows // 50)),  # a short one leaves latents unused
             )
         return design
+
+    def shaped_like(self, made: Mapping[str, Any]) -> Self:
+        """With the networks of the model that was `made` so, and ready for its weights."""
+        names = *NETWORKS, "components", "logistics"
+        shape = {name: made[name] for name in names if name in made}
+        bounded = made.get("bounded_encoder", False)
+        return self.changed(**shape, bounded_encoder=bounded, is_continued=True, warm_up_steps=0)
 
     def with_more_cuts(self) -> Self:
         """For a fit that goes on gaining at low learning rates."""

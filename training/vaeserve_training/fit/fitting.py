@@ -20,7 +20,7 @@ def fit(run: Run, progress: RunProgress | None = None, saved: Groups | None = No
     if saved:
         run.vae.load_state_dict(saved["model"])
     batches = Batches(run.dataset, run.ranks.device)
-    stages = stages_of(run.vae, run.dataset)
+    stages = stages_of(run.vae, run.dataset, run.design.is_continued)
     while progress.stage < len(stages):
         stage = stages[progress.stage]
         if progress.current.step == 0:

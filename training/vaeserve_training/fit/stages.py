@@ -26,7 +26,7 @@ class Stage:
     prepare: Callable[[], None] = lambda: None
 
 
-def stages_of(vae: VAE, dataset: Dataset) -> list[Stage]:
+def stages_of(vae: VAE, dataset: Dataset, is_continued: bool = False) -> list[Stage]:
     def with_prior(prior: Prior) -> VAE:
         gaps = vae.gap_encoder if dataset.has_gaps else None
         view = VAE(vae.latent, vae.posterior, prior, vae.likelihood, vae.encoder, vae.decoder, gaps)
@@ -34,7 +34,10 @@ def stages_of(vae: VAE, dataset: Dataset) -> list[Stage]:
         return view
 
     plain, prior = with_prior(StandardNormal()), vae.prior
-    if isinstance(prior, Mixture):
+    if is_continued:
+        whole = with_prior(prior)
+        stages = [Stage("fit", whole, whole, 1.0, ends_fit=True)]
+    elif isinstance(prior, Mixture):
         # A mixture learned from the start settles on clusters of an untrained encoder.
         mixed = with_prior(prior)
         stages = [

@@ -5,13 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 
 from vaeserve_model.data.kind import Kind
-from vaeserve_model.data.sets import Data
+from vaeserve_model.data.rows import random_part
+from vaeserve_model.data.sets import Data, Photographs
 from vaeserve_model.nn.vae import VAE
+from vaeserve_model.operations.encode import Encode
 from vaeserve_model.runtime.bundle import Bundle
 from vaeserve_model.runtime.runtime import Runtime
+from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import Dataset
 from vaeserve_training.data.split import Split
 from vaeserve_training.export.calibration import CalibrationRows
@@ -19,12 +23,15 @@ from vaeserve_training.export.package import Constants, package
 from vaeserve_training.fields.column import Decision
 from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.independent import independent_log_likelihood
+from vaeserve_training.fit.inheriting import copy_weights, weights_of
+from vaeserve_training.parent import ParentModel
 from vaeserve_training.recipes.screening import screened
 from vaeserve_training.report.evidence import Findings
 from vaeserve_training.rules.rulebook import NO_RULES, Rulebook
 from vaeserve_training.settings import Settings
 
 MUCH = 0.04  # of a table's rows, to be withheld at each end of a range
+EMBEDDED_ROWS = 2000  # on which a model's embeddings are compared with its parent's
 
 
 class Recipe(ABC):
@@ -66,9 +73,20 @@ class Recipe(ABC):
     def design(self, settings: Settings, rows: int) -> Design:
         """The sizes and rates of a run on that many training rows."""
 
+    def continued(self, design: Design) -> Design:
+        """For --start-from: the shorter schedule. `design` has the parent's networks by now."""
+        return design.changed(
+            learning_rate=self.settings.learning_rate or design.learning_rate / 3,
+            patience=design.patience.changed(cuts=1, rounds=2),
+        )
+
     @abstractmethod
     def build(self, design: Design) -> VAE:
         """The untrained model."""
+
+    def inherit(self, vae: VAE, parent: ParentModel) -> None:
+        """For --start-from: give the untrained model its parent's weights."""
+        copy_weights(dict(vae.named_parameters()) | dict(vae.named_buffers()), weights_of(parent))
 
     def gains_from_bfloat16(self, design: Design, device: torch.device) -> bool:
         return False
@@ -104,6 +122,13 @@ class Recipe(ABC):
         dataset = self.dataset
         held_out = dataset.held_out(dataset.split.calibration)
         return CalibrationRows(held_out, dataset.as_fresh(held_out), dataset.typical_rows())
+
+    def embeddings(self, data: Data, runtime: Runtime) -> Array:
+        """For --start-from: of the same part of the data, whether by this model or its parent."""
+        assert not isinstance(data, Photographs)
+        rows, most = np.arange(len(data)), min(EMBEDDED_ROWS, self.dataset.chunk_rows)
+        some = np.sort(random_part(rows, most)) if self.schema.rows_stand_alone else rows[-most:]
+        return Encode().run(runtime, runtime.rows.from_data(data.take(some)))["mean"]
 
     @abstractmethod
     def examine(self, runtime: Runtime) -> Findings:

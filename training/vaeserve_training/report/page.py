@@ -49,6 +49,8 @@ def _page(
 ) -> Iterator[str]:
     title = escape(run.model)
     yield f"<h1>Training report for {title}</h1><p>{prose(_origin(manifest, run.training))}</p>"
+    if manifest.parent:
+        yield f"<p>{prose(f'Its parent is the model {manifest.parent}.')}</p>"
     verdicts = (_verdict(use, own, manifest.data.row_noun) for use, own in judged.items())
     yield f'<div class="verdicts">{"".join(verdicts)}</div>'
     yield from (f'<p class="warning">{prose(warning)}</p>' for warning in run.warnings)

@@ -114,6 +114,8 @@ class Display:
                 f"Held-out ELBO {figures.elbo:.2f} ± {figures.elbo_std_error:.2f} nats a row"
                 f"{bits}; {figures.active_latents} of {len(manifest.latents)} latents active"
             )
+        if manifest.parent:
+            self.say(f"Parent: {manifest.parent}")
         for name, said in manifest.evidence.lines() if manifest.evidence else ():
             self.say(f"{name.capitalize()}: {said}")
         for use, verdict in manifest.verdicts.items():
