@@ -32,7 +32,7 @@ def inspect(folder: Path, as_json: bool) -> None:
     if held := manifest.held_out:
         terms = f"reconstruction {held.reconstruction:.2f} - kl {held.kl:.2f}"
         lines += [
-            ("held out", f"{held.rows} rows, {held.active_latents} active latents"),
+            ("held out", f"{held.rows} {schema.row_noun}s, {held.active_latents} active latents"),
             ("elbo", f"{held.elbo:.2f} ± {held.elbo_std_error:.2f} = {terms}"),
             *([("bits/dim", f"{held.bits_per_dim:.3f}")] if held.bits_per_dim else []),
         ]

@@ -15,16 +15,17 @@ from vaeserve_training.report.html import definitions, grid, section
 def fit_sections(manifest: Manifest, history: Sequence[Round]) -> Iterator[str]:
     assert manifest.held_out
     assert manifest.calibration
+    noun = manifest.data.row_noun
     yield section(
         "Held-out figures",
-        "The ELBO and the log-likelihood say how well the model expects rows that it has not "
+        f"The ELBO and the log-likelihood say how well the model expects {noun}s that it has not "
         "seen. Higher is better. They only compare models of the same columns or pixels.",
-        definitions(_figures(manifest.held_out, len(manifest.latents))),
+        definitions(_figures(manifest.held_out, len(manifest.latents), noun)),
     )
     if len(fitted := [past for past in history if past.stage != "gaps"]) > 1:
         meaning = (
-            "Blue is validation rows, and grey is training rows, which usually score higher. "
-            "The weights that did best on validation rows were kept."
+            f"Blue is validation {noun}s, and grey is training {noun}s, which usually score "
+            f"higher. The weights that did best on validation {noun}s were kept."
         )
         yield section("Learning curves", meaning, grid(_curves(fitted)))
     scores = {
@@ -34,7 +35,7 @@ def fit_sections(manifest: Manifest, history: Sequence[Round]) -> Iterator[str]:
     drawn = [_scores(f"Held-out scores: {name}", own) for name, own in scores.items() if own]
     yield section(
         "Latents and scores",
-        "Latents are the numbers by which the model sums up a row."
+        f"Latents are the numbers by which the model sums up a {noun}."
         + " The chart leaves out those of a picture's fine detail." * bool(manifest.global_latents),
         grid([_latents(manifest.latents[: manifest.global_latents]), *drawn]),
     )
@@ -42,7 +43,7 @@ def fit_sections(manifest: Manifest, history: Sequence[Round]) -> Iterator[str]:
     yield section("Settings", "", definitions(settings))
 
 
-def _figures(held_out: HeldOut, latents: int) -> dict[str, str]:
+def _figures(held_out: HeldOut, latents: int, noun: str) -> dict[str, str]:
     bits, simple = held_out.bits_per_dim, held_out.independent
     return {
         "ELBO": f"{held_out.elbo:,.2f} ± {held_out.elbo_std_error:,.2f}",
@@ -52,7 +53,7 @@ def _figures(held_out: HeldOut, latents: int) -> dict[str, str]:
         **({} if simple is None else {"With no relations": f"{simple:,.2f}"}),
         **({} if bits is None else {"Bits per dim": f"{bits:.3f}"}),
         "Active latents": f"{held_out.active_latents} of {latents}",
-        "Rows": f"{held_out.rows:,}",
+        f"{noun.title()}s": f"{held_out.rows:,}",
     }
 
 

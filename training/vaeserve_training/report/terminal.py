@@ -110,8 +110,9 @@ class Display:
             self.say(f"Warning: {warning}")
         if figures := manifest.held_out:
             bits = f", {figures.bits_per_dim:.3f} bits a dimension" if figures.bits_per_dim else ""
+            unit = f"nats a {manifest.data.row_noun}"
             self.say(
-                f"Held-out ELBO {figures.elbo:.2f} ± {figures.elbo_std_error:.2f} nats a row"
+                f"Held-out ELBO {figures.elbo:.2f} ± {figures.elbo_std_error:.2f} {unit}"
                 f"{bits}; {figures.active_latents} of {len(manifest.latents)} latents active"
             )
         if manifest.parent:
