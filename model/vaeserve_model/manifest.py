@@ -15,6 +15,7 @@ MANIFEST = "manifest.json"
 REFERENCE = "reference.npz"
 WEIGHTS = "weights.safetensors"
 REPORT = "report.html"
+ROLES = "roles.bin"
 
 Grade = Literal["fit", "limited", "unfit", "unknown"]
 GRADES: dict[Grade, str] = {

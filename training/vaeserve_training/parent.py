@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from vaeserve_model.cells.notes import Notes
 from vaeserve_model.cells.spelling import Lookup, loose_name
 from vaeserve_model.data.kind import Kind
-from vaeserve_model.data.sets import Data, Table
+from vaeserve_model.data.sets import Data, Images, Table
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.fields.text import file_order
+from vaeserve_model.kinds.table.forgiving import ForgivingRows
 from vaeserve_model.kinds.table.kind import Tabular
 from vaeserve_model.manifest import Manifest
 from vaeserve_model.runtime.bundle import Bundle
+from vaeserve_model.types import Array
 from vaeserve_training.settings import Settings
 
 # The weights depend on these, so no flag may change them.
@@ -91,6 +94,12 @@ class ParentModel:
         _refuse_columns([name for name in schema.names if name not in columns], others)
         ordered = {name: columns[name] for name in known if name in columns}
         return replace(data, columns=ordered | columns)
+
+    def rows(self, data: Table | Images) -> Array:
+        """The data as the parent reads it. A cell that it cannot read is a gap."""
+        if isinstance(data, Table) and isinstance(self.schema, Tabular):
+            return ForgivingRows(self.schema).from_data(data, Notes())
+        return self.schema.codec.from_data(data)
 
     def require_apart(self, output: Path) -> None:
         """The parent stays as it is, so the output may neither be it nor lie in it."""

@@ -16,7 +16,15 @@ from pydantic import ValidationError
 from vaeserve_model.bundle import older
 from vaeserve_model.errors import BundleError
 from vaeserve_model.kinds import KINDS
-from vaeserve_model.manifest import FORMAT_VERSION, MANIFEST, REFERENCE, REPORT, WEIGHTS, Manifest
+from vaeserve_model.manifest import (
+    FORMAT_VERSION,
+    MANIFEST,
+    REFERENCE,
+    REPORT,
+    ROLES,
+    WEIGHTS,
+    Manifest,
+)
 from vaeserve_model.runtime.bundle import Bundle
 
 _GRAPHS = (
@@ -113,7 +121,7 @@ def _own_files(folder: Path) -> set[str]:
         # A user may have an encode.onnx and a decode.onnx too, but rarely three of these.
         is_bundle = sum((folder / name).is_file() for name in _DISTINCTIVE) >= 3
         is_bundle |= all((folder / name).is_file() for name in _ONE_GRAPH)
-        return {MANIFEST, WEIGHTS, REPORT, *_DISTINCTIVE} if is_bundle else set()
+        return {MANIFEST, WEIGHTS, REPORT, ROLES, *_DISTINCTIVE} if is_bundle else set()
 
 
 def write_bundle(folder: Path, bundle: Bundle) -> Manifest:

@@ -10,7 +10,9 @@ from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.rows import random_part
 from vaeserve_model.data.sets import Images, Table
 from vaeserve_model.errors import RowError
+from vaeserve_model.manifest import ROLES
 from vaeserve_model.types import Array
+from vaeserve_training.data import roles
 from vaeserve_training.data.split import (
     MOST_HELD_OUT,
     Split,
@@ -18,6 +20,7 @@ from vaeserve_training.data.split import (
     require_enough,
     row_hashes,
 )
+from vaeserve_training.parent import ParentModel
 
 MOST_TYPICAL_ROWS = 50_000
 CHUNK_VALUES = 4_000_000  # that are read at once
@@ -51,6 +54,13 @@ class Dataset(ABC):
     @property
     def novelty(self) -> dict[str, float]:
         """The chance of any one new label, for each column that is expected to bring some."""
+        return {}
+
+    def follow(self, parent: ParentModel) -> None:  # noqa: B027 (not every kind of data can)
+        """Split the rows anew, so that none which trained the parent is held out."""
+
+    def files(self) -> dict[str, bytes]:
+        """What the bundle holds for a later run that goes on from it."""
         return {}
 
     def held_out(self, index: Array) -> Array:
@@ -106,9 +116,26 @@ class PlainDataset(Dataset):
             self.has_gaps |= bool(np.isnan(chunk).any())
             hashes.append(row_hashes(chunk))
         self.fingerprint = digest.hexdigest()
-        originals = originals_of(np.concatenate(hashes), self.rows, self.chunk_rows)
-        self.split = Split.of(originals, seed, most_held_out)
-        self.distinct = np.flatnonzero(originals == np.arange(len(data)))
+        self._hashes, self._seed, self._most_held_out = np.concatenate(hashes), seed, most_held_out
+        self._originals = originals_of(self._hashes, self.rows, self.chunk_rows)
+        self.split = self._roles = Split.of(self._originals, seed, most_held_out)
+        self.distinct = self._firsts = np.flatnonzero(self._originals == np.arange(len(data)))
+
+    def follow(self, parent: ParentModel) -> None:
+        if not (table := parent.bundle.files.get(ROLES)):
+            return
+        starts = range(0, len(self), self.chunk_rows)
+        chunks = (self._data.take(slice(start, start + self.chunk_rows)) for start in starts)
+        hashes = np.concatenate([row_hashes(parent.rows(chunk)) for chunk in chunks])
+        places = roles.places_in(table, hashes, self._firsts, self._seed)
+        self.split = Split.of(self._originals, self._seed, self._most_held_out, places)
+        self._roles = self.split
+
+    def files(self) -> dict[str, bytes]:
+        if len(self._firsts) > roles.MOST_ROWS:
+            return {}
+        secret = int(self.fingerprint, 16)
+        return {ROLES: roles.role_table(self._hashes, self._roles, self._firsts, secret)}
 
     def rows(self, index: Array | slice) -> Array:
         return self.schema.codec.from_data(self._data.take(index))

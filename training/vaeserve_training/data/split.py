@@ -24,14 +24,23 @@ class Split:
     calibration: Array
 
     @classmethod
-    def of(cls, originals: Array, seed: int, most: tuple[int, int] = MOST_HELD_OUT) -> Self:
+    def of(
+        cls,
+        originals: Array,
+        seed: int,
+        most: tuple[int, int] = MOST_HELD_OUT,
+        places: Array | None = None,
+    ) -> Self:
         """`originals` holds, for each row, the row that it is a copy of, or else itself.
 
         Copies train with their original. Held out, they would tell nothing more, so they go.
+        The rows that are held out are random ones, or else those with the lowest `places`.
         """
         random, rows = np.random.default_rng(seed), np.arange(len(originals))
         order = random.permutation(len(originals))
         distinct = order[(originals == rows)[order]]
+        if places is not None:
+            distinct = distinct[places[distinct].argsort(kind="stable")]
         sizes = held_out_sizes(len(distinct), most)
         calibration, validation, training = np.split(distinct, np.cumsum(sizes))
         trains = np.isin(originals, training, kind="table")

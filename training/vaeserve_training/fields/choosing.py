@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 from vaeserve_model.data.sets import Table, find_column
 from vaeserve_model.errors import InputError, quote
+from vaeserve_model.kinds.table.kind import Tabular
 from vaeserve_training.fields import dates, labels, numbers
-from vaeserve_training.fields.column import Column, Decision
+from vaeserve_training.fields.column import AS_BEFORE, Column, Decision
 from vaeserve_training.fields.contents import Contents
 from vaeserve_training.fields.copies import counted_rows
 from vaeserve_training.fields.texts import asked_to_ignore, with_text_field
@@ -34,8 +36,12 @@ def decide(
     if settings.likelihood not in ("auto", "simple"):
         type_named(settings.likelihood, "--likelihood")
     names, special = list(table.columns), special or {}
-    ignored = {find_column(names, name, "--ignore") for name in settings.ignore}
-    asked = {find_column(names, name, "--column"): kind for name, kind in settings.column.items()}
+    parent = settings.parent.schema if settings.parent else None
+    before = {field.name: field for field in parent.fields} if parent else {}
+    # A column that the parent left out may be absent now, though its flags still name it.
+    named = list(dict.fromkeys([*names, *(parent.ignored if isinstance(parent, Tabular) else ())]))
+    ignored = {find_column(named, name, "--ignore") for name in settings.ignore}
+    asked = {find_column(named, name, "--column"): kind for name, kind in settings.column.items()}
     decisions: list[Decision] = []
     gap_words = cache(partial(_gap_words, table))
     if len(table) < FEWEST_ROWS:  # it will be refused for that, and not for having only rare values
@@ -43,9 +49,12 @@ def decide(
     counted = counted_rows(table, settings.protect)
     for name in names:
         column = Column(table, name, asked.get(name), settings, decisions, gap_words, counted)
+        column = replace(column, before=before.get(name))
         try:
             if name in special:
                 decisions.append(detect(column, [special[name]]))
+            elif parent and (name in before or name not in ignored):
+                decisions.append(_as_before(column, name in ignored))
             elif name in ignored:
                 decisions.append(asked_to_ignore(column))
             elif _UNNAMED.fullmatch(name) and name not in asked:
@@ -66,6 +75,21 @@ def decide(
 def detect(column: Column, detectors: Iterable[Detector] = DETECTORS) -> Decision:
     decisions = filter(None, (detector(column) for detector in detectors))
     return next(decisions, column.left_out("it has no values"))
+
+
+def _as_before(column: Column, is_ignored: bool) -> Decision:
+    """The weights of --start-from are for the columns that it modelled, and for no others."""
+    name = quote(column.name)
+    if not column.before:
+        if column.asked:
+            raise InputError(f"--column names {name}, which the model of --start-from left out")
+        own = column.left_out(AS_BEFORE)
+        return own if _UNNAMED.fullmatch(column.name) else with_text_field(own, column)
+    if is_ignored:
+        raise InputError(f"--ignore names {name}, which the model of --start-from needs")
+    if not (own := detect(column)).column:
+        raise InputError(f"--start-from needs the column {name}, which is unfit: {own.reason}")
+    return own
 
 
 def _gap_words(table: Table) -> set[str]:

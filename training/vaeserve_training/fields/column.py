@@ -22,6 +22,7 @@ from vaeserve_training.settings import Settings
 
 MOST_CATEGORIES = 1000
 ASKED = "asked for with --column"
+AS_BEFORE = "as in the model of --start-from"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Column:
     gap_words: Callable[[], Collection[str]] = tuple  # that the table's numbers and dates have
     counted: Array | None = None  # a mask of the rows that are no copy of another
     is_key: bool = False  # it tells series apart
+    before: Field | None = None  # what it was in the model of --start-from
 
     @property
     def cells(self) -> Cells:
@@ -80,7 +82,7 @@ class Column:
         wanted = self.asked and type_named(self.asked, "--column")
         if self.asked and wanted and wanted is not CATEGORICAL:
             field = NumberField(name=self.name, type=self.asked, traits=wanted.traits)
-        elif self.contents.holds_numbers(strict=bool(self.asked) or self.cells.is_category):
+        elif self._holds_numbers():
             field = NumberField(name=self.name, type="real")
         else:
             labels = sorted(_unified(self.texts))
@@ -91,6 +93,11 @@ class Column:
     def values(self) -> Array:
         """Its cells, as `plain` reads them."""
         return self.read(self.plain)
+
+    def _holds_numbers(self) -> bool:
+        if self.before and not self.asked:
+            return not isinstance(self.before, LabelField)
+        return self.contents.holds_numbers(strict=bool(self.asked) or self.cells.is_category)
 
     def read(self, field: Field) -> Array:
         try:

@@ -51,13 +51,24 @@ _DURATION = re.compile(r"(2[5-9]|[3-9]\d):[\d:]+")  # too many hours for a time 
 
 
 def detect(column: Column) -> Decision | None:
-    if column.asked != "date" and (column.asked or not holds_dates(column.contents)):
+    if not _is_meant_as_dates(column):
         return None
     if column.settings.time:
         return column.left_out("a series has no dates but its --time")
     if not column.asked and not column.settings.is_flexible:
         return column.left_out("dates or times, which only --likelihood auto models")
     return _modelled(column) if column.texts else column.left_out("it has no values")
+
+
+def _is_meant_as_dates(column: Column) -> bool:
+    if column.asked:
+        return column.asked == "date"
+    return isinstance(column.before, DateField) if column.before else holds_dates(column.contents)
+
+
+def _earlier_calendar(column: Column) -> Calendar | None:
+    """Its calendar in the model of --start-from."""
+    return column.before.calendar if isinstance(column.before, DateField) else None
 
 
 def holds_dates(contents: Contents) -> bool:
@@ -125,7 +136,7 @@ def spelling_of(column: Column) -> Calendar:
         return Calendar(spelling=digits)
     name, order = column.name, column.settings.date_order
     texts = [text for text in column.contents.texts if re.match(spelling.DATE, text)]
-    day_first = order == "dmy" if order else _day_first(name, texts)
+    day_first = order == "dmy" if order else _day_first(name, texts, _earlier_calendar(column))
     some = texts[:: len(texts) // 50 + 1]
     formats = map("".join, product({*_IN_ORDER[None], *_IN_ORDER[day_first]}, _CLOCKS))
     fitting = (form.strip() for form in sorted(formats) if _all_match(some, form.strip()))
@@ -185,11 +196,12 @@ def _with_parts(
     """`present` are no outliers. `earlier` are the dates before it, which it might follow."""
     calendar, protect, held = field.calendar, column.settings.protect, column.held(seconds)
     field = field.changed(grid=_grid(present, held, protect), bounds=_bounds(present))
+    before = _earlier_calendar(column)
     for name, anchor in earlier:
         lags = (seconds - anchor).round(3)
         lags, held_lags = lags[~np.isnan(lags)], column.held(lags)
         are_enough = len(lags) > len(present) / 2 and shared_range(held_lags, protect)
-        if are_enough and _spread(lags) < CLOSELY * _spread(present):
+        if are_enough and (name == before.after if before else _follows(lags, present)):
             usual = np.quantile(lags, 0.5, method="lower")
             grids = {LAG: _grid(inliers(lags), held_lags, protect)}
             lagged = calendar.changed(after=name, parts=grids, usual_lag=usual)
@@ -198,6 +210,8 @@ def _with_parts(
     names: tuple[str, ...] = BY_SEASON if np.ptp(present) > 2 * YEAR else BY_WEEK
     if len(np.unique(parts["day"])) < min(5, len(np.unique(parts["weekday"]))):
         names = BY_MONTH  # such as the first or the last of each month
+    if before and "week" in before.parts:  # weeks suit any span, and the weights know them
+        names = BY_WEEK
     if parts[TIME].any():
         names = (*names, TIME)
     held_parts = split(held)
@@ -214,7 +228,7 @@ def _bounds(usual: Array) -> tuple[float, float]:
     return first * YEAR, (last + 1) * YEAR
 
 
-def _day_first(name: str, texts: Sequence[str]) -> bool | None:
+def _day_first(name: str, texts: Sequence[str], before: Calendar | None) -> bool | None:
     found = [found for text in texts if (found := dates.DAY_AND_MONTH.search(text))]
     if not found:
         return None
@@ -234,6 +248,8 @@ def _day_first(name: str, texts: Sequence[str]) -> bool | None:
         raise InputError(f"column {quote(name)}: {problem}; {remedy}")
     if max(firsts.max(), seconds.max()) > 12:
         return bool(firsts.max() > 12)
+    if before and before.day_first is not None:
+        return before.day_first
     if all("." in one[0] for one in found):
         return True  # wherever dates are written with points
     unclear = found[int((firsts != seconds).argmax())].string
@@ -252,6 +268,10 @@ def _all_match(texts: Sequence[str], form: str) -> bool:
 def _grid(values: Array, held: Array, protect: int) -> Grid:
     decimals = usual_decimals(values, flexible=True)
     return protected(grid_of(values, 3 if decimals is None else decimals), held, protect)
+
+
+def _follows(lags: Array, moments: Array) -> bool:
+    return _spread(lags) < CLOSELY * _spread(moments)
 
 
 def _spread(values: Array) -> float:

@@ -28,10 +28,10 @@ def detect(column: Column) -> Decision | None:
         return None
     codes = column.values[~np.isnan(column.values)].astype(int)
     counts = _counts(field, codes)
-    if not column.asked and (reason := _why_unusable(column, counts, codes)):
+    if not (column.asked or column.before) and (reason := _why_unusable(column, counts, codes)):
         return column.left_out(reason)
     gaps = _gap_words(column)
-    if _has_place_for_na(counts) and "NA" not in column.gap_words():
+    if _counts_na_as_label(column, counts):
         if "NA" in gaps:
             return _with_na(column)
         field = field.changed(keep=("NA",))
@@ -77,6 +77,12 @@ def _gap_words(column: Column) -> dict[str, int]:
         and not conventions.is_marker(text)
         and re.search(r"\w", text)
     }
+
+
+def _counts_na_as_label(column: Column, counts: Counter[str]) -> bool:
+    if isinstance(before := column.before, LabelField) and "NA" in (*before.labels, *before.keep):
+        return True
+    return _has_place_for_na(counts) and "NA" not in column.gap_words()
 
 
 def _has_place_for_na(counts: Counter[str]) -> bool:

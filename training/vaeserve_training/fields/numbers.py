@@ -6,13 +6,14 @@ import numpy as np
 
 from vaeserve_model.cells.spelling import EXACT, spell
 from vaeserve_model.errors import InputError, quote
-from vaeserve_model.fields import LevelField, NumberField
+from vaeserve_model.fields import Field, LevelField, NumberField
 from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.fields.features import Grid
 from vaeserve_model.fields.notation import DIGITS, Notation
 from vaeserve_model.types import Array
 from vaeserve_training.fields.bounds import bounded
-from vaeserve_training.fields.column import ASKED, MOST_CATEGORIES, Column, Decision
+from vaeserve_training.fields.column import AS_BEFORE, ASKED, MOST_CATEGORIES, Column, Decision
+from vaeserve_training.fields.contents import FEW_VALUES
 from vaeserve_training.fields.identifiers import doubt_about, why_identifier
 from vaeserve_training.fields.types import CATEGORICAL, TYPES
 
@@ -29,6 +30,8 @@ def detect(column: Column) -> Decision | None:
     levels, settings, notation = np.unique(present), column.settings, column.plain.notation
     if column.asked:
         kind, reason = column.asked, ASKED
+    elif column.before:
+        kind, reason = _continued_type(column.before, present, levels)
     elif column.cells.is_category and len(levels) <= MOST_CATEGORIES:
         kind, reason = "categorical", "a category in its source"
     elif _may_name_rows(notation) and (
@@ -46,9 +49,20 @@ def detect(column: Column) -> Decision | None:
     if notation and notation.unit:
         reason += f", in {notation.unit}"
     has_grid = isinstance(field, NumberField) and field.grid
-    is_sure = column.asked or notation or settings.time
+    is_sure = column.asked or column.before or notation or settings.time
     doubts = () if is_sure else filter(None, [doubt_about(column.name, present)])
     return column.modelled(field, column.values, reason, *doubts, usual=usual if has_grid else None)
+
+
+def _continued_type(before: Field, values: Array, levels: Array) -> tuple[str, str]:
+    """The type that it had in the model of --start-from, unless the new values rule that out."""
+    if before.type in ("constant", "binary"):  # too few values had shown what they were
+        fits = len(levels) <= 2
+    elif before.categories:
+        fits = len(levels) <= max(FEW_VALUES, 2 * len(before.categories))
+    else:
+        fits = bool(TYPES[before.type].admits(levels).all())
+    return (before.type, AS_BEFORE) if fits else infer_type(values)
 
 
 def _may_name_rows(notation: Notation | None) -> bool:

@@ -7,6 +7,7 @@ from vaeserve_model.errors import InputError, quote
 from vaeserve_training.data.split import require_enough
 from vaeserve_training.fields.choosing import RefusedColumns, decide, table_of
 from vaeserve_training.fields.column import Decision
+from vaeserve_training.fields.inheriting import changes
 from vaeserve_training.reading.listing import listing
 from vaeserve_training.reading.photographs import (
     backbone_advice,
@@ -48,6 +49,8 @@ def preview(data: Data, settings: Settings) -> Iterator[str]:
     yield from _column_lines(data, decisions)
     used = table_of(decisions, settings)["columns"]
     require_enough(len(data))
+    if settings.parent:
+        yield from changes(settings.parent.schema.fields, used)
     if not settings.time:
         yield from Rulebook.of(data, used, settings).lines()
     in_use = f"{len(used)} of {len(decisions)} columns in use"

@@ -21,6 +21,7 @@ from vaeserve_training.data.split import Split
 from vaeserve_training.export.calibration import CalibrationRows
 from vaeserve_training.export.package import Constants, package
 from vaeserve_training.fields.column import Decision
+from vaeserve_training.fields.inheriting import changes
 from vaeserve_training.fit.design import Design
 from vaeserve_training.fit.independent import independent_log_likelihood
 from vaeserve_training.fit.inheriting import copy_weights, weights_of
@@ -61,6 +62,8 @@ class Recipe(ABC):
         return iter(())
 
     def split(self) -> Split:
+        if parent := self.settings.parent:
+            self.dataset.follow(parent)
         share = self.settings.contamination
         return screened(self.dataset, share) if share else self.dataset.split
 
@@ -93,6 +96,8 @@ class Recipe(ABC):
 
     def remarks(self) -> Iterator[str]:
         """What the user should be told before the fit."""
+        if parent := self.settings.parent:
+            yield from changes(parent.schema.fields, self.schema.fields)
         rows, protect = len(self.dataset), self.settings.protect
         if any(feature.grid for feature in self.schema.features) and protect - 1 > MUCH * rows:
             yield (
@@ -116,7 +121,10 @@ class Recipe(ABC):
         bundle, runtime = package(vae, self.schema, self.constants, self.calibration_rows(), made)
         assert bundle.manifest.held_out
         figures = bundle.manifest.held_out.changed(independent=independent)
-        return replace(bundle, manifest=bundle.manifest.changed(held_out=figures)), runtime
+        files = {**bundle.files, **self.dataset.files()}
+        return replace(
+            bundle, manifest=bundle.manifest.changed(held_out=figures), files=files
+        ), runtime
 
     def calibration_rows(self) -> CalibrationRows:
         dataset = self.dataset

@@ -14,6 +14,7 @@ from vaeserve_model.rules import Comparison, Dependency, OneOf, Rule
 from vaeserve_model.rules.parsing import parse_rule
 from vaeserve_training.rules.declared import beyond
 from vaeserve_training.rules.dependencies import MOST_DISSENT, with_mapping
+from vaeserve_training.rules.evidence import allowance
 from vaeserve_training.rules.protection import of_common_amounts, of_known_categories
 from vaeserve_training.rules.rounding import with_rounding
 from vaeserve_training.rules.sample import MOST_COLUMNS, Sample
@@ -50,6 +51,7 @@ class Rulebook:
     checked: Sequence[Checked] = ()
     was_searched: bool = False
     is_too_wide: bool = False  # for the search to take in every column
+    dropped: Sequence[str] = ()  # the rules of --start-from that no longer hold, and why
 
     @classmethod
     def of(cls, table: Table, fields: Sequence[Field], settings: Settings) -> Self:
@@ -61,10 +63,15 @@ class Rulebook:
         parsed = (parse_rule(text, fields, left_out) for text in settings.rule)
         declared = {rule.text: rule.changed(is_declared=True) for rule in parsed}
         checked = [_accepted(_checked(rule, table, by_name)) for rule in declared.values()]
+        inherited = _Inherited(
+            settings.parent.schema.rules if settings.parent else (), table, fields
+        )
+        checked += inherited.holding(checked, are_declared=True)
         if searches := settings.find_rules and len(table) >= FEWEST_ROWS:
             found = beyond([own.rule for own in checked], find_rules(Sample.of(table, fields)))
             checked += [own for rule in found if (own := _checked(rule, table, by_name)).rule.rows]
-        return cls(checked, searches, searches and len(fields) > MOST_COLUMNS)
+            checked += inherited.holding(checked, are_declared=False)
+        return cls(checked, searches, searches and len(fields) > MOST_COLUMNS, inherited.dropped)
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -79,11 +86,45 @@ class Rulebook:
             if own.rule.is_declared and own.rule.exceptions:
                 origin = "Warning: declared rule"
             yield f"{origin}: {own.rule.line}  ({own.outcome_with_places})"
+        yield from (f"Dropped rule: {said}" for said in self.dropped)
         if self.is_too_wide:
             yield f"Rules were sought only among the first {MOST_COLUMNS} columns in use."
 
 
 NO_RULES = Rulebook()
+
+
+class _Inherited:
+    """The rules of the model of --start-from, which are checked against the new table."""
+
+    def __init__(self, rules: Sequence[Rule], table: Table, fields: Sequence[Field]) -> None:
+        self._rules, self._table, self._fields = rules, table, fields
+        self.dropped: list[str] = []
+
+    def holding(self, known: Sequence[Checked], are_declared: bool) -> list[Checked]:
+        """Those that still hold, of the declared or of the found ones, and are not yet `known`."""
+        texts, kept = {own.rule.text for own in known}, []
+        for rule in self._rules:
+            if rule.is_declared == are_declared and rule.text not in texts:
+                try:
+                    kept.append(self._again(rule))
+                except InputError as error:
+                    self.dropped.append(f"{rule.line}  ({error})")
+        if are_declared:
+            return kept
+        needed = beyond([own.rule for own in known], (own.rule for own in kept))
+        return [own for own in kept if own.rule in needed]
+
+    def _again(self, rule: Rule) -> Checked:
+        """It is read from its text, so that no label or mapping of the parent's comes with it."""
+        parsed = parse_rule(rule.text, self._fields, ()).changed(is_declared=rule.is_declared)
+        own = _checked(parsed, self._table, {field.name: field for field in self._fields})
+        now = own.rule
+        if now.rows < max(field.protect for field in self._fields) or (isinstance(now, Dependency) and not now.keys):
+            raise InputError("too few rows bear it out")
+        if now.exceptions > (now.rows / 2 if rule.is_declared else allowance(now.rows)):
+            raise InputError(f"it {own.outcome}")
+        return own
 
 
 def _checked(rule: Rule, table: Table, fields: Mapping[str, Field]) -> Checked:

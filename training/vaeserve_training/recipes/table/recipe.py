@@ -15,11 +15,14 @@ from vaeserve_training.export.package import Constants
 from vaeserve_training.fields.choosing import decide, table_of
 from vaeserve_training.fit.building import build, fully_connected
 from vaeserve_training.fit.design import Design, Patience
+from vaeserve_training.fit.inheriting import copy_weights
+from vaeserve_training.parent import ParentModel
 from vaeserve_training.recipes.base import Recipe
 from vaeserve_training.recipes.table.alarm import fit_alarm, table_alarm
 from vaeserve_training.recipes.table.completion import fit_gap_pattern, fit_proposal
 from vaeserve_training.recipes.table.dataset import TableDataset
 from vaeserve_training.recipes.table.examination import examine_table, rows_to_examine
+from vaeserve_training.recipes.table.inheriting import inherited_weights
 from vaeserve_training.recipes.table.leaks import leak_tests_of
 from vaeserve_training.report.evidence import Findings, RealRows
 from vaeserve_training.rules.rulebook import Rulebook
@@ -86,6 +89,10 @@ class TableRecipe(Recipe):
     def build(self, design: Design) -> VAE:
         rows = self.dataset.first_features()
         return build(self.dataset.schema, rows, design, self.settings, fully_connected)
+
+    def inherit(self, vae: VAE, parent: ParentModel) -> None:
+        self._inherited = inherited_weights(parent, self.dataset.schema, vae.likelihood)
+        copy_weights(dict(vae.named_parameters()), self._inherited)
 
     def finish(self, vae: VAE, most_steps: int) -> None:
         dataset = self.dataset
