@@ -58,17 +58,6 @@ class Ladder(Frozen):
     p_values: tuple[float, ...]
 
 
-class Calibration(Frozen):
-    scores: tuple[float, ...] = Field(description="The held-out rows' ELBOs, ascending.")
-    usual_surprise: tuple[float, ...] = Field(description="Each feature's held-out median.")
-    anomaly_scores: tuple[float, ...] = Field((), description="The held-out rows', ascending.")
-    floors: tuple[float, ...] = Field((), description="The least anomaly score with each flaw.")
-    cells: tuple[Ladder, ...] = Field((), description="One for each column.")
-    surprise_scale: tuple[float, float] = Field(
-        (5, 15), description="A picture's map is clear up to the first, and full from the second."
-    )
-
-
 class Verdict(Frozen):
     """Whether a model is fit for one use. The report has the evidence."""
 
@@ -77,6 +66,30 @@ class Verdict(Frozen):
 
     def __str__(self) -> str:
         return f"{GRADES[self.grade]}. {self.summary}"
+
+
+class Original(Frozen):
+    """How training's own held-out rows scored. Each later calibration is compared with this."""
+
+    rows: float = Field(description="The independent rows that they were worth.")
+    level: float
+    threshold: float = Field(description="The unusualness that a share `level` of them passed.")
+    verdict: Verdict | None = Field(None, description="Training's, on alerts.")
+
+
+class Calibration(Frozen):
+    """Its held-out rows are those of training or, after `calibrate`, those that it was given."""
+
+    scores: tuple[float, ...] = Field(description="The held-out rows' ELBOs, ascending.")
+    usual_surprise: tuple[float, ...] = Field(description="Each feature's held-out median.")
+    anomaly_scores: tuple[float, ...] = Field((), description="The held-out rows', ascending.")
+    floors: tuple[float, ...] = Field((), description="The least anomaly score with each flaw.")
+    cells: tuple[Ladder, ...] = Field((), description="One for each column.")
+    surprise_scale: tuple[float, float] = Field(
+        (5, 15), description="A picture's map is clear up to the first, and full from the second."
+    )
+    waived: tuple[int, ...] = Field((), description="The checks that too many rows now fail.")
+    original: Original | None = Field(None, description="Only after `calibrate`.")
 
 
 class Parent(Frozen):

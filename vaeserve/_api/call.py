@@ -45,6 +45,11 @@ class Call(Generic[R]):
         """The condition of a sample, as JSON would carry it."""
         return plain(self.given)
 
+    @property
+    def notes(self) -> Notes:
+        """Of reading the rows."""
+        return self._notes
+
     def lots(self, model: Signature) -> Iterator[Array]:
         """The rows, in parts that are answered one after another. Only files come in several."""
         if isinstance(schema := model.schema, PictureKind) and self.operation.takes == "x":

@@ -5,9 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from vaeserve._api.call import Call, R
+from vaeserve._api.call import Call, R, Rows
 from vaeserve._api.methods import Blocking
 from vaeserve_model.bundle.folder import read_bundle, unpacked, write_bundle
+from vaeserve_model.errors import warn
+from vaeserve_model.operations import Validate
+from vaeserve_model.operations.calibration import RecentRows, recalibrated
 from vaeserve_model.operations.description import describe
 from vaeserve_model.runtime.bundle import Bundle
 from vaeserve_model.runtime.devices import DeviceSettings
@@ -26,6 +29,20 @@ class Model(Blocking):
     def describe(self) -> dict[str, Any]:
         """What GET /model would say, but for the limits."""
         return describe(self._runtime).model_dump(mode="json", exclude_none=True)
+
+    def calibrated(self, x: Rows) -> "Model":
+        """The same networks, with `p_value` and drift measured against these rows.
+
+        They should be recent and ordinary, and not those that it was trained on. It warns if they
+        have moved too far for this to be enough. This model stays as it is.
+        """
+        call, recent = Call(Validate(), x), RecentRows(self._runtime)
+        for rows in call.lots(self._runtime):
+            recent.add(rows, call.notes)
+        done = recalibrated(self._bundle, recent)
+        for warning in done.warnings:
+            warn(warning)
+        return Model(done.bundle, *self._placement)
 
     def save(self, path: str | PathLike[str]) -> None:
         write_bundle(Path(path), self._bundle)

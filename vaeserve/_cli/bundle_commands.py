@@ -7,7 +7,9 @@ from typer import BadParameter, Context
 
 from vaeserve._cli.options import (
     Data,
+    Device,
     Flag,
+    Model,
     Text,
     flags_of,
     option,
@@ -46,3 +48,20 @@ def train(
         raise BadParameter("name the bundle folder to write, or give --dry-run", param_hint="-o")
     else:
         training.run(data, output, **options)
+
+
+@reads_a_file
+def calibrate(
+    context: Context,
+    model: Model,
+    data: Data,
+    output: Annotated[Path, option("The new bundle folder to write.", "--output", "-o")],
+    device: Device = None,
+) -> None:
+    """Measure MODEL's p-values and drift against the recent, ordinary rows of DATA.
+
+    It writes a new bundle with the same networks, and needs no torch.
+    """
+    from vaeserve._cli import calibration
+
+    calibration.run(model, data, output, options_of(context))

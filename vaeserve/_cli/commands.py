@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Context, Exit, Typer
 
-from vaeserve._cli.bundle_commands import train
+from vaeserve._cli.bundle_commands import calibrate, train
 from vaeserve._cli.options import (
     Bind,
     Count,
@@ -75,6 +75,7 @@ def demo(
 
 
 app.command()(train)
+app.command()(calibrate)
 app.command()(serve)
 
 

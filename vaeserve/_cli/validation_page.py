@@ -119,7 +119,7 @@ def _change(column: ColumnCheck) -> str:
     if column.drift and column.drift.drifted:
         return column.drift.change
     if column.gaps > (column.usual_gaps or 0) and column.failed:
-        return f"gaps: {column.usual_gaps or 0:.1%} in training, {column.gaps:.1%} now"
+        return f"gaps: {column.usual_gaps or 0:.1%} before, {column.gaps:.1%} now"
     return ""
 
 

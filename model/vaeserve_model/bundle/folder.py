@@ -124,12 +124,30 @@ def _own_files(folder: Path) -> set[str]:
         return {MANIFEST, WEIGHTS, REPORT, ROLES, *_DISTINCTIVE} if is_bundle else set()
 
 
+def revised(bundle: Bundle, **changes: Any) -> Bundle:
+    """With other values in some of its manifest's fields, and so with a new id.
+
+    It keeps its format, which its graphs have. It loses its report, which would be out of date.
+    """
+    changed = bundle.manifest.changed(**changes).model_dump(mode="json", include=set(changes))
+    files = {name: data for name, data in bundle.files.items() if name != REPORT}
+    return unpacked(_sealed(_fields_of(bundle) | changed, files), files)
+
+
+def _fields_of(bundle: Bundle) -> dict[str, Any]:
+    return dict(bundle.stored or bundle.manifest.model_dump(mode="json"))
+
+
+def _sealed(fields: dict[str, Any], files: Mapping[str, bytes]) -> dict[str, Any]:
+    """With the hashes of the files, and of the whole."""
+    fields = fields | {"files": {name: _digest(data) for name, data in sorted(files.items())}}
+    return fields | {"id": _identify(fields)}
+
+
 def write_bundle(folder: Path, bundle: Bundle) -> Manifest:
     check_destination(folder)
     folder = folder.resolve()
-    fields = dict(bundle.stored or bundle.manifest.model_dump(mode="json"))
-    fields["files"] = {name: _digest(data) for name, data in sorted(bundle.files.items())}
-    fields["id"] = _identify(fields)
+    fields = _sealed(_fields_of(bundle), bundle.files)
     staging = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}")
     try:
         staging.mkdir(parents=True)

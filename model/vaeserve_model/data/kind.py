@@ -149,6 +149,14 @@ class Kind(Described, ABC):
         """Of each column, for measuring drift."""
         return [field.bins(values) for field, values in zip(self.fields, rows.T, strict=False)]
 
+    def independent_rows(self, rows: int) -> float:
+        """At most, what the scores of so many held-out rows are worth."""
+        return rows
+
+    def ranked(self, scores: Array) -> Array:
+        """From those of held-out rows, the ascending scores among which a new one is ranked."""
+        return np.sort(scores)
+
     @abstractmethod
     def surprise(
         self, runtime: "Runtime", x: Array, eps: Array, seed: int, per_feature: Array

@@ -22,7 +22,7 @@ def anomaly(runtime: Runtime, x: Array, eps: Array, plain: Fields | None) -> Ste
 def with_flaws(runtime: Runtime, x: Array, score: Array) -> Array:
     """A modelled row scores no less than the floor of any flaw that it has."""
     calibration = runtime.manifest.calibration
-    if not calibration or not calibration.floors or not (flaws := runtime.modelled.flaws(x)).any():
+    if not calibration or not calibration.floors or not (flaws := runtime.flaws(x)).any():
         return score
     floors = np.where(flaws, np.array(calibration.floors, score.dtype), -np.inf)
     lifted: Array = np.maximum(score, floors.max(1))

@@ -61,7 +61,7 @@ def shifts(
             p_value = g_test(before, now, is_corrected)
         shift = float(np.abs(shares[1] - shares[0]).sum() / 2)
         drifted = p_value <= level / len(counts) and shift >= min_shift
-        change = _change(bins, shares, column, course) if shift else "none"
+        change = _change(bins, shares, column, course, baseline.when) if shift else "none"
         return Shift(shift, p_value, drifted, change, compared)
 
     courses = stretches.parts if stretches else [None] * len(counts)
@@ -162,7 +162,9 @@ def _compared(bins: Bins, column: Field | None, course: Course | None) -> Compar
     return "values" if bins.edges or bins.categories or not column else "gaps"
 
 
-def _change(bins: Bins, shares: Array, column: Field | None, course: Course | None) -> str:
+def _change(
+    bins: Bins, shares: Array, column: Field | None, course: Course | None, when: str
+) -> str:
     """Of the gaps, each category, and the values up to each edge: the share that moved most."""
     events = {"gaps": shares[:, -1]}
     if column and bins.categories:
@@ -176,7 +178,7 @@ def _change(bins: Bins, shares: Array, column: Field | None, course: Course | No
         events |= dict(zip(names, shares.cumsum(1).T, strict=False))
     # Where two have moved alike, as the sides of a flag do, the one that grew says more.
     name = max(events, key=lambda name: abs(np.diff(events[name])[0] + 1e-9))
-    return f"{name}: {events[name][0]:.1%} in training, {events[name][1]:.1%} now"
+    return f"{name}: {events[name][0]:.1%} {when}, {events[name][1]:.1%} now"
 
 
 def _up_to(edge: float, course: Course | None) -> str:

@@ -13,6 +13,7 @@ from vaeserve_model.types import Array
 
 MOST_CATEGORIES = 30
 FEWEST_ROWS = 10  # that a bin is meant to hold
+COMMON = 0.03  # what this share of the rows had at calibration is ordinary, and no longer alerts
 
 
 class Bins(Described):
@@ -67,10 +68,24 @@ class Bins(Described):
         return self.changed(counts=self.count(self.place(values)).tolist())
 
 
+class Rates(Described):
+    """How often the rows given to `calibrate` had each fault. They replace training's rates."""
+
+    gaps: dict[str, float] = Field({}, description="By column, a share of the rows.")
+    misfits: dict[str, float] = Field({}, description="The same, of text without its usual shape.")
+    flaws: tuple[int, ...] = Field((), description="For each check, the rows that failed it.")
+
+
 class Baseline(Described):
     columns: tuple[Bins, ...] = Field(description="Of each of a table's columns.")
     overall: Bins = Field(description="Of the held-out rows' `p_value`.")
     stretches: Stretches | None = Field(None, description="For a series: how rows go together.")
+    rates: Rates | None = Field(None, description="Only after `calibrate`.")
+
+    @property
+    def when(self) -> str:
+        """Its rows were counted, as a sentence says it."""
+        return "at calibration" if self.rates else "in training"
 
     @property
     def parts(self) -> tuple[Bins, ...]:

@@ -207,7 +207,7 @@ class Elbo(RowOperation[Scores]):
 
 
 def _causes(runtime: Runtime, x: Array, fields: Fields) -> Generator[None, None, list[list[Cause]]]:
-    causes, fields = [], fields | {"flaws": runtime.modelled.flaws(x)}
+    causes, fields = [], fields | {"flaws": runtime.flaws(x)}
     for place, row in enumerate(x):
         scores = {name: values[place] for name, values in fields.items()}
         causes.append((yield from runtime.modelled.causes(runtime, row, scores)))

@@ -103,6 +103,13 @@ class Runtime(Signature):
         other.p_values = PValues(calibration) if calibration else None
         return other
 
+    def flaws(self, x: Array) -> Array:
+        """As `Kind.flaws`, but no row fails a check that calibration has waived."""
+        flaws, calibration = self.modelled.flaws(x), self.manifest.calibration
+        if calibration and calibration.waived:
+            flaws[:, calibration.waived] = False
+        return flaws
+
     def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps | Fields]) -> Steps:
         """Do `work` on consecutive slices of `count` rows that each cost `draws`, and join them."""
         size = self._chunk_rows(draws)

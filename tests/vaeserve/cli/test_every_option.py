@@ -32,6 +32,7 @@ AWKWARD = (
 )
 WORKBOOK = "book.xlsx --sheet Rows"
 READERS = ["score", "encode -o -", "impute -o -", "evaluate --refine 0", "drift", "validate"]
+CALIBRATE = "calibrate -o new --device cpu table"
 TRAINING = {
     "latent_dim": 3,
     "architecture": "deep",
@@ -131,6 +132,7 @@ LINES = [
     "score model test --maps maps",  # test_defects.py runs these two
     "evaluate model test --masks truth --level 0.1",
     "impute model rows.csv --fill-times",  # and test_fill_times.py this one
+    *(f"{CALIBRATE} {file}" for file in (AWKWARD, WORKBOOK)),
     *(f"{line} {TO_A_FILE}" for line in LIKE_PYTHON),
     *(f"{command} table {file}" for command in READERS for file in (AWKWARD, WORKBOOK)),
 ]
@@ -189,6 +191,16 @@ def test_reading_options_give_what_a_plain_file_gives(say, command):
     if command.startswith("impute"):  # the other cells come back as they were spelt
         said = [pd.read_csv(io.StringIO(text)).age[ROWS.age.isna()].tolist() for text in said]
     assert said[0]
+    assert said == said[:1] * 3
+
+
+def test_reading_options_give_the_calibration_that_a_plain_file_gives(say):
+    rows = pd.concat([ROWS, ROWS.assign(spend=ROWS.spend.round())], ignore_index=True)
+    rows.assign(plan=rows.plan.mask(rows.index == 0, "new")).to_csv("plain.csv", index=False)
+    save_workbook(pd.read_csv("plain.csv"))
+    save_awkwardly(rows.assign(plan=rows.plan.mask(rows.index == 0, "NA")))
+    said = [say(f"{CALIBRATE} {file}") for file in ("plain.csv", AWKWARD, WORKBOOK)]
+    assert read_bundle(Path("new")).manifest.id in said[0]
     assert said == said[:1] * 3
 
 

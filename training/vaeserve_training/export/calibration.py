@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import torch
 
 from vaeserve_model.data.rows import random_part
-from vaeserve_model.fields.bins import Baseline, Bins
 from vaeserve_model.manifest import HeldOut, Latent, Manifest
 from vaeserve_model.nn.vae import VAE
-from vaeserve_model.operations.calibration import calibration_of, series_baseline
+from vaeserve_model.operations.calibration import calibration_of, drift_baseline
 from vaeserve_model.operations.evaluation import EVALUATION_SAMPLES, Evaluation
-from vaeserve_model.runtime.p_values import PValues
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 
@@ -26,11 +24,7 @@ class CalibrationRows:
 def calibrated(runtime: Runtime, rows: CalibrationRows) -> Manifest:
     """The runtime's manifest, with all that it learns from rows."""
     calibration = calibration_of(runtime, rows.held_out, rows.fresh)
-    if rows.places is None:
-        overall = Bins.by_quantile(PValues(calibration).of_held_out())
-        baseline = Baseline(columns=runtime.schema.bins(rows.typical), overall=overall)
-    else:
-        baseline = series_baseline(runtime.calibrated(calibration), rows.typical, rows.places)
+    baseline = drift_baseline(runtime.calibrated(calibration), rows.typical, rows.places)
     return runtime.manifest.changed(
         held_out=_held_out(runtime, rows.held_out),
         calibration=calibration,

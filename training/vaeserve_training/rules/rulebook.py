@@ -120,7 +120,9 @@ class _Inherited:
         parsed = parse_rule(rule.text, self._fields, ()).changed(is_declared=rule.is_declared)
         own = _checked(parsed, self._table, {field.name: field for field in self._fields})
         now = own.rule
-        if now.rows < max(field.protect for field in self._fields) or (isinstance(now, Dependency) and not now.keys):
+        if now.rows < max(field.protect for field in self._fields) or (
+            isinstance(now, Dependency) and not now.keys
+        ):
             raise InputError("too few rows bear it out")
         if now.exceptions > (now.rows / 2 if rule.is_declared else allowance(now.rows)):
             raise InputError(f"it {own.outcome}")

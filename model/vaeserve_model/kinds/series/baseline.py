@@ -19,7 +19,6 @@ from vaeserve_model.types import Array
 UNCOUNTED = np.inf  # stands for a cell that is no gap, but has nothing to be compared with
 BEYOND = np.array([1 / 16, 1 / 8, 1 / 4, 1 / 2, 1])  # more edges, in widths of the training range
 RANGE = 5  # about the standard deviations that such a range spans
-WINDOW_WORTH = 3  # the most independent scores that the rows of one window are worth
 
 
 def counted(stretches: Stretches, batch: SeriesBatch, some: slice | Array) -> Array:
@@ -62,15 +61,10 @@ def baseline_of(
         columns.append(bins)
     overall, course = _overall(p_values, is_held_out, _steps(timeline, scored), series.window)
     held_out = min(
-        1 / (course.level or course.gaps).earlier, independent_rows(is_held_out.sum(), schema)
+        1 / (course.level or course.gaps).earlier, schema.independent_rows(is_held_out.sum())
     )
     stretches = Stretches(rows=len(rows), columns=courses, overall=course, held_out=held_out)
     return Baseline(columns=columns, overall=overall, stretches=stretches)
-
-
-def independent_rows(rows: int, schema: SeriesKind) -> float:
-    """At most, what the scores of so many held-out rows are worth, since their windows overlap."""
-    return rows * min(1, WINDOW_WORTH / schema.series.window)
 
 
 def _steps(timeline: Timeline, index: Array) -> Steps:

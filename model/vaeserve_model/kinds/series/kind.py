@@ -8,6 +8,7 @@ import numpy as np
 
 from vaeserve_model.data.batch import Batch, Cut, Piece
 from vaeserve_model.errors import InputError
+from vaeserve_model.estimators.tail import with_tail
 from vaeserve_model.fields.bins import Bins
 from vaeserve_model.kinds.series.batches import SeriesBatch, streamed, streamed_to_fill
 from vaeserve_model.kinds.series.timeline import Series
@@ -18,6 +19,8 @@ from vaeserve_model.kinds.table.rows import TableRows
 from vaeserve_model.types import Array
 
 T = TypeVar("T")
+
+WINDOW_WORTH = 3  # the most independent scores that the rows of one window are worth
 
 
 class SeriesKind(Tabular):
@@ -98,6 +101,13 @@ class SeriesKind(Tabular):
         bins, time = super().bins(rows), self.names.index(self.series.time)
         bins[time] = Bins.of_gaps(rows[:, time])
         return bins
+
+    def independent_rows(self, rows: int) -> float:
+        """Their windows overlap."""
+        return rows * min(1, WINDOW_WORTH / self.series.window)
+
+    def ranked(self, scores: Array) -> Array:
+        return with_tail(scores, self.independent_rows(len(scores)))
 
     def lines(self) -> Iterator[tuple[str, str]]:
         series = self.series

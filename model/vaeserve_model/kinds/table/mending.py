@@ -16,7 +16,8 @@ def confirming(schema: Kind, row: Array, flaws: Array, place: int) -> Rule | Non
     """A rule that allows the cell only one value, and that the row keeps."""
     name, values = schema.names[place], _by_name(schema, row)
     for rule, is_broken in zip(schema.rules, flaws[schema.width :], strict=True):
-        if not is_broken and len(_solutions(rule, name, values)) == 1:
+        is_strict = not is_broken and len(_solutions(rule, name, values)) == 1
+        if is_strict and not rule.breaks(values)[0]:  # `flaws` lacks those that are waived
             return rule
     return None
 

@@ -23,7 +23,7 @@ def table_surprise(runtime: Runtime, x: Array, eps: Array, seed: int) -> Steps:
     constants = runtime.estimation
     if not runtime.manifest.calibration:
         return {"surprise": surprise}
-    flaws = runtime.modelled.flaws(x)
+    flaws = runtime.flaws(x)
     for row in np.flatnonzero(flaws.any(1)):
         places = list(culprits(runtime.modelled, x[row], flaws[row], surprise[row]))
         known = [place for place in places if not np.isnan(x[row, place])]

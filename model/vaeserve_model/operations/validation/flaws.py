@@ -16,11 +16,18 @@ class Flaw(NamedTuple):
     place: int  # among the checks of `Kind.flaws`
     what: str  # as in "... in 5 of 100 rows"
     columns: tuple[str, ...]
-    before: int  # at most so many training rows had it
+    before: int  # at most so many earlier rows had it
     earlier_rows: int | None = None  # of how many, if not of all
 
 
 def flaws_of(model: Signature) -> Iterator[Flaw]:
+    """With their counts at calibration, if there was one since training."""
+    rates = model.baseline.rates if model.baseline else None
+    for flaw in _in_training(model):
+        yield flaw._replace(before=rates.flaws[flaw.place], earlier_rows=None) if rates else flaw
+
+
+def _in_training(model: Signature) -> Iterator[Flaw]:
     schema = model.schema
     baseline = model.baseline.columns if model.baseline and schema.rows_stand_alone else ()
     for place, (column, bins) in enumerate(zip(schema.fields, baseline, strict=False)):

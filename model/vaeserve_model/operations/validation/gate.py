@@ -111,7 +111,7 @@ class Gate:
                 gaps[row, places[name]] = False
         for column, own in zip(self._schema.fields, gaps.T, strict=True):
             self.tally.gaps[column.name] += int(own.sum())
-            if column.gaps == 0 and column.name in self.tally.present:
+            if self.tally.forbids_gaps(column) and column.name in self.tally.present:
                 reason = _never_a_gap(column.name)
                 for row in np.flatnonzero(own).tolist():
                     yield self._alert(row, column.name, reason, "gap")
@@ -120,14 +120,15 @@ class Gate:
         self, field: TextField, cells: dict[int, str | None], history: int, is_whole: Array
     ) -> Iterator[Alert]:
         name, fitting = field.name, {}
+        forbids_gaps, holds_shape = self.tally.forbids_gaps(field), self.tally.holds_shape(field)
         for place, text in cells.items():
             if (row := place - history) < 0 or not is_whole[row]:
                 continue
             (self.tally.filled if text else self.tally.gaps)[name] += 1
             if not text:
-                if not field.gaps:
+                if forbids_gaps:
                     yield self._alert(row, name, _never_a_gap(name), "gap")
-            elif field.gaps < 1 and (fault := field.fault(text)):
+            elif holds_shape and (fault := field.fault(text)):
                 reason = f"{name} {quote(text)} {fault}"
                 yield self._alert(row, name, reason, "shape", field.misfit_chance)
             elif field.is_unique:

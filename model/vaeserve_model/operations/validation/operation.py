@@ -73,7 +73,7 @@ class Validate(RowOperation[Validation]):
         assert runtime.p_values
         rows, schema, lowest = batch.rows[some], runtime.schema, runtime.p_values.lowest
         scores = yield from Elbo().answer(runtime, batch.modelled(some))
-        p_values, flaws = scores["p_value"], schema.flaws(rows)
+        p_values, flaws = scores["p_value"], runtime.flaws(rows)
         fields = {
             "alerts": (p_values <= level_of(schema, self.level, lowest)) | flaws.any(1),
             "row_p_value": p_values,

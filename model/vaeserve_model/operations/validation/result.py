@@ -35,7 +35,7 @@ class ColumnCheck:
     failed: Annotated[bool, Field(description="One of the problems is about it.")]
     alerts: int
     gaps: Annotated[float, Field(description="The share of rows in which it is a gap.")]
-    usual_gaps: Annotated[float | None, Field(description="That share in training, if known.")]
+    usual_gaps: Annotated[float | None, Field(description="That share in earlier rows, if known.")]
     drift: Shift | None
 
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.signature import Signature
+from vaeserve_model.fields import Field
+from vaeserve_model.fields.bins import COMMON, Rates
+from vaeserve_model.fields.text import TextField
 from vaeserve_model.operations.validation.result import AlertKind
 from vaeserve_model.types import Array
 
@@ -53,6 +56,23 @@ class Tally:
         if baseline and baseline.columns:
             return sum(baseline.columns[0].counts)
         return 10 * self.held_out_rows
+
+    @property
+    def rates(self) -> Rates:
+        """Empty unless the model was calibrated since training."""
+        baseline = self.model.baseline
+        return (baseline and baseline.rates) or Rates()
+
+    def usual_gaps(self, column: Field | TextField) -> float | None:
+        return self.rates.gaps.get(column.name, column.gaps)
+
+    def forbids_gaps(self, column: Field | TextField) -> bool:
+        """Whether each gap in it alerts."""
+        return column.gaps == 0 and self.rates.gaps.get(column.name, 0) < COMMON
+
+    def holds_shape(self, field: TextField) -> bool:
+        """Whether each text without its usual shape alerts."""
+        return field.gaps < 1 and self.rates.misfits.get(field.name, 0) < COMMON
 
     @property
     def unprecedented(self) -> float:

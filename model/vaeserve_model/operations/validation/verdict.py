@@ -63,6 +63,7 @@ class Verdict:
         # The steps of a series that share a window go wrong together, and so count as one.
         self._run = self._schema.series.window if isinstance(self._schema, SeriesKind) else 1
         self._stretches = tally.model.baseline.stretches if tally.model.baseline else None
+        self._when = tally.model.baseline.when if tally.model.baseline else "in training"
         self._lengths = list(tally.series.values()) or [tally.rows]
         # Of the held-out rows and one more, so many have a p_value within the level.
         self._ranks = math.floor(tally.level / tally.lowest * (1 + 1e-12))
@@ -91,7 +92,7 @@ class Verdict:
                     name in failed,
                     counts[name],
                     tally.gaps[name] / tally.rows,
-                    column.gaps,
+                    tally.usual_gaps(column),
                     shifts.get(name),
                 )
                 for column in self._columns
@@ -130,7 +131,7 @@ class Verdict:
     def _is_wiped(self) -> bool:
         """Whether empty rows are too many to be spacers, or rows that happen to have only gaps."""
         wiped, rows = self._tally.wiped, self._tally.wiped + self._tally.rows
-        usual = min((column.gaps or 0 for column in self._columns), default=0)
+        usual = min((self._tally.usual_gaps(column) or 0 for column in self._columns), default=0)
         return wiped > max(MOST_SPACERS, (usual + AMPLE_RISE) * rows)
 
     def _gap_counts(self) -> Iterator[Count]:
@@ -138,8 +139,9 @@ class Verdict:
         courses = self._stretches.columns if self._stretches else ()
         runs = {name: own.gaps for name, own in zip(self._schema.names, courses, strict=False)}
         for column in self._columns:
-            if column.gaps is not None and (name := column.name) in tally.present:
-                what, before = f"column {quote(name)} is a gap", math.ceil(column.gaps * rows - 0.1)
+            usual = tally.usual_gaps(column)
+            if usual is not None and (name := column.name) in tally.present:
+                what, before = f"column {quote(name)} is a gap", math.ceil(usual * rows - 0.1)
                 yield Count(what, name, tally.gaps[name], before, rows, dependence=runs.get(name))
 
     def _flaw_counts(self) -> Iterator[Count]:
@@ -155,7 +157,12 @@ class Verdict:
         for field in self._texts:
             name, column = field.name, f"column {quote(field.name)}"
             what, now = f"{column} does not have its usual shape", tally.alerts["shape", name]
-            yield count(what, name, now, field.misfit_chance, field.never_misfit)
+            if lately := tally.rates.misfits.get(name):
+                yield Count(
+                    what, name, now, math.ceil(max(lately, field.misfit_chance) * rows), rows
+                )
+            else:
+                yield count(what, name, now, field.misfit_chance, field.never_misfit)
             if field.is_unique:
                 what, now = f"{column} repeats an earlier key", tally.alerts["repeat", name]
                 yield count(what, name, now, field.repeat_chance, field.never_repeated)
@@ -164,7 +171,7 @@ class Verdict:
         for count in counts:
             if self._is_excess(count, chance / len(counts)):
                 usual = _percent(count.before / count.earlier_rows) if count.before else "none"
-                sentence = f"{count.what} in {self._share(count.now)}, against {usual} in training"
+                sentence = f"{count.what} in {self._share(count.now)}, against {usual} {self._when}"
                 yield Problem(count.column, sentence)
 
     def _too_many_alerts(self) -> Iterator[Problem]:
