@@ -10,7 +10,7 @@ from PIL import Image
 from vaeserve._cli.cells import Cells
 from vaeserve._cli.levels import reachable
 from vaeserve._files.destination import blaming, destination
-from vaeserve._files.folders import read_picture
+from vaeserve._files.folders import folder_of, read_picture
 from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.maps import as_shown, maps_of, overlaid
@@ -56,7 +56,7 @@ class MapFolder:
         """The maps of those rows that alert. It returns each row's file, or None."""
         rows = np.flatnonzero(p_values <= self._level)
         names = cells["file"].take(rows).to_pylist() if "file" in cells else []
-        files = [self._data / name for name in names]
+        files = [folder_of(self._data) / name for name in names]
         pictures = with_maps(self._runtime, self._operation, x[rows], files, LONGEST_SIDE)
         paths = np.full(len(x), None)
         for row, name, picture in zip(rows, names or numbers[rows], pictures, strict=True):

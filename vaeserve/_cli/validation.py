@@ -22,6 +22,7 @@ from vaeserve._cli.streaming import file_rows, open_model, refuse_overwriting
 from vaeserve._cli.worst_rows import Shortlist, WorstRows, in_file
 from vaeserve._files import Chunk
 from vaeserve._files.destination import blaming, destination
+from vaeserve._files.folders import folder_of
 from vaeserve_model.data.sets import Images
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.operations import Elbo, Validate
@@ -90,7 +91,7 @@ def _validate(
             _print_json(result, waiting)
         else:
             is_taken = Path("-") in (output, report)
-            words = _in_words(result, runtime.schema.row_noun, output, _files(data, worst))
+            words = _in_words(result, runtime.schema.row_noun, output, _files(worst))
             print(words, file=sys.stderr if is_taken else sys.stdout)
     sys.stdout.flush()
     return result.passed
@@ -113,14 +114,14 @@ def _fields(piece: Piece, operation: Validate, shortlist: Shortlist | None) -> F
     return operation.finished(operation.explain(piece.runtime, piece.batch, fields, rows))
 
 
-def _files(data: Path, worst: WorstRows) -> dict[int, str]:
-    """The names of the worst rows, if they are pictures in a folder."""
-    return {row: worst.cells[row]["file"] for row in worst.pictures if data.is_dir()}
+def _files(worst: WorstRows) -> dict[int, str]:
+    """The names of the worst rows, if they are picture files."""
+    return {row: worst.cells[row]["file"] for row in worst.pictures if "file" in worst.cells[row]}
 
 
 def _maps(runtime: Runtime, data: Path, worst: WorstRows) -> dict[int, Image.Image]:
     x = np.array(list(worst.pictures.values()))
-    files = [data / name for name in _files(data, worst).values()]
+    files = [folder_of(data) / name for name in _files(worst).values()]
     return dict(zip(worst.pictures, with_maps(runtime, Elbo(), x, files, MAP_SIDE), strict=True))
 
 

@@ -79,16 +79,22 @@ def _surveyed(folder: Path, names: list[str]) -> tuple[tuple[int, ...], tuple[in
     return shape, _grey_range(counts, inexact) if counts.any() else None
 
 
-def stream_folder(folder: Path, schema: PictureKind, chunk_rows: int) -> RowStream:
+def stream_pictures(path: Path, schema: PictureKind, chunk_rows: int) -> RowStream:
+    """Those in a folder, or the one in a file."""
     import pyarrow as pa
 
-    names = picture_names(folder)
+    folder, names = folder_of(path), picture_names(path) if path.is_dir() else [path.name]
     _report({name: InputError(_NOT_UTF8) for name in names if _SURROGATE.search(name)})
     for start in range(0, len(names), chunk_rows):
         some = names[start : start + chunk_rows]
         images = Images(_decoded(folder, some, schema), schema.resize)
         rows = start + 1 + np.arange(len(some))
         yield Chunk(images, {"file": pa.array(some)}, rows, rows[-1] / len(names))
+
+
+def folder_of(path: Path) -> Path:
+    """Where the names that `stream_pictures` gives are to be found."""
+    return path if path.is_dir() else path.parent
 
 
 def picture_names(folder: Path) -> list[str]:

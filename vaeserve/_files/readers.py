@@ -21,11 +21,10 @@ from vaeserve_model.kinds.table.kind import Tabular
 if TYPE_CHECKING:
     from vaeserve._files.source import Source
 
-Format = Literal["folder", "array", "parquet", "workbook", "json", "delimited"]
+Format = Literal["folder", "picture", "array", "parquet", "workbook", "json", "delimited"]
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _REMEDIES = {
-    PICTURE_SUFFIXES: "this is one picture; pass the folder that holds it",
     (".npz",): "an .npz holds several arrays; save the one to use with numpy.save",
     (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"): "this is an archive; unpack it first",
     (".pkl", ".pickle", ".pt", ".h5", ".mat", ".feather", ".arrow", ".db", ".sqlite"): (
@@ -42,6 +41,8 @@ def read_data(path: Path, options: ReadOptions) -> Data:
             from vaeserve._files.folders import read_folder
 
             return read_folder(path, options)
+        if kind == "picture":
+            raise InputError("this is one picture; pass the folder that holds it")
         if kind == "array":
             return data_from_array(arrays.open_array(path)(), options)
         from vaeserve._files.tables import read_table
@@ -60,14 +61,14 @@ def stream_rows(path: Path, schema: Kind, options: ReadOptions, chunk_rows: int)
             yield from stream_table(source, schema, options, chunk_rows)
             return
         assert isinstance(schema, PictureKind)
-        if kind == "folder":
-            from vaeserve._files.folders import stream_folder
+        if kind in ("folder", "picture"):
+            from vaeserve._files.folders import stream_pictures
 
-            yield from stream_folder(path, schema, chunk_rows)
+            yield from stream_pictures(path, schema, chunk_rows)
         elif kind == "array":
             yield from arrays.stream_images(arrays.open_array(path), schema, chunk_rows)
         else:
-            raise InputError("the model takes images; pass a folder of pictures, .npy or IDX")
+            raise InputError("the model takes images; pass PNG or JPEG pictures, .npy or IDX")
 
 
 def _format_of(path: Path) -> Format:
@@ -84,6 +85,8 @@ def _format_of(path: Path) -> Format:
         return "array"
     if suffix in PARQUET_SUFFIXES or start.startswith(b"PAR1\x15"):
         return "parquet"
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return "picture"
     for suffixes, remedy in _REMEDIES.items():
         if suffix in suffixes:
             raise InputError(remedy)
@@ -112,6 +115,8 @@ def _source(path: Path, kind: Format, options: ReadOptions, wanted: Sequence[str
     match kind:
         case "folder":
             raise InputError("the model takes a table; pass one file, or a folder of Parquet parts")
+        case "picture":
+            raise InputError("the model takes a table, and this is a picture")
         case "array":
             return array_source.array_source(arrays.open_array(path))
         case "parquet":
