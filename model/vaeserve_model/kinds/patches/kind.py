@@ -19,7 +19,6 @@ class PatchKind(PictureKind):
     backbone: str = Field(description="The pretrained network's name, or that of its file.")
     grid: tuple[int, int] = Field(description="The rows and columns of a picture's patches.")
     depth: int = Field(description="The features of each patch.")
-    map_shape: tuple[int, int] = Field(description="The height and width of `surprise`.")
     backbone_passes: int = Field(0, ge=0, description="The draws that the backbone is worth.")
 
     @property
@@ -33,7 +32,7 @@ class PatchKind(PictureKind):
 
     @property
     def surprise_shape(self) -> tuple[int, ...]:
-        return self.map_shape
+        return self.grid
 
     @property
     def passes_to_features(self) -> int:

@@ -11,7 +11,7 @@ from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.patches.nn.alarm import misfit_of
 from vaeserve_model.kinds.patches.nn.looks import ACROSS, Looks, rows_of, surroundings_of
 from vaeserve_training.recipes.patches import looks as fitting
-from vaeserve_training.recipes.patches.alarm import Folds, far_out
+from vaeserve_training.recipes.patches.alarm import Folds, count_far_out
 from vaeserve_training.recipes.patches.design import LIKELIHOOD, patch_design, patch_vae
 from vaeserve_training.recipes.patches.looks import farthest_first, fit_looks, shared_means
 from vaeserve_training.recipes.patches.patches import Patches
@@ -134,10 +134,11 @@ def test_a_defect_in_a_training_picture_is_still_found_and_can_be_left_out():
     training, pictures = maps(20), maps(1)
     pictures[:, :, 4:7, 4:7] = DEFECT
     clean, _ = scored(training, pictures)
-    assert far_out(folds_of(training).oddness()).size == 0
+    assert count_far_out(folds_of(training).oddness()) == 0
     training[7, :, 4:7, 4:7] = DEFECT
     assert scored(training, pictures)[0] > 0.4 * clean
-    assert far_out(folds_of(training).oddness()).tolist() == [7]
+    oddness = folds_of(training).oddness()
+    assert (count_far_out(oddness), oddness.argmax()) == (1, 7)
 
 
 def test_a_training_picture_scores_as_a_new_one_would_and_never_vouches_for_itself():
@@ -163,7 +164,7 @@ def test_pictures_that_never_vary_give_finite_scores(value):
 
 @pytest.mark.parametrize(
     ("highest", "expected"),
-    [([3, 2.5], []), ([40, 2.5], [0]), ([30, 40], [1, 0]), ([40, 30, 20], [0, 1])],
+    [([3, 2.5], 0), ([40, 2.5], 1), ([30, 40], 2), ([40, 30, 20], 2)],
 )
 def test_only_a_few_plainly_odd_pictures_are_far_out(highest, expected):
-    assert far_out(np.r_[highest, np.linspace(1, 2, 18)]).tolist() == expected
+    assert count_far_out(np.r_[highest, np.linspace(1, 2, 18)]) == expected

@@ -91,12 +91,11 @@ def scales(*parts: Tensor) -> tuple[Tensor, Tensor]:
     return usual, shares / (high - usual).maximum(least)
 
 
-def far_out(oddness: Array) -> Array:
-    """The places of the pictures that are plainly unlike the rest, the oddest first."""
+def count_far_out(oddness: Array) -> int:
+    """How many of the oddest pictures are plainly unlike the rest."""
     median = np.median(oddness)
     fence = median + max(FAR_DEVIATIONS * np.median(abs(oddness - median)), FAR_SCORE)
-    count = min(int((oddness > fence).sum()), int(MOST_FAR_OUT * len(oddness)))
-    return np.argsort(-oddness)[:count]
+    return min(int((oddness > fence).sum()), int(MOST_FAR_OUT * len(oddness)))
 
 
 def _misfit(vae: VAE, patches: Tensor) -> Tensor:

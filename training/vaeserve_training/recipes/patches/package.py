@@ -72,9 +72,7 @@ def uncalibrated(
         settings=dict(made),
     )
     passes = math.ceil((products - decoding) / cost.PRODUCTS_A_UNIT / cost.work_per_pass(manifest))
-    schema = schema.changed(
-        map_shape=cases[0].outputs["surprise"].shape[1:], backbone_passes=passes
-    )
+    schema = schema.changed(backbone_passes=passes)
     files = {"elbo.onnx": graph, WEIGHTS: weights, REFERENCE: reference.pack(cases, schema, None)}
     return Bundle(manifest.changed(data=schema), files)
 

@@ -29,7 +29,7 @@ from vaeserve_training.reading.photographs import (
     wanted_size,
 )
 from vaeserve_training.recipes.base import Recipe
-from vaeserve_training.recipes.patches.alarm import Folds, far_out
+from vaeserve_training.recipes.patches.alarm import Folds, count_far_out
 from vaeserve_training.recipes.patches.calibration import calibrated
 from vaeserve_training.recipes.patches.dataset import PatchDataset
 from vaeserve_training.recipes.patches.design import (
@@ -72,7 +72,6 @@ class PatchRecipe(Recipe):
             backbone=Path(settings.backbone or "").name,
             grid=backbone.grid,
             depth=backbone.channels,
-            map_shape=backbone.grid,
         )
 
     @classmethod
@@ -105,11 +104,11 @@ class PatchRecipe(Recipe):
 
         self._folds = Folds(self._kept)
         yield from self._folds.fitted()
-        self._oddness = self._folds.oddness()
-        self._ordinary = np.setdiff1d(np.arange(total), far_out(self._oddness))
+        self._oddest = np.argsort(-(oddness := self._folds.oddness()))
+        self._ordinary = np.sort(self._oddest[count_far_out(oddness) :])
 
     def split(self) -> Split:
-        suspects = np.argsort(-self._oddness)[: int(self.settings.contamination * len(self._used))]
+        suspects = self._oddest[: int(self.settings.contamination * len(self._used))]
         return self.dataset.split_of(np.setdiff1d(self._ordinary, suspects))
 
     @property
@@ -133,8 +132,8 @@ class PatchRecipe(Recipe):
             yield f"Left out, as copies of others: {copies:,} pictures"
         if spare := len(self._distinct) - len(self._used):
             yield f"Left out, as there are enough without them: {spare:,} pictures"
-        oddest = np.argsort(-self._oddness)
-        if len(left := self._used[oddest[~np.isin(oddest, np.concatenate(self.dataset.pictures))]]):
+        is_left = ~np.isin(self._oddest, np.concatenate(self.dataset.pictures))
+        if len(left := self._used[self._oddest[is_left]]):
             names = ", ".join(self.pictures.names[place] for place in left[:MOST_NAMED])
             rest = f" and {len(left) - MOST_NAMED} more" * (len(left) > MOST_NAMED)
             yield f"Left out, as they may be defective: {names}{rest}"
