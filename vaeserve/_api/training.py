@@ -19,6 +19,7 @@ from vaeserve._files.arrays import photographs_of
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.data.sets import Data, Images
 from vaeserve_model.errors import InputError, MissingExtraError
+from vaeserve_model.kinds import PictureKind
 from vaeserve_model.runtime.devices import onnxruntime
 from vaeserve_training.parent import ParentModel
 from vaeserve_training.settings import Settings
@@ -28,7 +29,7 @@ Location = str | PathLike[str]
 _FILE_OPTIONS = [
     f.name
     for f in fields(ReadOptions)
-    if f.name not in ("text", "for_backbone", *Settings.model_fields)
+    if f.name not in ("text", "for_backbone", "like", *Settings.model_fields)
 ]
 
 
@@ -182,18 +183,20 @@ def _read(data: Location | Rows, settings: Settings, reading: Mapping[str, Any])
     categories = [
         name for name, kind in settings.column.items() if kind in ("categorical", "binary")
     ]
+    before = settings.parent and settings.parent.schema
     read_options = ReadOptions(
         **reading,
         missing=settings.missing,
         keep=settings.keep,
         for_backbone=bool(settings.backbone),
+        like=before if isinstance(before, PictureKind) else None,
         text=(*settings.ignore, *categories, *filter(None, [settings.series])),
     )
     data = with_index_as_columns(data, (settings.time, settings.series))
     is_path = isinstance(data, str | PathLike)
     rows = read_data(Path(data), read_options) if is_path else in_memory(data, read_options)
     if settings.backbone and isinstance(rows, Images):
-        return photographs_of(rows, read_options.image_size)
+        return photographs_of(rows, read_options)
     return rows
 
 

@@ -14,7 +14,7 @@ def data_from_array(array: Array, options: ReadOptions) -> Table | Images:
     """One or two axes are a table, and three or four are images. Neither is copied."""
     array = np.asanyarray(array)
     check_extent(array)
-    if array.ndim > 2:
+    if array.ndim > 2 or options.like:
         return images_from_array(array, options)
     if array.dtype.kind in "iuf" and not np.ma.isMaskedArray(array):
         columns = np.asarray(array).reshape(len(array), -1).T

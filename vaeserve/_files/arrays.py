@@ -70,12 +70,6 @@ def stream_images(opener: Opener, schema: PictureKind, chunk_rows: int) -> RowSt
     count = len(opener())
     for start in range(0, count, chunk_rows):
         pixels = _shaped(np.array(opener()[start : start + chunk_rows]), schema)
-        if schema.grey_range and pixels.dtype.kind in "iu" and pixels.dtype.itemsize > 1:
-            black, white = schema.grey_range
-            raise InputError(
-                f"an array of {8 * pixels.dtype.itemsize}-bit pixels is not stretched as pictures "
-                f"are; pass 16-bit PNGs, or floats in which {black:,} is 0 and {white:,} is 1"
-            )
         _brightest(pixels, start)
         pixels = pixels.astype(np.uint8 if pixels.dtype.kind in "iu" else np.float32, copy=False)
         rows = start + 1 + np.arange(len(pixels))
@@ -136,7 +130,7 @@ def _pieces(array: Array) -> Iterator[Array]:
 
 
 def images_from_array(array: Array, options: ReadOptions) -> Images:
-    pixels = _channels_last(array)
+    pixels = _shaped(array, options.like) if options.like else _channels_last(array)
     if (
         options.image_size
         and not options.for_backbone
@@ -158,15 +152,16 @@ def images_from_array(array: Array, options: ReadOptions) -> Images:
     return Images(converted)
 
 
-def photographs_of(images: Images, wanted_size: tuple[int, int] | None) -> Photographs:
+def photographs_of(images: Images, options: ReadOptions) -> Photographs:
     """An array's pictures, for a backbone."""
     pixels = images.pixels
+    shape = options.like.shape if options.like else pixels.shape[1:]
 
     def read(places: Iterable[int], size: tuple[int, int]) -> Iterator[Array]:
-        return (scaled(pixels[place], (*size, *pixels.shape[3:])) for place in places)
+        return (scaled(pixels[place], (*size, *shape[2:])) for place in places)
 
     names = [f"picture {place}" for place in range(len(pixels))]
-    return Photographs(names, pixels.shape[1:], read, wanted_size)
+    return Photographs(names, shape, read, options.image_size)
 
 
 def _channels_last(array: Array) -> Array:
@@ -183,6 +178,13 @@ def _channels_last(array: Array) -> Array:
 
 
 def _shaped(array: Array, schema: PictureKind) -> Array:
+    """As the model takes its pixels. An array that it cannot take is refused."""
+    if schema.grey_range and array.dtype.kind in "iu" and array.dtype.itemsize > 1:
+        black, white = schema.grey_range
+        raise InputError(
+            f"an array of {8 * array.dtype.itemsize}-bit pixels is not stretched as pictures "
+            f"are; pass 16-bit PNGs, or floats in which {black:,} is 0 and {white:,} is 1"
+        )
     if array.shape[1:] not in (schema.shape, (schema.width,)):
         array = _channels_last(array)
         if schema.codec.fitted(array[:0]).shape[1:] != array.shape[1:]:

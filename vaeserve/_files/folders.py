@@ -33,6 +33,8 @@ def read_folder(folder: Path, options: ReadOptions) -> Images | Photographs:
     names = training_pictures(every_name)
     if options.for_backbone:
         return _photographs(folder, names, options)
+    if like := options.like:
+        return Images(_decoded(folder, names, like), like.resize, like.grey_range)
     cropped = partial(_images, folder, every_name, options, "cover")
     return replace(_images(folder, names, options, "stretch"), cropped=cropped)
 
@@ -46,7 +48,8 @@ def _images(folder: Path, names: list[str], options: ReadOptions, resize: Resize
 
 
 def _photographs(folder: Path, names: list[str], options: ReadOptions) -> Photographs:
-    usual, grey_range = _surveyed(folder, names)
+    like = options.like
+    usual, grey_range = (like.shape, like.grey_range) if like else _surveyed(folder, names)
 
     def read(places: Iterable[int], size: tuple[int, int]) -> Iterator[Array]:
         shape = (*size, *usual[2:])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vaeserve_model.errors import InputError, quote
+from vaeserve_model.kinds import PictureKind
 
 MAX_SIDE = 128  # of the pictures that a folder is resized to
 MAX_BACKBONE_SIDE = 1024  # and the same for a backbone
@@ -28,6 +29,7 @@ class ReadOptions:
     date_order: str | None = None  # when scoring; training finds it out for each column
     image_size: tuple[int, int] | None = None  # height and width
     for_backbone: bool = False  # pictures are then read only when they are needed
+    like: PictureKind | None = None  # training reads pictures as this model does
     forgiving: bool = False  # go on past absent columns and broken lines, which are then alerts
 
     def __post_init__(self) -> None:
@@ -42,6 +44,12 @@ class ReadOptions:
             more = f"; with --backbone, up to {MAX_BACKBONE_SIDE}" * (not self.for_backbone)
             raise InputError(
                 f"--image-size takes sides of 1 to {most}, not {self.image_size}{more}"
+            )
+        if self.like and self.image_size and tuple(self.image_size) != self.like.shape[:2]:
+            height, width = self.like.shape[:2]
+            raise InputError(
+                f"the model of --start-from keeps its size, {height} × {width}; "
+                "leave out --image-size"
             )
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 import onnx
 import safetensors.numpy
-from onnx.external_data_helper import set_external_data
+from onnx.external_data_helper import ExternalDataInfo, set_external_data, uses_external_data
 from safetensors.torch import save
-from torch import nn
+from torch import Tensor, nn
 
 from vaeserve_model.manifest import WEIGHTS
 from vaeserve_model.types import Array
@@ -18,8 +18,7 @@ LEAST_SHARED_BYTES = 1024  # a smaller tensor may be a shape, which a graph must
 
 def with_shared_weights(module: nn.Module, graphs: Mapping[str, bytes]) -> dict[str, bytes]:
     """The file of the module's weights, and the graphs without their own copies of those."""
-    tensors = dict(module.named_parameters()) | dict(module.named_buffers())
-    file = save({name: tensor.contiguous().clone() for name, tensor in tensors.items()})
+    file = save(_tensors_of(module))
     offsets = {file[start:end]: start for start, end in _spans(file).values()}
     shared = {WEIGHTS: file}
     for name, graph in graphs.items():
@@ -33,16 +32,37 @@ def with_shared_weights(module: nn.Module, graphs: Mapping[str, bytes]) -> dict[
     return shared
 
 
-def apart_from_weights(model: onnx.ModelProto) -> tuple[bytes, bytes]:
-    """The files of a bundle's only graph, and of its weights. The model is left without them."""
+def apart_from_weights(module: nn.Module, model: onnx.ModelProto) -> tuple[bytes, bytes]:
+    """The files of a bundle's only graph, and of its weights. The model is left without them.
+
+    The module is a part of the model. All of its weights are stored, under its own names.
+    """
+    arrays = {name: tensor.numpy() for name, tensor in _tensors_of(module).items()}
+    known = {array.tobytes(): name for name, array in arrays.items()}
     large = [own for own in model.graph.initializer if len(own.raw_data) >= LEAST_SHARED_BYTES]
-    file = safetensors.numpy.save({own.name: _array_of(own) for own in large})
-    spans = _spans(file)
+    arrays |= {own.name: _array_of(own) for own in large if own.raw_data not in known}
+    spans = _spans(file := safetensors.numpy.save(arrays))
     for tensor in large:
-        start, end = spans[tensor.name]
+        start, end = spans[known.get(tensor.raw_data, tensor.name)]
         set_external_data(tensor, WEIGHTS, start, end - start)
         tensor.ClearField("raw_data")
     return model.SerializeToString(), file
+
+
+def with_weights(graph: bytes, weights: bytes) -> onnx.ModelProto:
+    """A bundle's graph, holding its own weights again."""
+    model = onnx.load_from_string(graph)
+    for tensor in filter(uses_external_data, model.graph.initializer):
+        place = ExternalDataInfo(tensor)
+        tensor.raw_data = bytes(memoryview(weights)[place.offset :][: place.length])
+        tensor.ClearField("data_location")
+        tensor.ClearField("external_data")
+    return model
+
+
+def _tensors_of(module: nn.Module) -> dict[str, Tensor]:
+    tensors = dict(module.named_parameters()) | dict(module.named_buffers())
+    return {name: tensor.detach().contiguous().clone() for name, tensor in tensors.items()}
 
 
 def _array_of(tensor: onnx.TensorProto) -> Array:

@@ -35,7 +35,7 @@ def require_suitable(data: Data, settings: Settings) -> Photographs:
         raise InputError(
             f"--architecture {settings.architecture} is for pixels, not for --backbone"
         )
-    if settings.backbone not in BACKBONES and not Path(settings.backbone).is_file():
+    if not (settings.parent or settings.backbone in BACKBONES or Path(settings.backbone).is_file()):
         raise InputError(
             f"there is no backbone {quote(settings.backbone, 200)}: "
             f"give {', '.join(BACKBONES)} or the path of an ONNX file"
@@ -49,7 +49,9 @@ def require_suitable(data: Data, settings: Settings) -> Photographs:
     return data
 
 
-def wanted_size(pictures: Photographs) -> tuple[int, int]:
+def wanted_size(pictures: Photographs, settings: Settings) -> tuple[int, int]:
+    if settings.parent:  # the pictures are read in its shape
+        return pictures.shape[0], pictures.shape[1]
     return pictures.wanted_size or (SIDE, SIDE)
 
 

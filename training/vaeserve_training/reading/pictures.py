@@ -16,6 +16,9 @@ def read_pictures(images: Images, settings: Settings) -> PictureKind:
         )
     if settings.rule:
         raise InputError("--rule is for tables, not for images")
+    if settings.parent:  # the pictures were read in its shape
+        assert isinstance(settings.parent.schema, PictureKind)
+        return settings.parent.schema
     return picture_kind(images, settings.likelihood)
 
 

@@ -58,7 +58,7 @@ def preview(data: Data, settings: Settings) -> Iterator[str]:
 
 
 def _photograph_lines(pictures: Photographs, settings: Settings) -> Iterator[str]:
-    height, width = size = wanted_size(pictures)
+    height, width = size = wanted_size(pictures, settings)
     distinct, _ = distinct_pictures(pictures, size)
     yield (
         f"{len(distinct):,} different {'colour' if pictures.shape[2:] else 'grey'} pictures. Each "

@@ -1,16 +1,22 @@
-"""Work on the backbone's ONNX graph: joining it to the head, and measuring it."""
+"""Work on the backbone's ONNX graph: joining it to the head, taking it back, measuring it."""
 
 import copy
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import onnx
 from onnx import compose, helper, numpy_helper
 
+from vaeserve_model.kinds import PatchKind
+from vaeserve_model.manifest import WEIGHTS
+from vaeserve_model.runtime.bundle import Bundle
 from vaeserve_model.runtime.devices import DeviceSettings, OnnxGraph, open_session
 from vaeserve_model.types import Fields
 from vaeserve_training.backbones import FEATURES, PIXELS, Backbone
+from vaeserve_training.export.weights import with_weights
 
+GRAPH = "elbo.onnx"  # the bundle's only one
 PREFIX = "backbone/"  # so that none of its names is also the head's
 # The operators that take nearly all of a network's time.
 PRODUCTS = ("Conv", "ConvInteger", "MatMul", "MatMulInteger", "Gemm")
@@ -38,6 +44,39 @@ def joined(backbone: Backbone, head: onnx.ModelProto, shape: tuple[int, ...]) ->
     graph.output.extend(head.graph.output)
     model.ir_version = max(model.ir_version, head.ir_version)
     return model
+
+
+def backbone_of(bundle: Bundle) -> Backbone:
+    """The one that was `joined` to its head."""
+    schema, model = bundle.manifest.data, with_weights(bundle.files[GRAPH], bundle.files[WEIGHTS])
+    assert isinstance(schema, PatchKind)
+    graph = model.graph
+    made = [list(node.output) for node in graph.node]
+    del graph.node[made.index(["features"]) :], graph.node[: made.index([PREFIX + PIXELS]) + 1]
+    del graph.initializer[[own.name for own in graph.initializer].index("picture_shape") :]
+    _remove_prefix(graph)
+    for function in model.functions:
+        function.name = function.name.removeprefix(PREFIX)
+        _remove_prefix_in(function.node)
+    size = schema.shape[0], schema.shape[1]
+    return Backbone.declared(model, size, (schema.depth, *schema.grid))
+
+
+def _remove_prefix(graph: onnx.GraphProto) -> None:
+    sparse = [part for own in graph.sparse_initializer for part in (own.values, own.indices)]
+    for named in (*graph.input, *graph.output, *graph.value_info, *graph.initializer, *sparse):
+        named.name = named.name.removeprefix(PREFIX)
+    _remove_prefix_in(graph.node)
+
+
+def _remove_prefix_in(nodes: Iterable[onnx.NodeProto]) -> None:
+    for node in nodes:
+        node.name, node.op_type = (own.removeprefix(PREFIX) for own in (node.name, node.op_type))
+        for names in (node.input, node.output):
+            names[:] = [name.removeprefix(PREFIX) for name in names]
+        for attribute in node.attribute:
+            if attribute.HasField("g"):  # a branch, or the body of a loop
+                _remove_prefix(attribute.g)
 
 
 def size_of(model: onnx.ModelProto, inputs: Fields) -> tuple[int, int]:

@@ -22,7 +22,7 @@ from vaeserve_training.export.graphs import export_graph
 from vaeserve_training.export.package import Constants, products_per_draw, values_per_draw
 from vaeserve_training.export.weights import apart_from_weights
 from vaeserve_training.recipes.patches.features import Extractor
-from vaeserve_training.recipes.patches.joining import joined, size_of
+from vaeserve_training.recipes.patches.joining import GRAPH, joined, size_of
 
 # Pictures and draws of the checks, which are few since every start of the service repeats them.
 CHECK_SIZES, TRACE_SIZE = ((1, 4), (2, 1)), (3, 2)
@@ -50,7 +50,7 @@ def uncalibrated(
     model = joined(backbone, onnx.load_from_string(export_graph(head, traced)), schema.shape)
     one_draw = {"x": np.zeros((1, schema.width), np.float32), "eps": traced["eps"][:1].numpy()}
     products, widest = size_of(model, one_draw)
-    graph, weights = apart_from_weights(model)
+    graph, weights = apart_from_weights(vae, model)
     extractor = Extractor(backbone, DeviceSettings(device="cpu"))
     sizes = CHECK_SIZES[: 1 if math.prod(backbone.size) > MANY_PIXELS else None]
     cases = [_case(head, extractor, schema, *size, random) for size in sizes]
@@ -73,7 +73,7 @@ def uncalibrated(
     )
     passes = math.ceil((products - decoding) / cost.PRODUCTS_A_UNIT / cost.work_per_pass(manifest))
     schema = schema.changed(backbone_passes=passes)
-    files = {"elbo.onnx": graph, WEIGHTS: weights, REFERENCE: reference.pack(cases, schema, None)}
+    files = {GRAPH: graph, WEIGHTS: weights, REFERENCE: reference.pack(cases, schema, None)}
     return Bundle(manifest.changed(data=schema), files)
 
 

@@ -13,6 +13,7 @@ from vaeserve_model.data.signature import DefaultSamples, Estimation
 from vaeserve_model.kinds import PatchKind
 from vaeserve_model.kinds.patches.nn.head import Head
 from vaeserve_model.nn.vae import VAE
+from vaeserve_model.operations.encode import Encode
 from vaeserve_model.runtime.bundle import Bundle
 from vaeserve_model.runtime.devices import DeviceSettings
 from vaeserve_model.runtime.runtime import Runtime
@@ -41,6 +42,7 @@ from vaeserve_training.recipes.patches.design import (
 )
 from vaeserve_training.recipes.patches.examination import examine_patches, pictures_to_examine
 from vaeserve_training.recipes.patches.features import Extractor
+from vaeserve_training.recipes.patches.joining import backbone_of
 from vaeserve_training.recipes.patches.package import uncalibrated
 from vaeserve_training.recipes.patches.patches import Patches, Views
 from vaeserve_training.report.evidence import Findings, RealRows
@@ -49,6 +51,7 @@ from vaeserve_training.settings import Settings
 
 MOST_KEPT_PATCHES = 2**17  # however few features each has
 FEWEST_PATCHES = 32  # of each picture; a folder that would leave fewer has pictures to spare
+EMBEDDED_PICTURES = 32  # each passes the backbone twice more, to compare a model with its parent
 MOST_NAMED = 10  # pictures in one message
 
 
@@ -79,7 +82,10 @@ class PatchRecipe(Recipe):
         if not settings.backbone:
             return None
         pictures = require_suitable(data, settings)
-        return cls(pictures, open_backbone(settings.backbone, wanted_size(pictures)), settings)
+        if settings.parent:
+            return cls(pictures, backbone_of(settings.parent.bundle), settings)
+        backbone = open_backbone(settings.backbone, wanted_size(pictures, settings))
+        return cls(pictures, backbone, settings)
 
     def prepared(self) -> Iterator[str]:
         seed, count = self.settings.seed, math.prod(self.schema.grid)
@@ -149,6 +155,10 @@ class PatchRecipe(Recipe):
         scores, maps = self._folds.scored(vae, *self.dataset.pictures, places, self._wholes(places))
         pictures = (self._rows(place[None]) for place in self.division[1].validation)
         return calibrated(bundle, pictures, scores, maps, self._device)
+
+    def embeddings(self, data: Data, runtime: Runtime) -> Array:
+        pictures = (self._rows(place[None]) for place in self._used[:EMBEDDED_PICTURES])
+        return np.concatenate([Encode().run(runtime, own)["mean"] for own in pictures])
 
     def examine(self, runtime: Runtime) -> Findings:
         most, split = pictures_to_examine(self.schema.width), self.division[1]
