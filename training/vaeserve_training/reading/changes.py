@@ -10,6 +10,7 @@ import numpy as np
 from vaeserve_model.cells.conventions import NumberCells
 from vaeserve_model.data.rows import random_part
 from vaeserve_model.data.sets import Table
+from vaeserve_model.errors import InputError, quote
 from vaeserve_model.fields import Field, NumberField
 from vaeserve_model.kinds.series.change import Change, Movement
 from vaeserve_model.kinds.series.timeline import PERIODS, Series, Timeline
@@ -38,7 +39,7 @@ SPREADS = 2.5  # standard deviations from its series' mean, within which a sampl
 def with_changes(timeline: Timeline, columns: Sequence[Field], settings: Settings) -> Series:
     series = timeline.series
     changes, jitter = {}, dict(series.jitter)
-    named = next((column.categories for column in columns if column.name == series.key), ())
+    named = _named(columns, series)
     for place, column in enumerate(columns):
         if not isinstance(column, NumberField) or column.name not in series.jitter:
             continue
@@ -47,6 +48,24 @@ def with_changes(timeline: Timeline, columns: Sequence[Field], settings: Setting
     # Short series end and new ones begin, so most later rows are of series that have no name.
     are_few_and_long = len(named) <= MOST_JUDGED_NAMES and timeline.longest >= BLOCKS
     return series.changed(changes=changes, jitter=jitter, judges_key=are_few_and_long)
+
+
+def with_changes_as_before(
+    timeline: Timeline, columns: Sequence[Field], settings: Settings
+) -> Series:
+    """Each column is judged as the timeline's series has it. What is usual is learnt anew."""
+    series, named = timeline.series, _named(columns, timeline.series)
+    changes = {
+        column.name: _Learner(timeline, column, place, named, settings).relearnt()
+        for place, column in enumerate(columns)
+        if column.name in series.changes and isinstance(column, NumberField)
+    }
+    return series.changed(changes=changes)
+
+
+def _named(columns: Sequence[Field], series: Series) -> Sequence[float]:
+    """The keys of the series whose names the bundle keeps."""
+    return next((column.categories for column in columns if column.name == series.key), ())
 
 
 def how_judged(change: Change) -> str:
@@ -64,7 +83,7 @@ def how_judged(change: Change) -> str:
 
 
 class _Learner:
-    """Of one column. `named` are the keys of the series whose names the bundle keeps."""
+    """Of one column."""
 
     def __init__(
         self,
@@ -106,6 +125,22 @@ class _Learner:
         steps = np.abs(movement.readings[:, 0] - movement.readings[:, min(1, series.window - 1)])
         jitter = float(np.nanmean(steps)) if (steps > 0).any() else 1.0
         return change.changed(column=field, ranges=self._ranges()), jitter
+
+    def relearnt(self) -> Change:
+        change = self.series.changes[self.column.name]
+        change = change.changed(decimals=None if change.floor else self.column.decimals)
+        known = self._movement(change).changes[:, 0] if len(self.track.pairs) else np.empty(0)
+        if not (field := self._field_of(known)):
+            raise InputError(
+                f"the model of --start-from judges column {quote(self.column.name)} by its "
+                "changes, and it has no two readings in a row; train without it"
+            )
+        if change.usual:
+            readings = self._increments(change) if change.total else self.track
+            if change.floor:
+                readings = replace(readings, values=np.arcsinh(readings.values / change.floor))
+            change = change.changed(usual=self._of_named(readings, readings.means.tolist()))
+        return change.changed(column=field, ranges=self._ranges())
 
     def _following(self, change: Change, readings: Track, is_wanderer: bool | None) -> Change:
         """With the memory that best foretells each reading."""

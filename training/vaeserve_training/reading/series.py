@@ -19,12 +19,13 @@ from vaeserve_training.data.split import require_enough
 from vaeserve_training.fields.choosing import Detector, decide, detect, table_of
 from vaeserve_training.fields.column import ASKED, MOST_CATEGORIES, Column, Decision
 from vaeserve_training.fields.dates import holds_dates, spelling_of
-from vaeserve_training.reading.changes import how_judged, with_changes
+from vaeserve_training.reading.changes import how_judged, with_changes, with_changes_as_before
 from vaeserve_training.settings import FEWEST_ROWS, Settings
 
 SHORT_WINDOW, LONG_WINDOW = 32, 64  # between which the default lies
 ROWS_A_STEP = 8  # that a file needs for each step of a longer one
 FEWEST_CYCLES = 3  # that the rows must span, for a rhythm to be learnt
+LEEWAY = 1.1  # the factor by which most waits may differ from the step of --start-from
 UNIX_TIMES = 5e8, 4e9  # seconds since 1970, from 1985 to 2096
 
 
@@ -43,13 +44,18 @@ def read_series(
     rows = _without_outliers(columns.codec.from_data(table), decisions)
     series = _series_of(rows, columns, time, key, settings.window or SHORT_WINDOW)
     series = series.changed(start=_shared_start(rows[:, columns.names.index(time)], settings))
-    timeline = Timeline(rows, columns.names, series)
+    timeline, shrinking = Timeline(rows, columns.names, series), []
     _refuse_mixed(timeline, columns)
-    wanted, shrinking = settings.window or _default_window(timeline), []
-    if (window := min(wanted, _longest_window(timeline, settings))) < wanted:
-        shrinking = [f"the window is {window:,}, as the series is too short for {wanted:,}"]
-    timeline = Timeline(rows, columns.names, series := series.changed(window=window))
-    series = series if by_level else with_changes(timeline, columns.fields, settings)
+    require_enough(len(rows))
+    if settings.parent:
+        timeline = Timeline(rows, columns.names, _as_before(timeline, columns, settings))
+        series = with_changes_as_before(timeline, columns.fields, settings)
+    else:
+        wanted = settings.window or _default_window(timeline)
+        if (window := min(wanted, _longest_window(timeline, settings))) < wanted:
+            shrinking = [f"the window is {window:,}, as the series is too short for {wanted:,}"]
+        timeline = Timeline(rows, columns.names, series := series.changed(window=window))
+        series = series if by_level else with_changes(timeline, columns.fields, settings)
     decisions[names.index(time)] = _with_rhythm(decisions[names.index(time)], timeline, shrinking)
     for name, change in series.changes.items():
         own = decisions[names.index(name)]
@@ -91,10 +97,43 @@ def _as_key(column: Column) -> Decision:
 def _with_rhythm(decision: Decision, timeline: Timeline, remarks: Sequence[str]) -> Decision:
     """The time column's decision, now that its step and cycles are known."""
     series = timeline.series
-    step = duration(series.step / series.second) if series.second else f"{series.step:g}"
     rhythms = f", with its place in the {' and the '.join(series.cycles)}" * bool(series.cycles)
-    reason = f"{decision.reason}, in steps of {step}{rhythms}"
+    reason = f"{decision.reason}, in steps of {_step_of(series)}{rhythms}"
     return replace(decision, reason=reason, remarks=(*remarks, *_remarks(timeline)))
+
+
+def _step_of(series: Series) -> str:
+    return duration(series.step / series.second) if series.second else f"{series.step:g}"
+
+
+def _as_before(timeline: Timeline, columns: Kind, settings: Settings) -> Series:
+    """For --start-from: the parent's window and all that it sees in one, if the rows suit them."""
+    parent = settings.parent
+    assert parent
+    assert isinstance(parent.schema, SeriesKind)
+    old, new = parent.schema.series, timeline.series
+    if settings.window not in (old.window, parent.made.get("window")):
+        raise InputError(
+            f"--window cannot be {settings.window}, since the weights of --start-from were "
+            f"trained with {old.window}; leave out one of the two flags"
+        )
+    short, long = np.quantile(timeline.waits[timeline.waits > 0], [0.25, 0.75])
+    if new.second != old.second or not short / LEEWAY <= old.step <= long * LEEWAY:
+        raise InputError(
+            f"column {quote(new.time)} goes in steps of {_step_of(new)}, and the model of "
+            f"--start-from in steps of {_step_of(old)}; resample the rows, or train without it"
+        )
+    if old.window > _longest_window(timeline, settings.changed(window=old.window)):
+        raise InputError(
+            f"the model of --start-from has windows of {old.window:,}, and the series is too short "
+            "for those; add the rows that came before it"
+        )
+    # A column of another type, such as one that was constant, has no usual change to keep.
+    pairs = zip(parent.schema.columns, columns.fields, strict=True)
+    alike = {own.name for before, own in pairs if before.type == own.type} & old.jitter.keys()
+    jitter = {name: (old if name in alike else new).jitter[name] for name in new.jitter}
+    refitted = {name: getattr(new, name) for name in ("start", "least_known", "oldest_steps")}
+    return old.changed(**refitted, hurried=new.hurried, jitter=jitter)
 
 
 def _without_outliers(rows: Array, decisions: Sequence[Decision]) -> Array:
@@ -174,11 +213,15 @@ def _default_window(timeline: Timeline) -> int:
 
 
 def _longest_window(timeline: Timeline, settings: Settings) -> int:
-    """It leaves room to hold rows out. Unless one is asked for, about half the rows fill it."""
-    require_enough(len(timeline.rows))
+    """Unless a window is asked for, about half the rows fill it."""
     _, members, lengths = np.unique(timeline.keys, return_inverse=True, return_counts=True)
     steps = timeline.longest if settings.window else max(2, int(np.median(lengths[members])) // 2)
-    return max(1, min(steps, 2 * (len(timeline.rows) - FEWEST_ROWS) // 5))
+    return max(1, min(steps, longest_window_in(len(timeline.rows))))
+
+
+def longest_window_in(rows: int) -> int:
+    """That leaves room to hold some of so many rows out."""
+    return 2 * (rows - FEWEST_ROWS) // 5
 
 
 def _remarks(timeline: Timeline) -> list[str]:

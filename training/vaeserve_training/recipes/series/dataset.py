@@ -8,9 +8,13 @@ from vaeserve_model.data.rows import random_part
 from vaeserve_model.fields.extremes import shared_range
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.kinds.series.window_table import Part
+from vaeserve_model.manifest import ROLES
 from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import MOST_TYPICAL_ROWS, Dataset
 from vaeserve_training.data.split import Split, held_out_sizes
+from vaeserve_training.parent import ParentModel
+from vaeserve_training.reading.series import longest_window_in
+from vaeserve_training.recipes.series.roles import Roles
 
 LEAST_STEADY = 0.01  # of a feature's variance, the share taken not to come from wandering
 
@@ -27,7 +31,8 @@ class SeriesDataset(Dataset):
         self.may_reside = len(rows) <= self.chunk_rows
         self.split, cuts = split_in_time(self.timeline.order, schema.series.window, seed)
         self.timeline.cut(cuts)
-        self._index, self._columns = np.arange(len(rows)), schema.columns
+        self._index, self._kind, self._seed = np.arange(len(rows)), schema, seed
+        self._roles_before: Roles | None = None
         # A request's first rows lack history, and `explain` hides all the parts of one column.
         needed = np.array([self._history_needed(part) for part in table.parts])
         short = needed > np.unique(needed)[:-1, None]
@@ -39,6 +44,29 @@ class SeriesDataset(Dataset):
             usual = np.resize([hidden, hidden | unnamed], (len(self.usual_gaps), table.width))
             self.usual_gaps = np.r_[self.usual_gaps, usual] | hidden
 
+    def follow(self, parent: ParentModel) -> None:
+        """The parent's held-out stretches stay so, and the new rows get stretches of their own."""
+        if ROLES not in parent.bundle.files:
+            return
+        self._roles_before = Roles.read(parent.bundle.files[ROLES])
+        timeline, window = self.windows.timeline(self.timeline.rows), self.windows.series.window
+        is_held, is_new = self._roles_before.masks(self._kind, timeline)
+        if window <= longest_window_in(is_new.sum()):
+            own, _ = split_in_time(np.flatnonzero(is_new), window, self._seed)
+            is_held[own.calibration] = is_held[own.validation] = True
+        # If all rows are new they are split already, and if too few are left it must do without.
+        if not is_new.all() and is_held.sum() >= max(4, sum(held_out_sizes(len(self))) / 2):
+            split, cuts = split_around(is_held, timeline.order, window, self._seed)
+            if len(split.training) >= len(self.split.training) / 2:
+                timeline.cut(cuts)
+                self.split, self.timeline = split, timeline
+
+    def files(self) -> dict[str, bytes]:
+        is_held = np.isin(self.timeline.order, np.r_[self.split.calibration, self.split.validation])
+        protect = max(column.protect for column in self._kind.columns)
+        roles = Roles.of(self._kind, self.timeline, is_held, protect)
+        return {ROLES: roles.file(self._roles_before)}
+
     def rows(self, index: Array | slice) -> Array:
         return self.windows.at(self.timeline, self._index[index])
 
@@ -47,7 +75,7 @@ class SeriesDataset(Dataset):
 
     def first_features(self) -> Array:
         """One extreme reading is the highest of many windows, so their median could be it."""
-        features, columns = super().first_features(), self._columns
+        features, columns = super().first_features(), self._kind.columns
         judged = self.timeline.rows
         if self.windows.series.changes:
             judged = self.windows.judged(self.timeline, random_part(self._index, MOST_TYPICAL_ROWS))
@@ -96,3 +124,17 @@ def split_in_time(order: Array, window: int, seed: int) -> tuple[Split, Array]:
     training = random.permutation(np.delete(order, held.ravel()))
     split = Split(training, np.sort(order[validation.ravel()]), np.sort(order[calibration.ravel()]))
     return split, np.r_[starts, starts + length]
+
+
+def split_around(is_held: Array, order: Array, window: int, seed: int) -> tuple[Split, Array]:
+    """As `split_in_time`, with held-out rows that are given, as a mask over `order`."""
+    firsts, ends = np.flatnonzero(np.diff(is_held, prepend=False, append=False)).reshape(-1, 2).T
+    starts = np.maximum(firsts - (window - 1), np.r_[0, ends[:-1]])
+    trains, calibrates = np.ones(len(order), bool), np.zeros(len(order), bool)
+    calibrating, validating = held_out_sizes(len(order))
+    for start, first, end in zip(starts, firsts, ends, strict=True):
+        trains[start:end] = False
+        calibrates[first : first + (end - first) * calibrating // (calibrating + validating)] = True
+    training = np.random.default_rng(seed).permutation(order[trains])
+    split = Split(training, np.sort(order[is_held & ~calibrates]), np.sort(order[calibrates]))
+    return split, np.setxor1d(starts, ends)
