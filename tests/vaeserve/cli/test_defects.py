@@ -63,7 +63,9 @@ def test_each_alert_gets_its_map_in_its_own_subfolder(say, scores):
 
 
 def test_one_picture_is_scored_mapped_and_validated_as_in_its_folder(say, scores):
-    [line] = pd.read_csv(io.StringIO(say("score model test/cut/1.png --maps maps"))).itertuples()
+    [line] = pd.read_csv(
+        io.StringIO(say("score model test/cut/1.png --maps maps --top 1"))
+    ).itertuples()
     assert (line.file, written("maps")) == ("1.png", {"1.png.map.png"})
     assert line.elbo == pytest.approx(scores.elbo[17], rel=1e-4)
     assert "'1.png': it is" in say("validate model test/cut/1.png --report page.html --level 0.1")
