@@ -7,6 +7,7 @@ from pydantic import Field, SerializeAsAny
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.signature import DefaultSamples, Estimation
 from vaeserve_model.evidence import Evidence
+from vaeserve_model.fields.allowances import Allowances
 from vaeserve_model.fields.bins import Baseline
 from vaeserve_model.frozen import Frozen
 
@@ -71,7 +72,7 @@ class Verdict(Frozen):
 class Original(Frozen):
     """How training's own held-out rows scored. Each later calibration is compared with this."""
 
-    rows: float = Field(description="The independent rows that they were worth.")
+    rows: int = Field(description="The independent rows that they were worth.")
     level: float
     threshold: float = Field(description="The unusualness that a share `level` of them passed.")
     verdict: Verdict | None = Field(None, description="Training's, on alerts.")
@@ -88,7 +89,6 @@ class Calibration(Frozen):
     surprise_scale: tuple[float, float] = Field(
         (5, 15), description="A picture's map is clear up to the first, and full from the second."
     )
-    waived: tuple[int, ...] = Field((), description="The checks that too many rows now fail.")
     original: Original | None = Field(None, description="Only after `calibrate`.")
 
 
@@ -135,4 +135,5 @@ class Manifest(Frozen):
     verdicts: dict[str, Verdict] = Field(default_factory=dict, description="On alerts and samples.")
     calibration: Calibration | None = None
     baseline: Baseline | None = None
+    allowances: Allowances = Allowances()
     files: dict[str, str] = Field(default_factory=dict, description="Each file's SHA-256.")

@@ -9,7 +9,7 @@ from vaeserve._cli.streaming import file_rows
 from vaeserve._files import ReadOptions
 from vaeserve_model.bundle.folder import check_destination, read_bundle, write_bundle
 from vaeserve_model.data.batch import Batch
-from vaeserve_model.errors import InputError
+from vaeserve_model.errors import InputError, warn
 from vaeserve_model.operations import Elbo
 from vaeserve_model.operations.calibration import RecentRows, recalibrated
 from vaeserve_model.runtime.devices import DeviceSettings
@@ -38,6 +38,8 @@ def _recent_rows(runtime: Runtime, data: Path, reading: ReadOptions) -> RecentRo
     ) as pieces:
         for piece in pieces:
             recent.add(piece.batch.rows, piece.notes)
+    for doubt in runtime.schema.batch(recent.rows).warnings():
+        warn(doubt)
     return recent
 
 

@@ -19,6 +19,19 @@ def anomaly(runtime: Runtime, x: Array, eps: Array, plain: Fields | None) -> Ste
     return (yield from alarm(runtime, judged, plain))
 
 
+def with_allowances(runtime: Runtime, x: Array, eps: Array, score: Array) -> Steps:
+    """The `anomaly_score` of modelled rows. Any that an allowance excuses is scored again."""
+    excused = runtime.manifest.allowances.excused(x)
+    if excused is x or not len(rows := np.flatnonzero(((excused != x) & ~np.isnan(x)).any(1))):
+        return {"anomaly_score": score}
+    features, score = runtime.feature_map.features(excused[rows]), score.copy()
+    again = yield from runtime.in_chunks(
+        len(rows), len(eps), lambda chunk: anomaly(runtime, features[chunk], eps, None)
+    )
+    score[rows] = again["anomaly_score"]
+    return {"anomaly_score": score}
+
+
 def with_flaws(runtime: Runtime, x: Array, score: Array) -> Array:
     """A modelled row scores no less than the floor of any flaw that it has."""
     calibration = runtime.manifest.calibration

@@ -13,7 +13,6 @@ from vaeserve_model.types import Array
 
 MOST_CATEGORIES = 30
 FEWEST_ROWS = 10  # that a bin is meant to hold
-COMMON = 0.03  # what this share of the rows had at calibration is ordinary, and no longer alerts
 
 
 class Bins(Described):

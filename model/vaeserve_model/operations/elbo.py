@@ -11,7 +11,7 @@ from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.batch import Batch
 from vaeserve_model.data.cause import Cause, quoting, sentence
 from vaeserve_model.data.signature import Signature
-from vaeserve_model.estimators.anomaly import anomaly, with_flaws
+from vaeserve_model.estimators.anomaly import anomaly, with_allowances, with_flaws
 from vaeserve_model.estimators.bounds import LOWEST, bounds, estimates, over_draws, saturated
 from vaeserve_model.estimators.refinement import refined
 from vaeserve_model.operations.base import Refine, RowOperation, Samples, Seed
@@ -177,6 +177,7 @@ class Elbo(RowOperation[Scores]):
         self._settle_diagnostics(fields, len(eps))
         score: Fields = {}
         if runtime.has_anomaly_score:
+            alarm = yield from with_allowances(runtime, x, eps, alarm["anomaly_score"])
             score["anomaly_score"] = with_flaws(
                 runtime, x, saturated(alarm["anomaly_score"], -LOWEST)
             )

@@ -12,6 +12,7 @@ import numpy as np
 
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.errors import BundleError, DeviceError, VaeserveError, first_line
+from vaeserve_model.fields.allowances import Allowances
 from vaeserve_model.manifest import REFERENCE, Calibration
 from vaeserve_model.runtime import cost, reference
 from vaeserve_model.runtime.bundle import Bundle, Steps
@@ -103,11 +104,17 @@ class Runtime(Signature):
         other.p_values = PValues(calibration) if calibration else None
         return other
 
+    def allowing(self, allowances: Allowances) -> "Runtime":
+        """One that runs the same sessions, and takes other things for ordinary."""
+        other = copy.copy(self)
+        other.manifest = self.manifest.model_copy(update={"allowances": allowances})
+        return other
+
     def flaws(self, x: Array) -> Array:
         """As `Kind.flaws`, but no row fails a check that calibration has waived."""
-        flaws, calibration = self.modelled.flaws(x), self.manifest.calibration
-        if calibration and calibration.waived:
-            flaws[:, calibration.waived] = False
+        flaws = self.modelled.flaws(x)
+        if waived := self.manifest.allowances.waived:
+            flaws[:, waived] = False
         return flaws
 
     def in_chunks(self, count: int, draws: int, work: Callable[[slice], Steps | Fields]) -> Steps:

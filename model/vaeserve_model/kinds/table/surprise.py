@@ -77,7 +77,8 @@ def _given_the_rest(runtime: Runtime, x: Array, eps: Array) -> Steps:
 
 def _features(runtime: Runtime, rows: Array) -> Array:
     """As the anomaly score has them: a date is not to blame for being late."""
-    return runtime.feature_map.judged(runtime.feature_map.features(rows))
+    excused = runtime.manifest.allowances.excused(rows)
+    return runtime.feature_map.judged(runtime.feature_map.features(excused))
 
 
 def _completed(runtime: Runtime, rows: Array, seed: int) -> Steps:

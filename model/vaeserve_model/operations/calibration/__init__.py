@@ -1,7 +1,7 @@
 """What ordinary rows say of a model, in training or later. None of it needs torch."""
 
 from vaeserve_model.operations.calibration.recent import RecentRows
-from vaeserve_model.operations.calibration.renewal import Recalibration, recalibrated
+from vaeserve_model.operations.calibration.renewal import recalibrated
 from vaeserve_model.operations.calibration.scales import (
     calibration_from_maps,
     calibration_of,
@@ -11,7 +11,6 @@ from vaeserve_model.operations.calibration.scales import (
 )
 
 __all__ = [
-    "Recalibration",
     "RecentRows",
     "calibration_from_maps",
     "calibration_of",

@@ -1,7 +1,6 @@
 """The scale of a model's scores, and the baseline of its drift, from rows that did not train it."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -39,7 +38,6 @@ def calibration_of(
     rows: Array,
     fresh: Array,
     scores: Fields | None = None,
-    waived: Sequence[int] = (),
 ) -> Calibration:
     """From modelled rows. Any earlier calibration plays no part.
 
@@ -60,7 +58,6 @@ def calibration_of(
     calibration = Calibration(
         scores=np.sort(scores["elbo"]).tolist(),
         usual_surprise=np.ma.median(surprise, axis=0).filled(0).tolist(),  # type: ignore[no-untyped-call]
-        waived=waived,
     )
     if runtime.has_anomaly_score:
         calibration = calibration.changed(floors=_floors(runtime, fresh, scores["anomaly_score"]))

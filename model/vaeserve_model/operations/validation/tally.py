@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.signature import Signature
 from vaeserve_model.fields import Field
-from vaeserve_model.fields.bins import COMMON, Rates
+from vaeserve_model.fields.allowances import is_common
+from vaeserve_model.fields.bins import Rates
 from vaeserve_model.fields.text import TextField
 from vaeserve_model.operations.validation.result import AlertKind
 from vaeserve_model.types import Array
@@ -68,11 +69,14 @@ class Tally:
 
     def forbids_gaps(self, column: Field | TextField) -> bool:
         """Whether each gap in it alerts."""
-        return column.gaps == 0 and self.rates.gaps.get(column.name, 0) < COMMON
+        return column.gaps == 0 and not self._is_common(self.rates.gaps.get(column.name, 0))
 
     def holds_shape(self, field: TextField) -> bool:
         """Whether each text without its usual shape alerts."""
-        return field.gaps < 1 and self.rates.misfits.get(field.name, 0) < COMMON
+        return field.gaps < 1 and not self._is_common(self.rates.misfits.get(field.name, 0))
+
+    def _is_common(self, share: float) -> bool:
+        return is_common(share, self.training_rows)
 
     @property
     def unprecedented(self) -> float:

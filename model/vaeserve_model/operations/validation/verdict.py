@@ -170,7 +170,7 @@ class Verdict:
     def _too_many(self, counts: list[Count], chance: float) -> Iterator[Problem]:
         for count in counts:
             if self._is_excess(count, chance / len(counts)):
-                usual = _percent(count.before / count.earlier_rows) if count.before else "none"
+                usual = percent(count.before / count.earlier_rows) if count.before else "none"
                 sentence = f"{count.what} in {self._share(count.now)}, against {usual} {self._when}"
                 yield Problem(count.column, sentence)
 
@@ -190,7 +190,7 @@ class Verdict:
                 yield Problem(
                     None,
                     f"{self._share(now)} are unusual, with a p_value up to {level:.2g}, against "
-                    f"{_percent(ranks * tally.lowest)} of ordinary {self._schema.row_noun}s"
+                    f"{percent(ranks * tally.lowest)} of ordinary {self._schema.row_noun}s"
                     + f"; {among}the most alerts are in {', '.join(named)}"
                     * bool(named),
                 )
@@ -273,10 +273,10 @@ class Verdict:
 
     def _share(self, count: int) -> str:
         rows, noun = self._tally.rows, self._schema.row_noun
-        return f"{count:,} of {rows:,} {noun}{'s' * (rows > 1)} ({_percent(count / rows)})"
+        return f"{count:,} of {rows:,} {noun}{'s' * (rows > 1)} ({percent(count / rows)})"
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return f"{100 * share:.2g}%" if 1e-6 < share < 0.1 else f"{share:.0%}"
 
 
