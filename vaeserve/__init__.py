@@ -19,10 +19,12 @@ from vaeserve_model.errors import (
 )
 
 if TYPE_CHECKING:
+    from vaeserve._api.comparing import compare
     from vaeserve._api.model import Model, load
     from vaeserve._api.training import export, train
     from vaeserve._client.clients import AsyncClient, Client
     from vaeserve._client.protocol import RejectedError, ServiceError
+    from vaeserve_model.operations.comparison.result import Comparison
     from vaeserve_model.operations.decode import Decoding
     from vaeserve_model.operations.drift import DriftReport
     from vaeserve_model.operations.elbo import Scores
@@ -36,6 +38,7 @@ __all__ = [
     "AsyncClient",
     "BundleError",
     "Client",
+    "Comparison",
     "DataWarning",
     "Decoding",
     "DeviceError",
@@ -53,10 +56,13 @@ __all__ = [
     "TrainingError",
     "VaeserveError",
     "Validation",
+    "compare",
     "export",
     "load",
     "train",
 ]
+
+_HOMES = "_api.model", "_api.comparing", "_api.training", "_client.clients", "_client.protocol"
 
 if not TYPE_CHECKING:
 
@@ -65,7 +71,7 @@ if not TYPE_CHECKING:
         if name == "sklearn":
             return import_module("vaeserve.sklearn")
         if name in __all__:
-            for module in ("_api.model", "_api.training", "_client.clients", "_client.protocol"):
+            for module in _HOMES:
                 if name in (found := vars(import_module(f"vaeserve.{module}"))):
                     return found[name]
             operations = import_module("vaeserve_model.operations").OPERATIONS

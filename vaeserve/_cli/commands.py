@@ -4,7 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Exit, Typer
+from typer import Argument, Context, Exit, Typer
 
 from vaeserve._cli.bundle_commands import calibrate, train
 from vaeserve._cli.options import (
@@ -32,6 +32,10 @@ from vaeserve._cli.serving import serve
 Written = Annotated[
     Path, option("CSV, or Parquet if it ends in .parquet. - is standard output.", "--output", "-o")
 ]
+Label = Annotated[
+    Text, option("A column that has 1 or true for known anomalies.", metavar="COLUMN")
+]
+Level = Annotated[Number, option("The p_value up to which a row alerts. Default: 0.01.")]
 
 app = Typer(
     help="Train a variational autoencoder on a table or images, and serve it.",
@@ -107,7 +111,7 @@ def validate(
     context: Context,
     model: Model,
     data: Data,
-    level: Annotated[Number, option("The p_value up to which a row alerts. Default: 0.01.")] = None,
+    level: Level = None,
     output: Annotated[
         Path | None, option("Write every alert here, as CSV or .parquet.", "--output", "-o")
     ] = None,
@@ -163,9 +167,7 @@ def evaluate(
     context: Context,
     model: Model,
     data: Data,
-    label: Annotated[
-        Text, option("A column that has 1 or true for known anomalies.", metavar="COLUMN")
-    ] = None,
+    label: Label = None,
     masks: Annotated[
         Path | None, option("The defective pictures' masks, for a pixel AUROC.", metavar="FOLDER")
     ] = None,
@@ -192,6 +194,27 @@ def evaluate(
     from vaeserve._cli import evaluation
 
     evaluation.evaluate(model, data, masks, **options_of(context))
+
+
+@app.command()
+@reads_a_file
+def compare(
+    context: Context,
+    old: Annotated[Path, Argument(metavar="OLD", help="The bundle that is in use.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="The one that may replace it.")],
+    data: Data,
+    label: Label = None,
+    level: Level = None,
+    as_json: Json = False,
+    device: Device = None,
+) -> None:
+    """Say which of two models is better on DATA, which neither should have seen.
+
+    Pictures count as defective as they do in `evaluate`.
+    """
+    from vaeserve._cli import comparing
+
+    comparing.compare(old, new, data, **options_of(context))
 
 
 @app.command()

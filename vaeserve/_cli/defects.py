@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from vaeserve._api.labels import sorted_pictures
 from vaeserve._cli.levels import reachable
 from vaeserve._files import Chunk
-from vaeserve._files.folders import picture_names
 from vaeserve._files.masks import find_masks, read_mask
-from vaeserve._files.sorted_folders import defective_or_not, masks_among, subfolders
-from vaeserve_model.errors import InputError, warn
+from vaeserve._files.sorted_folders import subfolders
+from vaeserve_model.errors import InputError
 from vaeserve_model.kinds import PictureKind
 from vaeserve_model.kinds.picture.maps import maps_of
 from vaeserve_model.operations.detection import Detection, PixelRanking
@@ -43,13 +43,10 @@ class Defects:
         cls, runtime: Runtime, data: Path, masks: Path | None, level: float | None
     ) -> Self | None:
         """None if the data is not laid out so."""
-        schema, names = runtime.schema, []
+        schema, names = runtime.schema, list[str]()
         if isinstance(schema, PictureKind) and data.is_dir():
-            others = masks_among(names := _pictures(data, masks))
-            names = [name for name in names if name not in others]
-            if defective := defective_or_not(names):
-                if others:
-                    warn(f"left out, as named like masks: {len(others):,} in {subfolders(others)}")
+            names, defective = sorted_pictures(data, masks)
+            if defective:
                 found = find_masks(masks, data, filter(defective.get, names)) if masks else {}
                 return cls(schema, data, defective, found, reachable(runtime, level))
         has_subfolders = any("/" in name for name in names)
@@ -92,15 +89,3 @@ class Defects:
             "good_alerts": int(alerts[~defective].sum()),
             "defective_alerts": int(alerts[defective].sum()),
         }
-
-
-def _pictures(folder: Path, masks: Path | None) -> list[str]:
-    """Without those in the folder of masks, which may lie within it."""
-    try:
-        names = picture_names(folder)
-    except InputError as error:
-        raise InputError(f"{folder}: {error}") from None
-    if masks and folder.resolve() in masks.resolve().parents:
-        within = f"{masks.resolve().relative_to(folder.resolve()).as_posix()}/"
-        names = [name for name in names if not name.startswith(within)]
-    return names

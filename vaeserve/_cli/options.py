@@ -14,7 +14,7 @@ from vaeserve_training.settings import Settings
 
 Command = Callable[..., None]
 
-_PATHS = ("model", "data", "output", "report", "maps", "masks")
+_PATHS = ("model", "old", "new", "data", "output", "report", "maps", "masks")
 
 
 def option(meaning: str, *names: str, **more: Any) -> Any:

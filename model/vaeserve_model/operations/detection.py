@@ -44,6 +44,19 @@ class Detection:
         return cls(anomalies, auroc, float(average_precision), [*map(threshold, LEVELS)])
 
 
+def placements(anomalies: Array, others: Array) -> tuple[Array, Array]:
+    """For each of these scores, the share of the other kind that it is rightly ranked against.
+
+    A tie counts half. The mean of either array is the AUROC.
+    """
+
+    def above(scores: Array, rest: Array) -> Array:
+        rest = np.sort(rest)
+        return (rest.searchsorted(scores, "left") + rest.searchsorted(scores, "right")) / 2
+
+    return above(anomalies, others) / len(others), 1 - above(others, anomalies) / len(anomalies)
+
+
 class PixelRanking:
     """How well maps rank the defective pixels of all pictures above the others, in fixed memory.
 

@@ -60,7 +60,7 @@ class Evaluation:
         self._means.add(Encode().run_modelled(self.runtime, x)["mean"])
         parts = [
             _run(Diagnose(samples=self.samples, seed=seed), self.runtime, x, rows)
-            for rows, seed in _groups(len(x), self.seed, self.rows)
+            for rows, seed in seeded_groups(len(x), self.seed, self.rows)
         ]
         for name in parts[0]:
             self._fields[name].add(np.concatenate([part[name] for part in parts]))
@@ -97,7 +97,7 @@ def inference_gaps(
     gap is, if anything, understated.
     """
     gaps: dict[str, Moments] = defaultdict(Moments)
-    for rows, group_seed in _groups(len(x), seed):
+    for rows, group_seed in seeded_groups(len(x), seed):
         guessed = _run(Elbo(samples=samples, seed=group_seed), runtime, x, rows)
         refined = _run(Elbo(samples=samples, seed=group_seed, refine=steps), runtime, x, rows)
         gaps["amortisation_gap"].add(refined["elbo"] - guessed["elbo"])
@@ -105,7 +105,7 @@ def inference_gaps(
     return {name: moments.estimate() for name, moments in gaps.items()}
 
 
-def _groups(count: int, seed: int, before: int = 0) -> Iterator[tuple[slice, int]]:
+def seeded_groups(count: int, seed: int, before: int = 0) -> Iterator[tuple[slice, int]]:
     """A row's seed follows from its place in the whole data set, however that is cut up."""
     for start in range(-(before % ROWS_PER_SEED), count, ROWS_PER_SEED):
         group = (before + start) // ROWS_PER_SEED

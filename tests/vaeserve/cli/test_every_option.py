@@ -33,6 +33,7 @@ AWKWARD = (
 WORKBOOK = "book.xlsx --sheet Rows"
 READERS = ["score", "encode -o -", "impute -o -", "evaluate --refine 0", "drift", "validate"]
 CALIBRATE = "calibrate -o new --device cpu table"
+READERS += ["compare table"]
 TRAINING = {
     "latent_dim": 3,
     "architecture": "deep",
@@ -133,6 +134,7 @@ LINES = [
     "evaluate model test --masks truth --level 0.1",
     "impute model rows.csv --fill-times",  # and test_fill_times.py this one
     *(f"{CALIBRATE} {file}" for file in (AWKWARD, WORKBOOK)),
+    "compare old new rows.csv --label odd --level 0.2 --json --device cpu",  # test_compare.py
     *(f"{line} {TO_A_FILE}" for line in LIKE_PYTHON),
     *(f"{command} table {file}" for command in READERS for file in (AWKWARD, WORKBOOK)),
 ]
