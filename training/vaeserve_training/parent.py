@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from vaeserve_model.cells.conventions import Cells
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.cells.spelling import Lookup, loose_name
 from vaeserve_model.data.kind import Kind
@@ -84,7 +85,7 @@ class ParentModel:
         if not isinstance(data, Table) or not isinstance(schema, Tabular):
             return data
         known = list(dict.fromkeys([*file_order(schema.names, schema.texts), *schema.ignored]))
-        lookup, columns = Lookup(known, loose_name), {}
+        lookup, columns = Lookup(known, loose_name), dict[str, Cells]()
         for name, cells in data.columns.items():
             found = [known[place] for place in lookup.find(name)]
             is_respelt = len(found) == 1 and found[0] not in (*data.columns, *columns)

@@ -59,7 +59,8 @@ def _peeled(slots: Array) -> list[tuple[Array, Array]]:
     Solving the rounds backwards thus disturbs no row that is already solved. Now and then, a pair
     of rows has no such slot, and is left to chance.
     """
-    rounds, left = [], np.arange(len(slots))
+    rounds: list[tuple[Array, Array]] = []
+    left = np.arange(len(slots))
     while True:
         is_own = np.bincount(slots[left].ravel())[slots[left]] == 1
         if not (is_free := is_own.any(1)).any():

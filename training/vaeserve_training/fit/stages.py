@@ -54,7 +54,8 @@ def stages_of(vae: VAE, dataset: Dataset, is_continued: bool = False) -> list[St
     else:
         stages = [Stage("fit", plain, plain, 1.0, warm_up=True, ends_fit=True)]
     if vae.gap_encoder is not None:
-        stages.append(Stage("gaps", vae, vae.gap_encoder, 0.3, hides_cells=True))
+        share = 0.2 if is_continued else 0.3
+        stages.append(Stage("gaps", vae, vae.gap_encoder, share, hides_cells=True))
     return stages
 
 

@@ -10,6 +10,7 @@ from vaeserve_model.nn.proposal import Proposal
 from vaeserve_model.nn.vae import VAE
 from vaeserve_model.types import Array
 from vaeserve_training.data.dataset import Dataset
+from vaeserve_training.fit.inheriting import Weights, copy_weights
 from vaeserve_training.fit.maximising import BATCH, maximise
 from vaeserve_training.fit.stages import hide_cells
 
@@ -18,10 +19,19 @@ BATCHES_DRAWN = 8  # at once, since drawing samples costs more by the call than 
 SLOPE_PENALTY = 2.0  # in nats over all the rows, for each unit of a squared weight
 
 
-def fit_proposal(vae: VAE, usual_gaps: Array | None, steps: int) -> Proposal:
-    """On the model's own samples, whose z is known, with cells hidden."""
+def fit_proposal(
+    vae: VAE, usual_gaps: Array | None, steps: int, inherited: Weights | None = None
+) -> Proposal:
+    """On the model's own samples, whose z is known, with cells hidden.
+
+    If the `inherited` weights have a proposal, it goes on from that, for a third of the steps.
+    """
     likelihood, width = vae.likelihood, sum(vae.likelihood.sizes)
-    proposal = Proposal(likelihood.inputs + width, vae.latent)
+    proposal, rate = Proposal(likelihood.inputs + width, vae.latent), 0.01
+    weights = dict(proposal.named_parameters("proposal"))
+    if inherited and weights.keys() <= inherited.keys():
+        copy_weights(weights, inherited)
+        steps, rate = steps // 3, rate / 2
     batches: list[tuple[Tensor, Tensor]] = []
 
     def log_prob() -> Tensor:
@@ -32,7 +42,7 @@ def fit_proposal(vae: VAE, usual_gaps: Array | None, steps: int) -> Proposal:
         inputs, z = batches.pop()
         return proposal.forward(inputs).log_prob(z.unsqueeze(1)).mean()
 
-    maximise(log_prob, proposal, steps, rate=0.01)
+    maximise(log_prob, proposal, steps, rate)
     return proposal
 
 

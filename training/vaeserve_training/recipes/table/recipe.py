@@ -1,5 +1,6 @@
 """A table, from its columns to its report."""
 
+import math
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from vaeserve_training.export.package import Constants
 from vaeserve_training.fields.choosing import decide, table_of
 from vaeserve_training.fit.building import build, fully_connected
 from vaeserve_training.fit.design import Design, Patience
-from vaeserve_training.fit.inheriting import copy_weights
+from vaeserve_training.fit.inheriting import Weights, copy_weights
 from vaeserve_training.parent import ParentModel
 from vaeserve_training.recipes.base import Recipe
 from vaeserve_training.recipes.table.alarm import fit_alarm, table_alarm
@@ -31,6 +32,8 @@ from vaeserve_training.settings import Settings
 WIDE = 256  # columns, past which a table gets other networks
 MANY_ROWS, PLENTY_OF_ROWS = 2000, 6000
 ROWS_A_FACTOR = 8
+CONTINUED_EPOCHS = 70  # at most; a fresh run takes about 200
+FEWEST_CONTINUED_STEPS = 300
 FREQUENT = 0.02  # of a column's cells
 
 
@@ -40,6 +43,7 @@ class TableRecipe(Recipe):
         DefaultSamples(elbo=4, impute=128), Estimation(fewest_effective=4, sample_gaps=True)
     )
     proposal_steps = 800
+    _inherited: Weights | None = None
 
     @classmethod
     def of(cls, data: Data, settings: Settings) -> Self | None:
@@ -86,6 +90,16 @@ class TableRecipe(Recipe):
             return design.changed(batch_size=512, learning_rate=settings.learning_rate or 12e-3)
         return design
 
+    def continued(self, design: Design) -> Design:
+        """The rate falls to nothing over a set length, and a fit that stops gaining ends sooner."""
+        epoch_steps = math.ceil(len(self.dataset.split.training) / design.batch_size)
+        least_gain = design.patience.least_gain / 2
+        return design.changed(
+            learning_rate=self.settings.learning_rate or design.learning_rate / 2,
+            patience=Patience(least_gain=least_gain, cuts=1, rounds=2),
+            most_steps=max(FEWEST_CONTINUED_STEPS, CONTINUED_EPOCHS * epoch_steps),
+        )
+
     def build(self, design: Design) -> VAE:
         rows = self.dataset.first_features()
         return build(self.dataset.schema, rows, design, self.settings, fully_connected)
@@ -100,7 +114,8 @@ class TableRecipe(Recipe):
         vae.alarm = alarm = self.alarm(vae)
         draws = self.constants.default_samples.elbo
         fit_alarm(alarm, vae, dataset.schema, ordinary, draws, dataset.usual_gaps, most_steps)
-        vae.proposal = fit_proposal(vae, dataset.usual_gaps, min(most_steps, self.proposal_steps))
+        steps = min(most_steps, self.proposal_steps)
+        vae.proposal = fit_proposal(vae, dataset.usual_gaps, steps, self._inherited)
         if dataset.schema.gappy:
             vae.gap_pattern = fit_gap_pattern(vae, dataset)
 
