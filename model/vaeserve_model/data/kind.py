@@ -147,7 +147,8 @@ class Kind(Described, ABC):
 
     def bins(self, rows: Array) -> list[Bins]:
         """Of each column, for measuring drift."""
-        return [field.bins(values) for field, values in zip(self.fields, rows.T, strict=False)]
+        columns = zip(self.fields, rows.T, strict=False)
+        return [Bins.of_gaps(cells) if own.date_part else own.bins(cells) for own, cells in columns]
 
     def independent_rows(self, rows: int) -> float:
         """At most, what the scores of so many held-out rows are worth."""

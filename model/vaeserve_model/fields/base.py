@@ -14,6 +14,7 @@ import pydantic
 
 from vaeserve_model.cells.conventions import Cells, Conventions, convert
 from vaeserve_model.fields.bins import Bins
+from vaeserve_model.fields.date_part import DatePart
 from vaeserve_model.fields.features import Described, Feature, Traits
 from vaeserve_model.types import Array, Json
 
@@ -32,6 +33,7 @@ class Field(Described, ABC):
     traits: Traits = Traits()
     gaps: float | None = pydantic.Field(None, description="The share of gaps in training.")
     protect: int = pydantic.Field(1, description="It holds no value that fewer rows share or pass.")
+    date_part: DatePart | None = pydantic.Field(None, description="If it only repeats one.")
 
     @cached_property
     def categories(self) -> tuple[float, ...]:

@@ -13,6 +13,7 @@ from vaeserve_training.fields import dates, labels, numbers
 from vaeserve_training.fields.column import AS_BEFORE, Column, Decision
 from vaeserve_training.fields.contents import Contents
 from vaeserve_training.fields.copies import counted_rows
+from vaeserve_training.fields.date_parts import with_date_parts
 from vaeserve_training.fields.texts import asked_to_ignore, with_text_field
 from vaeserve_training.fields.types import type_named
 from vaeserve_training.settings import FEWEST_ROWS, Settings
@@ -69,7 +70,7 @@ def decide(
         refusal = RefusedColumns(refused[0].reason + others)
         refusal.decisions = decisions
         raise refusal
-    return decisions
+    return decisions if settings.time else with_date_parts(decisions, table)
 
 
 def detect(column: Column, detectors: Iterable[Detector] = DETECTORS) -> Decision:

@@ -22,6 +22,11 @@ def cell_clause(columns: Sequence[Field], row: Array, place: int, expected: Expe
     column, value = columns[place], row[place]
     if np.isnan(value):
         return f"{column.name} is blank"
+    if part := column.date_part:
+        at = [other.name for other in columns].index(part.date)
+        if part.disagrees(row[[place]], row[[at]], column.read)[0]:
+            date = columns[at].shown(row[at])
+            return f"{column.name} is not the {part.part} of {part.date}, which is {date}"
     if clause := unseen_clause(column, value):
         return clause
     clause = f"{column.name} is {column.shown(value)}"

@@ -22,7 +22,7 @@ class DatedFeatureMap(FeatureMap):
         self._spans = {place: date.grid for place, date in dates.items()}
         self._anchors = {at: names.index(own.after) for at, own in self._dated.items() if own.after}
         self._owners = np.arange(self.width).repeat([len(own.features) for own in columns])
-        self._is_position = np.zeros(len(self._owners), bool)
+        self._is_position = np.array([own.date_part is not None for own in columns])[self._owners]
         for place, calendar in self._dated.items():
             for at, part in enumerate(calendar.parts, self._starts[place]):
                 self._is_position[at] = part in calendar.positions
@@ -65,5 +65,5 @@ class DatedFeatureMap(FeatureMap):
         return per_column[:, self._owners]
 
     def judged(self, features: Array) -> Array:
-        """Each date's absolute position is blanked, so that a later date is not unusual."""
+        """So that a later date is not unusual, its position and any `DatePart` are blanked."""
         return np.where(self._is_position, np.nan, features)

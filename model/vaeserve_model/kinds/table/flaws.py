@@ -20,6 +20,12 @@ class Checks:
     def __init__(self, columns: Sequence[Field], rules: Sequence[Rule]) -> None:
         self._low, self._high = np.array([column.possible for column in columns]).T.copy()
         self._levelled = [(place, own) for place, own in enumerate(columns) if own.levels]
+        names = [column.name for column in columns]
+        self._date_parts = [
+            (place, names.index(own.date_part.date), own.date_part, own.read)
+            for place, own in enumerate(columns)
+            if own.date_part
+        ]
         self._rules, ruled = rules, {name for rule in rules for name in rule.columns}
         self._places = {own.name: place for place, own in enumerate(columns) if own.name in ruled}
 
@@ -28,6 +34,8 @@ class Checks:
         impossible: Array = (x < self._low) | (x > self._high)
         for place, column in self._levelled:
             impossible[:, place] = column.impossible(x[:, place])
+        for place, date, part, read in self._date_parts:
+            impossible[:, place] = part.disagrees(x[:, place], x[:, date], read)
         if not self._rules:
             return impossible
         values = {name: x[:, place] for name, place in self._places.items()}

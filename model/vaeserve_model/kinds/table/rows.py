@@ -40,7 +40,9 @@ class TableRows(Codec):
         self.textual = [place for place, column in placed if column.is_text]
         self.all_floats = not any(column.is_text or column.is_whole for column in columns)
         self._coded = [place for place, column in placed if column.is_coded]
-        self._categorical = [(place, column) for place, column in placed if column.categories]
+        self._categorical = [
+            (at, own) for at, own in placed if own.categories and not own.date_part
+        ]
         self._dated_by_digits = [
             (place, column)
             for place, column in placed

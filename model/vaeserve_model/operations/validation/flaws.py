@@ -31,9 +31,12 @@ def _in_training(model: Signature) -> Iterator[Flaw]:
     schema = model.schema
     baseline = model.baseline.columns if model.baseline and schema.rows_stand_alone else ()
     for place, (column, bins) in enumerate(zip(schema.fields, baseline, strict=False)):
-        if not math.isfinite(column.possible[0]):
+        if part := column.date_part:
+            what = f"a value that is not the {part.part} of {quote(part.date)}"
+            before = math.ceil(part.dissent * sum(bins.counts))
+        elif not math.isfinite(column.possible[0]):
             continue
-        if isinstance(column, DateField):
+        elif isinstance(column, DateField):
             what = "a date far from those of training"
             before = bins.counts[0] + bins.counts[2] if bins.edges else 0
         elif isinstance(column, Numeric):

@@ -1,0 +1,55 @@
+"""A column that only repeats a part of its row's date, such as the month.
+
+Each new month brings a new value, which is neither unusual nor drift. So such a cell is not judged
+by training's values. It is wrong only if it does not go with its date.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from vaeserve_model.cells import dates
+from vaeserve_model.cells.conventions import BadCell, Conventions
+from vaeserve_model.fields.features import Described
+from vaeserve_model.types import Array
+
+Read = Callable[[Any, Conventions], float]  # a cell, as its column's matrix holds it
+
+# As strftime has them, with %q for the quarter and %o for the weekday counted from Monday as 0.
+SPELLINGS = {
+    "year": ("%Y",),
+    "quarter": ("%q", "Q%q", "%YQ%q", "%Y-Q%q", "%Y Q%q", "Q%q %Y"),
+    "month": ("%m", "%B", "%b"),
+    "week": ("%V",),
+    "weekday": ("%A", "%a", "%u", "%w", "%o"),
+    "day": ("%d",),
+}
+_PLAIN = Conventions()
+
+
+class DatePart(Described):
+    date: str = Field(description="The column of dates.")
+    part: str = Field(description="Such as `month`.")
+    spellings: tuple[str, ...] = Field(description="All that fit training, as both do for May.")
+    dissent: float = Field(0, description="The share of training's rows that disagreed.")
+
+    def disagrees(self, cells: Array, seconds: Array, read: Read) -> Array:
+        """Which cells do not go with their dates. A gap in either goes with anything."""
+        days = np.nan_to_num(seconds).clip(dates.FIRST, dates.LAST) // dates.DAY
+        distinct, day_of = np.unique(days, return_inverse=True)
+        right = np.array([[_cell(day, own, read) for own in self.spellings] for day in distinct])
+        is_right = np.abs(right.reshape(-1, len(self.spellings))[day_of] - cells[:, None]) < 0.5
+        wrong: Array = ~is_right.any(1) & ~np.isnan(cells + seconds)
+        return wrong
+
+
+def _cell(day: float, spelling: str, read: Read) -> float:
+    date = dates.moment_at(day * dates.DAY)
+    spelling = spelling.replace("%q", str((date.month + 2) // 3)).replace("%o", str(date.weekday()))
+    with suppress(BadCell):
+        return read(date.strftime(spelling), _PLAIN)
+    return math.nan
