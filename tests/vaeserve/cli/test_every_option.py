@@ -133,6 +133,7 @@ LINES = [
     "score model test --maps maps",  # test_defects.py runs these two
     "evaluate model test --masks truth --level 0.1",
     "impute model rows.csv --fill-times",  # and test_fill_times.py this one
+    "train new.csv --start-from model -o child",  # and test_start_from.py this one
     *(f"{CALIBRATE} {file}" for file in (AWKWARD, WORKBOOK)),
     "compare old new rows.csv --label odd --level 0.2 --json --device cpu",  # test_compare.py
     *(f"{line} {TO_A_FILE}" for line in LIKE_PYTHON),
