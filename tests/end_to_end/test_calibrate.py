@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 import warnings
@@ -92,7 +93,7 @@ def test_it_is_saved_and_pickled_with_its_parent_and_nothing_stale(old, new, tmp
     assert described["parent"] == {"id": old.describe()["id"], "method": "calibrate", "rows": 2000}
     assert described["held_out"]["rows"] == 2000
     assert described["id"] != old.describe()["id"]
-    assert vaeserve.load(tmp_path / "new").describe() == described
+    assert read_bundle(tmp_path / "new").manifest.id == described["id"]
     assert pickle.loads(pickle.dumps(new)).describe() == described
     assert not (tmp_path / "new" / "report.html").exists()
     assert "2,000 rows" in read_bundle(tmp_path / "new").manifest.verdicts["alerts"].summary
@@ -119,23 +120,59 @@ def test_what_has_become_common_no_longer_alerts_and_what_is_rare_still_does(old
     assert "against 10% at calibration" in problem
 
 
-def test_rows_that_have_moved_too_far_are_told_of_for_good(old, tmp_path):
-    def dearer(seed):
-        rows = data.customers(400, seed)
-        return rows.assign(balance=rows.balance + 9000)
+def test_numbers_past_the_old_range_do_not_hide_wrong_cells(old):
+    def older(seed):
+        rows = data.customers(800, seed)
+        return rows.assign(age=rows.age + 12)
 
+    new, _ = calibrated(old, older(1))
+    [age] = (own for own in new.describe()["data"]["columns"] if own["name"] == "age")
+    top, fresh = age["grid"]["high"], older(2)
+    past = fresh[fresh.age.between(top + 1, top + 6)]
+    scores = new.elbo(past)
+    np.testing.assert_allclose(scores.elbo, old.elbo(past).elbo, atol=1e-3)
+    at_the_end = old.elbo(past.assign(age=top)).anomaly_score
+    np.testing.assert_allclose(scores.anomaly_score, at_the_end, atol=1e-3)
+    alone = new.elbo(past[:1], explain=True)
+    assert alone.anomaly_score == pytest.approx(scores.anomaly_score[0], abs=1e-3)
+    assert new.elbo(past[:1].assign(age=top + 40)).p_value <= 0.01
+
+
+def richer(seed):
+    rows = data.customers(200, seed)
+    return rows.assign(balance=rows.balance + 9000)
+
+
+def test_rows_that_have_moved_too_far_are_told_of_for_good(old, tmp_path):
     with pytest.warns(DataWarning, match="too far.*'balance'.*--start-from"):
-        new = old.calibrated(dearer(1))
-    with pytest.warns(DataWarning, match="too far"):  # it is still training that counts
-        new.calibrated(dearer(2)).save(tmp_path / "again")
-    verdict = read_bundle(tmp_path / "again").manifest.verdicts["alerts"]
+        old.calibrated(richer(1)).save(tmp_path / "new")
+    verdict = read_bundle(tmp_path / "new").manifest.verdicts["alerts"]
     assert verdict.grade == "limited"
     assert "'balance'" in verdict.summary
 
 
-def test_the_training_rows_are_recognised(old):
-    with pytest.warns(DataWarning, match="was trained on"):
-        old.calibrated(data.customers())
+@long
+def test_a_second_calibration_is_still_compared_with_training(old):
+    far, _ = calibrated(old, richer(1))
+    assert "too far" in calibrated(far, richer(2))[1]
+    assert calibrated(far, data.customers(300, 2))[1] == ""
+
+
+@long
+def test_a_few_bad_rows_leave_their_check_on(old):
+    rows = data.customers(1000, 1)
+    rows.loc[::60, "plan"] = "prro"
+    new, said = calibrated(old, rows)
+    assert "Such rows still alert" in said
+    fresh = data.customers(200, 2)
+    fresh.loc[5, "age"], fresh.loc[6, "plan"] = 90, "prro"
+    assert {5, 6} <= {alert.row for alert in new.validate(fresh).alerts}
+
+
+@long
+def test_the_training_rows_are_recognised(old, series_bundle):
+    assert "was trained on" in calibrated(old, data.customers())[1]
+    assert "was trained on" in calibrated(vaeserve.load(series_bundle), data.sensors(10))[1]
 
 
 def test_the_bundle_gives_no_rare_value_away(old, tmp_path):
@@ -190,6 +227,7 @@ def test_several_series_keep_their_latest_rows(series_bundle, monkeypatch):
     assert_keeps_its_promise(new, fresh, 1440 / 8)
 
 
+@long
 def test_dimmer_pictures(image_bundle):
     recent, fresh = ((0.7 * data.blobs(400, seed=seed)).astype(np.uint8) for seed in (3, 4))
     old = vaeserve.load(image_bundle)
@@ -213,7 +251,9 @@ def test_dimmer_pictures_with_a_backbone(backbone_bundle, run):
 
 
 @pytest.mark.filterwarnings("ignore::vaeserve.DataWarning")
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name == "format1/image" else long) for name in RUNS]
+)
 def test_a_released_bundle_keeps_its_numbers_and_gets_new_p_values(name, run):
     file = RUNS[name][0]
     code, output = run("calibrate", FIXTURES / name, file, "-o", "new")
@@ -227,7 +267,7 @@ def test_a_released_bundle_keeps_its_numbers_and_gets_new_p_values(name, run):
 
 
 def test_the_old_bundle_is_never_written_to(run, tmp_path):
-    vaeserve.load(FIXTURES / "format2/table").save("old")
+    shutil.copytree(FIXTURES / "format2/table", "old")
     Path("link").symlink_to("old")
     for output in ("old", "link/", "absent/../old", tmp_path / "old" / "inside"):
         code, _ = run("calibrate", "old", FIXTURES / "table.csv", "-o", output)

@@ -131,6 +131,7 @@ def test_a_gaussian_table_vae_scores_refines_and_imputes():
 
     assert_agrees(served.elbo(x[:8], samples=2000).elbo, model, TABLE[:8], gaussian)
     assert_refines(served, x[:20])
+    assert np.mean(served.calibrated(x[50:250]).elbo(x[50:250]).p_value <= 0.1) == 19 / 200
     place = x.std(0).argmax()
     filled = served.impute(np.where(np.arange(5) == place, np.nan, x)).x
     assert np.std(filled - x, 0)[place] < 0.6 * x.std(0)[place]

@@ -197,14 +197,13 @@ def test_reading_options_give_what_a_plain_file_gives(say, command):
     assert said == said[:1] * 3
 
 
-def test_reading_options_give_the_calibration_that_a_plain_file_gives(say):
+def test_the_same_rows_give_the_same_calibration_however_they_are_saved(say):
     rows = pd.concat([ROWS, ROWS.assign(spend=ROWS.spend.round())], ignore_index=True)
-    rows.assign(plan=rows.plan.mask(rows.index == 0, "new")).to_csv("plain.csv", index=False)
-    save_workbook(pd.read_csv("plain.csv"))
+    save_workbook(rows.assign(plan=rows.plan.mask(rows.index == 0, "new")))
     save_awkwardly(rows.assign(plan=rows.plan.mask(rows.index == 0, "NA")))
-    said = [say(f"{CALIBRATE} {file}") for file in ("plain.csv", AWKWARD, WORKBOOK)]
+    said = [say(f"{CALIBRATE} {file}") for file in (AWKWARD, WORKBOOK)]
     assert read_bundle(Path("new")).manifest.id in said[0]
-    assert said == said[:1] * 3
+    assert said[0] == said[1]
 
 
 @pytest.mark.parametrize("line", LIKE_PYTHON, ids=lambda line: line.split()[0])

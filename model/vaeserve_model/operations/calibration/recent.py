@@ -88,7 +88,7 @@ class RecentRows:
         explain = Elbo(explain=True)
         scores = explain.finished(explain.figures(self.runtime, pictures))
         maps = scores["surprise"].reshape(len(pictures), -1)
-        return np.column_stack([*map(scores.get, FIGURES), maps])
+        return np.column_stack([*(scores[name] for name in FIGURES), maps])
 
 
 class Reservoir:
