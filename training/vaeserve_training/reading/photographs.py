@@ -4,12 +4,9 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from vaeserve_model.data.sets import Data, Images, Photographs, Table
 from vaeserve_model.errors import InputError, quote
 from vaeserve_model.kinds.patches.rows import LEAST_SIDE, are_pictures
-from vaeserve_model.types import Array
 from vaeserve_training.settings import BACKBONES, FEWEST_ROWS, Settings
 
 SIDE = 224  # at which the named backbones were trained
@@ -55,13 +52,13 @@ def wanted_size(pictures: Photographs, settings: Settings) -> tuple[int, int]:
     return pictures.wanted_size or (SIDE, SIDE)
 
 
-def distinct_pictures(pictures: Photographs, size: tuple[int, int]) -> tuple[Array, str]:
-    """The places of those that are no copies, and a hash of them all. Each is read once."""
+def distinct_pictures(pictures: Photographs, size: tuple[int, int]) -> dict[bytes, int]:
+    """By its hash, the place of each that is no copy. Each is read once."""
     firsts: dict[bytes, int] = {}
     for place, pixels in enumerate(pictures.read(range(len(pictures)), size)):
         firsts.setdefault(hashlib.sha256(pixels.tobytes()).digest(), place)
     _require_enough(len(firsts), "different pictures")
-    return np.array(list(firsts.values())), hashlib.sha256(repr(firsts).encode()).hexdigest()
+    return firsts
 
 
 def lowest_p_value(pictures: int) -> str:

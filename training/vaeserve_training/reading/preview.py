@@ -59,7 +59,7 @@ def preview(data: Data, settings: Settings) -> Iterator[str]:
 
 def _photograph_lines(pictures: Photographs, settings: Settings) -> Iterator[str]:
     height, width = size = wanted_size(pictures, settings)
-    distinct, _ = distinct_pictures(pictures, size)
+    distinct = distinct_pictures(pictures, size)
     yield (
         f"{len(distinct):,} different {'colour' if pictures.shape[2:] else 'grey'} pictures. Each "
         f"is scaled whole to {height} × {width}, or the nearest that {settings.backbone} takes."

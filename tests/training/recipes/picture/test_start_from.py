@@ -82,7 +82,16 @@ def test_what_cannot_be_the_parents_is_refused(request, bundle, pictures, option
 def test_a_bundle_gives_its_backbone_back(backbone_bundle, backbone_file):
     given, taken = open_backbone(backbone_file, (32, 48)), backbone_of(read_bundle(backbone_bundle))
     assert (taken.size, taken.grid, taken.channels) == (given.size, given.grid, given.channels)
-    assert onnx.printer.to_text(taken.model.graph) == onnx.printer.to_text(given.model.graph)
+    first, second = (onnx.printer.to_text(own.model.graph) for own in (given, taken))
+    assert first == second.replace('[""] ', "")  # a node's name may be empty, or absent
+
+
+def test_the_pictures_that_validated_the_parent_validate_again(backbone_bundle, backbone_file):
+    parent = recipe_of(cloth(60), backbone=backbone_file, image_size=(32, 48))
+    list(parent.prepared())
+    parent.dataset.split = parent.split()
+    child, _ = started(cloth(60)[::-1], backbone_bundle)
+    assert set(59 - child.division[1].validation) == set(parent.division[1].validation)
 
 
 @pytest.mark.parametrize("is_folder", [False, True])

@@ -11,6 +11,7 @@ from vaeserve_training.settings import Settings
 DRAWS = 2  # of z for each patch, in a request that leaves `samples` out
 LIKELIHOOD = "real"
 MOST_STEPS = 1500  # more go on raising the ELBO, but it is a small part of the score
+CONTINUED_STEPS = 400  # with --start-from
 KEPT_VALUES = 2**25  # of the training pictures' features, however many pictures there are
 
 

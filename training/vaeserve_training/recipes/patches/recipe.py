@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,6 +35,7 @@ from vaeserve_training.recipes.patches.alarm import Folds, count_far_out
 from vaeserve_training.recipes.patches.calibration import calibrated
 from vaeserve_training.recipes.patches.dataset import PatchDataset
 from vaeserve_training.recipes.patches.design import (
+    CONTINUED_STEPS,
     DRAWS,
     KEPT_VALUES,
     LIKELIHOOD,
@@ -90,11 +92,14 @@ class PatchRecipe(Recipe):
     def prepared(self) -> Iterator[str]:
         seed, count = self.settings.seed, math.prod(self.schema.grid)
         yield f"Checking {len(self.pictures):,} pictures"
-        self._distinct, fingerprint = distinct_pictures(self.pictures, self.backbone.size)
+        firsts = distinct_pictures(self.pictures, self.backbone.size)
+        self._distinct = np.array(list(firsts.values()))
         room = min(KEPT_VALUES // self.schema.depth, MOST_KEPT_PATCHES)
         # From here on, a picture is known by its place among these.
-        order = np.random.default_rng(seed).permutation(self._distinct)
-        self._used = order[: room // min(count, FEWEST_PATCHES)]
+        order = np.random.default_rng(seed).permutation(len(firsts))
+        order = order[: room // min(count, FEWEST_PATCHES)]
+        self._used = self._distinct[order]
+        hashes = np.frombuffer(b"".join(own[:8] for own in firsts), "<u8")[order]
 
         each, total = min(count, room // len(self._used)), len(self._used)
         features, surroundings = np.empty((2, total, each, self.schema.depth), np.float32)
@@ -105,8 +110,9 @@ class PatchRecipe(Recipe):
             for kept, view in zip(self._kept.views, whole, strict=True):
                 kept[place] = view[some]
             yield f"Passing pictures through {self.schema.backbone}: {place + 1:,} of {total:,}"
+        fingerprint = hashlib.sha256(repr(firsts).encode()).hexdigest()
         fingerprint += hashlib.sha256(self.backbone.model.SerializeToString()).hexdigest()
-        self.dataset = PatchDataset(self._kept, fingerprint, seed)
+        self.dataset = PatchDataset(self._kept, hashes, fingerprint, seed)
 
         self._folds = Folds(self._kept)
         yield from self._folds.fitted()
@@ -114,6 +120,8 @@ class PatchRecipe(Recipe):
         self._ordinary = np.sort(self._oddest[count_far_out(oddness) :])
 
     def split(self) -> Split:
+        if parent := self.settings.parent:
+            self.dataset.follow(parent)
         suspects = self._oddest[: int(self.settings.contamination * len(self._used))]
         return self.dataset.split_of(np.setdiff1d(self._ordinary, suspects))
 
@@ -125,6 +133,10 @@ class PatchRecipe(Recipe):
 
     def design(self, settings: Settings, rows: int) -> Design:
         return patch_design(self.schema.depth, settings, rows)
+
+    def continued(self, design: Design) -> Design:
+        rate = self.settings.learning_rate or design.learning_rate / 2
+        return design.changed(learning_rate=rate, most_steps=CONTINUED_STEPS)
 
     def build(self, design: Design) -> VAE:
         return patch_vae(self.dataset.schema, self.dataset.first_features(), design, self.settings)
@@ -151,6 +163,7 @@ class PatchRecipe(Recipe):
         made = {**made, "backbone": self.schema.backbone}  # and not the path to it
         patches = self.dataset.typical_rows()
         bundle = uncalibrated(self._head, self.backbone, self.schema, self.constants, patches, made)
+        bundle = replace(bundle, files={**bundle.files, **self.dataset.files()})
         places = self._ordinary[:MOST_CALIBRATING]
         scores, maps = self._folds.scored(vae, *self.dataset.pictures, places, self._wholes(places))
         pictures = (self._rows(place[None]) for place in self.division[1].validation)

@@ -56,6 +56,10 @@ class SeriesRecipe(TableRecipe):
             return design.changed(patience=design.patience.changed(cuts=0))
         return design
 
+    def continued(self, design: Design) -> Design:
+        """At a lower rate, it soon learns the parts of its windows by heart and gains no more."""
+        return super().continued(design).changed(learning_rate=design.learning_rate)
+
     def alarm(self, vae: VAE) -> TableAlarm:
         table = self.schema.modelled
         samples = samples_of(vae, table, SAMPLES)
