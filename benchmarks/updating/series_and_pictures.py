@@ -8,6 +8,7 @@ the parent's, or with --apart from those of them that the parent lacked. The res
     a folder     train/, and test/ with its good pictures in test/good. It gets --backbone resnet18
 
 Times are CPU seconds, of the training loop and of the whole call. They leave out Python's imports.
+The ELBOs of a series compare only if training afresh chooses the same parts of a window.
 """
 
 import argparse
