@@ -19,7 +19,10 @@ def is_common(share: float, rows: int) -> bool:
 
 
 class WiderRange(Frozen):
-    """A number within `now` is judged as the nearest within `trained`, and others by their rest."""
+    """A number within `now` is judged as the nearest one within `trained`.
+
+    One that lies beyond `now` is judged as if it lay as far beyond `trained`.
+    """
 
     place: int
     trained: tuple[float, float]

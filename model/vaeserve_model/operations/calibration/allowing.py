@@ -63,11 +63,11 @@ def _wider_range(place: int, column: Field, cells: Array, passing: int) -> Wider
 
 def _new_values(runtime: Runtime, column: Field, cells: Array, passing: int) -> list[float]:
     """A label that is a flaw need not be common, since the flaw's floor goes on ranking it."""
-    is_label = isinstance(column, LabelField)
-    if (is_label and column.is_key) or (unseen := column.unseen(cells)) is None:
+    is_key = isinstance(column, LabelField) and column.is_key
+    if is_key or (unseen := column.unseen(cells)) is None:
         return []
     values, counts = np.unique(cells[unseen], return_counts=True)
-    has_floor = column.impossible(values) & is_label & runtime.schema.rows_stand_alone
+    has_floor = column.impossible(values) & column.is_coded & runtime.schema.rows_stand_alone
     return [
         value
         for value, count, is_ranked in zip(values.tolist(), counts, has_floor, strict=True)

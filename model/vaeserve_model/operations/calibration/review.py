@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from vaeserve_model.errors import quote
+from vaeserve_model.fields import Field
 from vaeserve_model.fields.allowances import is_common
 from vaeserve_model.fields.bins import Rates
+from vaeserve_model.fields.text import TextField
 from vaeserve_model.manifest import Grade, Verdict
 from vaeserve_model.operations.calibration.allowing import has_risen
 from vaeserve_model.operations.calibration.distance import LEVELS, original_of, too_far
@@ -85,7 +87,8 @@ class Review:
                     f"{flaw.what} in {percent(count / rows)} of the rows. Such rows still alert, "
                     "but as many no longer fail a batch"
                 )
-        for column in (*schema.fields, *texts_of(schema)):
+        columns: list[Field | TextField] = [*schema.fields, *texts_of(schema)]
+        for column in columns:
             share = self._rates.gaps.get(column.name, 0)
             if column.gaps == 0 and is_common(share, rows):
                 yield (
