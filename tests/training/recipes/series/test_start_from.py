@@ -29,7 +29,14 @@ OPTIONS = {"time": "time", "series": "pump", "window": 12}
 
 
 @pytest.fixture
-def after(series_bundle):
+def quick(series_bundle, monkeypatch):
+    """Fitting the fills takes most of the time of reading a series."""
+    fills = read_bundle(series_bundle).manifest.data.series.fills
+    monkeypatch.setattr("vaeserve_training.recipes.series.recipe.fitted_fills", lambda *_: fills)
+
+
+@pytest.fixture
+def after(series_bundle, quick):
     """`after(recipe, rows)` is a recipe that goes on from the other's bundle, bar its weights."""
     bundle = read_bundle(series_bundle)
 
@@ -76,7 +83,16 @@ def test_no_row_that_trained_an_earlier_model_is_held_out(after, later):
         assert not held_out & seen_by(recipe, rows, "training")
 
 
-def test_the_notes_of_the_split_hold_no_rare_name_and_no_extreme_time():
+def test_the_last_rows_of_many_short_series_are_not_taken_for_new_ones(after):
+    fleet = ROWS.assign(pump=[f"pump {row // 96 * 2 + row % 2}" for row in ROWS.index])
+    parent = recipe_of(fleet, **OPTIONS)
+    split = after(parent, fleet, seed=1).dataset.split
+    assert not np.isin(
+        np.r_[split.validation, split.calibration], parent.dataset.split.training
+    ).any()
+
+
+def test_the_notes_of_the_split_hold_no_rare_name_and_no_extreme_time(quick):
     rows = ROWS[: 2 * DAY].copy()
     rows.loc[[50, 52], "pump"] = "secret"
     recipe = recipe_of(rows, **OPTIONS | {"window": 1})
@@ -119,7 +135,7 @@ def test_other_data_is_refused_by_name(series_bundle, rows, options, said):
         recipe_of(rows, start_from=series_bundle, **options)
 
 
-def test_the_networks_start_where_the_parents_ended(series_bundle):
+def test_the_networks_start_where_the_parents_ended(series_bundle, quick):
     recipe = recipe_of(data.sensors(40), start_from=series_bundle)
     parent, dataset = recipe.settings.parent, recipe.dataset
     vae = recipe.build(recipe.design(recipe.settings, len(dataset)).shaped_like(parent.made))

@@ -64,7 +64,7 @@ class SeriesDataset(Dataset):
     def files(self) -> dict[str, bytes]:
         is_held = np.isin(self.timeline.order, np.r_[self.split.calibration, self.split.validation])
         protect = max(column.protect for column in self._kind.columns)
-        roles = Roles.of(self._kind, self.timeline, is_held, protect)
+        roles = Roles.of(self._kind, self.timeline, is_held, protect - 1)
         return {ROLES: roles.file(self._roles_before)}
 
     def rows(self, index: Array | slice) -> Array:

@@ -18,23 +18,24 @@ from vaeserve_model.types import Array
 
 @dataclass(frozen=True)
 class Roles:
-    """Both are by the name of a series. Masks are of the rows in their timeline's `order`."""
+    """Series are known by their names. Masks are of the rows in their timeline's `order`."""
 
-    ends: dict[str, float]  # no later row has trained the model, or any model before it
+    ends: dict[str, float]  # about the last time that the model, or any before it, has seen
+    margin: int  # the rows that it saw after that, whose times are withheld
     held_out: dict[str, list[tuple[float, int]]]  # each stretch's first time, and its rows
 
     @classmethod
-    def of(cls, schema: SeriesKind, timeline: Timeline, is_held: Array, protect: int) -> Self:
+    def of(cls, schema: SeriesKind, timeline: Timeline, is_held: Array, margin: int) -> Self:
         ends, held_out, times = {}, {}, timeline.times[timeline.order]
         for name, ranks in _timed_ranks(schema, timeline).items():
-            if len(inner := ranks[protect - 1 : max(0, len(ranks) - protect + 1)]):
+            if len(inner := ranks[margin : max(0, len(ranks) - margin)]):
                 edges = np.flatnonzero(np.diff(is_held[inner], prepend=False, append=False))
                 ends[name] = float(times[inner[-1]])
                 held_out[name] = [
                     (float(times[inner[first]]), int(after - first))
                     for first, after in edges.reshape(-1, 2)
                 ]
-        return cls(ends, held_out)
+        return cls(ends, margin, held_out)
 
     @classmethod
     def read(cls, file: bytes) -> Self:
@@ -51,13 +52,14 @@ class Roles:
         times = timeline.times[timeline.order]
         was_held, is_new = np.zeros(len(times), bool), np.ones(len(times), bool)
         for name, ranks in _timed_ranks(schema, timeline).items():
-            if name in self.ends and len(own := times[ranks]):
-                is_new[ranks[0] : ranks[-1] + 1] = False
-                if len(later := ranks[own > self.ends[name]]):
-                    is_new[later[0] : ranks[-1] + 1] = True
-                for time, rows in self.held_out[name]:
-                    if time in own[(first := own.searchsorted(time)) :][:1]:
-                        was_held[ranks[first : first + rows]] = True
+            own = times[ranks]
+            if not (known := int(own.searchsorted(self.ends.get(name, -np.inf), "right"))):
+                continue
+            is_new[ranks[0] : ranks[: known + self.margin][-1] + 1] = False
+            for time, rows in self.held_out[name]:
+                first = own.searchsorted(time)
+                if first < len(own) and own[first] == time:
+                    was_held[ranks[first : first + rows]] = True
         return was_held & ~is_new, is_new
 
 
