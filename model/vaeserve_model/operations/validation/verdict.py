@@ -47,6 +47,7 @@ class Count(NamedTuple):
     earlier_rows: int
     is_never: bool = False  # training shows that it should not happen at all
     dependence: Dependence | None = None  # of the rows of a series, if the bundle knows it
+    is_of_training: bool = False  # the earlier rows are training's, even after a calibration
 
 
 def texts_of(schema: Kind) -> Sequence[TextField]:
@@ -63,7 +64,6 @@ class Verdict:
         # The steps of a series that share a window go wrong together, and so count as one.
         self._run = self._schema.series.window if isinstance(self._schema, SeriesKind) else 1
         self._stretches = tally.model.baseline.stretches if tally.model.baseline else None
-        self._when = tally.model.baseline.when if tally.model.baseline else "in training"
         self._lengths = list(tally.series.values()) or [tally.rows]
         # Of the held-out rows and one more, so many have a p_value within the level.
         self._ranks = math.floor(tally.level / tally.lowest * (1 + 1e-12))
@@ -152,7 +152,7 @@ class Verdict:
 
         def count(what: str, name: str, now: int, chance: float, is_never: bool) -> Count:
             before = 0 if is_never else max(0, round(chance * (rows + 1)) - 1)
-            return Count(what, name, now, before, rows, is_never)
+            return Count(what, name, now, before, rows, is_never, is_of_training=True)
 
         for field in self._texts:
             name, column = field.name, f"column {quote(field.name)}"
@@ -170,8 +170,10 @@ class Verdict:
     def _too_many(self, counts: list[Count], chance: float) -> Iterator[Problem]:
         for count in counts:
             if self._is_excess(count, chance / len(counts)):
+                baseline = None if count.is_of_training else self._tally.model.baseline
+                when = baseline.when if baseline else "in training"
                 usual = percent(count.before / count.earlier_rows) if count.before else "none"
-                sentence = f"{count.what} in {self._share(count.now)}, against {usual} {self._when}"
+                sentence = f"{count.what} in {self._share(count.now)}, against {usual} {when}"
                 yield Problem(count.column, sentence)
 
     def _too_many_alerts(self) -> Iterator[Problem]:
