@@ -64,6 +64,8 @@ def train(
                 on_news(news)
         dataset = recipe.dataset
         if saved:
+            if parent:
+                dataset.follow(parent)
             design, dataset.split = saved.plan(recipe)
         else:
             dataset.split = recipe.split()

@@ -32,7 +32,6 @@ from vaeserve_training.settings import Settings
 WIDE = 256  # columns, past which a table gets other networks
 MANY_ROWS, PLENTY_OF_ROWS = 2000, 6000
 ROWS_A_FACTOR = 8
-CONTINUED_EPOCHS = 70  # at most; a fresh run takes about 200
 FEWEST_CONTINUED_STEPS = 300
 FREQUENT = 0.02  # of a column's cells
 
@@ -91,13 +90,18 @@ class TableRecipe(Recipe):
         return design
 
     def continued(self, design: Design) -> Design:
-        """The rate falls to nothing over a set length, and a fit that stops gaining ends sooner."""
-        epoch_steps = math.ceil(len(self.dataset.split.training) / design.batch_size)
-        least_gain = design.patience.least_gain / 2
+        """The rate falls to nothing over a set length, and a fit that stops gaining ends sooner.
+
+        Weights that are trained twice overfit a small table, so there they decay faster.
+        """
+        rows = len(self.dataset.split.training)
+        epochs = 90 if rows > PLENTY_OF_ROWS else 50  # a fresh run takes 150 to 350
+        steps = epochs * math.ceil(rows / design.batch_size)
         return design.changed(
-            learning_rate=self.settings.learning_rate or design.learning_rate / 2,
-            patience=Patience(least_gain=least_gain, cuts=1, rounds=2),
-            most_steps=max(FEWEST_CONTINUED_STEPS, CONTINUED_EPOCHS * epoch_steps),
+            learning_rate=self.settings.learning_rate or min(design.learning_rate, 6e-3),
+            weight_decay=design.weight_decay * min(8, max(1, PLENTY_OF_ROWS / rows)),
+            patience=Patience(least_gain=design.patience.least_gain / 2, cuts=1, rounds=2),
+            most_steps=max(FEWEST_CONTINUED_STEPS, steps),
         )
 
     def build(self, design: Design) -> VAE:
