@@ -8,6 +8,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from pathlib import Path
 
@@ -20,7 +22,7 @@ import vaeserve.sklearn
 from tests.support import data
 from tests.support.exports import only_the_model
 from tests.support.marks import long
-from tests.support.servers import VAESERVE, serving
+from tests.support.servers import VAESERVE, serving, wait_for
 from vaeserve._cli import main
 
 ROOT = Path(__file__).parents[2]
@@ -44,11 +46,39 @@ def in_process(line):
         patch.setattr(sys, "argv", shlex.split(line, comments=True))
         with pytest.raises(SystemExit) as ended:
             main()
-    assert not ended.value.code, line
+    expected = re.search(r"# the exit status is (\d)", line)
+    assert (ended.value.code or 0) == (int(expected[1]) if expected else 0), line
+
+
+def swap(line, server):
+    """Runs the line while requests go on, until the bundle that it names has answered ten."""
+    wanted, answered = vaeserve.load(shlex.split(line)[-2]).describe()["id"], []
+    rows = {"x": pd.read_csv("today.csv").dropna()[:3].to_dict("records")}
+
+    def ask():
+        for _ in range(3000):
+            reply = server.http.post("/elbo", json=rows).raise_for_status()
+            answered.append(reply.headers["X-Model-Id"])
+            if answered.count(wanted) == 10:
+                return
+            time.sleep(0.02)
+
+    with ThreadPoolExecutor(1) as pool:
+        asking = pool.submit(ask)
+        wait_for(lambda: answered or asking.done())
+        shell(line)
+        asking.result()
+    assert answered == [answered[0]] * (len(answered) - 10) + [wanted] * 10
+    assert answered[0] != wanted
+    return server.http.get("/model").json()
 
 
 def briefly(train):
     return lambda *arguments, **options: train(*arguments, **options | {"epochs": 5})
+
+
+def customers(rows, seed=0):
+    return data.customers(rows, seed)[["customer_id", "plan", "age", "spend"]]
 
 
 def write_taxis():
@@ -111,9 +141,10 @@ OUTCOMES = {"docs/walkthrough.md": walked, "docs/python.md": scored_on_dask}
 )
 def test_examples_run(page, train, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rows = data.customers(200)[["customer_id", "plan", "age", "spend"]]
+    rows = customers(200)
     rows.to_csv("customers.csv", index=False)
     rows[:100].to_csv("today.csv", index=False)
+    customers(200, seed=1).to_csv("recent.csv", index=False)
     rows.assign(fraud=rows.spend > 100).to_csv("checked.csv", index=False)
     data.sensors(2).to_csv("pumps.csv", index=False)
     write_taxis()
@@ -122,11 +153,25 @@ def test_examples_run(page, train, tmp_path, monkeypatch):
     OUTCOMES.get(page, lambda names: None)(run_examples(page, train))
 
 
+def test_the_guide_to_updating(train, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    customers(200).to_csv("customers.csv", index=False)
+    later = customers(1500, seed=1).eval("spend = spend * 4")
+    later[:1000].to_csv("recent.csv", index=False)
+    later[1000:].to_csv("today.csv", index=False)
+    new, back = run_examples("docs/updating.md", train)["swaps"]
+    said = capfd.readouterr().out
+    assert "'spend' has drifted" in said
+    assert re.findall("^better: (.*)", said, re.M) == ["new", "new"]
+    assert (new["parent"]["id"], new["parent"]["method"]) == (back["id"], "start-from")
+    assert back["id"] == vaeserve.load("customers-model").describe()["id"] != new["id"]
+
+
 def run_examples(page, train):
-    """Returns the names that its Python defined."""
+    """Returns the names that its Python defined and, as `swaps`, GET /model after each of those."""
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
     assert blocks
-    names, address = {}, "127.0.0.1:0"
+    names, address = {"swaps": []}, "127.0.0.1:0"
     with contextlib.ExitStack() as servers, only_the_model():
         for language, code in blocks:
             if language == "python":
@@ -143,6 +188,8 @@ def run_examples(page, train):
                     case ["vaeserve", "serve", *arguments]:
                         server = servers.enter_context(serving(*[a for a in arguments if a != "&"]))
                         address = server.url.removeprefix("http://")
+                    case ["ln", "-sfn", *_]:
+                        names["swaps"].append(swap(line, server))
                     case ["vaeserve", *_]:
                         in_process(line)
                     case _:

@@ -38,6 +38,7 @@ class Promise:
         shares: dict[Better, float] = {"old": alerts.old, "new": alerts.new}
         near, far = sorted(shares, key=lambda which: self._miss(shares[which]))
         is_nearer = self._miss(shares[far]) > times * self._miss(shares[near])
+        is_nearer &= abs(shares[near] - self.level) < abs(shares[far] - self.level)
         is_silent = shares[near] < SILENT * self.level and self._is_off(near, shares[near])
         if _is_clear(alerts) and is_nearer and self._is_off(far, shares[far]) and not is_silent:
             return replace(alerts, favours=near)
@@ -103,15 +104,15 @@ class Evidence:
 
     def _why_tied(self) -> str:
         figures = {"fit": self.fit, "alerts": self.alerts, "detection": self.auroc}
-        compared = _joined([name for name, figure in figures.items() if figure])
+        compared = _joined([name for name, figure in figures.items() if figure], "or")
         if min(self.alerts.old, self.alerts.new) > 5 * self.level and self.alerts.std_error:
-            return f"Both alert far too often, and neither is clearly ahead in {compared}."
-        return f"Neither is clearly ahead in {compared}, by enough to matter."
+            return f"Both alert far too often, and neither is clearly better in {compared}."
+        return f"Neither is clearly better in {compared}, by enough to matter."
 
 
 def _is_clear(figure: Difference) -> bool:
     return figure.std_error is not None and abs(figure.difference) > CLEAR * figure.std_error
 
 
-def _joined(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+def _joined(parts: list[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

@@ -45,10 +45,11 @@ def judged(runtime, old, new, anomalies=0, labelled=True, fits=True, seeds=(1, 2
 
 CALIBRATED = {"seeds": (1, 1)}
 CASES = {
-    "two seeds": ({}, {"fit": 0.1, "alerts": 0.07}, {}, "neither", "Neither is clearly ahead"),
+    "two seeds": ({}, {"fit": 0.1, "alerts": 0.07}, {}, "neither", "Neither is clearly better"),
     "a better fit": ({}, {"fit": 1}, {}, "new", "fits the rows better"),
     "calibrated": ({"alerts": 0.09}, {}, CALIBRATED, "new", "promised 5%"),
     "calibrated, from too few alerts": ({"alerts": 0.01}, {}, CALIBRATED, "new", "promised"),
+    "from too few to too many": ({"alerts": 0.005}, {"alerts": 0.12}, CALIBRATED, "neither", ""),
     "calibrated for no gain": ({"alerts": 0.06}, {}, CALIBRATED, "neither", "Neither"),
     "calibrated on faulty rows": ({}, {"alerts": 0.01}, CALIBRATED | {"anomalies": 200}, "old", ""),
     "silent": ({"alerts": 0.9}, {"alerts": 0.006}, CALIBRATED, "neither", "Neither"),
