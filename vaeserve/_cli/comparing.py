@@ -1,6 +1,7 @@
 """`vaeserve compare`: two models on the same file."""
 
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,8 @@ def compare(
     schema, defective = contest.scorings[0].runtime.schema, dict[str, bool]()
     if isinstance(schema, PictureKind) and data.is_dir() and not label:
         _, defective = sorted_pictures(data)
-    for scoring in contest.scorings:  # each reads the file as its own training did
+    for path, scoring in zip((old, new), contest.scorings, strict=True):
+        print(f"Scoring with {path}", file=sys.stderr)  # any warnings that follow are its own
         runtime, parts = scoring.runtime, list[Array]()
         reading = read_options(runtime, data, dict(flags))
         with file_rows(runtime, data, reading, EVALUATION_SAMPLES) as pieces:
