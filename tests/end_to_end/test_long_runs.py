@@ -10,7 +10,7 @@ import pytest
 
 import vaeserve
 from tests.support import data
-from tests.support.exports import only_the_model
+from tests.support.exports import without_refinement, without_report
 from tests.support.marks import long
 from tests.support.servers import VAESERVE, wait_for
 
@@ -64,7 +64,7 @@ def test_run_survives_ctrl_c_sigterm_and_kill(tmp_path, rows, unbroken):
         assert not model.exists()
         if number != signal.SIGKILL:
             assert (run.returncode, "--resume continues" in said) == (128 + number, True)
-    with only_the_model():
+    with without_refinement(), without_report():
         resumed = vaeserve.train(rows, model, resume=True, progress=False, device="cpu", **OPTIONS)
     assert resumed.describe()["id"] == unbroken["id"]
     assert not checkpoint.exists()

@@ -17,6 +17,23 @@ def without_report():
 
 
 @contextmanager
+def without_long_side_fits():
+    """The small networks for fills, for samples' gaps and for the report take only a few steps."""
+    from vaeserve_training.fit import independent
+    from vaeserve_training.fit.maximising import maximise
+    from vaeserve_training.recipes.table import completion
+
+    def briefly(objective, learner, steps, rate):
+        maximise(objective, learner, min(steps, 10), rate)
+
+    with (
+        mock.patch.object(completion, "maximise", briefly),
+        mock.patch.object(independent, "maximise", briefly),
+    ):
+        yield
+
+
+@contextmanager
 def only_the_model():
-    with without_refinement(), without_report():
+    with without_refinement(), without_report(), without_long_side_fits():
         yield

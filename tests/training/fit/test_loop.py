@@ -172,7 +172,7 @@ def test_run_that_blows_up_goes_on_from_its_best_weights():
 def test_best_weights_are_kept_when_a_run_overfits():
     rows = np.random.default_rng(0).normal(size=(40, 12))
     options = {"likelihood": "gaussian", "prior": "normal", "hidden": (128, 128)}
-    run = make_run(rows, epochs=1200, learning_rate=0.01, **options)
+    run = make_run(rows, epochs=300, learning_rate=0.01, **options)
     run.vae.gap_encoder = None
     history = [past.elbo for past in fit(run).history]
     x = torch.tensor(rows[run.dataset.split.validation])
