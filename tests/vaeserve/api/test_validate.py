@@ -12,6 +12,9 @@ from tests.support import data
 from tests.support.batches import FAULTS, records, spoilt
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.fields.text import TextField
+from vaeserve_model.operations.validation.tally import Tally
+from vaeserve_model.operations.validation.verdict import Verdict
+from vaeserve_model.runtime.runtime import Runtime
 
 
 @pytest.fixture(scope="module")
@@ -155,6 +158,21 @@ def test_a_series_answers_after_its_context_and_a_morning_is_no_drift(series_bun
     mornings = model.validate(data.sensors(1, seed=1)[:40])
     assert mornings.passed
     assert not mornings.notes
+
+
+@pytest.mark.parametrize(
+    ("rows", "alerts", "passes"), [(200, 120, False), (200, 80, True), (60, 40, True)]
+)
+def test_a_series_that_mostly_alerts_for_long_fails_however_little_training_tells(
+    series_bundle, rows, alerts, passes
+):
+    bundle = read_bundle(series_bundle)
+    baseline = bundle.manifest.baseline
+    baseline = baseline.changed(stretches=baseline.stretches.changed(held_out=1))
+    runtime = Runtime(replace(bundle, manifest=bundle.manifest.changed(baseline=baseline)))
+    tally = Tally(runtime, 0.01, lowest=0.005, rows=rows, within_level=alerts)
+    tally.present.update(runtime.schema.names)
+    assert Verdict(tally).result([]).passed == passes
 
 
 def test_pictures_are_judged_by_their_rate_of_alerts(image_bundle):

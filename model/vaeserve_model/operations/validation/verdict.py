@@ -28,6 +28,9 @@ AMPLE_RISE = 0.05
 LEAST_RISE_OF_ALERTS = 0.005
 # A key that never repeated or lost its shape may do so once in this many times the training rows.
 NEVER = 10
+# A slow series says too little for any test to be sure. Still, it fails if for so many windows
+# most of it alerts, at a level no higher than this.
+SWAMPED_WINDOWS, SWAMPED_LEVEL = 8, 0.05
 MOST_SPACERS = 5  # so many rows of empty cells are no problem, however short a file is
 MOST_NAMED = 5  # columns in a sentence
 
@@ -185,7 +188,9 @@ class Verdict:
         ]
         for level, now, ranks, chance in tests:
             count = Count("", None, now, ranks - 1, tally.held_out_rows, dependence=self._bursts)
-            if ranks and self._is_excess(count, chance, LEAST_RISE_OF_ALERTS):
+            is_long = max(self._lengths) >= SWAMPED_WINDOWS * self._run
+            is_swamped = is_long and level <= SWAMPED_LEVEL and now > tally.rows / 2
+            if ranks and (is_swamped or self._is_excess(count, chance, LEAST_RISE_OF_ALERTS)):
                 blamed = Counter({n: tally.alerts["unusual", n] for n in self._schema.names})
                 named = [f"{quote(name)} ({n:,})" for name, n in blamed.most_common(3) if n]
                 among = "among the worst rows, " * bool(tally.unexplained)
