@@ -34,9 +34,9 @@ def with_label(rows, column, label, count):
     return rows.assign(**{column: rows[column].mask(np.arange(len(rows)) < count, label)})
 
 
-def untrained(rows, parent):
+def untrained(rows, parent, **options):
     """The new model's embeddings and ELBOs of rows, before its first step."""
-    recipe = recipe_of(rows, start_from=parent, find_rules=False)
+    recipe = recipe_of(rows, start_from=parent, find_rules=False, **options)
     settings, schema = recipe.settings, recipe.schema
     vae = recipe.build(recipe.design(settings, len(rows)).shaped_like(settings.parent.made))
     recipe.inherit(vae, settings.parent)
@@ -83,9 +83,12 @@ def test_weights_follow_their_columns_and_labels_to_new_places(table_bundle):
 def test_a_released_bundle_gives_its_weights(version):
     folder, rows = FIXTURES / version / "table", pd.read_csv(FIXTURES / "table.csv")
 
-    embeddings, _ = untrained(rows, folder)(rows)
+    parent = vaeserve.load(folder)
 
-    assert embedding_correlation(vaeserve.load(folder).encode(rows).mean, embeddings) > 0.95
+    embeddings, elbos = untrained(rows, folder, protect=1)(rows)
+
+    assert embedding_correlation(parent.encode(rows).mean, embeddings) > 0.95
+    assert np.median(elbos - parent.elbo(rows).elbo) == pytest.approx(0, abs=0.3)
 
 
 def test_a_column_keeps_its_place_and_its_type_unless_its_cells_forbid_it(table_bundle):
@@ -160,7 +163,7 @@ def test_no_row_that_trained_the_parent_calibrates_an_appended_file(table_bundle
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
-        (NEW.rename(columns={"age": "years"}), {}, "lacks 'age' and adds 'years'"),
+        (NEW.rename(columns={"age": "years"}), {}, "lacks 'age', and adds 'years'"),
         (NEW.assign(extra=1), {}, "adds 'extra'; use --ignore"),
         (NEW.assign(age=np.nan), {}, "needs the column 'age', which is unfit: it has no values"),
         (NEW.assign(age="old"), {}, "column 'age': 'old' is not a number"),
@@ -218,7 +221,9 @@ def test_the_command_writes_a_child_that_protects_its_own_rows(run, table_bundle
     parent = vaeserve.load(table_bundle)
 
     with without_refinement():
-        status, output = run("train", "new.csv", "--start-from", table_bundle, "-o", "child")
+        status, output = run(
+            "train", "new.csv", "--start-from", table_bundle, "-o", "child", "--epochs", 20
+        )
 
     child, manifest = vaeserve.load("child"), read_bundle(tmp_path / "child").manifest
     assert not status

@@ -12,6 +12,7 @@ from vaeserve_model.cells.spelling import Lookup, loose_name
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Data, Images, Table
 from vaeserve_model.errors import InputError, quote
+from vaeserve_model.fields import NumberField
 from vaeserve_model.fields.text import file_order
 from vaeserve_model.kinds.table.forgiving import ForgivingRows
 from vaeserve_model.kinds.table.kind import Tabular
@@ -66,6 +67,9 @@ class ParentModel:
         if made.get("logistics") != 0:
             taken["architecture"] = made["architecture"]
         taken |= given.model_dump(exclude_unset=True)
+        numbers = [field for field in self.schema.fields if isinstance(field, NumberField)]
+        if taken["likelihood"] == "auto" and numbers and not any(own.grid for own in numbers):
+            taken["likelihood"] = "simple"  # its decoder knows only bell curves
         for name in ("ignore", "missing", "keep"):
             taken[name] = tuple(dict.fromkeys([*made.get(name, ()), *getattr(given, name)]))
         taken["missing"] = _without(taken["missing"], given.keep)
@@ -133,6 +137,6 @@ def _refuse_columns(absent: list[str], others: list[str]) -> None:
     if faults:
         remedy = "train without it" if absent else "use --ignore, or train without it"
         raise InputError(
-            f"--start-from needs its model's columns, and this table {' and '.join(faults)}; "
+            f"--start-from needs its model's columns, and this table {', and '.join(faults)}; "
             + remedy
         )
