@@ -26,6 +26,7 @@ from vaeserve_training.settings import Settings
 
 SCAN_PICTURES = 4000  # from which the scan for blemishes learns
 SCALING_PIXELS = 4096
+CONTINUED_EPOCHS, FEWEST_CONTINUED_STEPS = 12, 100  # of a pyramid; a fresh one takes 40 or so
 
 
 class PictureRecipe(Recipe):
@@ -42,6 +43,14 @@ class PictureRecipe(Recipe):
 
     def design(self, settings: Settings, rows: int) -> Design:
         return picture_design(self.schema, settings, rows)
+
+    def continued(self, design: Design) -> Design:
+        """A pyramid's steps are too slow for it to wait and see that it has stopped gaining."""
+        design = super().continued(design)
+        if design.architecture != "pyramid":
+            return design
+        steps = CONTINUED_EPOCHS * len(self.dataset.split.training) // design.batch_size
+        return design.changed(most_steps=max(FEWEST_CONTINUED_STEPS, steps))
 
     def build(self, design: Design) -> VAE:
         pixels = pictures = self.dataset.first_features()
