@@ -42,7 +42,7 @@ class TableRecipe(Recipe):
         DefaultSamples(elbo=4, impute=128), Estimation(fewest_effective=4, sample_gaps=True)
     )
     proposal_steps = 800
-    _inherited: Weights | None = None
+    _inherited: Weights | None = None  # from --start-from, laid out for this table
 
     @classmethod
     def of(cls, data: Data, settings: Settings) -> Self | None:
