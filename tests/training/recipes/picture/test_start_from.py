@@ -111,8 +111,9 @@ def test_a_backbone_with_a_branch_is_handed_down_without_its_file(backbone_file,
     branch = helper.make_graph([helper.make_node("Tanh", ["sums"], ["out"])], "branch", [], [made])
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(True), "always"))
     model.graph.node[1].CopyFrom(
-        helper.make_node("If", ["always"], ["features"], then_branch=branch, else_branch=branch)
+        helper.make_node("If", ["always"], ["bent"], then_branch=branch, else_branch=branch)
     )
+    model.graph.node.append(helper.make_node("Add", ["sums", "bent"], ["features"]))
     onnx.save(model, file := tmp_path / "branching.onnx")
     vaeserve.train(cloth(30), tmp_path / "0", backbone=file, image_size=32, progress=False)
     file.unlink()

@@ -147,6 +147,7 @@ def test_the_networks_start_where_the_parents_ended(series_bundle, quick):
 
 
 @long
+@pytest.mark.filterwarnings("ignore:column .pump. has a label that training never saw")
 def test_a_new_pump_and_a_new_level_become_ordinary(series_bundle):
     def moved(rows):
         return rows.assign(flow=rows.flow + 3, pump=rows.pump.replace("west", "north"))
