@@ -15,7 +15,7 @@ from tests.support import data
 from tests.support.exports import without_refinement
 from tests.support.marks import long
 from tests.support.runs import recipe_of
-from vaeserve._api.training import read_for_training
+from vaeserve._api.training import read_for_training, source_of
 from vaeserve_model.bundle.folder import read_bundle, write_bundle
 from vaeserve_model.errors import InputError, TrainingError
 from vaeserve_training import trainer
@@ -132,6 +132,19 @@ def test_the_parents_flags_need_no_repeating(table_bundle, tmp_path):
         age = schema.columns[schema.names.index("age")]
         assert (age.type, age.protect, age.gaps) == ("real", 9, NEW.age.isna().mean())
         assert "visits" not in schema.names
+
+
+@pytest.mark.parametrize("flags", [{"decimal": ","}, {"encoding": "latin-1"}, {"skip_rows": 1}])
+def test_a_reading_flag_of_the_parents_is_dropped_if_it_misreads(table_bundle, tmp_path, flags):
+    rows, file = NEW[:100].replace({"north": "nörth"}), tmp_path / "plain.csv"
+    parent = parent_of(rows, table_bundle, tmp_path / "p", flags, find_rules=False)
+    rows.to_csv(file, index=False)
+
+    settings, table = read_for_training(file, {"start_from": parent})
+
+    read = settings.parent.schema.codec.from_data
+    np.testing.assert_array_equal(read(table), read(read_for_training(rows, {})[1]))
+    assert not source_of(file, {}, settings.parent).reading
 
 
 def test_rules_are_checked_again(table_bundle, tmp_path):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ MOST_NAMED = 10  # columns in one message
 class ParentModel:
     bundle: Bundle
     folder: Path | None = None  # None for a model in memory
+    reading: dict[str, Any] = field(default_factory=dict)  # its flags that suit the new file
 
     def __post_init__(self) -> None:
         if self.made["architecture"] == "exported":
@@ -67,7 +68,7 @@ class ParentModel:
         if made.get("logistics") != 0:
             taken["architecture"] = made["architecture"]
         taken |= given.model_dump(exclude_unset=True)
-        numbers = [field for field in self.schema.fields if isinstance(field, NumberField)]
+        numbers = [own for own in self.schema.fields if isinstance(own, NumberField)]
         if taken["likelihood"] == "auto" and numbers and not any(own.grid for own in numbers):
             taken["likelihood"] = "simple"  # its decoder knows only bell curves
         for name in ("ignore", "missing", "keep"):

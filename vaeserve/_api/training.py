@@ -3,8 +3,8 @@
 import inspect
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import fields
+from contextlib import contextmanager
+from dataclasses import fields, replace
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -16,6 +16,7 @@ from vaeserve._api.call import Rows, in_memory, is_frame, with_index_as_columns
 from vaeserve._api.model import Model, load
 from vaeserve._files import ReadOptions, read_data
 from vaeserve._files.arrays import photographs_of
+from vaeserve._files.remembered import remembered_flags
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.data.sets import Data, Images
 from vaeserve_model.errors import InputError, MissingExtraError
@@ -145,7 +146,7 @@ def source_of(
 ) -> Source:
     if not isinstance(data, str | PathLike):
         return IN_MEMORY
-    reading = (parent.manifest.reading if parent else {}) | _of_reading(options)
+    reading = (parent.reading if parent else {}) | _of_reading(options)
     reading.pop("image_size", None)  # it is no part of the layout, and its limit is the model's
     return Source(Path(data).name, ReadOptions(**reading).layout)
 
@@ -164,11 +165,11 @@ def read_for_training(data: Location | Rows, options: Mapping[str, Any]) -> tupl
     if start is None:
         return settings, _read(data, settings, reading)
     parent = _parent(start)
+    if isinstance(data, str | PathLike):
+        trial = reading | {"forgiving": True}  # a column may have changed its type
+        parent = replace(parent, reading=remembered_flags(parent.manifest, Path(data), trial))
     settings = parent.settings(settings)
-    if isinstance(data, str | PathLike) and (remembered := parent.manifest.reading):
-        with suppress(InputError):  # the new file may be laid out otherwise
-            return settings, parent.matched(_read(data, settings, remembered | reading), settings)
-    return settings, parent.matched(_read(data, settings, reading), settings)
+    return settings, parent.matched(_read(data, settings, parent.reading | reading), settings)
 
 
 def _parent(start: object) -> ParentModel:

@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.progress import Progress
 
 from vaeserve._cli.pieces import Piece
-from vaeserve._cli.reading import matrix_of
 from vaeserve._files import Chunk, ReadOptions, stream_rows
+from vaeserve._files.remembered import matrix_of
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.cells.notes import Notes
 from vaeserve_model.data.batch import Batch
@@ -52,7 +52,7 @@ def file_rows(
         for chunk in stream_rows(data, runtime.schema, reading, chunk_rows(runtime, draws)):
             numbers = chunk.rows
             notes = replace(notes, labels={}, findings=None)  # only its counts go on
-            yield matrix_of(runtime, chunk, reading, notes), (chunk, done, notes)
+            yield matrix_of(runtime.schema, chunk, reading, notes), (chunk, done, notes)
             done += len(chunk.data)
         if not done:
             raise InputError(f"{data} has no rows")
