@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -75,6 +76,12 @@ def quote(value: object, limit: int = 40) -> str:
         return "a huge integer"
     text = repr(value[: limit + 1] if isinstance(value, str) else value)
     return text if len(text) <= limit + 2 else f"{text[:limit]}..."
+
+
+def listed(values: Iterable[object], most: int = 5) -> str:
+    """The first few, each quoted, and how many more there are."""
+    quoted = list(map(quote, values))
+    return ", ".join(quoted[:most]) + f" and {len(quoted) - most:,} more" * (len(quoted) > most)
 
 
 def first_line(cause: object) -> str:

@@ -103,11 +103,11 @@ class Parent(Frozen):
     )
 
     def __str__(self) -> str:
-        done = "calibrated" if self.method == "calibrate" else "trained on from it"
-        told = f"{self.id}; {done} with {self.rows:,} rows"
+        done = "calibrated" if self.method == "calibrate" else "trained further"
+        told = f"{self.id}; this model is that one, {done} on {self.rows:,} rows"
         if self.embedding_correlation is None:
             return told
-        return f"{told}. Embeddings correlate {self.embedding_correlation:.2f} with its own"
+        return f"{told}. Their embeddings correlate {self.embedding_correlation:.2f}"
 
 
 class Manifest(Frozen):

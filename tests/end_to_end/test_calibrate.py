@@ -190,7 +190,7 @@ def test_the_bundle_gives_no_rare_value_away(old, tmp_path):
     ("spoil", "message"),
     [
         (lambda rows: rows[:99], "at least 100 rows, and got 99"),
-        (lambda rows: rows.drop(columns="age"), "'age' is absent"),
+        (lambda rows: rows.drop(columns="age"), "the rows lack 'age'"),
         (lambda rows: rows.assign(age=["old"] * 7 + [1] * 193), "row 0, column 'age'"),
         (lambda rows: rows[:0], "no rows"),
     ],

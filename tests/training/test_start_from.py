@@ -94,11 +94,14 @@ def test_a_released_bundle_gives_its_weights(version):
 def test_a_column_keeps_its_place_and_its_type_unless_its_cells_forbid_it(table_bundle):
     rows = NEW.assign(age=NEW.age + 0.5, spend=10 * NEW.spend, visits=NEW.visits % 2)
     rows = with_label(rows, "active", 2, 30).rename(columns={"plan": "Plan"}).iloc[:, ::-1]
+    rows = rows.assign(Plan=rows.Plan.str.upper())
     before = read_bundle(table_bundle).manifest.data
 
     after = recipe_of(rows, start_from=table_bundle).schema
 
     assert (after.names, after.ignored) == (before.names, before.ignored)
+    plan = after.names.index("plan")
+    assert after.columns[plan].labels == before.columns[plan].labels
     pairs = zip(before.columns, after.columns, strict=True)
     assert {new.name: new.type for old, new in pairs if new.type != old.type} == {
         "active": "ordinal",
@@ -180,7 +183,7 @@ def test_no_row_that_trained_the_parent_calibrates_an_appended_file(table_bundle
         (NEW.assign(extra=1), {}, "adds 'extra'; use --ignore"),
         (NEW.assign(age=np.nan), {}, "needs the column 'age', which is unfit: it has no values"),
         (NEW.assign(age="old"), {}, "column 'age': 'old' is not a number"),
-        (data.blobs(20), {}, "a table of 9 columns, and the new data are pictures"),
+        (data.blobs(20), {}, "a table of 9 columns, and was given pictures"),
         (NEW, {"ignore": ["age"]}, "--ignore names 'age', which the model of --start-from needs"),
         (NEW, {"column": {"customer_id": "categorical"}}, "--start-from left out"),
         (NEW, {"latent_dim": 3}, "--latent-dim cannot be 3, since .* were trained with 9"),
@@ -210,7 +213,7 @@ def test_the_parent_is_never_written_over(table_bundle, tmp_path):
     before = sorted((tmp_path / "old").iterdir())
 
     for output in ("old", "link", "old/inner"):
-        with pytest.raises(InputError, match="leaves its model as it was"):
+        with pytest.raises(InputError, match="is to stay as it is"):
             vaeserve.train(NEW, tmp_path / output, start_from=tmp_path / "old")
 
     assert sorted((tmp_path / "old").iterdir()) == before
@@ -241,7 +244,7 @@ def test_the_command_writes_a_child_that_protects_its_own_rows(run, table_bundle
     child, manifest = vaeserve.load("child"), read_bundle(tmp_path / "child").manifest
     assert not status
     assert "Column 'plan' gains 'agency'" in output.err
-    assert f"Parent: {parent.describe()['id']}; trained on from it" in output.err
+    assert f"Parent: {parent.describe()['id']}; this model is that one, trained" in output.err
     assert (manifest.parent.method, manifest.parent.rows) == ("start-from", len(rows))
     measured = embedding_correlation(parent.encode(rows).mean, child.encode(rows).mean)
     assert manifest.parent.embedding_correlation == pytest.approx(measured, abs=1e-3)

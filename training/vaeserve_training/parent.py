@@ -11,7 +11,7 @@ from vaeserve_model.cells.notes import Notes
 from vaeserve_model.cells.spelling import Lookup, loose_name
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Data, Images, Table
-from vaeserve_model.errors import InputError, quote
+from vaeserve_model.errors import InputError, listed
 from vaeserve_model.fields import NumberField
 from vaeserve_model.fields.text import file_order
 from vaeserve_model.kinds.table.forgiving import ForgivingRows
@@ -29,7 +29,6 @@ DEFAULTS = (
     *("likelihood", "posterior", "time", "series", "window", "backbone", "protect", "find_rules"),
     *("date_order", "two_digit_years", "contamination", "objective", "beta"),
 )
-MOST_NAMED = 10  # columns in one message
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +81,9 @@ class ParentModel:
         """A table with its columns named and ordered as the parent's. Other data is refused."""
         schema = self.schema
         if isinstance(data, Table) != isinstance(schema, Tabular):
-            given = "is a table" if isinstance(data, Table) else "are pictures"
+            given = "a table" if isinstance(data, Table) else "pictures"
             raise InputError(
-                f"--start-from names a model of {schema.summary}, and the new data {given}; "
+                f"--start-from names a model of {schema.summary}, and was given {given}; "
                 "train without it"
             )
         if not isinstance(data, Table) or not isinstance(schema, Tabular):
@@ -107,13 +106,6 @@ class ParentModel:
             return ForgivingRows(self.schema).from_data(data, Notes())
         return self.schema.codec.from_data(data)
 
-    def require_apart(self, output: Path) -> None:
-        """The parent stays as it is, so the output may neither be it nor lie in it."""
-        if self.folder and output.resolve().is_relative_to(self.folder.resolve()):
-            raise InputError(
-                "--start-from leaves its model as it was; write the new one to another folder"
-            )
-
 
 def _require_same(name: str, given: object, was: object) -> None:
     spelt = [Path(str(own)).name if name == "backbone" else json.dumps(own) for own in (given, was)]
@@ -130,10 +122,6 @@ def _without(values: tuple[str, ...], unwanted: tuple[str, ...]) -> tuple[str, .
 
 
 def _refuse_columns(absent: list[str], others: list[str]) -> None:
-    def listed(names: list[str]) -> str:
-        rest = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
-        return ", ".join(map(quote, names[:MOST_NAMED])) + rest
-
     faults = [f"lacks {listed(absent)}"] * bool(absent) + [f"adds {listed(others)}"] * bool(others)
     if faults:
         remedy = "train without it" if absent else "use --ignore, or train without it"

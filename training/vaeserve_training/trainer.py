@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from vaeserve_model.bundle.folder import write_bundle
+from vaeserve_model.bundle.folder import require_apart, write_bundle
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.data.sets import Data
 from vaeserve_model.errors import InputError, TrainingError
@@ -51,8 +51,8 @@ def train(
     source: Source = IN_MEMORY,
 ) -> Manifest | None:
     """The manifest written, or None on a rank that does not lead. `stop` raises `Interrupted`."""
-    if parent := settings.parent:
-        parent.require_apart(destination)
+    if (parent := settings.parent) and parent.folder:
+        require_apart(parent.folder, destination)
     with join_ranks(settings.device) as ranks:
         display, path = Display(show and ranks.leads), checkpoint_path(destination)
         saved = SavedRun.read(path, settings) if resume else None

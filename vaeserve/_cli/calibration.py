@@ -7,9 +7,9 @@ from typing import Any
 from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows
 from vaeserve._files import ReadOptions
-from vaeserve_model.bundle.folder import check_destination, read_bundle, write_bundle
+from vaeserve_model.bundle.folder import check_destination, read_bundle, require_apart, write_bundle
 from vaeserve_model.data.batch import Batch
-from vaeserve_model.errors import InputError, warn
+from vaeserve_model.errors import warn
 from vaeserve_model.operations import Elbo
 from vaeserve_model.operations.calibration import RecentRows, recalibrated
 from vaeserve_model.runtime.devices import DeviceSettings
@@ -18,7 +18,7 @@ from vaeserve_model.runtime.runtime import Runtime
 
 def run(model: Path, data: Path, output: Path, options: dict[str, Any]) -> None:
     bundle = read_bundle(model)
-    _refuse_changing(model, output)
+    require_apart(model, output)
     check_destination(output)
     runtime = Runtime(bundle, DeviceSettings(device=options.pop("device", "auto")))
     # Only a forgiving reader gives the cells of the columns that training left out.
@@ -41,11 +41,3 @@ def _recent_rows(runtime: Runtime, data: Path, reading: ReadOptions) -> RecentRo
     for doubt in runtime.schema.batch(recent.rows).warnings():
         warn(doubt)
     return recent
-
-
-def _refuse_changing(model: Path, output: Path) -> None:
-    place = output.resolve()
-    if any(path.exists() and path.samefile(model) for path in (place, *place.parents)):
-        raise InputError(
-            f"writing {output} would change {model}, which is to stay as it is; name another folder"
-        )

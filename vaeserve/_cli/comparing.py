@@ -67,7 +67,8 @@ def _in_words(result: Comparison, row: str) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     lines = ["  ".join([name.ljust(first), *map(str.rjust, own, widths)]) for name, *own in table]
     known = "" if result.anomalies is None else f", of which {result.anomalies:,} are anomalies"
-    head = f"{result.rows:,} {row}s{known}. An alert is a p_value of at most {result.level:.2g}."
+    rows = f"{result.rows:,} {row}{'s' * (result.rows > 1)}"
+    head = f"{rows}{known}. An alert is a p_value of at most {result.level:.2g}."
     paragraphs = [
         head,
         "\n".join(lines),

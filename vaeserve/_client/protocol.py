@@ -205,6 +205,7 @@ def _read_description(model: dict[str, Any]) -> _Served:
         Estimation(**model["estimation"]),
         Baseline(**model["baseline"]) if "baseline" in model else None,
         has_anomaly_score=bool(model["anomaly_quantiles"]),
+        excuses_cells=model.get("excuses_cells", False),
     )
     limits = Limits(**{name: model["limits"][name] for name in Limits.model_fields})
     return _Served(model["id"], signature, limits, model["work_per_pass"])

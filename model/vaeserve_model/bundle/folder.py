@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from vaeserve_model.bundle import older
-from vaeserve_model.errors import BundleError
+from vaeserve_model.errors import BundleError, InputError
 from vaeserve_model.kinds import KINDS
 from vaeserve_model.manifest import (
     FORMAT_VERSION,
@@ -111,6 +111,16 @@ def check_destination(folder: Path) -> None:
         raise BundleError(f"{folder} exists and is not a bundle; choose another path, or remove it")
     if others := sorted(path.name for path in entries if path.name not in own or path.is_dir()):
         raise BundleError(f"{folder} holds {others[0]}, which is not part of a bundle; move it")
+
+
+def require_apart(parent: Path, output: Path) -> None:
+    """A bundle that is made from another is written neither over it nor into it."""
+    place = output.resolve()
+    if any(path.exists() and path.samefile(parent) for path in (place, *place.parents)):
+        raise InputError(
+            f"writing {output} would change {parent}, which is to stay as it is; "
+            "name another folder"
+        )
 
 
 def _own_files(folder: Path) -> set[str]:

@@ -51,11 +51,12 @@ class Signature:
         estimation: Estimation,
         baseline: Baseline | None,
         has_anomaly_score: bool,
+        excuses_cells: bool,
     ) -> None:
         self.schema, self.rows = schema, schema.codec
         self.modelled, self.feature_map = schema.modelled, schema.modelled.feature_map
         self.latent_dim, self.latents = latent_dim, Numbers(latent_dim)
         self.posterior, self.parameters, self.baseline = posterior, parameters, baseline
         self.default_samples, self.estimation = default_samples, estimation
-        self.has_anomaly_score = has_anomaly_score
+        self.has_anomaly_score, self.excuses_cells = has_anomaly_score, excuses_cells
         self.has_cell_p_values = bool(schema.fields and estimation.rare_cell)

@@ -43,9 +43,13 @@ class Allowances(Frozen):
     ranges: tuple[WiderRange, ...] = ()
     labels: tuple[NewValues, ...] = ()
 
+    @property
+    def excuses_cells(self) -> bool:
+        return bool(self.ranges or self.labels)
+
     def excused(self, x: Array) -> Array:
         """Modelled rows as the anomaly score sees them. With nothing to excuse, `x` itself."""
-        if not (self.ranges or self.labels):
+        if not self.excuses_cells:
             return x
         x = x.copy()
         for wider in self.ranges:

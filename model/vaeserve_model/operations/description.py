@@ -58,6 +58,9 @@ class ModelDescription(Frozen):
     default_samples: DefaultSamples
     estimation: Estimation
     work_per_pass: int = Field(description="What each draw counts towards `limits.max_work`.")
+    excuses_cells: bool = Field(
+        False, description="Whether `calibrate` widened a range or let in a label. That adds work."
+    )
     operations: tuple[str, ...] = Field(description="Those that this bundle supports.")
     can_refine: bool
     device: Literal["cpu", "cuda"] = Field(description="The device really in use.")
@@ -91,6 +94,7 @@ def describe(runtime: Runtime, limits: Limits | None = None) -> ModelDescription
         default_samples=manifest.default_samples,
         estimation=manifest.estimation,
         work_per_pass=runtime.work_per_pass,
+        excuses_cells=runtime.excuses_cells,
         operations=[own.route for own in OPERATIONS if own.is_offered(runtime)],
         can_refine=Capability.REFINE in runtime.capabilities,
         device="cuda" if runtime.device == "cuda" else "cpu",

@@ -112,6 +112,7 @@ class Elbo(RowOperation[Scores]):
         draws = max(self.sample_count(model), cost.fewest_passes(model))
         # The anomaly score needs the bounds without refinement too.
         scoring = draws * (2 if self.refine else cost.scorings(model))
+        scoring += draws * model.excuses_cells  # a row with such a cell is scored again
         explaining = cost.passes_to_explain(model, draws) if self.explain else 0
         refining = cost.passes_to_refine(model, self.refine)
         return cost.passes_to_features(model, draws) + scoring + explaining + refining

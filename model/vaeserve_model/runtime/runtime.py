@@ -70,6 +70,7 @@ class Runtime(Signature):
             manifest.estimation,
             manifest.baseline,
             has_anomaly_score="anomaly.onnx" in bundle.files or bundle.has_one_graph,
+            excuses_cells=manifest.allowances.excuses_cells,
         )
         self.adapter, self.capabilities = bundle.adapter, bundle.capabilities
         self.has_one_graph = bundle.has_one_graph
@@ -108,6 +109,7 @@ class Runtime(Signature):
         """One that runs the same sessions, and takes other things for ordinary."""
         other = copy.copy(self)
         other.manifest = self.manifest.model_copy(update={"allowances": allowances})
+        other.excuses_cells = allowances.excuses_cells
         return other
 
     def flaws(self, x: Array) -> Array:

@@ -8,6 +8,7 @@ from safetensors.numpy import load_file
 
 from vaeserve_model.bundle.folder import read_bundle
 from vaeserve_model.errors import InputError
+from vaeserve_model.fields.allowances import Allowances, WiderRange
 from vaeserve_model.operations import Drift, Elbo, Encode, Impute, Sample, SampleGiven
 from vaeserve_model.operations.limits import Limits
 from vaeserve_model.runtime.cost import work_per_pass
@@ -75,6 +76,13 @@ def test_explain_is_charged_for_the_row_that_takes_longest(runtime, monkeypatch)
     assert made == 2 * 16 + 4 * 16 * (1 + columns) + 3 * 32 + 256
     # Each made-up row, of the redraws and of the reason, is charged two passes.
     assert made + 3 * 32 + 256 == operation.passes(runtime)
+
+
+def test_a_row_that_calibration_excuses_is_charged_for_its_second_scoring(runtime, monkeypatch):
+    wider = WiderRange(place=runtime.schema.names.index("spend"), trained=(-1, 1), now=(-1e6, 1e6))
+    runtime = runtime.allowing(Allowances(ranges=[wider]))
+    row = Sample(seed=1).run(runtime, np.empty((1, 0)))["x"]
+    assert draws_made(runtime, Elbo(), row, monkeypatch) == Elbo().passes(runtime) == 3 * 16
 
 
 def test_only_rows_with_gaps_are_charged_for_their_fills():

@@ -21,7 +21,7 @@ def test_every_command_that_reads_a_file_has_every_flag():
         name: {o.name for o in own.params} for name, own in get_command(app).commands.items()
     }
     readers = {name for name in options if "data" in options[name]}
-    assert readers == options.keys() - {"demo", "serve", "sample", "inspect"}
+    assert readers == options.keys() - {"demo", "serve", "sample", "inspect", "check"}
     assert all(wanted <= options[name] for name in readers)
 
 

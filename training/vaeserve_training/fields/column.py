@@ -85,7 +85,8 @@ class Column:
         elif self._holds_numbers():
             field = NumberField(name=self.name, type="real")
         else:
-            labels = sorted(_unified(self.texts))
+            before = self.before.labels if self.before else ()
+            labels = sorted(_spelt_as(_unified(self.texts), before))
             return LabelField(name=self.name, type="categorical", labels=labels)
         return field.changed(notation=notation_of(self.contents))
 
@@ -164,3 +165,10 @@ def _unified(counts: Counter[str]) -> set[str]:
     return {
         usual[fold(label)] if len(label) > 2 or fold(label) == "no" else label for label in counts
     }
+
+
+def _spelt_as(labels: set[str], before: Collection[str]) -> set[str]:
+    """Each label keeps the letter case that it had `before`, unless case tells it from another."""
+    earlier, alike = {fold(label): label for label in before}, Counter(map(fold, labels))
+    respelt = {label for label in labels - set(before) if alike[fold(label)] == 1}
+    return (labels - respelt) | {earlier.get(fold(label), label) for label in respelt}

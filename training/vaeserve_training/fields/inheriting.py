@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from vaeserve_model.errors import quote
+from vaeserve_model.errors import listed, quote
 from vaeserve_model.fields import Field, LabelField
 from vaeserve_model.fields.category import Category
-
-MOST_NAMED = 5  # labels in one line
 
 
 def changes(before: Sequence[Field], after: Sequence[Field]) -> Iterator[str]:
@@ -29,6 +27,4 @@ def _beyond(field: Category, other: Category) -> str:
     """The categories that only the first has, in words."""
     own = field.category_names[: field.pool if isinstance(field, LabelField) else None]
     known = set(other.category_names)
-    names = [name for name in own if name not in known]
-    rest = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
-    return ", ".join(map(quote, names[:MOST_NAMED])) + rest
+    return listed(name for name in own if name not in known)

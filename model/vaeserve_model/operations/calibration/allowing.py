@@ -33,6 +33,8 @@ def allowances_of(runtime: Runtime, modelled: Array, flaws: Array, rows: int) ->
         return Allowances(waived=waived)
     ranges, labels = [], []
     for place, column in enumerate(runtime.modelled.fields):
+        if column.date_part:  # the score does not see it
+            continue
         cells = modelled[~np.isnan(modelled[:, place]), place]
         passing = column.protect * (1 + runtime.schema.lookback)  # a reading is in many windows
         if wider := _wider_range(place, column, cells, passing):

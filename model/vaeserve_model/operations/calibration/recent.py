@@ -7,7 +7,7 @@ import numpy as np
 
 from vaeserve_model.cells.findings import Findings
 from vaeserve_model.cells.notes import Notes
-from vaeserve_model.errors import InputError, RowError, quote
+from vaeserve_model.errors import InputError, RowError, listed
 from vaeserve_model.kinds import SeriesKind
 from vaeserve_model.operations.calibration.scales import MEANS
 from vaeserve_model.operations.elbo import Elbo
@@ -67,13 +67,12 @@ class RecentRows:
         )
 
     def _require_readable(self, findings: Findings) -> None:
-        for name in self.runtime.schema.names:
-            if name not in findings.present and not findings.unreadable:
-                raise InputError(f"column {quote(name)} is absent, and calibration needs it")
         if findings.unreadable:
             row, column = min(findings.unreadable, key=lambda cell: cell[0])
             problem = f"{findings.unreadable[row, column]}; validate lists all that cannot be read"
             raise RowError(row, problem, column)
+        if absent := [name for name in self.runtime.schema.names if name not in findings.present]:
+            raise InputError(f"calibration needs every column, and the rows lack {listed(absent)}")
 
     def _count_texts(self, findings: Findings) -> None:
         for field in texts_of(self.runtime.schema):

@@ -93,5 +93,5 @@ def _require_enough(schema: Kind, usable: int, given: int) -> None:
         history = f" after the first {schema.lookback:,} of each series" * bool(schema.lookback)
         raise InputError(
             f"calibration needs at least {fewest} {schema.row_noun}s{history}, and got "
-            f"{given:,}{' in all' * bool(history)}; n of them allow a p_value of 1 / (n + 1)"
+            f"{given:,}{' in all' * bool(history)}; with n of them, no p_value is below 1 / (n + 1)"
         )

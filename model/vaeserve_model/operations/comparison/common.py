@@ -6,11 +6,10 @@ that the two measure differently can be hidden from both.
 
 import json
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from vaeserve_model.data.kind import Kind
-from vaeserve_model.errors import quote
+from vaeserve_model.errors import listed, quote
 from vaeserve_model.fields import DateField, Field, LabelField, NumberField
 from vaeserve_model.fields.number import Numeric
 from vaeserve_model.kinds import PictureKind, SeriesKind
@@ -20,7 +19,6 @@ from vaeserve_model.kinds.series.window_table import WindowTable
 from vaeserve_model.manifest import WEIGHTS
 from vaeserve_model.runtime.bundle import Bundle
 
-MOST_NAMED = 5  # columns in a note
 WHOLE = ("integer", "count", "bernoulli")  # the types of number that have a probability
 
 
@@ -42,7 +40,7 @@ class Common:
             return cls(refusal=refusal)
         unlike = _unlike_columns(first, second)
         why = "; ".join(
-            f"{_listed(name for name in unlike if unlike[name] == cause)}, {cause}"
+            f"{listed(name for name in unlike if unlike[name] == cause)}, {cause}"
             for cause in dict.fromkeys(unlike.values())
         )
         if unlike.keys() >= _measured(first):
@@ -92,7 +90,7 @@ def _unlike_tables(old: Kind, new: Kind) -> str | None:
     if set(old.names) != set(new.names):
         extras = [("old", {*old.names} - {*new.names}), ("new", {*new.names} - {*old.names})]
         return " and ".join(
-            f"only the {which} one models {_listed(sorted(own))}" for which, own in extras if own
+            f"only the {which} one models {listed(sorted(own))}" for which, own in extras if own
         )
     others, measured = dict(zip(new.names, new.fields, strict=True)), _measured(old)
     for own in old.fields:
@@ -197,9 +195,3 @@ def _columns_of(kind: Kind, without: dict[str, str]) -> set[str]:
 
 def _one_and_other(verb: str, old: str, new: str) -> str:
     return f"the old one {verb} {old}, and the new one {new}"
-
-
-def _listed(names: Iterable[str]) -> str:
-    quoted = list(map(quote, names))
-    more = len(quoted) - MOST_NAMED
-    return ", ".join(quoted[:MOST_NAMED]) + f" and {more:,} more" * (more > 0)

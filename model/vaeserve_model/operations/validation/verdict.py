@@ -261,8 +261,8 @@ class Verdict:
         if not self._ranks:
             yield (
                 f"with {tally.held_out_rows:,} held-out rows, no p_value is below "
-                f"{tally.lowest:.2g}, so at the level {tally.level:g} only plain faults alert; the "
-                f"level {_rounded_up(tally.lowest):g} would add {tally.at_lowest:,} unusual rows"
+                f"{tally.lowest:.2g}, so at the level {tally.level:g} only plain faults alert; at "
+                f"{_rounded_up(tally.lowest):g}, {tally.at_lowest:,} rows would count as unusual"
             )
         if not tally.model.baseline:
             yield "this bundle is too old to tell drift; train the model again"

@@ -67,7 +67,7 @@ def test_a_folder_is_read_in_the_parents_size_colours_and_grey_range(tmp_path):
         ("image_bundle", data.blobs(20, 12, 10), {}, r"shape \(12, 10\), .* takes \(10, 12\)"),
         ("image_bundle", data.blobs(20, colour=True), {}, r"shape \(10, 12, 3\)"),
         ("image_bundle", data.blobs(20), {"backbone": "resnet18"}, "--backbone cannot be"),
-        ("image_bundle", data.trips(), {}, "the new data is a table"),
+        ("image_bundle", data.trips(), {}, "was given a table"),
         ("backbone_bundle", cloth(20), {"backbone": "resnet18"}, "trained with tiny.onnx"),
         ("backbone_bundle", cloth(20), {"image_size": 64}, "keeps its size, 32 × 48"),
     ],
