@@ -7,6 +7,7 @@ from tests.support.exports import only_the_model
 from tests.support.fields import schema_of
 from tests.support.marks import long
 from vaeserve._api.training import read_for_training
+from vaeserve_training.rules.rulebook import Rulebook
 
 PARTS = {
     "year": lambda dates: dates.year,
@@ -53,6 +54,26 @@ def test_a_part_of_another_date_is_a_flaw(name):
     [row], place = matrix(schema, rows), schema.names.index(name)
     assert np.flatnonzero(schema.flaws(row[None])).tolist() == [place]
     assert "of sold, which is 2024-03-05" in schema.clause(row, place, None)
+
+
+def test_made_up_parts_follow_their_date_and_known_ones_stay():
+    schema, rows = schema_of(sales("2024-01-01", 500))
+    is_part = np.isin(schema.names, list(PARTS))
+    muddled = schema.feature_map.features(np.where(is_part, rows[::-1], rows))
+    np.testing.assert_array_equal(schema.feature_map.rows(muddled), rows)
+    known = np.where(is_part, rows[::-1], np.nan)
+    np.testing.assert_array_equal(
+        schema.feature_map.rows(muddled, known)[:, is_part], known[:, is_part]
+    )
+
+
+def test_no_rule_is_found_that_the_next_year_would_break():
+    frame = sales("2024-07-01", 270, rows=600)[["sold", "year", "name", "month", "amount"]]
+    frame["season"] = np.where(frame.month.between(4, 9), "summer", "winter")
+    settings, table = read_for_training(frame, {})
+    rules = Rulebook.of(table, schema_of(frame)[0].fields, settings).rules
+    assert rules
+    assert all("season" in rule.columns and "year" not in rule.columns for rule in rules)
 
 
 @long

@@ -68,7 +68,12 @@ class Rulebook:
         )
         checked += inherited.holding(checked, are_declared=True)
         if searches := settings.find_rules and len(table) >= FEWEST_ROWS:
-            found = beyond([own.rule for own in checked], find_rules(Sample.of(table, fields)))
+            lasting = (
+                rule
+                for rule in find_rules(Sample.of(table, fields))
+                if not _is_of_one_date(rule, by_name)
+            )
+            found = beyond([own.rule for own in checked], lasting)
             checked += [own for rule in found if (own := _checked(rule, table, by_name)).rule.rows]
             checked += inherited.holding(checked, are_declared=False)
         return cls(checked, searches, searches and len(fields) > MOST_COLUMNS, inherited.dropped)
@@ -127,6 +132,13 @@ class _Inherited:
         if now.exceptions > (now.rows / 2 if rule.is_declared else allowance(now.rows)):
             raise InputError(f"it {own.outcome}")
         return own
+
+
+def _is_of_one_date(rule: Rule, fields: Mapping[str, Field]) -> bool:
+    """Its parts are held to the date itself. And `month -> year` would break within a year."""
+    parts = {name: fields[name].date_part for name in rule.columns}
+    dates = {part.date if part else name for name, part in parts.items()}
+    return len(parts) > 1 and len(dates) == 1 and isinstance(rule, Comparison | Dependency)
 
 
 def _checked(rule: Rule, table: Table, fields: Mapping[str, Field]) -> Checked:

@@ -21,6 +21,11 @@ class DatedFeatureMap(FeatureMap):
         self._dated = {place: date.calendar for place, date in dates.items()}
         self._spans = {place: date.grid for place, date in dates.items()}
         self._anchors = {at: names.index(own.after) for at, own in self._dated.items() if own.after}
+        self._date_parts = [
+            (place, names.index(own.date_part.date), own.date_part, own)
+            for place, own in enumerate(columns)
+            if own.date_part
+        ]
         self._owners = np.arange(self.width).repeat([len(own.features) for own in columns])
         self._is_position = np.array([own.date_part is not None for own in columns])[self._owners]
         for place, calendar in self._dated.items():
@@ -56,7 +61,15 @@ class DatedFeatureMap(FeatureMap):
                 made[:, anchor] = np.where(np.isnan(before), made[:, anchor], before)
         for place, anchor in self._anchors.items():
             made[:, place] = super().rows(made, known)[:, anchor] + lags[:, place]
-        return super().rows(made, known)
+        return super().rows(self._with_date_parts(super().rows(made, known)), known)
+
+    def _with_date_parts(self, rows: Array) -> Array:
+        """A month or the like follows from its date, unless the column has no label for it."""
+        for place, date, part, column in self._date_parts:
+            right = part.cells_for(rows[:, date], column.read)[:, 0]
+            is_known = (right >= 0) & ~np.isnan(rows[:, date])
+            rows[is_known, place] = right[is_known]
+        return rows
 
     def by_column(self, per_feature: Array) -> Array:
         return np.add.reduceat(per_feature, self._starts, axis=1)
