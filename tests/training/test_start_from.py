@@ -181,8 +181,9 @@ def test_no_row_that_trained_the_parent_calibrates_an_appended_file(table_bundle
     [
         (NEW.rename(columns={"age": "years"}), {}, "lacks 'age', and adds 'years'"),
         (NEW.assign(extra=1), {}, "adds 'extra'; use --ignore"),
-        (NEW.assign(age=np.nan), {}, "needs the column 'age', which is unfit: it has no values"),
+        (NEW.assign(age=np.nan), {}, "needs the column 'age', and cannot use it: it has no values"),
         (NEW.assign(age="old"), {}, "column 'age': 'old' is not a number"),
+        (NEW.assign(plan=None), {}, "'plan', and cannot use it: it has no values"),
         (data.blobs(20), {}, "a table of 9 columns, and was given pictures"),
         (NEW, {"ignore": ["age"]}, "--ignore names 'age', which the model of --start-from needs"),
         (NEW, {"column": {"customer_id": "categorical"}}, "--start-from left out"),

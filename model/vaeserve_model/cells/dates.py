@@ -91,6 +91,10 @@ def _in_order(found: re.Match[str], day_first: bool | None, last_year: int) -> s
     is_day_first = first > 12 if day_first is None else day_first
     day, month = (first, second) if is_day_first else (second, first)
     if month > 12:
-        order = "day" if day_first else "month"
-        raise BadCell(found.string, f"does not have its {order} first, as this column has")
+        order, flag = ("day", "mdy") if day_first else ("month", "dmy")
+        raise BadCell(
+            found.string,
+            f"does not have its {order} first, as this column has; "
+            f"mend it, or if the whole file is so, give --date-order {flag}",
+        )
     return f"{_full_year(year, last_year)}-{month:02}-{day:02}"

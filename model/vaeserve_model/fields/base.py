@@ -33,7 +33,7 @@ class Field(Described, ABC):
     traits: Traits = Traits()
     gaps: float | None = pydantic.Field(None, description="The share of gaps in training.")
     protect: int = pydantic.Field(1, description="It holds no value that fewer rows share or pass.")
-    date_part: DatePart | None = pydantic.Field(None, description="If it only repeats one.")
+    date_part: DatePart | None = pydantic.Field(None, description="Such as a date's month.")
 
     @cached_property
     def categories(self) -> tuple[float, ...]:

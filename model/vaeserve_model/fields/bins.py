@@ -83,7 +83,7 @@ class Baseline(Described):
 
     @property
     def when(self) -> str:
-        """Its rows were counted, as a sentence says it."""
+        """When its rows were counted, in the words of a message."""
         return "at calibration" if self.rates else "in training"
 
     @property

@@ -89,7 +89,7 @@ def _as_before(column: Column, is_ignored: bool) -> Decision:
     if is_ignored:
         raise InputError(f"--ignore names {name}, which the model of --start-from needs")
     if not (own := detect(column)).column:
-        raise InputError(f"--start-from needs the column {name}, which is unfit: {own.reason}")
+        raise InputError(f"--start-from needs the column {name}, and cannot use it: {own.reason}")
     return own
 
 

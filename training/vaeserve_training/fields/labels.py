@@ -24,7 +24,7 @@ FREQUENT = 0.1  # of a column's cells
 
 
 def detect(column: Column) -> Decision | None:
-    if not isinstance(field := column.plain, LabelField):
+    if not isinstance(field := column.plain, LabelField) or not field.labels:
         return None
     codes = column.values[~np.isnan(column.values)].astype(int)
     counts = _counts(field, codes)

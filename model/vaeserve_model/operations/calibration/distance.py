@@ -22,7 +22,7 @@ from vaeserve_model.runtime.p_values import unusualness
 from vaeserve_model.runtime.runtime import Runtime
 from vaeserve_model.types import Array
 
-LEVELS = 0.01, 0.25  # the range of that at which thresholds are compared
+LEVELS = 0.01, 0.25  # the lowest and highest level at which thresholds are compared
 FEWEST_BEYOND = 5  # held-out rows that pass a threshold, for it to be worth comparing with
 MOST_ALERTING = 0.5  # the share of rows past training's threshold at which the networks are lost
 LEAST_KEPT = 2 / 3  # of the planted faults that training's threshold catches
@@ -48,7 +48,7 @@ def original_of(runtime: Runtime) -> Original:
 
 
 def too_far(scored: Scored, new: Runtime, original: Original) -> str | None:
-    """The evidence and the columns in words, if they are. `new` is calibrated on them."""
+    """If the rows have moved too far, a sentence that says so. `new` is calibrated on them."""
     is_beyond = unusualness(scored.scores) > original.threshold
     share, usual = float(is_beyond.mean()), math.floor(original.level * original.rows)
     chance = chance_of_as_many(round(share * scored.worth), scored.worth, usual, original.rows)
@@ -61,7 +61,9 @@ def too_far(scored: Scored, new: Runtime, original: Original) -> str | None:
         before, now = _caught(scored, new, original, is_beyond) if new.schema.fields else (0, 0)
         if before < FEWEST_CAUGHT or now >= LEAST_KEPT * before:
             return None
-        evidence += f", and it catches {now:.0%} of planted wrong cells, down from {before:.0%}"
+        evidence += (
+            f", and {now:.0%} of wrong cells planted as a test alert, down from {before:.0%}"
+        )
     names = ", ".join(map(quote, _blamed(scored, is_beyond)))
     columns = f", mostly in {names}" * bool(names)
     return f"the {scored.noun} have moved too far for calibration to be enough{columns}: {evidence}"
@@ -70,7 +72,10 @@ def too_far(scored: Scored, new: Runtime, original: Original) -> str | None:
 def _caught(
     scored: Scored, new: Runtime, original: Original, is_beyond: Array
 ) -> tuple[float, float]:
-    """Of planted faults: as training left it, in rows that were ordinary to it; and now, in any."""
+    """The share of planted faults that alert, before any calibration and now.
+
+    Before, it counts only the rows that did not alert anyway.
+    """
     assert new.p_values
     some = random_part(np.arange(len(scored)), PLANTED_ROWS)
     spoilt = _with_wrong_cells(scored.modelled[some])

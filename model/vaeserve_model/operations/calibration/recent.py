@@ -50,7 +50,7 @@ class RecentRows:
 
     @property
     def scores(self) -> Fields:
-        """With a backbone, pictures are too large to keep, and this is kept in their place."""
+        """With a backbone, pictures are too large to keep, so only their scores and maps are."""
         figures, maps = np.split(self.rows, [len(FIGURES)], 1)
         maps = maps.reshape(-1, *self.runtime.schema.surprise_shape)
         return dict(zip(FIGURES, figures.T, strict=True)) | {"surprise": maps}

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from safetensors.numpy import load
 
 import vaeserve
 from tests.release.observations import FIXTURES
@@ -110,9 +111,13 @@ def test_a_backbone_is_known_by_its_weights(backbone_bundle):
         changed = weights[:place] + bytes([weights[place] ^ 1]) + weights[place + 1 :]
         return replace(bundle, files={**bundle.files, WEIGHTS: changed})
 
-    first, last = 8 + int.from_bytes(weights[:8], "little"), len(weights) - 1
-    assert "different weights" in Common.of(bundle, altered(first)).refusal
-    assert Common.of(bundle, altered(last)) == Common()  # one of the VAE's
+    tensors = load(weights)
+    frozen, trained = (
+        weights.index(tensors[name].tobytes())
+        for name in ("backbone/weights", "encoder.head.weight")
+    )
+    assert "different weights" in Common.of(bundle, altered(frozen)).refusal
+    assert Common.of(bundle, altered(trained)) == Common()
 
 
 def test_a_label_that_the_other_model_pools_counts_as_some_other_label(table_bundle):
