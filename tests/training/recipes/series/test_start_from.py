@@ -126,7 +126,7 @@ def test_the_layout_is_kept_and_each_series_own_level_is_learnt_anew(after):
         (ROWS[:30], {}, "windows of 12, and the series is too short"),
         (ROWS, {"window": 24}, "--window cannot be 24"),
         (ROWS, {"series": "flow"}, "--series cannot be"),
-        (ROWS.rename(columns={"heat": "warmth"}), {}, "lacks 'heat' and adds 'warmth'"),
+        (ROWS.rename(columns={"heat": "warmth"}), {}, "lacks 'heat', and adds 'warmth'"),
         (ROWS.assign(heat=ROWS.heat.where(ROWS.index % 80 < 2)), {}, "'heat' by its changes"),
     ],
 )
