@@ -135,8 +135,8 @@ OUTCOMES = {"docs/walkthrough.md": walked, "docs/python.md": scored_on_dask}
     "page",
     [
         "README.md",
-        *(f"docs/{name}.md" for name in ("training", "anomalies", "synthesis", "series")),
-        *(pytest.param(page, marks=long) for page in OUTCOMES),
+        *(f"docs/{name}.md" for name in ("training", "anomalies", "synthesis")),
+        *(pytest.param(page, marks=long) for page in (*OUTCOMES, "docs/series.md")),
     ],
 )
 def test_examples_run(page, train, tmp_path, monkeypatch):

@@ -34,6 +34,7 @@ def test_same_seed_gives_the_same_bundle():
     assert first.describe()["id"] == second.describe()["id"]
 
 
+@long
 def test_collapse_and_coarse_calibration_are_reported(tmp_path):
     train(
         data.measurements(200),

@@ -12,6 +12,7 @@ from torch import nn
 import vaeserve
 from tests.support import data
 from tests.support.exact import ask
+from tests.support.marks import long
 from tests.support.servers import serving_in_thread
 from vaeserve_model.errors import VaeserveError
 
@@ -108,6 +109,7 @@ def test_a_tutorials_vae_is_served_with_its_own_loss(tmp_path):
     assert_refines(served, BINARY[:8].numpy())
 
 
+@long
 def test_a_channels_first_vae_is_served_channels_last_and_left_as_it_was():
     model = fitted(Convolutional, COLOUR, bce, steps=20)
     before = copy.deepcopy(model.state_dict())

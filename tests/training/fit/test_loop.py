@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from tests.support import data
+from tests.support.marks import long
 from tests.support.runs import recipe_of, run_of
 from vaeserve_model.errors import TrainingError
 from vaeserve_training.data.split import Split
@@ -71,6 +72,7 @@ def test_resumed_run_ends_with_the_same_weights(tmp_path):
         assert torch.equal(weights(make_run(rows, path, **options), resume=True), unbroken), steps
 
 
+@long
 def test_open_ended_image_run_resumes_too(tmp_path):
     rows, options = (
         data.blobs(20, 4, 5),
@@ -191,6 +193,7 @@ def test_data_read_from_a_memory_map_gives_the_same_weights(tmp_path, monkeypatc
     assert torch.equal(weights(make_run(mapped, epochs=3)), expected)
 
 
+@long
 def test_beta_trades_reconstruction_for_kl():
     light, heavy = (fit(make_run(data.blobs(), epochs=60, beta=b)).history[-1] for b in (0.5, 20))
     assert light.kl > 2 * heavy.kl

@@ -11,6 +11,7 @@ from scipy import stats
 
 from tests.support import data
 from tests.support.exports import without_refinement
+from tests.support.marks import long
 from vaeserve_training.data.split import Split
 
 MARKUP = "<img src=x onerror=a()>"
@@ -114,6 +115,7 @@ def test_it_counts_the_rows_that_trained(table_bundle):
     assert "It was trained on 960 of the 1,200 rows" in Report(table_bundle).source
 
 
+@long
 def test_a_short_run_fails_on_measured_evidence_and_says_so_everywhere(run, tmp_path):
     np.save("rows.npy", data.measurements(1000))
     with without_refinement():

@@ -6,6 +6,7 @@ import pytest
 
 import vaeserve
 from tests.support.exports import without_refinement
+from tests.support.marks import long
 from vaeserve._api.training import read_for_training
 from vaeserve_model.errors import InputError
 from vaeserve_training.fields.choosing import decide, table_of
@@ -282,6 +283,7 @@ def test_pictures_take_no_rule():
         vaeserve.train(np.zeros((20, 8, 8), np.uint8), dry_run=True, rule="a < b")
 
 
+@long
 def test_a_bundle_keeps_its_rules(tmp_path):
     frame, expected = bookings(np.random.default_rng(0), 200)
     frame = frame.rename(columns={"rating": "<b>"})

@@ -1,10 +1,12 @@
 import numpy as np
 import torch
 
+from tests.support.marks import long
 from tests.support.runs import run_of
 from vaeserve_training.fit.fitting import fit
 
 
+@long
 def test_samples_of_a_table_with_more_columns_than_rows_keep_its_correlations():
     random = np.random.default_rng(0)
     loadings = random.normal(size=(2, 90))
