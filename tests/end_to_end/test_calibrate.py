@@ -138,6 +138,15 @@ def test_numbers_past_the_old_range_do_not_hide_wrong_cells(old):
     assert new.elbo(past[:1].assign(age=top + 40)).p_value <= 0.01
 
 
+def test_fractions_among_whole_numbers_do_not_hide_wrong_cells(old):
+    recent, fresh = (data.customers(500, seed).eval("age = age * 1.01") for seed in (1, 2))
+    new, _ = calibrated(old, recent)
+    whole = old.elbo(fresh.assign(age=fresh.age.round())).anomaly_score
+    within = fresh.age.between(30, 60)
+    np.testing.assert_allclose(new.elbo(fresh).anomaly_score[within], whole[within], atol=0.1)
+    assert_keeps_its_promise(new, fresh, 500)
+
+
 def richer(seed):
     rows = data.customers(200, seed)
     return rows.assign(balance=rows.balance + 9000)

@@ -42,10 +42,11 @@ class Allowances(Frozen):
     waived: tuple[int, ...] = Field((), description="The checks that no row is held to.")
     ranges: tuple[WiderRange, ...] = ()
     labels: tuple[NewValues, ...] = ()
+    rounded: tuple[int, ...] = Field((), description="Once whole numbers, now with fractions.")
 
     @property
     def excuses_cells(self) -> bool:
-        return bool(self.ranges or self.labels)
+        return bool(self.ranges or self.labels or self.rounded)
 
     def excused(self, x: Array) -> Array:
         """Modelled rows as the anomaly score sees them. With nothing to excuse, `x` itself."""
@@ -58,4 +59,5 @@ class Allowances(Frozen):
         for new in self.labels:
             cells = x[:, new.place]
             cells[np.isin(cells, new.values)] = np.nan
+        x[:, self.rounded] = x[:, self.rounded].round()
         return x

@@ -31,7 +31,7 @@ def allowances_of(runtime: Runtime, modelled: Array, flaws: Array, rows: int) ->
     ]
     if not runtime.has_anomaly_score:
         return Allowances(waived=waived)
-    ranges, labels = [], []
+    ranges, labels, rounded = [], [], []
     for place, column in enumerate(runtime.modelled.fields):
         if column.date_part:  # the score does not see it
             continue
@@ -41,7 +41,10 @@ def allowances_of(runtime: Runtime, modelled: Array, flaws: Array, rows: int) ->
             ranges.append(wider)
         if new := _new_values(runtime, column, cells, passing):
             labels.append(NewValues(place=place, values=new))
-    return Allowances(waived=waived, ranges=ranges, labels=labels)
+        fractions = np.count_nonzero(cells % 1) if column.type in ("integer", "count") else 0
+        if fractions and is_common(fractions / len(cells), len(cells)):
+            rounded.append(place)
+    return Allowances(waived=waived, ranges=ranges, labels=labels, rounded=rounded)
 
 
 def has_risen(runtime: Runtime, flaw: Flaw, count: int, rows: int) -> bool:
