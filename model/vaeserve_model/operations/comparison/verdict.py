@@ -15,7 +15,7 @@ RECALL_MARGIN = 0.1
 NEARER = 2.0  # times nearer to the promised share of alerts
 NEARER_ALONE = 1.5  # the same between models with the same networks, where nothing else can differ
 SILENT = 0.2  # of the promised alerts; a model that clearly gives fewer is not praised for it
-USELESS = 0.5  # the share of ordinary rows on which no model of any use alerts
+USELESS = 20  # times the promised alerts; no model of any use gives as many, or alerts on most rows
 
 
 def higher(figure: Difference, margin: float) -> Difference:
@@ -98,7 +98,8 @@ class Evidence:
         if self.auroc:
             is_lower = sign * self.auroc.difference < -AUROC_MARGIN
             return "its AUROC is lower too, though not clearly" if is_lower else None
-        if self.fit or (max(self.alerts.old, self.alerts.new) > USELESS and self.sees_all[which]):
+        is_useless = max(self.alerts.old, self.alerts.new) > min(0.5, USELESS * self.level)
+        if self.fit or (is_useless and self.sees_all[which]):
             return None
         return "with no fit to compare and no labelled anomalies, it may only be seeing less"
 

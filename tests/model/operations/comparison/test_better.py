@@ -8,6 +8,8 @@ import vaeserve
 from tests.release.observations import FIXTURES
 from vaeserve_model.operations.comparison.common import Common
 from vaeserve_model.operations.comparison.contest import Contest
+from vaeserve_model.operations.comparison.result import Difference
+from vaeserve_model.operations.comparison.verdict import Evidence
 
 ROWS, LEVEL = 4000, 0.05
 OPPOSITE = {"old": "new", "new": "old", "neither": "neither"}
@@ -81,3 +83,10 @@ def test_anomalies_count_towards_neither_fit_nor_false_alarms(runtime):
     assert result.fit.difference == pytest.approx(0, abs=3 * result.fit.std_error)
     assert result.alerts.old == pytest.approx(LEVEL, abs=0.01)
     assert result.recall.old == pytest.approx(stats.norm.sf(stats.norm.isf(LEVEL) - 3), abs=0.04)
+
+
+@pytest.mark.parametrize(("share", "better"), [(0.3, "new"), (0.1, "neither")])
+def test_fewer_alerts_alone_count_only_against_far_too_many(share, better):
+    alerts = Difference(share, 0.01, 0.01 - share, 0.005, favours="new")
+    evidence = Evidence(0.01, None, alerts, None, None, {"old": True, "new": True})
+    assert evidence.verdict()[0] == better
