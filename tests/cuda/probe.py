@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 
 from vaeserve_model.bundle.folder import read_bundle
-from vaeserve_model.data.batch import Batch
+from vaeserve_model.estimators.imputation import best_fills
 from vaeserve_model.manifest import REFERENCE
 from vaeserve_model.operations import Decode, Elbo, Encode, Impute, Sample
 from vaeserve_model.runtime import devices, reference
@@ -94,7 +94,7 @@ def full_chunks(runtime, folder):
     if runtime.schema.allows_gaps:
         x = row.repeat(runtime._chunk_rows(16), 0)
         x[:, -1] = np.nan
-        finish(Impute().over(runtime, Batch(x)))
+        finish(best_fills(runtime, x, runtime.default_samples.impute, 0))
     return counters()
 
 
