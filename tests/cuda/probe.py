@@ -94,7 +94,8 @@ def full_chunks(runtime, folder):
     if runtime.schema.allows_gaps:
         x = row.repeat(runtime._chunk_rows(16), 0)
         x[:, -1] = np.nan
-        finish(best_fills(runtime, x, runtime.default_samples.impute, 0))
+        fills = runtime.adapter.best_fills or best_fills
+        finish(fills(runtime, x, runtime.default_samples.impute, 0))
     return counters()
 
 
