@@ -12,11 +12,11 @@ from vaeserve._api.comparing import contest_of
 from vaeserve._api.labels import sorted_pictures
 from vaeserve._api.model import Device, load
 from vaeserve._cli.labels import labels_in
-from vaeserve._cli.levels import LEVEL
 from vaeserve._cli.reading import read_options
 from vaeserve._cli.streaming import file_rows
 from vaeserve_model.data.batch import Batch
 from vaeserve_model.kinds import PictureKind
+from vaeserve_model.operations.comparison.contest import LEVEL
 from vaeserve_model.operations.comparison.result import Comparison, Difference
 from vaeserve_model.operations.evaluation import EVALUATION_SAMPLES
 from vaeserve_model.types import Array

@@ -1,5 +1,6 @@
 """A bundle in memory, and what it can do."""
 
+import json
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -67,3 +68,10 @@ class Bundle:
             Capability.REFINE: "refine.onnx" in self.files,
         }
         return frozenset(capability for capability in has if has[capability]) - self.adapter.lacks
+
+
+def tensor_spans(file: bytes) -> dict[str, tuple[int, int]]:
+    """Where each tensor lies in a file of weights. It starts with the length of its JSON header."""
+    body = 8 + int.from_bytes(file[:8], "little")
+    offsets = {name: entry["data_offsets"] for name, entry in json.loads(file[8:body]).items()}
+    return {name: (body + start, body + end) for name, (start, end) in offsets.items()}

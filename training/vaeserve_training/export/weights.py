@@ -1,6 +1,5 @@
 """One copy of the weights for all graphs. Each graph points into the safetensors file."""
 
-import json
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,6 +10,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from vaeserve_model.manifest import WEIGHTS
+from vaeserve_model.runtime.bundle import tensor_spans
 from vaeserve_model.types import Array
 
 LEAST_SHARED_BYTES = 1024  # a smaller tensor may be a shape, which a graph must hold itself
@@ -19,7 +19,7 @@ LEAST_SHARED_BYTES = 1024  # a smaller tensor may be a shape, which a graph must
 def with_shared_weights(module: nn.Module, graphs: Mapping[str, bytes]) -> dict[str, bytes]:
     """The file of the module's weights, and the graphs without their own copies of those."""
     file = save(_tensors_of(module))
-    offsets = {file[start:end]: start for start, end in _spans(file).values()}
+    offsets = {file[start:end]: start for start, end in tensor_spans(file).values()}
     shared = {WEIGHTS: file}
     for name, graph in graphs.items():
         model = onnx.load_from_string(graph)
@@ -41,7 +41,7 @@ def apart_from_weights(module: nn.Module, model: onnx.ModelProto) -> tuple[bytes
     known = {array.tobytes(): name for name, array in arrays.items()}
     large = [own for own in model.graph.initializer if len(own.raw_data) >= LEAST_SHARED_BYTES]
     arrays |= {own.name: _array_of(own) for own in large if own.raw_data not in known}
-    spans = _spans(file := safetensors.numpy.save(arrays))
+    spans = tensor_spans(file := safetensors.numpy.save(arrays))
     for tensor in large:
         start, end = spans[known.get(tensor.raw_data, tensor.name)]
         set_external_data(tensor, WEIGHTS, start, end - start)
@@ -70,10 +70,3 @@ def _array_of(tensor: onnx.TensorProto) -> Array:
     if tensor.data_type == onnx.TensorProto.FLOAT:
         return onnx.numpy_helper.to_array(tensor)
     return np.frombuffer(tensor.raw_data, np.uint8)
-
-
-def _spans(file: bytes) -> dict[str, tuple[int, int]]:
-    """Where each tensor lies. The file starts with the length of its header, which is JSON."""
-    body = 8 + int.from_bytes(file[:8], "little")
-    offsets = {name: entry["data_offsets"] for name, entry in json.loads(file[8:body]).items()}
-    return {name: (body + start, body + end) for name, (start, end) in offsets.items()}

@@ -7,6 +7,7 @@ import numpy as np
 from vaeserve_model.data.feature_map import FeatureMap
 from vaeserve_model.fields import DateField, Field
 from vaeserve_model.fields.calendar import split
+from vaeserve_model.fields.date_part import DatePart, Read
 from vaeserve_model.types import Array
 
 
@@ -21,11 +22,7 @@ class DatedFeatureMap(FeatureMap):
         self._dated = {place: date.calendar for place, date in dates.items()}
         self._spans = {place: date.grid for place, date in dates.items()}
         self._anchors = {at: names.index(own.after) for at, own in self._dated.items() if own.after}
-        self._date_parts = [
-            (place, names.index(own.date_part.date), own.date_part, own)
-            for place, own in enumerate(columns)
-            if own.date_part
-        ]
+        self._date_parts = date_parts_of(columns)
         self._owners = np.arange(self.width).repeat([len(own.features) for own in columns])
         self._is_position = np.array([own.date_part is not None for own in columns])[self._owners]
         for place, calendar in self._dated.items():
@@ -65,8 +62,8 @@ class DatedFeatureMap(FeatureMap):
 
     def _with_date_parts(self, rows: Array) -> Array:
         """A month or the like follows from its date, unless the column has no label for it."""
-        for place, date, part, column in self._date_parts:
-            right = part.cells_for(rows[:, date], column.read)[:, 0]
+        for place, date, part, read in self._date_parts:
+            right = part.cells_for(rows[:, date], read)[:, 0]
             is_known = (right >= 0) & ~np.isnan(rows[:, date])
             rows[is_known, place] = right[is_known]
         return rows
@@ -80,3 +77,13 @@ class DatedFeatureMap(FeatureMap):
     def judged(self, features: Array) -> Array:
         """So that a later date is not unusual, its position and any `DatePart` are blanked."""
         return np.where(self._is_position, np.nan, features)
+
+
+def date_parts_of(columns: Sequence[Field]) -> list[tuple[int, int, DatePart, Read]]:
+    """For each column that is a part of a date: its place, the date's, the part, and its reader."""
+    names = [column.name for column in columns]
+    return [
+        (place, names.index(own.date_part.date), own.date_part, own.read)
+        for place, own in enumerate(columns)
+        if own.date_part
+    ]

@@ -7,6 +7,7 @@ import numpy as np
 
 from vaeserve_model.data.kind import Kind
 from vaeserve_model.fields import Field
+from vaeserve_model.kinds.table.dates import date_parts_of
 from vaeserve_model.kinds.table.mending import mends
 from vaeserve_model.rules import Comparison, OneOf, Rule
 from vaeserve_model.types import Array
@@ -20,12 +21,7 @@ class Checks:
     def __init__(self, columns: Sequence[Field], rules: Sequence[Rule]) -> None:
         self._low, self._high = np.array([column.possible for column in columns]).T.copy()
         self._levelled = [(place, own) for place, own in enumerate(columns) if own.levels]
-        names = [column.name for column in columns]
-        self._date_parts = [
-            (place, names.index(own.date_part.date), own.date_part, own.read)
-            for place, own in enumerate(columns)
-            if own.date_part
-        ]
+        self._date_parts = date_parts_of(columns)
         self._rules, ruled = rules, {name for rule in rules for name in rule.columns}
         self._places = {own.name: place for place, own in enumerate(columns) if own.name in ruled}
 

@@ -4,7 +4,6 @@ A model of a table gives the likelihood of any part of a row, if the rest is hid
 that the two measure differently can be hidden from both.
 """
 
-import json
 import math
 from dataclasses import dataclass
 
@@ -17,7 +16,7 @@ from vaeserve_model.kinds.patches.kind import PatchKind
 from vaeserve_model.kinds.series.change import Change
 from vaeserve_model.kinds.series.window_table import WindowTable
 from vaeserve_model.manifest import WEIGHTS
-from vaeserve_model.runtime.bundle import Bundle
+from vaeserve_model.runtime.bundle import Bundle, tensor_spans
 
 WHOLE = ("integer", "count", "bernoulli")  # the types of number that have a probability
 
@@ -74,12 +73,11 @@ def _unlike_pictures(old: PictureKind, new: PictureKind) -> str | None:
 
 
 def _backbone(bundle: Bundle) -> dict[str, memoryview]:
-    """Its weights. Their file starts with the length of its header, which is JSON."""
-    file = memoryview(bundle.files[WEIGHTS])
-    start = 8 + int.from_bytes(file[:8], "little")
+    """Its weights."""
+    file = bundle.files[WEIGHTS]
     return {
-        name: file[start:][slice(*entry["data_offsets"])]
-        for name, entry in json.loads(bytes(file[8:start])).items()
+        name: memoryview(file)[start:end]
+        for name, (start, end) in tensor_spans(file).items()
         if name.startswith("backbone/")
     }
 

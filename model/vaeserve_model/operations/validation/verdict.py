@@ -186,9 +186,9 @@ class Verdict:
             (tally.level, tally.within_level, self._ranks, ALERTS),
             (tally.lowest, tally.at_lowest, 1, STRANGEST + ALERTS * (self._ranks <= 1)),
         ]
+        is_long = max(self._lengths) >= SWAMPED_WINDOWS * self._run
         for level, now, ranks, chance in tests:
             count = Count("", None, now, ranks - 1, tally.held_out_rows, dependence=self._bursts)
-            is_long = max(self._lengths) >= SWAMPED_WINDOWS * self._run
             is_swamped = is_long and level <= SWAMPED_LEVEL and now > tally.rows / 2
             if ranks and (is_swamped or self._is_excess(count, chance, LEAST_RISE_OF_ALERTS)):
                 blamed = Counter({n: tally.alerts["unusual", n] for n in self._schema.names})
